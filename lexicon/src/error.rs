@@ -1,0 +1,171 @@
+//! What went wrong, and where.
+
+use std::fmt;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::{Label, MAX_ID};
+
+/// A result whose error is an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// Where in the input something was found.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Place {
+    /// A file as a whole.
+    File(Arc<Path>),
+    /// A line of a file, counted from 1.
+    Line(Arc<Path>, u64),
+    /// A word in a batch of texts.
+    Text {
+        /// The position of the text in the batch.
+        index: usize,
+        /// The byte of the text at which the word starts.
+        offset: usize,
+    },
+}
+
+impl Place {
+    /// The file at `path` as a whole.
+    pub fn file(path: impl AsRef<Path>) -> Self {
+        Self::File(path.as_ref().into())
+    }
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File(path) if path.as_os_str() == "-" => f.write_str("standard input"),
+            Self::File(path) => path.display().fmt(f),
+            Self::Line(path, line) => write!(f, "{}:{line}", Self::File(path.clone())),
+            Self::Text { index, offset } => write!(f, "text {index}, byte {offset}"),
+        }
+    }
+}
+
+/// Shows users' text in a message: quoted, cut short, and with invisible characters spelled out.
+#[derive(Clone, Copy, Debug)]
+pub struct Excerpt<'a>(pub &'a str);
+
+impl fmt::Display for Excerpt<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MAX_CHARS: usize = 100;
+        let end = self.0.char_indices().nth(MAX_CHARS);
+        let shown = &self.0[..end.map_or(self.0.len(), |(at, _)| at)];
+        f.write_str("`")?;
+        for piece in shown.split_inclusive(['\\', '\'', '"']) {
+            let plain = piece.strip_suffix(['\\', '\'', '"']).unwrap_or(piece);
+            write!(f, "{}{}", plain.escape_debug(), &piece[plain.len()..])?;
+        }
+        f.write_str(if end.is_some() { "…`" } else { "`" })
+    }
+}
+
+/// The cause of an [`Error`].
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum ErrorKind {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(
+        "this line is not {encoding}; save the file as UTF-8 or, for transcripts and scripts, \
+         name its encoding with --encoding"
+    )]
+    Encoding { encoding: &'static str },
+    #[error("a NUL character: this is a binary file, or UTF-16 without a byte order mark")]
+    Nul,
+    #[error("the line is longer than {limit} bytes")]
+    LineTooLong { limit: usize },
+    #[error("expected {expected}, found {}", Excerpt(found))]
+    Syntax { expected: &'static str, found: String },
+    #[error("not valid JSON of the expected shape: {0}")]
+    Json(String),
+    #[error("the file holds no {0}")]
+    Empty(&'static str),
+    #[error(
+        "{} is a score, not an id: a SentencePiece .vocab file is not a token table; \
+         number its pieces from 0 instead",
+        Excerpt(found)
+    )]
+    ScoreForId { found: String },
+    #[error("{} is not an id, which is a whole number from 0 to {MAX_ID}", Excerpt(found))]
+    BadId { found: String },
+    #[error("{} is listed twice, with the ids {first} and {second}", Excerpt(symbol))]
+    RepeatedSymbol { symbol: String, first: Label, second: Label },
+    #[error("the id {id} is given to both {} and {}", Excerpt(first), Excerpt(second))]
+    RepeatedId { id: Label, first: String, second: String },
+    #[error("{} cannot be written in a table of `symbol id` lines", Excerpt(symbol))]
+    UnwritableSymbol { symbol: String },
+    #[error("the table lists none of the usual blank symbols; name the blank with --blank")]
+    NoBlank,
+    #[error("{role} {} is not in the table", Excerpt(symbol))]
+    MissingSymbol { role: &'static str, symbol: String },
+    #[error("{} is reserved, so it cannot be {role}", Excerpt(symbol))]
+    Reserved { role: &'static str, symbol: String },
+    #[error("{} in {} is not in the table, {reason}", Excerpt(unit), Excerpt(word))]
+    UnknownUnit { unit: String, word: String, reason: &'static str },
+    #[error("{} is the blank, which cannot stand inside a target", Excerpt(symbol))]
+    BlankInText { symbol: String },
+    #[error("target {target} holds the blank id {blank} at position {position}")]
+    BlankInTarget { target: usize, position: usize, blank: Label },
+    #[error("the batches have different blank ids, {0} and {1}")]
+    MixedBlanks(Label, Label),
+    #[error("index {index} is out of range for a batch of {len}")]
+    OutOfRange { index: usize, len: usize },
+    #[error("a text or target of length {0} is beyond the limit of 2 GiB")]
+    TooLong(usize),
+}
+
+impl ErrorKind {
+    /// Says that `found` stands where the format has `expected`.
+    pub fn syntax(expected: &'static str, found: &str) -> Self {
+        let found = found.to_owned();
+        Self::Syntax { expected, found }
+    }
+
+    /// This cause, found at `place`.
+    pub fn at(self, place: Place) -> Error {
+        Error(Box::new((Some(place), self)))
+    }
+}
+
+/// A cause, and the place that it concerns.
+#[derive(Debug)]
+pub struct Error(Box<(Option<Place>, ErrorKind)>);
+
+impl Error {
+    /// Where the input is at fault, if any one place is.
+    pub fn place(&self) -> Option<&Place> {
+        self.0.0.as_ref()
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.0.1
+    }
+
+    /// The place and the cause.
+    pub fn into_parts(self) -> (Option<Place>, ErrorKind) {
+        *self.0
+    }
+}
+
+impl From<ErrorKind> for Error {
+    fn from(kind: ErrorKind) -> Self {
+        Self(Box::new((None, kind)))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place() {
+            Some(place) => write!(f, "{place}: {}", self.kind()),
+            None => self.kind().fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,40 @@
+//! Symbol tables, lexicons, and text to token ids for CTC speech models.
+//!
+//! ```
+//! use ctcgraph_lexicon::{SymbolTable, Tokenizer, TokenizerOptions};
+//!
+//! let table = SymbolTable::from_symbols(["<blk>", "<unk>", "a", "b"])?;
+//! let tokenizer = Tokenizer::new(table, &TokenizerOptions::default())?;
+//! let (ids, unknowns) = tokenizer.encode(&["ab ba", "abc"])?;
+//! assert_eq!(ids.to_lists(), [vec![2, 3, 3, 2], vec![2, 3, 1]]);
+//! assert_eq!(unknowns.count(), 1);
+//! # Ok::<(), ctcgraph_lexicon::Error>(())
+//! ```
+
+mod error;
+mod lexicon;
+mod lines;
+mod symbols;
+mod token_ids;
+mod tokenizer;
+
+pub use encoding_rs::Encoding;
+
+pub use error::{Error, ErrorKind, Excerpt, Place, Result};
+pub use lexicon::{Lexicon, Pronunciation};
+pub use lines::{Input, Line, LineReader};
+pub use symbols::SymbolTable;
+pub use token_ids::{TokenIds, Word};
+pub use tokenizer::{
+    Case, DelimiterAt, OnOov, Punctuation, Tokenizer, TokenizerOptions, Unit, Unknown, Unknowns,
+    Whitespace,
+};
+
+/// The id of a token or a word, and so the label of an arc.
+pub type Label = u32;
+
+/// The largest id. One more is the [`WILDCARD`], and both fit OpenFst's `i32` after a shift by one.
+pub const MAX_ID: Label = i32::MAX as Label - 2;
+
+/// The reserved label that stands for text which the model cannot spell.
+pub const WILDCARD: Label = MAX_ID + 1;

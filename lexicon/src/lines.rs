@@ -1,0 +1,250 @@
+//! The one way in for files: [`Input`] for bytes, and [`LineReader`] for text.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek};
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
+use flate2::read::MultiGzDecoder;
+
+use crate::{Error, ErrorKind, Place, Result};
+
+const BUFFER_BYTES: usize = 64 << 10;
+const MAX_LINE_BYTES: usize = 64 << 20;
+
+/// The bytes of a file. The name `-` is standard input, and a `.gz` file is unpacked.
+pub struct Input {
+    path: Arc<Path>,
+    bytes: BufReader<Box<dyn Read + Send>>,
+    /// A second handle on a regular file, which shares its position.
+    file: Option<File>,
+}
+
+impl Input {
+    /// Opens the file at `path`.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        if path.as_os_str() == "-" {
+            return Ok(Self::new(path, io::stdin()));
+        }
+        let file = File::open(path).map_err(|e| ErrorKind::Io(e).at(Place::file(path)))?;
+        let handle = file.try_clone().ok();
+        let input = match path.extension() {
+            Some(extension) if extension == "gz" => Self::new(path, MultiGzDecoder::new(file)),
+            _ => Self::new(path, file),
+        };
+        Ok(Self { file: handle, ..input })
+    }
+
+    /// Wraps any source of bytes, which messages will call `name`.
+    pub fn new(name: impl AsRef<Path>, bytes: impl Read + Send + 'static) -> Self {
+        Self {
+            path: name.as_ref().into(),
+            bytes: BufReader::with_capacity(BUFFER_BYTES, Box::new(bytes)),
+            file: None,
+        }
+    }
+
+    /// The name of the file.
+    pub fn path(&self) -> &Arc<Path> {
+        &self.path
+    }
+
+    /// The share of the file that has been read, if its size is known.
+    pub fn progress(&self) -> Option<f64> {
+        let mut file = self.file.as_ref()?;
+        let size = file.metadata().ok()?.len();
+        let position = file.stream_position().ok()?;
+        (size > 0).then(|| position as f64 / size as f64)
+    }
+}
+
+impl Read for Input {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.bytes.read(buffer)
+    }
+}
+
+impl BufRead for Input {
+    fn fill_buf(&mut self) -> io::Result<&[u8]> {
+        self.bytes.fill_buf()
+    }
+
+    fn consume(&mut self, amount: usize) {
+        self.bytes.consume(amount);
+    }
+}
+
+/// A line of text, without its line end.
+#[derive(Clone, Copy, Debug)]
+pub struct Line<'a> {
+    /// The text, with any white space around it.
+    pub text: &'a str,
+    /// The line's number, from 1.
+    pub number: u64,
+    path: &'a Arc<Path>,
+}
+
+impl Line<'_> {
+    /// The file and number of this line.
+    pub fn place(&self) -> Place {
+        Place::Line(self.path.clone(), self.number)
+    }
+
+    /// An error saying that this line is not what the format has here.
+    pub fn unexpected(&self, expected: &'static str) -> Error {
+        ErrorKind::syntax(expected, self.text.trim()).at(self.place())
+    }
+}
+
+/// Reads the lines of a text file that are not blank.
+///
+/// Lines end with LF, CRLF or CR. A byte order mark overrides the given encoding. Bytes that are
+/// not in the encoding are an error on their line, and are never replaced.
+pub struct LineReader {
+    input: Input,
+    decoder: Decoder,
+    /// Decoded text, of which `consumed` bytes have been handed out.
+    text: String,
+    consumed: usize,
+    /// What follows `text`.
+    ahead: Ahead,
+    /// The last line that was split off, its number, and whether CR ended it.
+    line: Range<usize>,
+    number: u64,
+    after_cr: bool,
+    /// Whether `line` has only been peeked at.
+    peeked: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Ahead {
+    More,
+    Malformed,
+    End,
+}
+
+impl LineReader {
+    /// Opens a UTF-8 file, as [`Input::open`] does.
+    pub fn open(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self::new(Input::open(path)?, UTF_8))
+    }
+
+    /// Reads `input` as text in `encoding`.
+    pub fn new(input: Input, encoding: &'static Encoding) -> Self {
+        Self {
+            input,
+            decoder: encoding.new_decoder(),
+            text: String::new(),
+            consumed: 0,
+            ahead: Ahead::More,
+            line: 0..0,
+            number: 0,
+            after_cr: false,
+            peeked: false,
+        }
+    }
+
+    /// The file that is being read.
+    pub fn input(&self) -> &Input {
+        &self.input
+    }
+
+    /// The encoding in use, which a byte order mark may have changed by the first line.
+    pub fn encoding(&self) -> &'static Encoding {
+        self.decoder.encoding()
+    }
+
+    /// The next line that is not blank.
+    pub fn next_line(&mut self) -> Result<Option<Line<'_>>> {
+        let found = std::mem::take(&mut self.peeked) || self.advance()?;
+        Ok(found.then(|| self.current()))
+    }
+
+    /// The line that [`next_line`](Self::next_line) will give.
+    pub fn peek_line(&mut self) -> Result<Option<Line<'_>>> {
+        self.peeked = self.peeked || self.advance()?;
+        Ok(self.peeked.then(|| self.current()))
+    }
+
+    fn current(&self) -> Line<'_> {
+        Line {
+            // Joining files with `cat` leaves their byte order marks at the start of lines.
+            text: self.text[self.line.clone()].trim_start_matches('\u{feff}'),
+            number: self.number,
+            path: &self.input.path,
+        }
+    }
+
+    fn advance(&mut self) -> Result<bool> {
+        while self.split_line()? {
+            if !self.current().text.trim_start().is_empty() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Moves to the next line, blank or not. False at the end of the file.
+    fn split_line(&mut self) -> Result<bool> {
+        let mut searched = 0;
+        loop {
+            let rest = &self.text.as_bytes()[self.consumed..];
+            if !rest.is_empty() && std::mem::take(&mut self.after_cr) && rest[0] == b'\n' {
+                self.consumed += 1;
+                continue;
+            }
+            let end = memchr::memchr3(b'\n', b'\r', 0, &rest[searched..]).map(|at| searched + at);
+            let length = match (end, self.ahead) {
+                (Some(end), _) if rest[end] == 0 => return Err(self.error(ErrorKind::Nul)),
+                (Some(end), _) => end,
+                (None, Ahead::End) if rest.is_empty() => return Ok(false),
+                (None, Ahead::End) => rest.len(),
+                (None, Ahead::Malformed) => {
+                    let encoding = self.encoding().name();
+                    return Err(self.error(ErrorKind::Encoding { encoding }));
+                }
+                (None, Ahead::More) if rest.len() > MAX_LINE_BYTES => {
+                    return Err(self.error(ErrorKind::LineTooLong { limit: MAX_LINE_BYTES }));
+                }
+                (None, Ahead::More) => {
+                    searched = rest.len();
+                    self.decode_more().map_err(|e| self.error(e.into()))?;
+                    continue;
+                }
+            };
+            self.after_cr = rest.get(length) == Some(&b'\r');
+            self.line = self.consumed..self.consumed + length;
+            self.consumed += rest.len().min(length + 1);
+            self.number += 1;
+            return Ok(true);
+        }
+    }
+
+    fn decode_more(&mut self) -> io::Result<()> {
+        self.text.drain(..std::mem::take(&mut self.consumed));
+        let bytes = match self.input.fill_buf() {
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => return Ok(()),
+            other => other?,
+        };
+        let last = bytes.is_empty();
+        // No encoding needs more than three bytes for one; the rest covers a split character.
+        self.text.reserve(3 * bytes.len() + 16);
+        let (result, read) =
+            self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, last);
+        self.input.consume(read);
+        self.ahead = match result {
+            DecoderResult::Malformed(..) => Ahead::Malformed,
+            DecoderResult::InputEmpty if last => Ahead::End,
+            _ => Ahead::More,
+        };
+        Ok(())
+    }
+
+    /// An error on the line that is being read.
+    fn error(&self, kind: ErrorKind) -> Error {
+        kind.at(Place::Line(self.input.path.clone(), self.number + 1))
+    }
+}

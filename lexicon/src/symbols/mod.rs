@@ -1,0 +1,164 @@
+//! Tables that give each token or word its id.
+
+mod read;
+
+use std::io::Write;
+use std::path::Path;
+
+use foldhash::fast::RandomState;
+use foldhash::{HashMap, HashMapExt};
+use indexmap::IndexMap;
+
+use crate::{ErrorKind, Label, LineReader, MAX_ID, Result};
+
+/// A one-to-one map between symbols and ids. The ids may have gaps.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SymbolTable {
+    /// In order of id.
+    ids: IndexMap<Box<str>, Label, RandomState>,
+}
+
+impl SymbolTable {
+    /// Reads `symbol id` lines in any order, or a Hugging Face `vocab.json`.
+    ///
+    /// A line with only white space before its id lists that white space as a symbol.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        read::table(LineReader::open(path)?)
+    }
+
+    /// Numbers `symbols` from 0.
+    pub fn from_symbols<S: Into<Box<str>>>(symbols: impl IntoIterator<Item = S>) -> Result<Self> {
+        Self::from_pairs(symbols.into_iter().zip(0..))
+    }
+
+    /// Makes a table of symbols with their ids, in any order.
+    pub fn from_pairs<S: Into<Box<str>>>(
+        pairs: impl IntoIterator<Item = (S, Label)>,
+    ) -> Result<Self> {
+        let mut builder = Builder::new();
+        for (symbol, id) in pairs {
+            builder.insert(symbol.into(), id)?;
+        }
+        Ok(builder.finish())
+    }
+
+    /// The number of symbols.
+    pub fn len(&self) -> usize {
+        self.ids.len()
+    }
+
+    /// Whether there are no symbols.
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+
+    /// The id of `symbol`.
+    pub fn id(&self, symbol: &str) -> Option<Label> {
+        self.ids.get(symbol).copied()
+    }
+
+    /// The symbol that has `id`.
+    pub fn symbol(&self, id: Label) -> Option<&str> {
+        // Without gaps, an id is its own position.
+        let position = match self.ids.get_index(id as usize) {
+            Some((_, &found)) if found == id => id as usize,
+            _ => self.ids.binary_search_by(|_, found| found.cmp(&id)).ok()?,
+        };
+        self.ids.get_index(position).map(|(symbol, _)| &**symbol)
+    }
+
+    /// The symbols and their ids, in order of id.
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (&str, Label)> + ExactSizeIterator {
+        self.ids.iter().map(|(symbol, &id)| (&**symbol, id))
+    }
+
+    /// As [`iter`](Self::iter), less the disambiguation symbols `#0`, `#1` and so on, which are
+    /// not outputs of the model.
+    pub fn tokens(&self) -> impl DoubleEndedIterator<Item = (&str, Label)> {
+        self.iter().filter(|(symbol, _)| !is_disambiguation(symbol))
+    }
+
+    /// The number of outputs that the model needs: one more than the largest token id.
+    pub fn num_classes(&self) -> usize {
+        self.tokens().next_back().map_or(0, |(_, id)| id as usize + 1)
+    }
+
+    /// The id of the first of `<blk>`, `<blank>`, `<pad>`, `[PAD]` and `<eps>` that is listed.
+    pub fn blank_id(&self) -> Option<Label> {
+        self.first_listed(&["<blk>", "<blank>", "<pad>", "[PAD]", "<eps>"])
+    }
+
+    /// The id of `<unk>` or else `[UNK]`.
+    pub fn oov_id(&self) -> Option<Label> {
+        self.first_listed(&["<unk>", "[UNK]"])
+    }
+
+    /// The id of the first of `<sos/eos>`, `<sos>` and `<s>` that is listed.
+    pub fn sos_id(&self) -> Option<Label> {
+        self.first_listed(&["<sos/eos>", "<sos>", "<s>"])
+    }
+
+    /// The id of the first of `<sos/eos>`, `<eos>` and `</s>` that is listed.
+    pub fn eos_id(&self) -> Option<Label> {
+        self.first_listed(&["<sos/eos>", "<eos>", "</s>"])
+    }
+
+    fn first_listed(&self, symbols: &[&str]) -> Option<Label> {
+        symbols.iter().find_map(|symbol| self.id(symbol))
+    }
+
+    /// Writes `symbol id` lines in order of id. A symbol that would not read back is an error.
+    pub fn write(&self, mut out: impl Write) -> Result<()> {
+        for (symbol, id) in self.iter() {
+            let line = format!("{symbol} {id}\n");
+            let reads_back = read::split_row(&line).is_some_and(|(read, _)| read == symbol);
+            if !reads_back || symbol.contains(['\n', '\r', '\0']) || symbol.starts_with('\u{feff}')
+            {
+                let symbol = symbol.to_owned();
+                return Err(ErrorKind::UnwritableSymbol { symbol }.into());
+            }
+            out.write_all(line.as_bytes()).map_err(ErrorKind::Io)?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether `symbol` is `#` and a number.
+pub(crate) fn is_disambiguation(symbol: &str) -> bool {
+    symbol
+        .strip_prefix('#')
+        .is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()))
+}
+
+/// Gathers pairs and refuses repeats.
+struct Builder {
+    table: SymbolTable,
+    position_of_id: HashMap<Label, usize>,
+}
+
+impl Builder {
+    fn new() -> Self {
+        Self { table: SymbolTable::default(), position_of_id: HashMap::new() }
+    }
+
+    fn insert(&mut self, symbol: Box<str>, id: Label) -> Result<(), ErrorKind> {
+        let ids = &mut self.table.ids;
+        if id > MAX_ID {
+            return Err(ErrorKind::BadId { found: id.to_string() });
+        }
+        if let Some(&first) = ids.get(&symbol) {
+            return Err(ErrorKind::RepeatedSymbol { symbol: symbol.into(), first, second: id });
+        }
+        if let Some(position) = self.position_of_id.insert(id, ids.len()) {
+            let first = ids.keys()[position].to_string();
+            return Err(ErrorKind::RepeatedId { id, first, second: symbol.into() });
+        }
+        ids.insert(symbol, id);
+        Ok(())
+    }
+
+    fn finish(mut self) -> SymbolTable {
+        self.table.ids.sort_unstable_by_key(|_, &id| id);
+        self.table
+    }
+}

@@ -1,0 +1,160 @@
+//! Text to token ids.
+
+mod options;
+mod speller;
+mod unknowns;
+
+use rayon::prelude::*;
+
+pub use options::{Case, DelimiterAt, OnOov, Punctuation, TokenizerOptions, Unit, Whitespace};
+use speller::Speller;
+pub use unknowns::{Unknown, Unknowns};
+
+use crate::token_ids::{Flat, WordSpan, check_length};
+use crate::{Label, Place, Result, SymbolTable, TokenIds};
+
+/// Texts are shared among threads in pieces of about this size; one piece is encoded in place.
+const PIECE_BYTES: usize = 128 << 10;
+
+/// Entries of [`Tokenizer::shortcuts`] that are not ids.
+const WHITE_SPACE: Label = Label::MAX;
+const NO_SHORTCUT: Label = Label::MAX - 1;
+
+/// Turns texts into the ids of a token table.
+///
+/// White space parts a text into words. Each word has its case changed, is cut into units, and
+/// each unit is looked up. Text never yields the blank or a `#k` symbol.
+#[derive(Clone)]
+pub struct Tokenizer {
+    speller: Speller,
+    delimiter_between: Option<Label>,
+    delimiter_after: Option<Label>,
+    /// What each of the first 65,536 code points gives, wherever that needs no context.
+    shortcuts: Box<[Label]>,
+}
+
+impl Tokenizer {
+    /// Makes a tokenizer for `table`, which must list a blank and the symbols that `options` name.
+    pub fn new(table: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
+        let speller = Speller::new(table, options)?;
+        let delimiter = options.delimiter.as_deref();
+        let delimiter =
+            delimiter.map(|symbol| speller.special("the delimiter", symbol)).transpose()?;
+        let shortcut = |c: char| match options.whitespace {
+            Whitespace::Unicode if c.is_whitespace() => Some(WHITE_SPACE),
+            Whitespace::SpaceTab if matches!(c, ' ' | '\t') => Some(WHITE_SPACE),
+            _ => speller.shortcut(c),
+        };
+        let shortcuts = (0..=u32::from(u16::MAX))
+            .map(|code| char::from_u32(code).and_then(shortcut).unwrap_or(NO_SHORTCUT))
+            .collect();
+        Ok(Self {
+            delimiter_between: delimiter.filter(|_| options.delimiter_at == DelimiterAt::Between),
+            delimiter_after: delimiter.filter(|_| options.delimiter_at == DelimiterAt::After),
+            speller,
+            shortcuts,
+        })
+    }
+
+    /// The token table.
+    pub fn table(&self) -> &SymbolTable {
+        self.speller.table()
+    }
+
+    /// The id of the blank.
+    pub fn blank(&self) -> Label {
+        self.speller.blank()
+    }
+
+    /// Encodes a batch, on several threads if it is large, and tallies the unknown units.
+    ///
+    /// Places, in the tally and in an error, are [`Place::Text`].
+    pub fn encode<T: AsRef<str> + Sync>(&self, texts: &[T]) -> Result<(TokenIds, Unknowns)> {
+        let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();
+        let piece_len = texts.len().div_ceil(bytes / PIECE_BYTES + 1);
+        if piece_len == texts.len() {
+            let (flat, unknowns) = self.encode_piece(texts, 0)?;
+            return Ok((flat.finish(), unknowns));
+        }
+        let pieces: Vec<_> = texts
+            .par_chunks(piece_len)
+            .enumerate()
+            .map(|(piece, texts)| self.encode_piece(texts, piece * piece_len))
+            .collect();
+        let mut flats = Vec::with_capacity(pieces.len());
+        let mut unknowns = Unknowns::default();
+        for piece in pieces {
+            let (flat, piece_unknowns) = piece?;
+            flats.push(flat);
+            unknowns.merge(piece_unknowns, |place| place);
+        }
+        let flats: Vec<&Flat> = flats.iter().collect();
+        Ok((Flat::join(self.blank(), &flats).finish(), unknowns))
+    }
+
+    fn encode_piece<T: AsRef<str>>(&self, texts: &[T], first: usize) -> Result<(Flat, Unknowns)> {
+        let bytes = texts.iter().map(|text| text.as_ref().len()).sum();
+        let mut flat = Flat::with_capacity(self.blank(), texts.len(), bytes / 3, bytes / 8, bytes);
+        let mut unknowns = Unknowns::default();
+        for (index, text) in (first..).zip(texts) {
+            self.encode_text(text.as_ref(), index, &mut flat, &mut unknowns)?;
+        }
+        Ok((flat, unknowns))
+    }
+
+    fn encode_text(
+        &self,
+        text: &str,
+        index: usize,
+        flat: &mut Flat,
+        unknowns: &mut Unknowns,
+    ) -> Result<()> {
+        check_length(text.len())?;
+        let target_start = flat.ids.len();
+        let mut chars = text.char_indices().map(|(offset, c)| {
+            (offset, self.shortcuts.get(c as usize).copied().unwrap_or(NO_SHORTCUT))
+        });
+        while let Some((offset, first_id)) = chars.find(|&(_, id)| id != WHITE_SPACE) {
+            let ids = &mut flat.ids;
+            let previous_end = ids.len();
+            if let Some(delimiter) = self.delimiter_between.filter(|_| ids.len() > target_start) {
+                ids.push(delimiter);
+            }
+            let word_start = ids.len();
+
+            // Take the shortcuts on trust, and spell the word again if one was missing.
+            let mut complete = first_id != NO_SHORTCUT;
+            let mut end = text.len();
+            ids.push(first_id);
+            for (at, id) in chars.by_ref() {
+                if id == WHITE_SPACE {
+                    end = at;
+                    break;
+                }
+                complete &= id != NO_SHORTCUT;
+                ids.push(id);
+            }
+            if complete {
+                unknowns.known += (ids.len() - word_start) as u64;
+            } else {
+                ids.truncate(word_start);
+                let place = Place::Text { index, offset };
+                self.speller.spell(&text[offset..end], &place, ids, unknowns)?;
+            }
+
+            let mut tokens = word_start..ids.len();
+            if tokens.is_empty() {
+                ids.truncate(previous_end);
+                tokens = previous_end..previous_end;
+            } else if let Some(delimiter) = self.delimiter_after {
+                ids.push(delimiter);
+            }
+            flat.words.push(WordSpan {
+                bytes: offset as u32..end as u32,
+                tokens: (tokens.start - target_start) as u32..(tokens.end - target_start) as u32,
+            });
+        }
+        flat.end_target(text);
+        Ok(())
+    }
+}

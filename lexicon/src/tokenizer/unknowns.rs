@@ -1,0 +1,84 @@
+//! The tally of units that a table lacks.
+
+use std::cmp::Reverse;
+use std::fmt;
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use crate::{Excerpt, Place};
+
+/// How often a unit was unknown, and where first.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unknown {
+    /// The number of times that it was met.
+    pub count: u64,
+    /// The word in which it was first met.
+    pub first: Place,
+}
+
+/// The units that a table lacked. It displays as a one-line summary.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Unknowns {
+    units: IndexMap<Box<str>, Unknown, RandomState>,
+    /// The number of units that the table did list.
+    pub(super) known: u64,
+}
+
+impl Unknowns {
+    /// Whether every unit was known.
+    pub fn is_empty(&self) -> bool {
+        self.units.is_empty()
+    }
+
+    /// The number of times that any unit was unknown.
+    pub fn count(&self) -> u64 {
+        self.units.values().map(|unknown| unknown.count).sum()
+    }
+
+    /// The unknown units, in the order in which they first appeared.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Unknown)> {
+        self.units.iter().map(|(unit, unknown)| (&**unit, unknown))
+    }
+
+    /// Adds the tally of later texts. `locate` restates their places, for instance as file lines.
+    pub fn merge(&mut self, later: Self, locate: impl Fn(Place) -> Place) {
+        self.known += later.known;
+        for (unit, Unknown { count, first }) in later.units {
+            let new = || Unknown { count: 0, first: locate(first) };
+            self.units.entry(unit).or_insert_with(new).count += count;
+        }
+    }
+
+    pub(super) fn record(&mut self, unit: &str, place: &Place) {
+        match self.units.get_mut(unit) {
+            Some(unknown) => unknown.count += 1,
+            None => {
+                self.units.insert(unit.into(), Unknown { count: 1, first: place.clone() });
+            }
+        }
+    }
+}
+
+impl fmt::Display for Unknowns {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 5;
+        let count = self.count();
+        write!(f, "the table lacks {count} of {} units", count + self.known)?;
+        let mut commonest: Vec<_> = self.iter().collect();
+        commonest.sort_by_key(|(_, unknown)| Reverse(unknown.count));
+        let mut separator = ":";
+        for (unit, Unknown { count, first }) in commonest.iter().take(SHOWN) {
+            write!(f, "{separator} {} ×{count} (first at {first})", Excerpt(unit))?;
+            separator = ",";
+        }
+        if commonest.len() > SHOWN {
+            write!(f, ", and {} more", commonest.len() - SHOWN)?;
+        }
+        if count > self.known {
+            f.write_str("; that is most of the text, so check --case, --punctuation and --unit")?;
+        }
+        Ok(())
+    }
+}

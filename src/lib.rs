@@ -1,1 +1,41 @@
-//! x
+//! Batched CTC graphs for speech recognition, on CPU and CUDA, without k2 or OpenFst.
+//!
+//! ```
+//! use ctcgraph::{Device, SymbolTable, Tokenizer, TokenizerOptions, Topology, ctc_graphs};
+//!
+//! let table = SymbolTable::from_symbols(["<blk>", "<unk>", "a", "b"])?; // or `read("tokens.txt")`
+//! let tokenizer = Tokenizer::new(table, &TokenizerOptions::default())?;
+//! let (ids, unknowns) = tokenizer.encode(&["abb", "ba"])?;
+//! let graphs = ctc_graphs(&ids, Topology::Standard, Device::Cpu)?;
+//! assert!(unknowns.is_empty());
+//! assert_eq!((graphs.len(), graphs.get(0)?.num_states()), (2, 7));
+//! # Ok::<(), ctcgraph::Error>(())
+//! ```
+//!
+//! # Conventions
+//! State 0 is the start, and any state may have a final score. Scores are natural logs, and higher
+//! is better. The blank is an ordinary token with any id, and [`EPSILON`] is a label of its own.
+//! The conventions of k2 and OpenFst exist only in [`formats`].
+//!
+//! [`corpus`] reads transcripts and features, and [`pipeline`] joins the parts into whole jobs.
+
+#[cfg(feature = "cli")]
+pub mod cli;
+pub mod corpus;
+mod cuda;
+mod error;
+pub mod formats;
+mod fsa;
+mod graph;
+pub mod pipeline;
+
+pub use ctcgraph_lexicon::{
+    Case, DelimiterAt, Encoding, ErrorKind as TextError, Excerpt, Input, Label, Lexicon, MAX_ID,
+    OnOov, Place, Pronunciation, Punctuation, SymbolTable, TokenIds, Tokenizer, TokenizerOptions,
+    Unit, Unknown, Unknowns, WILDCARD, Whitespace, Word,
+};
+
+pub use cuda::{CudaError, Device, GpuInfo, gpus};
+pub use error::{Error, ErrorKind, Result};
+pub use fsa::{Arc, EPSILON, Fsa, FsaError, FsaVec, NOT_FINAL, Side, StateId, Topology};
+pub use graph::*;

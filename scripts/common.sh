@@ -1,0 +1,38 @@
+# Sourced by the scripts, from the root of the repository.
+
+TARGET=${CARGO_TARGET_DIR:-$PWD/target}
+ENVS=${CTCGRAPH_ENVS:-$TARGET/envs}
+
+# debian_package COMMAND PACKAGE: installs PACKAGE unless COMMAND is there.
+debian_package() {
+    command -v "$1" >/dev/null && return
+    if ! command -v apt-get >/dev/null; then
+        echo "$1 is needed: install what Debian calls $2" >&2
+        return 1
+    fi
+    local sudo=
+    [[ $EUID == 0 ]] || sudo=sudo
+    $sudo apt-get update -qq
+    $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$2"
+}
+
+# python_env NAME REQUIREMENT...: keeps a virtual environment with these packages in $ENVS/NAME.
+python_env() {
+    local env=$ENVS/$1
+    shift
+    [[ -f $env/requirements && $(<"$env/requirements") == "$*" ]] && return
+    python3 -c 'import ensurepip' 2>/dev/null || debian_package python3-venv python3-venv
+    python3 -m venv "$env"
+    "$env/bin/pip" install --quiet --disable-pip-version-check "$@"
+    echo "$*" >"$env/requirements"
+}
+
+# Builds the stand-in CUDA driver, and prints the folder to put on LD_LIBRARY_PATH.
+stand_in_driver() {
+    debian_package g++ g++ >&2
+    mkdir -p "$TARGET/stand-in"
+    # Fortified longjmp refuses to change stacks, which is how the fibers switch.
+    g++ -std=c++17 -O2 -g -shared -fPIC -Wall -Wextra -Werror -U_FORTIFY_SOURCE \
+        -Wno-unknown-pragmas -ffp-contract=off -fsanitize=bounds -fno-sanitize-recover \
+        tests/stand_in/*.cpp -o "$TARGET/stand-in/libcuda.so" && echo "$TARGET/stand-in"
+}

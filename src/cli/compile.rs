@@ -1,0 +1,92 @@
+use std::path::PathBuf;
+
+use super::Console;
+use super::args::{Corpus, Units};
+use crate::formats::{Format, GraphFormat, Numbering, Symbols};
+use crate::pipeline::{GraphWriter, OutputFile};
+use crate::{Device, Result, Topology};
+
+/// Compile the CTC training graph of each transcript
+///
+/// Each graph is printed as its key on a line, the graph, and an empty line.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ctcgraph compile --tokens tokens.txt words.mlf --scp train.scp
+  ctcgraph compile --tokens tokens.txt text --format fst -o graphs")]
+pub(super) struct Args {
+    /// Write a file for each utterance into this directory
+    #[arg(short, long, value_name = "DIR", required_if_eq("format", "fst"))]
+    output: Option<PathBuf>,
+
+    /// How graphs are stored
+    #[arg(long, value_enum, default_value_t)]
+    format: Format,
+
+    #[arg(long, value_enum, help = "How labels are written [default: ids, or shifted for fst]")]
+    labels: Option<Labels>,
+
+    /// Also write the symbol table that OpenFst needs for shifted labels and symbols
+    #[arg(long, value_name = "FILE")]
+    write_symbols: Option<PathBuf>,
+
+    /// How frames spell tokens
+    #[arg(long, value_enum, default_value_t)]
+    topology: Topology,
+
+    /// Where graphs are built: cpu, cuda or cuda:N
+    #[arg(long, default_value_t)]
+    device: Device,
+
+    /// Print a JSON object for each utterance: key, states, arcs, and graph or file
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    units: Units,
+
+    #[command(flatten)]
+    corpus: Corpus,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Labels {
+    /// The ids, with 0 for epsilon too, as k2 prints them
+    Ids,
+    /// Each id plus one, with 0 for epsilon alone
+    Shifted,
+    /// The tokens' names
+    Symbols,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        let compiler = self.units.compiler()?.topology(self.topology).device(self.device);
+        let symbols = Symbols::of_tokens(compiler.tokens());
+        let format = GraphFormat::new(self.format);
+        let format = match self.labels {
+            None => format,
+            Some(Labels::Ids) => format.labels(Numbering::Ids),
+            Some(Labels::Shifted) => format.labels(Numbering::Shifted),
+            Some(Labels::Symbols) => format.labels(Numbering::Symbols(&symbols)),
+        };
+        let table = self.write_symbols.map(OutputFile::create).transpose()?;
+        let directory = self.output.as_deref().filter(|path| path.as_os_str() != "-");
+        let mut writer = GraphWriter::new(format, directory)?.json(self.json);
+        self.corpus.for_each_batch(
+            &compiler,
+            console,
+            directory.is_none() || self.json,
+            |batch| writer.write(&batch.keys, &compiler.compile(&batch.ids)?),
+        )?;
+        if writer.was_ambiguous() {
+            console.warn(
+                "token 0 and epsilon are both written as 0; --labels shifted tells them apart",
+            );
+        }
+        if let Some(mut table) = table {
+            table.write_with(|out| symbols.write(out))?;
+            table.commit()?;
+        }
+        writer.commit()
+    }
+}

@@ -1,0 +1,60 @@
+//! Standard error: warnings, the error, and progress on a terminal.
+
+use std::fmt::Display;
+use std::io::{self, IsTerminal, Write};
+use std::time::{Duration, Instant};
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+/// Work that ends sooner shows no bar.
+const PATIENCE: Duration = Duration::from_millis(500);
+const STEPS: u64 = 1000;
+
+pub(super) struct Console {
+    bar: ProgressBar,
+    started: Instant,
+}
+
+impl Console {
+    pub(super) fn new() -> Self {
+        let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
+        Self { bar: bar.with_finish(ProgressFinish::AndClear), started: Instant::now() }
+    }
+
+    /// Shows what is going on, and the share that is done if that is known. Results that scroll
+    /// past on the terminal are progress enough, so say whether they are `printed`.
+    pub(super) fn progress(&self, activity: impl Display, share: Option<f64>, printed: bool) {
+        let terminal_is_free =
+            io::stderr().is_terminal() && !(printed && io::stdout().is_terminal());
+        if self.started.elapsed() < PATIENCE || !terminal_is_free {
+            return;
+        }
+        let template = match share {
+            Some(_) => "{wide_bar} {percent:>3}% {msg}, {eta} left",
+            None => "{spinner} {msg}, {elapsed}",
+        };
+        if let Ok(style) = ProgressStyle::with_template(template) {
+            self.bar.set_style(style);
+        }
+        self.bar.set_position((share.unwrap_or(0.0) * STEPS as f64) as u64);
+        if self.bar.is_hidden() {
+            self.bar.set_draw_target(ProgressDrawTarget::stderr());
+        }
+        self.bar.set_message(activity.to_string());
+    }
+
+    pub(super) fn warn(&self, warning: impl Display) {
+        self.say("warning", warning);
+    }
+
+    pub(super) fn error(&self, error: impl Display) {
+        self.bar.finish_and_clear();
+        self.say("error", error);
+    }
+
+    fn say(&self, severity: &str, message: impl Display) {
+        let line = format!("{severity}: {message}\n");
+        // A closed standard error is no reason to stop.
+        let _ = self.bar.suspend(|| io::stderr().write_all(line.as_bytes()));
+    }
+}

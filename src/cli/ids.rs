@@ -1,0 +1,41 @@
+use std::path::PathBuf;
+
+use super::Console;
+use super::args::{Corpus, Units};
+use crate::Result;
+use crate::pipeline::OutputFile;
+
+/// Print the token ids of each transcript, as `key id id ...`
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  ctcgraph ids --tokens vocab.json --case upper --delimiter '|' text"
+)]
+pub(super) struct Args {
+    /// Where to write
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+
+    /// Print a JSON object for each utterance: key, ids
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    units: Units,
+
+    #[command(flatten)]
+    corpus: Corpus,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        let compiler = self.units.compiler()?;
+        let mut output = OutputFile::create(&self.output)?;
+        self.corpus.for_each_batch(
+            &compiler,
+            console,
+            self.output.as_os_str() == "-",
+            |batch| output.write_with(|out| batch.write_ids(self.json, out)),
+        )?;
+        output.commit()
+    }
+}

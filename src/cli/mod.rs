@@ -1,0 +1,69 @@
+//! The command line. It uses the public API alone.
+
+mod args;
+mod compile;
+mod console;
+mod devices;
+mod draw;
+mod ids;
+
+use std::ffi::OsString;
+use std::io;
+
+use clap::Parser;
+
+use crate::{ErrorKind, Result};
+use console::Console;
+
+/// Batched CTC graphs for speech recognition, on CPU and CUDA
+///
+/// A file named `-` is standard input or output, and an input that ends in .gz is unpacked. The exit
+/// status is 0, 1 for bad data, or 2 for bad usage.
+#[derive(Parser)]
+#[command(
+    name = "ctcgraph",
+    version,
+    max_term_width = 100,
+    after_help = "Example:\n  ctcgraph compile --tokens tokens.txt words.mlf --scp train.scp"
+)]
+enum Command {
+    Ids(ids::Args),
+    Compile(compile::Args),
+    Draw(draw::Args),
+    Devices(devices::Args),
+}
+
+impl Command {
+    fn run(self, console: &Console) -> Result<()> {
+        match self {
+            Self::Ids(args) => args.run(console),
+            Self::Compile(args) => args.run(console),
+            Self::Draw(args) => args.run(console),
+            Self::Devices(args) => args.run(),
+        }
+    }
+}
+
+/// Runs the `ctcgraph` command and gives its exit status. The first argument is the program's name.
+pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    let command = match Command::try_parse_from(args) {
+        Ok(command) => command,
+        Err(usage) => {
+            // If even this cannot be printed, the status is all that is left to say it.
+            let _ = usage.print();
+            return usage.exit_code() as u8;
+        }
+    };
+    let console = Console::new();
+    match command.run(&console) {
+        Ok(()) => 0,
+        Err(error) => match error.kind() {
+            // The reader has all that it wants, as `head` has.
+            ErrorKind::Io(cause) if cause.kind() == io::ErrorKind::BrokenPipe => 0,
+            _ => {
+                console.error(error);
+                1
+            }
+        },
+    }
+}

@@ -1,0 +1,28 @@
+use cudarc::driver::DriverError;
+
+/// Why a GPU cannot be used.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum CudaError {
+    #[error("expected cpu, cuda or cuda:N")]
+    BadName,
+    #[error("CUDA is not usable: no NVIDIA driver (libcuda) was found")]
+    NoDriver,
+    #[error("CUDA is not usable: the NVIDIA driver finds no GPU")]
+    NoGpu,
+    #[error("CUDA is not usable: the driver offers CUDA {major}.{minor}, and 11.7 is needed")]
+    OldDriver { major: i32, minor: i32 },
+    #[error("cuda:{ordinal} has compute capability {major}.{minor}, and 7.0 is needed")]
+    OldGpu { ordinal: usize, major: i32, minor: i32 },
+    #[error("there is no cuda:{ordinal}; the last GPU is cuda:{}", count - 1)]
+    NoSuchGpu { ordinal: usize, count: usize },
+    #[error("the CUDA driver reports: {message} (error {code})")]
+    Driver { code: u32, message: String },
+}
+
+/// Keeps cudarc's error type out of the public interface.
+pub(super) fn driver_error(error: DriverError) -> CudaError {
+    let message = error.error_string().map_or("unknown".into(), |text| text.to_string_lossy());
+    CudaError::Driver { code: error.0 as u32, message: message.into_owned() }
+}

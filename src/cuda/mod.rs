@@ -1,0 +1,15 @@
+//! The CUDA driver: devices, buffers and launches.
+//!
+//! The driver is loaded when first needed, so the library builds and runs without one.
+
+mod buffer;
+mod device;
+mod error;
+mod gpu;
+
+pub(crate) use buffer::{Address, Buffer};
+pub use device::{Device, GpuInfo, gpus};
+pub use error::CudaError;
+pub(crate) use gpu::{Gpu, Kernel};
+
+type Result<T> = std::result::Result<T, CudaError>;

@@ -1,0 +1,110 @@
+//! What went wrong, and where.
+
+use std::path::Path;
+use std::{fmt, io};
+
+use crate::corpus::CorpusError;
+use crate::formats::FormatError;
+use crate::pipeline::PipelineError;
+use crate::{CudaError, FsaError, Place, TextError};
+
+/// A result whose error is an [`Error`].
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// The cause of an [`Error`], by the part of the library that found it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// A file could not be read or written.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// A line of text, a table, a lexicon or a target is at fault.
+    #[error(transparent)]
+    Text(TextError),
+    /// The GPU is not usable.
+    #[error(transparent)]
+    Cuda(#[from] CudaError),
+    /// A graph cannot be built as asked.
+    #[error(transparent)]
+    Fsa(#[from] FsaError),
+    /// Transcripts, a script or features are at fault.
+    #[error(transparent)]
+    Corpus(#[from] CorpusError),
+    /// A graph or a result cannot be read or written.
+    #[error(transparent)]
+    Format(#[from] FormatError),
+    /// The inputs of a job do not fit each other.
+    #[error(transparent)]
+    Pipeline(#[from] PipelineError),
+}
+
+impl From<TextError> for ErrorKind {
+    fn from(cause: TextError) -> Self {
+        match cause {
+            TextError::Io(cause) => Self::Io(cause),
+            cause => Self::Text(cause),
+        }
+    }
+}
+
+/// A cause, and the place that it concerns. It displays as one line.
+#[derive(Debug)]
+pub struct Error(Box<(Option<Place>, ErrorKind)>);
+
+impl Error {
+    /// The error of `cause`, found at `place`.
+    pub fn at(place: Place, cause: impl Into<ErrorKind>) -> Self {
+        Self(Box::new((Some(place), cause.into())))
+    }
+
+    /// Where the input is at fault, if any one place is.
+    pub fn place(&self) -> Option<&Place> {
+        self.0.0.as_ref()
+    }
+
+    /// What went wrong.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.0.1
+    }
+
+    /// Restates the place, or supplies one.
+    pub(crate) fn map_place(mut self, restate: impl FnOnce(Option<Place>) -> Place) -> Self {
+        self.0.0 = Some(restate(self.0.0.take()));
+        self
+    }
+}
+
+impl<C: Into<ErrorKind>> From<C> for Error {
+    fn from(cause: C) -> Self {
+        Self(Box::new((None, cause.into())))
+    }
+}
+
+impl From<ctcgraph_lexicon::Error> for Error {
+    fn from(error: ctcgraph_lexicon::Error) -> Self {
+        let (place, cause) = error.into_parts();
+        Self(Box::new((place, cause.into())))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place() {
+            Some(place) => write!(f, "{place}: {}", self.kind()),
+            None => self.kind().fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}
+
+/// Gives a failure the file that it concerns, unless it has a place already.
+pub(crate) trait InFile<T> {
+    fn in_file(self, path: impl AsRef<Path>) -> Result<T>;
+}
+
+impl<T, E: Into<Error>> InFile<T> for Result<T, E> {
+    fn in_file(self, path: impl AsRef<Path>) -> Result<T> {
+        self.map_err(|e| e.into().map_place(|place| place.unwrap_or_else(|| Place::file(path))))
+    }
+}

@@ -1,0 +1,62 @@
+//! Pictures of a graph.
+
+mod dot;
+mod svg;
+
+pub use dot::to_dot;
+pub use svg::to_svg;
+
+use super::{FormatError, Symbols};
+use crate::{Arc, EPSILON, Fsa, Label, StateId, WILDCARD};
+
+/// The texts on a picture. Labels are shown by name where a side has symbols.
+#[derive(Clone, Copy)]
+struct Captions<'a> {
+    fsa: &'a Fsa,
+    inputs: Option<&'a Symbols>,
+    outputs: Option<&'a Symbols>,
+}
+
+impl Captions<'_> {
+    /// `input:output/score`, less a score of 0.
+    fn of_arc(self, arc: &Arc) -> Result<String, FormatError> {
+        let (input, output) = (name(self.inputs, arc.input)?, name(self.outputs, arc.output)?);
+        Ok(with_score(format!("{input}:{output}"), arc.score))
+    }
+
+    /// `state/final score`, less a score of 0.
+    fn of_state(self, state: StateId) -> String {
+        let score = Some(self.fsa.final_score(state)).filter(|score| score.is_finite());
+        with_score(state.to_string(), score.unwrap_or(0.0))
+    }
+
+    fn is_final(self, state: StateId) -> bool {
+        self.fsa.final_score(state).is_finite()
+    }
+}
+
+fn name(symbols: Option<&Symbols>, label: Label) -> Result<String, FormatError> {
+    Ok(match (label, symbols) {
+        (EPSILON, _) => "ε".into(),
+        (_, Some(symbols)) => symbols.name(label)?.into(),
+        (WILDCARD, None) => "*".into(),
+        (_, None) => label.to_string(),
+    })
+}
+
+fn with_score(text: String, score: f32) -> String {
+    if score == 0.0 { text } else { format!("{text}/{score:.3}") }
+}
+
+/// Makes `text` mean itself inside an XML element.
+pub(super) fn escape_xml(text: &str) -> String {
+    let escape = |c: char| match c {
+        '&' => "&amp;".into(),
+        '<' => "&lt;".into(),
+        '>' => "&gt;".into(),
+        // XML cannot hold these at all.
+        '\0'..'\x20' | '\u{fffe}' | '\u{ffff}' => c.escape_unicode().to_string(),
+        _ => c.to_string(),
+    };
+    text.chars().map(escape).collect()
+}

@@ -1,0 +1,30 @@
+use crate::{Excerpt, Label, StateId};
+
+/// Why a graph or a result cannot be read or written.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum FormatError {
+    #[error("the label {0} has no symbol in the table")]
+    UnnamedLabel(Label),
+    #[error("{} is not in the symbol table", Excerpt(.0))]
+    UnknownSymbol(String),
+    #[error("the state id {state} is far too large for a graph of {lines} lines")]
+    HugeState { state: StateId, lines: usize },
+    #[error("state {0} is made final twice")]
+    RepeatedFinal(StateId),
+    #[error("in k2's form, the arcs with the label -1 and no others enter the final state")]
+    BadFinalArc,
+    #[error("k2's form ends with a line that holds only the final state, which has no arcs")]
+    BadFinalState,
+    #[error("state {0} has an arc with two different labels, so the graph is not an acceptor")]
+    NotAcceptor(StateId),
+    #[error("this is not an OpenFst binary file")]
+    NotOpenFst,
+    #[error("the OpenFst {what} {} is not supported; expected {expected}", Excerpt(found))]
+    UnsupportedOpenFst { what: &'static str, found: String, expected: &'static str },
+    #[error("the OpenFst file is damaged: {0}")]
+    DamagedOpenFst(&'static str),
+    #[error("an OpenFst binary file holds one graph, with no key")]
+    KeyedBinary,
+}

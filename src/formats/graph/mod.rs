@@ -1,0 +1,165 @@
+//! Graphs as OpenFst and k2 store them.
+
+mod labels;
+mod read_binary;
+mod read_text;
+mod write_binary;
+mod write_text;
+
+use std::io::Write;
+use std::path::Path;
+
+use ctcgraph_lexicon::LineReader;
+use encoding_rs::UTF_8;
+
+pub use labels::{Numbering, Symbols};
+
+use super::FormatError;
+use crate::error::InFile;
+use crate::{EPSILON, Fsa, Input, Result, Side};
+
+const FST_MAGIC: i32 = 0x7eb2_fdd6;
+const SYMBOLS_MAGIC: i32 = 0x7eb2_fb74;
+const HAS_INPUT_SYMBOLS: i32 = 1;
+const HAS_OUTPUT_SYMBOLS: i32 = 2;
+
+/// A way to store a graph.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum Format {
+    /// OpenFst's text, with costs, as fstprint writes it
+    #[default]
+    #[cfg_attr(feature = "cli", value(name = "openfst"))]
+    OpenFst,
+    /// k2's text, with scores and one last state that arcs labelled -1 enter
+    K2,
+    /// OpenFst's binary form
+    Fst,
+}
+
+impl Format {
+    /// The usual end of a file's name.
+    pub fn extension(self) -> &'static str {
+        match self {
+            Self::OpenFst => "fst.txt",
+            Self::K2 => "k2.txt",
+            Self::Fst => "fst",
+        }
+    }
+}
+
+/// A [`Format`] with the conventions that a file does not state for itself.
+///
+/// ```
+/// use ctcgraph::Fsa;
+/// use ctcgraph::formats::{Format, GraphFormat, Numbering};
+///
+/// let format = GraphFormat::new(Format::OpenFst).labels(Numbering::Shifted);
+/// let mut text = Vec::new();
+/// format.write(&Fsa::linear(&[0, 4])?, &mut text)?;
+/// assert_eq!(text, b"0\t1\t1\t1\n1\t2\t5\t5\n2\n");
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct GraphFormat<'a> {
+    format: Format,
+    input: Numbering<'a>,
+    output: Numbering<'a>,
+    acceptor: bool,
+}
+
+impl<'a> GraphFormat<'a> {
+    /// Text has plain ids, as k2 prints its CTC graphs: 0 is the blank on the input side and ε on
+    /// the output side. The binary form has shifted ids.
+    pub fn new(format: Format) -> Self {
+        let (input, output) = match format {
+            Format::OpenFst | Format::K2 => (Numbering::Ids, Numbering::EpsilonZero),
+            Format::Fst => (Numbering::Shifted, Numbering::Shifted),
+        };
+        Self { format, input, output, acceptor: false }
+    }
+
+    /// Sets the numbering of both sides.
+    pub fn labels(self, numbering: Numbering<'a>) -> Self {
+        Self { input: numbering, output: numbering, ..self }
+    }
+
+    /// Sets the numbering of the output side.
+    pub fn output_labels(self, output: Numbering<'a>) -> Self {
+        Self { output, ..self }
+    }
+
+    /// Gives each arc of a text one label in place of two.
+    pub fn acceptor(self) -> Self {
+        Self { acceptor: true, ..self }
+    }
+
+    /// The format.
+    pub fn format(&self) -> Format {
+        self.format
+    }
+
+    /// Whether a side of `fsa` has both ε and the id 0, and writes both as 0.
+    pub fn is_ambiguous(&self, fsa: &Fsa) -> bool {
+        let has = |side, label| fsa.arcs().iter().any(|arc| arc.label(side) == label);
+        [(Side::Input, self.input), (Side::Output, self.output)].into_iter().any(
+            |(side, numbering)| {
+                matches!(numbering, Numbering::Ids | Numbering::EpsilonZero)
+                    && has(side, EPSILON)
+                    && has(side, 0)
+            },
+        )
+    }
+
+    /// Writes `fsa`, in large pieces, so `out` needs no buffer.
+    pub fn write(&self, fsa: &Fsa, mut out: impl Write) -> Result<()> {
+        const PIECE_BYTES: usize = 64 << 10;
+        let mut piece = Vec::with_capacity(PIECE_BYTES.min(32 * fsa.num_arcs()));
+        if self.format == Format::Fst {
+            write_binary::header(self, fsa, &mut piece);
+        }
+        for state in fsa.states() {
+            match self.format {
+                Format::OpenFst | Format::K2 => write_text::state(self, fsa, state, &mut piece)?,
+                Format::Fst => write_binary::state(self, fsa, state, &mut piece)?,
+            }
+            if piece.len() >= PIECE_BYTES {
+                out.write_all(&piece)?;
+                piece.clear();
+            }
+        }
+        Ok(out.write_all(&piece)?)
+    }
+
+    /// Reads the one graph of a file, which is opened as [`Input::open`] does.
+    ///
+    /// The file's start state trades numbers with state 0. A binary file may be a vector or a
+    /// const FST with standard or log arcs; its labels are read as numbers, whatever symbol tables
+    /// it carries.
+    pub fn read(&self, path: impl AsRef<Path>) -> Result<Fsa> {
+        self.read_from(Input::open(path)?)
+    }
+
+    /// As [`read`](Self::read), from any source.
+    pub fn read_from(&self, input: Input) -> Result<Fsa> {
+        let path = input.path().clone();
+        match self.format {
+            Format::OpenFst | Format::K2 => read_text::single(self, LineReader::new(input, UTF_8)),
+            Format::Fst => read_binary::read(self, input),
+        }
+        .in_file(path)
+    }
+
+    /// Reads what `ctcgraph compile` prints: for each graph its key on a line, its text, and an
+    /// empty line.
+    pub fn read_keyed(&self, input: Input) -> Result<Vec<(String, Fsa)>> {
+        let path = input.path().clone();
+        match self.format {
+            Format::OpenFst | Format::K2 => read_text::keyed(self, LineReader::new(input, UTF_8)),
+            Format::Fst => Err(FormatError::KeyedBinary.into()),
+        }
+        .in_file(path)
+    }
+}

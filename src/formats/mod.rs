@@ -1,0 +1,11 @@
+//! Graphs and results in and out of other programs' formats.
+//!
+//! `docs/formats.md` describes the files.
+
+mod draw;
+mod error;
+mod graph;
+
+pub use draw::{to_dot, to_svg};
+pub use error::FormatError;
+pub use graph::{Format, GraphFormat, Numbering, Symbols};

@@ -1,0 +1,198 @@
+//! A batch of graphs.
+
+use std::fmt;
+use std::sync::Arc as Shared;
+
+use rayon::prelude::*;
+
+use super::{Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Size, Topology, build};
+use crate::cuda::Gpu;
+use crate::{Device, Result, TokenIds};
+
+/// A batch of graphs in a few flat arrays, on the CPU or on a GPU.
+///
+/// It is immutable, and a clone shares the storage.
+#[derive(Clone)]
+pub struct FsaVec {
+    pub(crate) storage: Storage,
+    pub(crate) chains: Option<Chains>,
+}
+
+#[derive(Clone)]
+pub(crate) enum Storage {
+    Host(Shared<Arrays>),
+    Cuda(Shared<DeviceArrays>),
+}
+
+/// What a batch of CTC graphs was compiled from.
+#[derive(Clone)]
+pub(crate) struct Chains {
+    pub(crate) topology: Topology,
+    pub(crate) targets: TokenIds,
+}
+
+impl FsaVec {
+    /// Copies graphs into one batch on the CPU.
+    pub fn from_fsas(fsas: &[Fsa]) -> Result<Self> {
+        let sizes = fsas.iter().map(|fsa| Size::new(fsa.num_states(), fsa.num_arcs()));
+        let arrays = build(sizes, |index, out| {
+            let fsa = &fsas[index];
+            for state in fsa.states() {
+                out.state(fsa.final_score(state));
+                out.arcs(fsa.arcs_from(state));
+            }
+        })?;
+        Ok(arrays.into())
+    }
+
+    /// The linear acceptor of each target, on the CPU.
+    pub fn linear(targets: &TokenIds) -> Result<Self> {
+        let sizes = targets.iter().map(|target| Size::new(target.len() + 1, target.len()));
+        let arrays = build(sizes, |index, out| {
+            for (next, &token) in (1..).zip(&targets[index]) {
+                out.state(NOT_FINAL);
+                out.arc(Arc::new(token, token, next));
+            }
+            out.state(0.0);
+        })?;
+        Ok(arrays.into())
+    }
+
+    /// The number of graphs.
+    pub fn len(&self) -> usize {
+        match &self.storage {
+            Storage::Host(arrays) => arrays.len(),
+            Storage::Cuda(arrays) => arrays.state_starts.len() - 1,
+        }
+    }
+
+    /// Whether there are no graphs.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The number of states in all graphs.
+    pub fn num_states(&self) -> usize {
+        match &self.storage {
+            Storage::Host(arrays) => arrays.final_scores.len(),
+            Storage::Cuda(arrays) => arrays.final_scores.len(),
+        }
+    }
+
+    /// The number of arcs in all graphs.
+    pub fn num_arcs(&self) -> usize {
+        match &self.storage {
+            Storage::Host(arrays) => arrays.arcs.len(),
+            Storage::Cuda(arrays) => arrays.arcs.len(),
+        }
+    }
+
+    /// Where the batch lies.
+    pub fn device(&self) -> Device {
+        match &self.storage {
+            Storage::Host(_) => Device::Cpu,
+            Storage::Cuda(arrays) => arrays.gpu.device(),
+        }
+    }
+
+    /// The topology and the targets, if the graphs are as [`ctc_graphs`](crate::ctc_graphs) made
+    /// them.
+    pub fn token_chains(&self) -> Option<(Topology, &TokenIds)> {
+        self.chains.as_ref().map(|chains| (chains.topology, &chains.targets))
+    }
+
+    /// This batch on `device`. Nothing is copied if it is there already.
+    pub fn to(&self, device: Device) -> Result<Self> {
+        let storage = match device {
+            _ if device == self.device() => self.storage.clone(),
+            Device::Cpu => Storage::Host(self.host()?),
+            Device::Cuda(ordinal) => {
+                Storage::Cuda(DeviceArrays::upload(Gpu::get(ordinal)?, &*self.host()?)?.into())
+            }
+        };
+        Ok(Self { storage, ..self.clone() })
+    }
+
+    pub(crate) fn host(&self) -> Result<Shared<Arrays>> {
+        match &self.storage {
+            Storage::Host(arrays) => Ok(arrays.clone()),
+            Storage::Cuda(arrays) => Ok(arrays.download(0..self.len())?.into()),
+        }
+    }
+
+    /// The graph at `index`. From a GPU, that graph alone is copied.
+    pub fn get(&self, index: usize) -> Result<Fsa> {
+        if index >= self.len() {
+            return Err(FsaError::NoSuchGraph { index, len: self.len() }.into());
+        }
+        match &self.storage {
+            Storage::Host(arrays) => Ok(Fsa::within(arrays.clone(), index)),
+            Storage::Cuda(arrays) => Ok(Fsa::within(arrays.download(index..index + 1)?.into(), 0)),
+        }
+    }
+
+    /// All graphs, in order. From a GPU they are copied at once; on the CPU they share the storage.
+    pub fn to_fsas(&self) -> Result<Vec<Fsa>> {
+        let arrays = self.host()?;
+        Ok((0..self.len()).map(|index| Fsa::within(arrays.clone(), index)).collect())
+    }
+
+    /// The graphs at `indices`, in that order, on the same device.
+    pub fn select(&self, indices: &[usize]) -> Result<Self> {
+        let host = self.to(Device::Cpu)?;
+        let fsas: Vec<Fsa> = indices.iter().map(|&index| host.get(index)).collect::<Result<_>>()?;
+        let mut selected = Self::from_fsas(&fsas)?;
+        if let Some((topology, targets)) = self.token_chains() {
+            selected.chains = Some(Chains { topology, targets: targets.select(indices)? });
+        }
+        selected.to(self.device())
+    }
+
+    /// Joins batches that lie on one device.
+    pub fn concat(batches: &[Self]) -> Result<Self> {
+        let device = batches.first().map_or(Device::Cpu, Self::device);
+        let mut fsas = Vec::new();
+        for batch in batches {
+            if batch.device() != device {
+                return Err(FsaError::MixedDevices(device, batch.device()).into());
+            }
+            fsas.extend(batch.to_fsas()?);
+        }
+        Self { chains: Chains::concat(batches), ..Self::from_fsas(&fsas)? }.to(device)
+    }
+
+    /// Applies an operation such as [`Fsa::connect`] to each graph, on the CPU's threads. The
+    /// result lies on the same device.
+    pub fn try_map(&self, operation: impl Fn(&Fsa) -> Result<Fsa> + Sync) -> Result<Self> {
+        // Collected in full, so that the error is the first graph's at any thread count.
+        let results: Vec<Result<Fsa>> = self.to_fsas()?.par_iter().map(&operation).collect();
+        Self::from_fsas(&results.into_iter().collect::<Result<Vec<_>>>()?)?.to(self.device())
+    }
+}
+
+impl Chains {
+    /// The chains of all batches, if they share a topology and a blank.
+    fn concat(batches: &[FsaVec]) -> Option<Self> {
+        let parts: Vec<_> = batches.iter().map(FsaVec::token_chains).collect::<Option<_>>()?;
+        let topology = parts.first()?.0;
+        let targets = TokenIds::concat(parts.iter().map(|&(_, targets)| targets)).ok()?;
+        parts.iter().all(|&(other, _)| other == topology).then_some(Self { topology, targets })
+    }
+}
+
+impl From<Arrays> for FsaVec {
+    fn from(arrays: Arrays) -> Self {
+        Self { storage: Storage::Host(arrays.into()), chains: None }
+    }
+}
+
+impl fmt::Debug for FsaVec {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("FsaVec")
+            .field("len", &self.len())
+            .field("num_states", &self.num_states())
+            .field("num_arcs", &self.num_arcs())
+            .field("device", &self.device())
+            .finish()
+    }
+}

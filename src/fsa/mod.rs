@@ -1,0 +1,75 @@
+//! Graphs and batches of them.
+
+mod arrays;
+mod batch;
+mod build;
+mod device;
+mod error;
+mod memory;
+mod ops;
+mod single;
+mod topology;
+
+pub(crate) use arrays::Arrays;
+pub use batch::FsaVec;
+pub(crate) use batch::{Chains, Storage};
+pub(crate) use build::{Size, Writer, build};
+pub(crate) use device::{DeviceArrays, GraphAddresses};
+pub use error::FsaError;
+pub use single::Fsa;
+pub use topology::Topology;
+
+use crate::Label;
+
+/// The number of a state within its graph. The start is 0.
+pub type StateId = u32;
+
+/// The label of no symbol. It is not the blank, which is a token and takes a frame.
+pub const EPSILON: Label = Label::MAX;
+
+/// The final score of a state at which no path ends.
+pub const NOT_FINAL: f32 = f32::NEG_INFINITY;
+
+/// A step from one state to another.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[repr(C)]
+pub struct Arc {
+    /// The label that is read.
+    pub input: Label,
+    /// The label that is written.
+    pub output: Label,
+    /// The state that is entered.
+    pub next: StateId,
+    /// A natural log. Higher is better.
+    pub score: f32,
+}
+
+impl Arc {
+    /// An arc with the score 0.
+    pub const fn new(input: Label, output: Label, next: StateId) -> Self {
+        Self { input, output, next, score: 0.0 }
+    }
+
+    /// This arc with another score.
+    #[must_use]
+    pub const fn with_score(self, score: f32) -> Self {
+        Self { score, ..self }
+    }
+
+    /// The label on `side`.
+    pub const fn label(&self, side: Side) -> Label {
+        match side {
+            Side::Input => self.input,
+            Side::Output => self.output,
+        }
+    }
+}
+
+/// One of an arc's two labels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    /// The label that is read.
+    Input,
+    /// The label that is written.
+    Output,
+}

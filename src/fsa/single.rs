@@ -1,0 +1,166 @@
+//! One graph.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc as Shared;
+
+use super::arrays::check_len;
+use super::{Arc, Arrays, EPSILON, FsaError, NOT_FINAL, StateId};
+use crate::{Label, Result, WILDCARD};
+
+/// One weighted graph with input and output labels, in host memory.
+///
+/// It is immutable. A clone shares its storage, as does a graph that was taken from a batch. A
+/// graph with no states accepts nothing.
+#[derive(Clone)]
+pub struct Fsa {
+    arrays: Shared<Arrays>,
+    /// Positions in `arrays`.
+    states: Range<usize>,
+}
+
+impl Fsa {
+    /// Makes a graph with one state for each of `final_scores`, and `arcs` with their source states.
+    /// The arcs of each state keep their order.
+    ///
+    /// ```
+    /// use ctcgraph::{Arc, Fsa, NOT_FINAL};
+    ///
+    /// let fsa = Fsa::new(vec![NOT_FINAL, 0.0], [(0, Arc::new(7, 7, 1).with_score(-0.5))])?;
+    /// assert_eq!(fsa.arcs_from(0)[0].next, 1);
+    /// # Ok::<(), ctcgraph::Error>(())
+    /// ```
+    pub fn new(
+        final_scores: Vec<f32>,
+        arcs: impl IntoIterator<Item = (StateId, Arc)>,
+    ) -> Result<Self> {
+        let mut arcs: Vec<_> = arcs.into_iter().collect();
+        arcs.sort_by_key(|&(source, _)| source);
+        let states = final_scores.len();
+        if let Some(&(state, _)) = arcs.last().filter(|(source, _)| *source as usize >= states) {
+            return Err(FsaError::NoSuchState { state, states }.into());
+        }
+        check_len("arcs", arcs.len() as u64)?;
+        let mut arc_starts = vec![0; states + 1];
+        arcs.iter().for_each(|&(source, _)| arc_starts[source as usize + 1] += 1);
+        (0..states).for_each(|state| arc_starts[state + 1] += arc_starts[state]);
+        Self::from_parts(arc_starts, final_scores, arcs.into_iter().map(|(_, arc)| arc).collect())
+    }
+
+    /// The acceptor of exactly one string.
+    pub fn linear(labels: &[Label]) -> Result<Self> {
+        let mut final_scores = vec![NOT_FINAL; labels.len()];
+        final_scores.push(0.0);
+        let arcs = (0..).zip(labels).map(|(at, &label)| (at, Arc::new(label, label, at + 1)));
+        Self::new(final_scores, arcs)
+    }
+
+    /// Takes arcs that are grouped by source already, and validates them.
+    pub(crate) fn from_parts(
+        arc_starts: Vec<u32>,
+        final_scores: Vec<f32>,
+        arcs: Vec<Arc>,
+    ) -> Result<Self> {
+        let states = check_len("states", final_scores.len() as u64)?;
+        check_len("arcs", arcs.len() as u64)?;
+        let state_starts = vec![0, states as u32];
+        let fsa = Self::within(Arrays { state_starts, arc_starts, final_scores, arcs }.into(), 0);
+        fsa.states().try_for_each(|state| fsa.validate(state))?;
+        Ok(fsa)
+    }
+
+    pub(crate) fn within(arrays: Shared<Arrays>, graph: usize) -> Self {
+        Self { states: arrays.states(graph), arrays }
+    }
+
+    fn validate(&self, state: StateId) -> Result<(), FsaError> {
+        let check_score = |score: f32| match score < f32::INFINITY {
+            true => Ok(()),
+            false => Err(FsaError::BadScore { state, score }),
+        };
+        let check_label = |label: Label| match label {
+            ..=WILDCARD | EPSILON => Ok(()),
+            _ => Err(FsaError::BadLabel { state, label }),
+        };
+        for arc in self.arcs_from(state) {
+            if arc.next as usize >= self.num_states() {
+                return Err(FsaError::NoSuchState { state: arc.next, states: self.num_states() });
+            }
+            check_label(arc.input)?;
+            check_label(arc.output)?;
+            check_score(arc.score)?;
+        }
+        check_score(self.final_score(state))
+    }
+
+    /// The number of states.
+    pub fn num_states(&self) -> usize {
+        self.states.len()
+    }
+
+    /// The number of arcs.
+    pub fn num_arcs(&self) -> usize {
+        self.arcs().len()
+    }
+
+    /// The states, from the start state 0.
+    pub fn states(&self) -> Range<StateId> {
+        0..self.num_states() as StateId
+    }
+
+    /// All arcs, in order of their source states.
+    pub fn arcs(&self) -> &[Arc] {
+        self.arrays.arcs(self.states.clone())
+    }
+
+    /// All arcs with their source states, as [`new`](Self::new) takes them.
+    pub fn arcs_with_sources(&self) -> impl Iterator<Item = (StateId, Arc)> {
+        self.states().flat_map(|state| self.arcs_from(state).iter().map(move |&arc| (state, arc)))
+    }
+
+    /// The arcs that leave `state`.
+    ///
+    /// # Panics
+    /// If there is no such state.
+    #[inline]
+    pub fn arcs_from(&self, state: StateId) -> &[Arc] {
+        assert!((state as usize) < self.num_states(), "there is no state {state}");
+        let position = self.states.start + state as usize;
+        self.arrays.arcs(position..position + 1)
+    }
+
+    /// The score for ending at each state, which is [`NOT_FINAL`] where no path ends.
+    pub fn final_scores(&self) -> &[f32] {
+        &self.arrays.final_scores[self.states.clone()]
+    }
+
+    #[inline]
+    pub(crate) fn final_score(&self, state: StateId) -> f32 {
+        self.final_scores()[state as usize]
+    }
+}
+
+/// The graph with no states.
+impl Default for Fsa {
+    fn default() -> Self {
+        let (state_starts, arc_starts) = (vec![0, 0], vec![0]);
+        let arrays =
+            Arrays { state_starts, arc_starts, final_scores: Vec::new(), arcs: Vec::new() };
+        Self::within(arrays.into(), 0)
+    }
+}
+
+/// Equal graphs have the same states and the same arcs in the same order.
+impl PartialEq for Fsa {
+    fn eq(&self, other: &Self) -> bool {
+        self.final_scores() == other.final_scores()
+            && self.states().all(|state| self.arcs_from(state) == other.arcs_from(state))
+    }
+}
+
+impl fmt::Debug for Fsa {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = |state| (state, (self.final_score(state), self.arcs_from(state)));
+        f.debug_map().entries(self.states().map(state)).finish()
+    }
+}

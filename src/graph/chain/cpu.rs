@@ -1,0 +1,68 @@
+use super::size;
+use crate::fsa::{Arrays, Writer, build};
+use crate::{Arc, EPSILON, FsaError, Label, NOT_FINAL, StateId, TokenIds, Topology};
+
+pub(super) fn compile(targets: &TokenIds, topology: Topology) -> Result<Arrays, FsaError> {
+    let sizes = targets.iter().map(|target| size(target, topology));
+    let blank = targets.blank();
+    // One closure for each topology, so that each gets a loop of its own with no test inside.
+    match topology {
+        Topology::Standard => build(sizes, |i, out| with_skips(&targets[i], blank, false, out)),
+        Topology::Modified => build(sizes, |i, out| with_skips(&targets[i], blank, true, out)),
+        Topology::Compact => build(sizes, |i, out| compact(&targets[i], blank, out)),
+        Topology::Minimal => build(sizes, |i, out| minimal(&targets[i], blank, out)),
+    }
+}
+
+#[inline(always)]
+fn with_skips(target: &[Label], blank: Label, skip_between_equals: bool, out: &mut Writer<'_>) {
+    let mut state = 0;
+    for (position, &token) in target.iter().enumerate() {
+        let next = target.get(position + 1);
+        wait_for(token, blank, state, out);
+        out.state(if next.is_some() { NOT_FINAL } else { 0.0 });
+        out.arc(Arc::new(blank, EPSILON, state + 2));
+        out.arc(Arc::new(token, EPSILON, state + 1));
+        if let Some(&next) = next.filter(|&&next| skip_between_equals || next != token) {
+            out.arc(Arc::new(next, next, state + 3));
+        }
+        state += 2;
+    }
+    end(blank, state, out);
+}
+
+#[inline(always)]
+fn compact(target: &[Label], blank: Label, out: &mut Writer<'_>) {
+    let mut state = 0;
+    for &token in target {
+        wait_for(token, blank, state, out);
+        out.state(NOT_FINAL);
+        out.arc(Arc::new(token, EPSILON, state + 1));
+        out.arc(Arc::new(EPSILON, EPSILON, state + 2));
+        state += 2;
+    }
+    end(blank, state, out);
+}
+
+#[inline(always)]
+fn minimal(target: &[Label], blank: Label, out: &mut Writer<'_>) {
+    for (state, &token) in (0..).zip(target) {
+        wait_for(token, blank, state, out);
+    }
+    end(blank, target.len() as StateId, out);
+}
+
+/// The blank state before `token`.
+#[inline(always)]
+fn wait_for(token: Label, blank: Label, state: StateId, out: &mut Writer<'_>) {
+    out.state(NOT_FINAL);
+    out.arc(Arc::new(blank, EPSILON, state));
+    out.arc(Arc::new(token, token, state + 1));
+}
+
+/// The blank state after the last token.
+#[inline(always)]
+fn end(blank: Label, state: StateId, out: &mut Writer<'_>) {
+    out.state(0.0);
+    out.arc(Arc::new(blank, EPSILON, state));
+}

@@ -1,0 +1,78 @@
+//! Launches the kernels of chain.cu.
+
+use cudarc::driver::DeviceRepr;
+
+use super::size;
+use crate::cuda::{Address, Buffer, Gpu, Kernel};
+use crate::fsa::{DeviceArrays, GraphAddresses, Size};
+use crate::{Label, Result, TokenIds, Topology};
+
+const PTX: &str = include_str!("chain.ptx");
+const COUNT: Kernel = Kernel { ptx: PTX, name: "chain_count" };
+const SCAN: Kernel = Kernel { ptx: PTX, name: "chain_scan" };
+const FILL: Kernel = Kernel { ptx: PTX, name: "chain_fill" };
+const THREADS: u32 = 256;
+
+/// `ChainJob` of chain.cu, which explains the fields.
+#[repr(C)]
+struct Job {
+    ids: Address<Label>,
+    slot_starts: Address<u32>,
+    block_arcs: Address<u32>,
+    out: GraphAddresses,
+    graphs: u32,
+    blocks: u32,
+    blank: Label,
+    topology: u32,
+}
+
+// SAFETY: `Job` is `repr(C)` plain data.
+unsafe impl DeviceRepr for Job {}
+
+pub(super) fn compile(
+    targets: &TokenIds,
+    topology: Topology,
+    gpu: &'static Gpu,
+) -> Result<DeviceArrays> {
+    // Sizing the arrays here spares a wait for the counts in the middle of the launches.
+    let (states, arcs) =
+        targets.iter().map(|target| size(target, topology)).sum::<Size>().check()?;
+    let mut slots = 0;
+    let mut slot_starts = vec![0];
+    slot_starts.extend(targets.iter().map(|target| {
+        slots += target.len() as u32 + 1;
+        slots
+    }));
+    // The thread after the last slot closes the offsets, so even an empty batch has a block.
+    let blocks = (slots + 1).div_ceil(THREADS);
+
+    let ids = Buffer::upload(gpu, targets.flat())?;
+    let slot_starts = Buffer::upload(gpu, &slot_starts)?;
+    // SAFETY: the kernels write all of these buffers, whose sizes follow from the same targets
+    // that they are given, and `Job` mirrors their argument.
+    unsafe {
+        let block_arcs = Buffer::uninit(gpu, blocks as usize)?;
+        let arrays = DeviceArrays {
+            gpu,
+            state_starts: Buffer::uninit(gpu, targets.len() + 1)?,
+            arc_starts: Buffer::uninit(gpu, states + 1)?,
+            final_scores: Buffer::uninit(gpu, states)?,
+            arcs: Buffer::uninit(gpu, arcs)?,
+        };
+        let job = Job {
+            ids: ids.address(),
+            slot_starts: slot_starts.address(),
+            block_arcs: block_arcs.address(),
+            out: arrays.addresses(),
+            graphs: targets.len() as u32,
+            blocks,
+            blank: targets.blank(),
+            topology: topology as u32,
+        };
+        gpu.launch(&COUNT, blocks, THREADS, &job)?;
+        gpu.launch(&SCAN, 1, THREADS, &job)?;
+        gpu.launch(&FILL, blocks, THREADS, &job)?;
+        gpu.wait()?;
+        Ok(arrays)
+    }
+}

@@ -1,0 +1,41 @@
+//! CTC graphs of token strings, composed by construction.
+//!
+//! Except in the minimal topology, state `2i` is the blank before token `i`, state `2i + 1` is that
+//! token, and the last state is the blank after all of them. The arcs have k2's order.
+
+mod cpu;
+mod cuda;
+
+use crate::cuda::Gpu;
+use crate::fsa::{Chains, Size, Storage};
+use crate::{Device, FsaVec, Label, Result, TokenIds, Topology};
+
+/// Compiles the training graph of each target, on `device`.
+///
+/// Each graph has the paths of [`ctc_topo`](crate::ctc_topo) composed with the target's linear
+/// acceptor: it reads a class for each frame and writes the target. The time taken depends on the
+/// number of tokens alone, not on the number of classes. Standard and modified graphs equal those
+/// of `k2.ctc_graph`, arc for arc.
+pub fn ctc_graphs(targets: &TokenIds, topology: Topology, device: Device) -> Result<FsaVec> {
+    let storage = match device {
+        Device::Cpu => Storage::Host(cpu::compile(targets, topology)?.into()),
+        Device::Cuda(ordinal) => {
+            Storage::Cuda(cuda::compile(targets, topology, Gpu::get(ordinal)?)?.into())
+        }
+    };
+    Ok(FsaVec { storage, chains: Some(Chains { topology, targets: targets.clone() }) })
+}
+
+fn size(target: &[Label], topology: Topology) -> Size {
+    let tokens = target.len() as u64;
+    let (states, arcs) = match topology {
+        Topology::Standard | Topology::Modified => {
+            // A blank that cannot be avoided takes away the arc that would skip it.
+            let forced_blanks = topology.min_frames(target) as u64 - tokens;
+            (2 * tokens + 1, (5 * tokens - forced_blanks).max(1))
+        }
+        Topology::Compact => (2 * tokens + 1, 4 * tokens + 1),
+        Topology::Minimal => (tokens + 1, 2 * tokens + 1),
+    };
+    Size { states, arcs }
+}

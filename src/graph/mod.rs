@@ -1,0 +1,10 @@
+//! The compilers.
+
+mod chain;
+mod compiler;
+mod stored;
+mod topo;
+
+pub use chain::ctc_graphs;
+pub use compiler::GraphCompiler;
+pub use topo::ctc_topo;

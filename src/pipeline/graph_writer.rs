@@ -1,0 +1,105 @@
+//! Writing the graphs of a corpus, batch by batch.
+
+use std::io::Write;
+use std::path::Path;
+
+use rayon::prelude::*;
+use serde_json::json;
+
+use super::{OutputDir, OutputFile, PipelineError};
+use crate::formats::{Format, FormatError, GraphFormat};
+use crate::{Fsa, FsaVec, Result};
+
+/// Graphs are formatted on threads in runs of this many, each into one buffer.
+const RUN: usize = 32;
+
+/// Writes keyed graphs to standard output, or a file each into a directory.
+#[must_use]
+pub struct GraphWriter<'a> {
+    format: GraphFormat<'a>,
+    stdout: OutputFile,
+    directory: Option<OutputDir>,
+    json: bool,
+    ambiguous: bool,
+}
+
+impl<'a> GraphWriter<'a> {
+    /// Without a `directory`, each graph is printed as its key on a line, its text, and an empty
+    /// line, which [`GraphFormat::read_keyed`] reads.
+    pub fn new(format: GraphFormat<'a>, directory: Option<&Path>) -> Result<Self> {
+        if format.format() == Format::Fst && directory.is_none() {
+            return Err(FormatError::KeyedBinary.into());
+        }
+        let directory = directory.map(OutputDir::create).transpose()?;
+        let stdout = OutputFile::create("-")?;
+        Ok(Self { format, stdout, directory, json: false, ambiguous: false })
+    }
+
+    /// Prints a JSON object for each graph: `key`, `states`, `arcs`, and the `graph` or its `file`.
+    pub fn json(self, json: bool) -> Self {
+        Self { json, ..self }
+    }
+
+    /// Writes a batch, with a key for each graph.
+    pub fn write(&mut self, keys: &[String], graphs: &FsaVec) -> Result<()> {
+        if keys.len() != graphs.len() {
+            return Err(PipelineError::KeyCount { keys: keys.len(), graphs: graphs.len() }.into());
+        }
+        let fsas = graphs.to_fsas()?;
+        self.ambiguous = self.ambiguous || fsas.iter().any(|fsa| self.format.is_ambiguous(fsa));
+        let (format, directory, json) = (self.format, self.directory.as_ref(), self.json);
+        let print_run = |(keys, fsas): (&[String], &[Fsa])| {
+            let mut text = Vec::new();
+            for (key, fsa) in keys.iter().zip(fsas) {
+                write_graph(format, directory, json, key, fsa, &mut text)?;
+            }
+            Ok(text)
+        };
+        let runs = keys.par_chunks(RUN).zip(fsas.par_chunks(RUN));
+        for text in runs.map(print_run).collect::<Vec<Result<_>>>() {
+            let text = text?;
+            self.stdout.write_with(|out| out.write_all(&text))?;
+        }
+        Ok(())
+    }
+
+    /// Whether any graph so far was [ambiguous](GraphFormat::is_ambiguous).
+    pub fn was_ambiguous(&self) -> bool {
+        self.ambiguous
+    }
+
+    /// Puts the files in place.
+    pub fn commit(self) -> Result<()> {
+        self.directory.map(OutputDir::commit).transpose()?;
+        self.stdout.commit()
+    }
+}
+
+/// Writes the graph's file if it gets one, and adds what is to be printed to `text`.
+fn write_graph(
+    format: GraphFormat<'_>,
+    directory: Option<&OutputDir>,
+    json: bool,
+    key: &str,
+    fsa: &Fsa,
+    text: &mut Vec<u8>,
+) -> Result<()> {
+    let extension = format.format().extension();
+    let file = directory.map(|dir| dir.write_with(key, extension, |out| format.write(fsa, out)));
+    let (field, value) = match (file.transpose()?, json) {
+        (Some(_), false) => return Ok(()),
+        (None, false) => {
+            writeln!(text, "{key}")?;
+            format.write(fsa, &mut *text)?;
+            return Ok(writeln!(text)?);
+        }
+        (Some(path), true) => ("file", path.display().to_string()),
+        (None, true) => {
+            let mut graph = Vec::new();
+            format.write(fsa, &mut graph)?;
+            ("graph", String::from_utf8_lossy(&graph).into_owned())
+        }
+    };
+    let row = json!({"key": key, "states": fsa.num_states(), "arcs": fsa.num_arcs(), field: value});
+    Ok(writeln!(text, "{row}")?)
+}

@@ -1,0 +1,76 @@
+//! Help, bad usage, pictures and devices.
+
+use crate::common::{Ran, say_skipped};
+use crate::{PROGRAM, scratch};
+
+#[test]
+fn every_command_shows_an_example() {
+    let dir = scratch();
+    let help = dir.ctcgraph("--help").clean();
+    let listed = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+    let commands: Vec<_> = listed
+        .take_while(|line| !line.is_empty())
+        .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
+        .filter(|&name| !name.is_empty() && name != "help")
+        .collect();
+    assert!(commands.contains(&"compile"));
+    for command in commands {
+        let help = dir.ctcgraph(&format!("{command} --help")).clean();
+        assert!(help.contains(&format!("\n  ctcgraph {command} ")), "{help}");
+    }
+}
+
+#[test]
+fn bad_usage_has_status_2() {
+    for (args, mention) in [
+        ("compile text", "--tokens"),
+        ("compile --tokens tokens.txt text --format fst", "--output"),
+        ("compile --tokens tokens.txt text --device gpu", "cuda:N"),
+        ("ids --tokens tokens.txt text --encoding klingon", "encoding"),
+        ("ids --tokens tokens.txt text --level 0", "from 1"),
+        ("draw --tokens tokens.txt A -o a.png", ".svg"),
+    ] {
+        let ran = scratch().ctcgraph(args);
+        assert!(ran.status == Some(2) && ran.stderr.contains(mention), "{ran:?}");
+    }
+}
+
+#[test]
+fn draw_writes_what_the_extension_says() {
+    let dir = scratch();
+    dir.ctcgraph("draw --tokens tokens.txt A? -o a.dot").warns(&["`?`"]);
+    assert!(dir.read("a.dot").contains("1 -> 3 [label=\"<unk>:<unk>\"]"));
+    dir.ctcgraph("draw --tokens @/speech/tokens.txt SEE -o see.svg").clean();
+    assert_eq!(
+        dir.read("see.svg"),
+        include_str!("../../docs/see.svg"),
+        "the README's picture is stale"
+    );
+}
+
+#[test]
+fn cuda_without_a_gpu_says_why_in_one_line() {
+    if ctcgraph::gpus().is_ok() {
+        return say_skipped("this machine has a GPU");
+    }
+    let dir = scratch();
+    dir.write("text", "a A\n");
+    let ran = dir.ctcgraph("compile --tokens tokens.txt text --device cuda");
+    assert_eq!((ran.stdout.as_str(), ran.stderr.lines().count()), ("", 1));
+    ran.fails(&["CUDA is not usable: "]);
+    assert!(dir.ctcgraph("devices").clean().contains("\ncuda\tCUDA is not usable: "));
+    assert!(dir.ctcgraph("devices --json").clean().starts_with(r#"{"device":"cpu","threads":"#));
+}
+
+#[test]
+#[ignore = "needs the stand-in driver"]
+fn cuda_prints_what_the_cpu_prints() {
+    let dir = scratch();
+    let compile = "compile --tokens @/speech/tokens.txt @/librivox/text --device";
+    let [cpu, cuda] =
+        ["cpu", "cuda:1"].map(|device| dir.ctcgraph(&format!("{compile} {device}")).clean());
+    assert_eq!(cuda, cpu);
+    assert!(dir.ctcgraph("devices").clean().contains("\ncuda:1\tstand-in"));
+    let mut no_gpu = dir.command(PROGRAM, &format!("{compile} cuda"));
+    Ran::from(no_gpu.env("STAND_IN_GPUS", "0").output().unwrap()).fails(&["finds no GPU"]);
+}

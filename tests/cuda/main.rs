@@ -1,0 +1,16 @@
+//! The GPU gives what the CPU gives. `scripts/test` runs these on the stand-in driver, and
+//! `scripts/gpu-check` on a real GPU. They read no files, so that the executable can travel.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod graphs;
+
+use ctcgraph::{Device, gpus};
+
+const GPU: Device = Device::Cuda(0);
+
+/// The last GPU, which is not the first if there are several.
+fn last_gpu() -> Device {
+    gpus().unwrap().last().unwrap().device
+}

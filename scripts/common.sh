@@ -36,3 +36,23 @@ stand_in_driver() {
         -Wno-unknown-pragmas -ffp-contract=off -fsanitize=bounds -fno-sanitize-recover \
         tests/stand_in/*.cpp -o "$TARGET/stand-in/libcuda.so" && echo "$TARGET/stand-in"
 }
+
+# executable bench|test NAME: builds that program with optimisation, and prints its path.
+executable() {
+    cargo build --release --locked "--$1" "$2" --message-format=json-render-diagnostics |
+        sed -n 's/.*"kind":\["'"$1"'"\].*"executable":"\([^"]*\)".*/\1/p'
+}
+
+# k2_python ARGUMENT...: runs a Python that has k2, whose newest wheel on PyPI needs Python 3.9.
+k2_python() {
+    local env=$ENVS/k2
+    if [[ ! -f $env/installed ]]; then
+        local conda
+        conda=$(command -v micromamba || command -v conda) ||
+            { echo "installing k2 needs micromamba or conda" >&2 && return 1; }
+        "$conda" create --yes --quiet --prefix "$env" --channel conda-forge python=3.9 pip >&2
+        "$env/bin/pip" install --quiet k2==1.23.4 'numpy<2' >&2
+        touch "$env/installed"
+    fi
+    LD_LIBRARY_PATH=$env/lib "$env/bin/python" "$@"
+}

@@ -6,7 +6,7 @@ use std::{fmt, io};
 use crate::corpus::CorpusError;
 use crate::formats::FormatError;
 use crate::pipeline::PipelineError;
-use crate::{CudaError, FsaError, Place, TextError};
+use crate::{CudaError, DecodeError, FsaError, GrammarError, Place, TextError, WordsError};
 
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -27,6 +27,15 @@ pub enum ErrorKind {
     /// A graph cannot be built as asked.
     #[error(transparent)]
     Fsa(#[from] FsaError),
+    /// Words cannot be spelled through a lexicon.
+    #[error(transparent)]
+    Words(#[from] WordsError),
+    /// A language model or a decoding graph is at fault.
+    #[error(transparent)]
+    Grammar(#[from] GrammarError),
+    /// Scores cannot be decoded.
+    #[error(transparent)]
+    Decode(#[from] DecodeError),
     /// Transcripts, a script or features are at fault.
     #[error(transparent)]
     Corpus(#[from] CorpusError),

@@ -28,14 +28,13 @@ pub mod formats;
 mod fsa;
 mod graph;
 pub mod pipeline;
+mod score;
 
-pub use ctcgraph_lexicon::{
-    Case, DelimiterAt, Encoding, ErrorKind as TextError, Excerpt, Input, Label, Lexicon, MAX_ID,
-    OnOov, Place, Pronunciation, Punctuation, SymbolTable, TokenIds, Tokenizer, TokenizerOptions,
-    Unit, Unknown, Unknowns, WILDCARD, Whitespace, Word,
-};
+pub use ctcgraph_lexicon::{ErrorKind as TextError, *};
 
 pub use cuda::{CudaError, Device, GpuInfo, gpus};
 pub use error::{Error, ErrorKind, Result};
-pub use fsa::{Arc, EPSILON, Fsa, FsaError, FsaVec, NOT_FINAL, Side, StateId, Topology};
+pub use fsa::*;
 pub use graph::*;
+#[allow(unused_imports, unreachable_pub)]
+pub use score::*;

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use super::Console;
-use super::args::{Corpus, Units};
+use super::units::Units;
+use super::utterances::Utterances;
 use crate::formats::{Format, GraphFormat, Numbering, Symbols};
 use crate::pipeline::{GraphWriter, OutputFile};
 use crate::{Device, Result, Topology};
@@ -45,7 +46,7 @@ pub(super) struct Args {
     units: Units,
 
     #[command(flatten)]
-    corpus: Corpus,
+    utterances: Utterances,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -72,7 +73,7 @@ impl Args {
         let table = self.write_symbols.map(OutputFile::create).transpose()?;
         let directory = self.output.as_deref().filter(|path| path.as_os_str() != "-");
         let mut writer = GraphWriter::new(format, directory)?.json(self.json);
-        self.corpus.for_each_batch(
+        self.utterances.for_each_batch(
             &compiler,
             console,
             directory.is_none() || self.json,

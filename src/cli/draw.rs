@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::Console;
-use super::args::Units;
+use super::units::Units;
 use crate::formats::{Symbols, to_dot, to_svg};
 use crate::pipeline::OutputFile;
 use crate::{Result, Topology};

@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
 use super::Console;
-use super::args::{Corpus, Units};
+use super::units::Units;
+use super::utterances::Utterances;
 use crate::Result;
 use crate::pipeline::OutputFile;
 
@@ -23,14 +24,14 @@ pub(super) struct Args {
     units: Units,
 
     #[command(flatten)]
-    corpus: Corpus,
+    utterances: Utterances,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> Result<()> {
         let compiler = self.units.compiler()?;
         let mut output = OutputFile::create(&self.output)?;
-        self.corpus.for_each_batch(
+        self.utterances.for_each_batch(
             &compiler,
             console,
             self.output.as_os_str() == "-",

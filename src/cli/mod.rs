@@ -1,11 +1,15 @@
 //! The command line. It uses the public API alone.
 
-mod args;
 mod compile;
 mod console;
+mod corpus;
+mod decoding;
 mod devices;
 mod draw;
 mod ids;
+mod lang;
+mod units;
+mod utterances;
 
 use std::ffi::OsString;
 use std::io;
@@ -31,6 +35,12 @@ enum Command {
     Compile(compile::Args),
     Draw(draw::Args),
     Devices(devices::Args),
+    #[command(flatten)]
+    Corpus(corpus::Command),
+    #[command(flatten)]
+    Lang(lang::Command),
+    #[command(flatten)]
+    Decoding(decoding::Command),
 }
 
 impl Command {
@@ -40,6 +50,9 @@ impl Command {
             Self::Compile(args) => args.run(console),
             Self::Draw(args) => args.run(console),
             Self::Devices(args) => args.run(),
+            Self::Corpus(command) => command.run(console),
+            Self::Lang(command) => command.run(console),
+            Self::Decoding(command) => command.run(console),
         }
     }
 }

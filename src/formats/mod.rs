@@ -9,3 +9,6 @@ mod graph;
 pub use draw::{to_dot, to_svg};
 pub use error::FormatError;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
+mod nbest;
+#[allow(unused_imports, unreachable_pub)]
+pub use nbest::*;

@@ -5,8 +5,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::arrays::check_len;
-use super::memory::reserve;
-use super::{Arc, Arrays, FsaError};
+use super::{Arc, Arrays, FsaError, reserve};
 
 /// Waking a thread costs about as much as writing a tenth of this many arcs.
 const MIN_ARCS_TO_SHARE: usize = 1 << 17;

@@ -16,6 +16,7 @@ pub(crate) use batch::{Chains, Storage};
 pub(crate) use build::{Size, Writer, build};
 pub(crate) use device::{DeviceArrays, GraphAddresses};
 pub use error::FsaError;
+pub(crate) use memory::reserve;
 pub use single::Fsa;
 pub use topology::Topology;
 

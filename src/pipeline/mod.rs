@@ -9,3 +9,12 @@ pub use error::PipelineError;
 pub use graph_writer::GraphWriter;
 pub use output::{OutputDir, OutputFile};
 pub use targets::{SkipReason, Skipped, Summary, TargetBatch, Targets};
+mod training;
+#[allow(unused_imports, unreachable_pub)]
+pub use training::*;
+mod lang;
+#[allow(unused_imports, unreachable_pub)]
+pub use lang::*;
+mod decoding;
+#[allow(unused_imports, unreachable_pub)]
+pub use decoding::*;

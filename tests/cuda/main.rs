@@ -5,6 +5,7 @@
 mod common;
 
 mod graphs;
+mod splice;
 
 use ctcgraph::{Device, gpus};
 

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels.h"
 #include "scheduler.h"
 
 #define __global__

@@ -164,8 +164,8 @@ Status cuModuleUnload(std::string* module) {
 
 // The PTX is not run, but it must have the entry, with an argument of the same size.
 Status cuModuleGetFunction(const stand_in::Kernel** kernel, const std::string* ptx, const char* name) {
-  const auto found = stand_in::KERNELS.find(name);
-  if (found == stand_in::KERNELS.end()) return NOT_FOUND;
+  const auto found = stand_in::kernels.find(name);
+  if (found == stand_in::kernels.end()) return NOT_FOUND;
   const auto argument = found->first + "_param_0[" + std::to_string(found->second.job_bytes) + "]";
   return ptx->find(argument) == std::string::npos ? NOT_FOUND : answer(kernel, &found->second);
 }

@@ -1,3 +1,4 @@
+// How a file of this folder offers the kernels of a .cu file to the driver.
 #pragma once
 
 #include <cstddef>
@@ -13,6 +14,14 @@ struct Kernel {
 };
 
 // By name.
-extern const std::map<std::string, Kernel> KERNELS;
+inline std::map<std::string, Kernel> kernels;
+
+template <typename Job>
+bool offer(const char* name, void (*kernel)(Job)) {
+  const auto run = [kernel](const void* job) { kernel(*static_cast<const Job*>(job)); };
+  return kernels.emplace(name, Kernel{sizeof(Job), run}).second;
+}
 
 }  // namespace stand_in
+
+#define OFFER(kernel) const bool kernel##_is_offered = stand_in::offer(#kernel, kernel)

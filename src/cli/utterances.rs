@@ -1,37 +1,16 @@
-//! The arguments that several commands share.
+//! The arguments that name a corpus.
 
 use std::path::PathBuf;
 
 use super::Console;
 use crate::corpus::ReadOptions;
 use crate::pipeline::{TargetBatch, Targets};
-use crate::{GraphCompiler, Result, SymbolTable, Tokenizer, TokenizerOptions};
-
-/// How text is spelled in the model's classes.
-#[derive(clap::Args)]
-#[command(about = None, long_about = None, next_help_heading = "Units")]
-pub(super) struct Units {
-    /// The model's classes: lines of `symbol id`, or a Hugging Face vocab.json
-    #[arg(long, value_name = "FILE")]
-    tokens: PathBuf,
-
-    #[command(flatten)]
-    options: TokenizerOptions,
-}
-
-impl Units {
-    pub(super) fn compiler(&self) -> Result<GraphCompiler> {
-        let table = SymbolTable::read(&self.tokens)?;
-        let tokenizer = Tokenizer::new(table, &self.options)
-            .map_err(|error| error.into_parts().1.at(crate::Place::file(&self.tokens)))?;
-        Ok(GraphCompiler::new(tokenizer))
-    }
-}
+use crate::{GraphCompiler, Result};
 
 /// The utterances to work on.
 #[derive(clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Corpus")]
-pub(super) struct Corpus {
+pub(super) struct Utterances {
     /// Kaldi `text` or an HTK MLF
     #[arg(help_heading = None)]
     transcripts: PathBuf,
@@ -44,7 +23,7 @@ pub(super) struct Corpus {
     options: ReadOptions,
 }
 
-impl Corpus {
+impl Utterances {
     /// Hands each batch to `work`, and reports progress and all that is left out.
     pub(super) fn for_each_batch(
         &self,

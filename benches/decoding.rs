@@ -1,0 +1,3 @@
+//! Our side of `decoding.py`.
+
+fn main() {}

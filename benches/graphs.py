@@ -1,0 +1,105 @@
+"""Text and ids to CTC graphs, beside icefall and k2."""
+
+from __future__ import annotations
+
+import argparse
+import random
+import re
+import runpy
+import sys
+import tempfile
+import types
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import k2
+import torch
+
+from harness import Worker, duration, header, median_seconds, row, timer, versus
+
+# Utterances, tokens in each, and classes.
+BATCHES = {"chars": (128, 15, 4336), "bpe": (64, 80, 500), "letters": (16, 200, 32)}
+CHARACTERS = [chr(0x4E00 + i) for i in range(4333)]
+
+Compile = Callable[[list[str]], Any]
+
+
+def like_icefall(tokens: Path) -> Compile:
+    """The steps of icefall's character compiler, on k2's own symbol table."""
+    table = k2.SymbolTable.from_file(str(tokens))
+    unknown = table["<unk>"]
+    blanks = re.compile("[ \t]")
+
+    def lookup(text: str) -> list[int]:
+        return [table[c] if c in table else unknown for c in blanks.sub("", text)]  # noqa: SIM401
+
+    return lambda texts: k2.ctc_graph([lookup(text) for text in texts])
+
+
+def from_icefall(checkout: Path, tokens: Path) -> Compile:
+    """icefall's own class, without the rest of the package and its many dependencies."""
+    lexicon = types.ModuleType("icefall.lexicon")
+    lexicon.__dict__["Lexicon"] = object
+    sys.modules.update({"icefall": types.ModuleType("icefall"), lexicon.__name__: lexicon})
+    module = runpy.run_path(str(checkout / "icefall" / "char_graph_compiler.py"))
+    tables = types.SimpleNamespace(token_table=k2.SymbolTable.from_file(str(tokens)))
+    compiler = module["CharCtcTrainingGraphCompiler"](tables, torch.device("cpu"))
+    return lambda texts: compiler.compile(compiler.texts_to_ids(texts))
+
+
+def checksum(graphs: Any) -> int:
+    """Depends on every arc and on their order. It wraps at 64 bits."""
+    arcs = graphs.arcs.values().long()
+    mixed = arcs[:, 0] + 3 * arcs[:, 1] + 5 * arcs[:, 2] + 7 * graphs.aux_labels.long()
+    return int((mixed * torch.arange(1, len(mixed) + 1)).sum())
+
+
+def random_texts(count: int) -> list[str]:
+    return [
+        " ".join("".join(random.choices(CHARACTERS, k=3)) for _ in range(5)) for _ in range(count)
+    ]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("worker")
+    parser.add_argument("--icefall", type=Path, help="a checkout whose compiler is to be the peer")
+    args = parser.parse_args()
+    random.seed(0)
+    workers = [Worker(args.worker), Worker(args.worker, threads=1)]
+
+    def compare(name: str, peer: Callable[[], Any], **workload: Any) -> None:
+        expected = checksum(peer())
+        if any(worker.load(**workload) != expected for worker in workers):
+            sys.exit(f"{name}: our graphs differ from k2's")
+        theirs, *ours = median_seconds([timer(peer), *(worker.time for worker in workers)])
+        row(name, duration(theirs), *(versus(theirs, seconds) for seconds in ours))
+
+    header("Ids to graphs", "`k2.ctc_graph`", "ctcgraph", "on one thread")
+    for name, (count, length, classes) in BATCHES.items():
+        for suffix, shortest in (("", length), (", lengths from half to full", length // 2)):
+            lengths = [random.randint(shortest, length) for _ in range(count)]
+            lists = [random.choices(range(1, classes), k=length) for length in lengths]
+            compare(name + suffix, partial(k2.ctc_graph, lists), lists=lists)
+
+    with tempfile.TemporaryDirectory() as folder:
+        tokens = Path(folder) / "tokens.txt"
+        symbols = ["<blk>", "<sos/eos>", "<unk>", *CHARACTERS]
+        tokens.write_text("".join(f"{s} {i}\n" for i, s in enumerate(symbols)), encoding="utf-8")
+        peer = from_icefall(args.icefall, tokens) if args.icefall else like_icefall(tokens)
+
+        header("Text to graphs", "icefall with k2", "ctcgraph", "on one thread")
+        for count in (128, 120_000):
+            texts = random_texts(count)
+            compare(f"{count:,} texts", partial(peer, texts), tokens=str(tokens), texts=texts)
+
+        large = Worker(args.worker)
+        large.load(tokens=str(tokens), texts=random_texts(1_200_000))
+        before, after = median_seconds([workers[0].time, large.time])
+        print(f"\n1,200,000 texts take {duration(after)}, {after / before:.1f} times 120,000.")
+
+
+if __name__ == "__main__":
+    main()

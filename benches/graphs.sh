@@ -1,0 +1,1 @@
+k2_python benches/graphs.py "$(executable bench graphs)" "$@"

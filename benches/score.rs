@@ -1,0 +1,3 @@
+//! Our side of `score.py`.
+
+fn main() {}

@@ -1,0 +1,3 @@
+//! Our side of `words.py`.
+
+fn main() {}

@@ -1,0 +1,13 @@
+//! The commands that read a corpus.
+
+use super::Console;
+use crate::Result;
+
+#[derive(clap::Subcommand)]
+pub(super) enum Command {}
+
+impl Command {
+    pub(super) fn run(self, _console: &Console) -> Result<()> {
+        match self {}
+    }
+}

@@ -1,0 +1,1 @@
+//! The best words of each row of scores.

@@ -1,0 +1,1 @@
+//! Decoding graphs as files, and decoding a corpus.

@@ -1,0 +1,1 @@
+//! Batches for training, and checks of a corpus before it.

@@ -1,0 +1,5 @@
+//! Graphs against network outputs.
+
+mod decode;
+#[allow(unused_imports, unreachable_pub)]
+pub use decode::*;

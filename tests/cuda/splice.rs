@@ -1,0 +1,1 @@
+//! Splicing frames.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Console;
-use crate::corpus::ReadOptions;
+use crate::corpus::{Matrices, ReadOptions};
 use crate::pipeline::{TargetBatch, Targets};
 use crate::{GraphCompiler, Result};
 
@@ -11,11 +11,11 @@ use crate::{GraphCompiler, Result};
 #[derive(clap::Args)]
 #[command(about = None, long_about = None, next_help_heading = "Corpus")]
 pub(super) struct Utterances {
-    /// Kaldi `text` or an HTK MLF
+    /// Kaldi `text`, an HTK MLF, a lhotse manifest, or a folder of .lab files
     #[arg(help_heading = None)]
     transcripts: PathBuf,
 
-    /// Take the utterances of this HTK script, in its order, if they have enough frames
+    /// Take the utterances of this HTK or Kaldi script, in its order, if they have enough frames
     #[arg(long, value_name = "FILE")]
     scp: Option<PathBuf>,
 
@@ -24,24 +24,54 @@ pub(super) struct Utterances {
 }
 
 impl Utterances {
+    #[allow(dead_code)]
+    pub(super) fn options(&self) -> &ReadOptions {
+        &self.options
+    }
+
     /// Hands each batch to `work`, and reports progress and all that is left out.
     pub(super) fn for_each_batch(
         &self,
         compiler: &GraphCompiler,
         console: &Console,
         printed: bool,
-        mut work: impl FnMut(&TargetBatch) -> Result<()>,
+        work: impl FnMut(&TargetBatch) -> Result<()>,
     ) -> Result<()> {
-        let mut targets =
+        let targets =
             Targets::open(compiler, &self.transcripts, self.scp.as_deref(), &self.options)?;
-        let mut done = 0;
-        while let Some(batch) = targets.next_batch()? {
-            batch.skipped.iter().for_each(|skipped| console.warn(skipped));
-            work(&batch)?;
-            done += batch.keys.len();
-            console.progress(format_args!("{done} utterances"), targets.progress(), printed);
-        }
-        targets.finish()?.warnings().for_each(|warning| console.warn(warning));
-        Ok(())
+        drive(targets, console, printed, work)
     }
+
+    /// The same, for the utterances that have one of `matrices`.
+    #[allow(dead_code)]
+    pub(super) fn for_each_batch_with(
+        &self,
+        compiler: &GraphCompiler,
+        matrices: &Matrices,
+        console: &Console,
+        printed: bool,
+        work: impl FnMut(&TargetBatch) -> Result<()>,
+    ) -> Result<()> {
+        let Self { transcripts, scp, options } = self;
+        let targets =
+            Targets::with_matrices(compiler, transcripts, scp.as_deref(), matrices, options)?;
+        drive(targets, console, printed, work)
+    }
+}
+
+fn drive(
+    mut targets: Targets<'_>,
+    console: &Console,
+    printed: bool,
+    mut work: impl FnMut(&TargetBatch) -> Result<()>,
+) -> Result<()> {
+    let mut done = 0;
+    while let Some(batch) = targets.next_batch()? {
+        batch.skipped.iter().for_each(|skipped| console.warn(skipped));
+        work(&batch)?;
+        done += batch.keys.len();
+        console.progress(format_args!("{done} utterances"), targets.progress(), printed);
+    }
+    targets.finish()?.warnings().for_each(|warning| console.warn(warning));
+    Ok(())
 }

@@ -1,10 +1,17 @@
 //! The keys by which utterances are known.
 
-use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use walkdir::WalkDir;
+use wildmatch::WildMatch;
 
-use super::{CorpusError, Keys};
+use super::Keys;
+use crate::Result;
+use crate::error::InFile;
 
 impl Keys {
     /// The key of a file name or an MLF pattern, which loses a leading `*/` and its extension.
@@ -16,6 +23,14 @@ impl Keys {
         self.of_key(&name[..name.len() - extension]).to_owned()
     }
 
+    /// The key of an MLF pattern, and the keys that it stands for.
+    pub(super) fn of_pattern(self, pattern: &str) -> (String, Scope) {
+        let key = self.of_name(pattern);
+        let any_directory = pattern.starts_with("*/") || pattern.starts_with("*\\");
+        let scope = Scope { any_directory, wildcards: key.contains(['*', '?']) };
+        (key, scope)
+    }
+
     /// The key of a name that is a key already, as in Kaldi's files, where dots mean nothing.
     pub(super) fn of_key(self, key: &str) -> &str {
         match self {
@@ -25,24 +40,101 @@ impl Keys {
     }
 }
 
-fn last_component(path: &str) -> &str {
+pub(super) fn last_component(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, last)| last)
 }
 
-/// The keys of one file so far, with their lines.
-#[derive(Default)]
-pub(super) struct SeenKeys(HashMap<Box<str>, u64>);
+/// `a/b/c`, `b/c` and `c`.
+pub(super) fn without_directories(key: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(key), |rest| Some(rest.split_once('/')?.1))
+}
 
-impl SeenKeys {
-    pub(super) fn insert(&mut self, key: &str, line: u64) -> Result<(), CorpusError> {
-        match self.0.entry(key.into()) {
-            Entry::Occupied(first) => {
-                Err(CorpusError::RepeatedKey { key: key.into(), first_line: *first.get() })
-            }
-            Entry::Vacant(slot) => {
-                slot.insert(line);
-                Ok(())
-            }
+/// The files in and below `folder` that are `wanted`, sorted by their names within it. Hidden files
+/// are passed over, since macOS leaves one beside each file that it copies.
+pub(super) fn files_below(
+    folder: &Path,
+    wanted: impl Fn(&Path) -> bool,
+) -> Result<Vec<(String, PathBuf)>> {
+    let mut files = Vec::new();
+    let walk = WalkDir::new(folder).min_depth(1).follow_links(true).into_iter();
+    for file in walk.filter_entry(|file| !file.file_name().as_encoded_bytes().starts_with(b".")) {
+        let file = file.map_err(std::io::Error::from).in_file(folder)?;
+        if !file.file_type().is_dir() && wanted(file.path()) {
+            let name = file.path().strip_prefix(folder).unwrap_or(file.path());
+            files.push((name.to_string_lossy().replace('\\', "/"), file.into_path()));
         }
+    }
+    files.sort_unstable();
+    Ok(files)
+}
+
+/// The script keys that a transcript's key stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Scope {
+    /// The pattern began with `*/`.
+    pub(super) any_directory: bool,
+    /// The key holds `*` or `?`, as wildcards.
+    pub(super) wildcards: bool,
+}
+
+impl Scope {
+    pub(super) fn matches(self, pattern: &WildMatch, key: &str) -> bool {
+        match self.any_directory {
+            true => without_directories(key).any(|rest| pattern.matches(rest)),
+            false => pattern.matches(key),
+        }
+    }
+}
+
+/// The keys of a file in their order, for look-ups that do not scan them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct KeyTable {
+    keys: IndexMap<Arc<str>, Scope, RandomState>,
+    /// Keys with wildcards, by the text after their last one, so that few need trying.
+    by_ending: HashMap<Box<str>, Vec<(WildMatch, usize)>>,
+}
+
+impl KeyTable {
+    /// Appends `key`, or gives the position at which it is already.
+    pub(super) fn push(&mut self, key: Arc<str>, scope: Scope) -> Result<(), usize> {
+        let slot = match self.keys.entry(key) {
+            indexmap::map::Entry::Occupied(first) => return Err(first.index()),
+            indexmap::map::Entry::Vacant(slot) => slot,
+        };
+        let key = slot.key();
+        if let Some(last) = scope.wildcards.then(|| key.rfind(['*', '?'])).flatten() {
+            let patterns = self.by_ending.entry(key[last + 1..].into()).or_default();
+            patterns.push((WildMatch::new(key), slot.index()));
+        }
+        slot.insert(scope);
+        Ok(())
+    }
+
+    /// The position of exactly `key`.
+    pub(super) fn position(&self, key: &str) -> Option<usize> {
+        self.keys.get_index_of(key)
+    }
+
+    /// The position of the key or pattern that answers for the script key `key`.
+    pub(super) fn find(&self, key: &str) -> Option<usize> {
+        // As in HTK, a pattern that comes first in the file wins.
+        self.find_literal(key).into_iter().chain(self.find_pattern(key)).min()
+    }
+
+    fn find_literal(&self, key: &str) -> Option<usize> {
+        without_directories(key).find_map(|rest| {
+            let (position, _, scope) = self.keys.get_full(rest)?;
+            (rest == key || scope.any_directory || !rest.contains('/')).then_some(position)
+        })
+    }
+
+    fn find_pattern(&self, key: &str) -> Option<usize> {
+        if self.by_ending.is_empty() {
+            return None;
+        }
+        let matches = |(pattern, at): &&(WildMatch, usize)| self.keys[*at].matches(pattern, key);
+        let endings = (0..=key.len()).filter_map(|start| key.get(start..));
+        let firsts = endings.filter_map(|ending| self.by_ending.get(ending)?.iter().find(matches));
+        firsts.map(|&(_, position)| position).min()
     }
 }

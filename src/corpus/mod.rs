@@ -1,6 +1,7 @@
-//! Transcripts, scripts and features.
+//! Transcripts, labels and features.
 //!
-//! `docs/formats.md` describes the files, and how their keys are joined.
+//! `docs/corpora.md` describes the files, and how their keys are joined.
+#![allow(dead_code)]
 
 mod error;
 mod features;
@@ -8,12 +9,13 @@ mod join;
 mod keys;
 mod mlf;
 mod options;
-mod script;
+mod seekable;
 mod transcripts;
 
 pub use error::CorpusError;
-pub(crate) use features::FrameCounter;
+pub(crate) use error::OnFault;
+pub use features::{HtkFormat, Matrices, Matrix, MatrixEntry, ParameterKind, Real, Shape};
 pub(crate) use join::TranscriptIndex;
+pub use mlf::{MlfEntry, MlfItem, MlfLabel, MlfReader, MlfWriter, Redirection};
 pub use options::{Keys, Level, ReadOptions, ScriptDialect};
-pub use script::{Script, ScriptEntry};
 pub use transcripts::{Transcript, Transcripts};

@@ -1,6 +1,7 @@
 //! The choices that decide how transcripts and scripts are read.
 
 use std::num::NonZeroUsize;
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use encoding_rs::{Encoding, UTF_8};
@@ -51,10 +52,12 @@ pub enum ScriptDialect {
     Cntk,
     /// White space parts entries, and backslashes are slashes
     Tnet,
+    /// Each line is `key path:offset`
+    Kaldi,
 }
 
-/// The options of [`Transcripts`](super::Transcripts) and [`Script`](super::Script), named as on the
-/// command line.
+/// The options of [`Transcripts`](super::Transcripts) and [`Matrices`](super::Matrices), named as
+/// on the command line.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 #[must_use]
@@ -77,6 +80,10 @@ pub struct ReadOptions {
     /// How to split a script whose lines have white space
     #[cfg_attr(feature = "cli", arg(long, value_enum, value_name = "DIALECT"))]
     pub(super) scp_dialect: Option<ScriptDialect>,
+
+    /// CNTK's `prefixPathInSCP`
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub(super) path_prefix: Option<PathBuf>,
 }
 
 #[cfg(feature = "cli")]
@@ -86,7 +93,13 @@ fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
 
 impl Default for ReadOptions {
     fn default() -> Self {
-        Self { encoding: UTF_8, level: None, keys: Keys::default(), scp_dialect: None }
+        Self {
+            encoding: UTF_8,
+            level: None,
+            keys: Keys::default(),
+            scp_dialect: None,
+            path_prefix: None,
+        }
     }
 }
 

@@ -1,12 +1,14 @@
 //! From files of transcripts to batches of targets.
 
-use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
+use foldhash::HashMap;
+
 use super::PipelineError;
-use crate::corpus::{FrameCounter, ReadOptions, Script, Transcript, TranscriptIndex, Transcripts};
-use crate::{Error, Excerpt, GraphCompiler, Place, Result, TextError, TokenIds, Unknowns};
+pub use super::training::summary::{SkipReason, Skipped, Summary};
+use crate::corpus::{Matrices, MatrixEntry, ReadOptions, Transcript, TranscriptIndex, Transcripts};
+use crate::{Error, GraphCompiler, Place, Result, TextError, TokenIds};
 
 /// Enough to keep threads or a GPU busy, while the graphs of a batch stay within a few megabytes.
 const BATCH_BYTES: usize = 64 << 10;
@@ -33,9 +35,22 @@ pub struct Targets<'a> {
     summary: Summary,
 }
 
+#[allow(clippy::large_enum_variant, reason = "there is one for a whole corpus")]
 enum Source {
     Transcripts(Transcripts),
-    Script { script: Script, next: usize, index: TranscriptIndex, counter: FrameCounter },
+    Joined { index: TranscriptIndex, rows: std::vec::IntoIter<Row>, total: usize },
+}
+
+/// An utterance that is listed, and what the join found for it.
+enum Row {
+    /// `transcript` is a position in the index, and `matrix` one among the script's or the given.
+    Found {
+        entry: MatrixEntry,
+        transcript: usize,
+        matrix: usize,
+        must_fit: bool,
+    },
+    Skipped(Skipped),
 }
 
 /// Consecutive utterances of a corpus.
@@ -46,58 +61,11 @@ pub struct TargetBatch {
     pub keys: Vec<String>,
     /// The targets. There may be none.
     pub ids: TokenIds,
+    /// The position of each target's entry among the matrices, or else in the script. Without
+    /// either, it is empty.
+    pub positions: Vec<usize>,
     /// The utterances among them that were left out.
     pub skipped: Vec<Skipped>,
-}
-
-/// An utterance that was left out. It displays as a warning.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Skipped {
-    /// Its key.
-    pub key: String,
-    /// The line that lists it.
-    pub place: Place,
-    /// Why it was left out.
-    pub reason: SkipReason,
-}
-
-/// Why an utterance was left out.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum SkipReason {
-    /// No transcript has its key.
-    NoTranscript,
-    /// Its graph has no path that short.
-    TooFewFrames {
-        /// The frames that it has.
-        frames: usize,
-        /// The frames that the shortest path takes.
-        needed: usize,
-    },
-}
-
-/// What became of a corpus.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Summary {
-    /// The utterances that gave a target.
-    pub kept: usize,
-    /// The script entries without a transcript.
-    pub without_transcript: usize,
-    /// The script entries with too few frames.
-    pub too_short: usize,
-    /// The transcripts that the script does not list.
-    pub unlisted: usize,
-    /// The units that the table lacked.
-    pub unknowns: Unknowns,
-}
-
-/// An utterance that is waiting for its batch to fill.
-struct Pending {
-    key: String,
-    /// With a script: the entry's line and its number of frames.
-    entry: Option<(Place, usize)>,
 }
 
 impl<'a> Targets<'a> {
@@ -111,64 +79,132 @@ impl<'a> Targets<'a> {
     ) -> Result<Self> {
         let list = Place::file(script.unwrap_or(transcripts.as_ref()));
         let transcripts = Transcripts::open(transcripts, options)?;
-        let source = match script {
-            None => Source::Transcripts(transcripts),
-            Some(path) => Source::Script {
-                script: Script::read(path, options)?,
-                next: 0,
-                index: TranscriptIndex::new(transcripts)?,
-                counter: FrameCounter::default(),
-            },
+        let Some(script) = script else {
+            let source = Source::Transcripts(transcripts);
+            return Ok(Self { compiler, source, list, summary: Summary::default() });
         };
-        Ok(Self { compiler, source, list, summary: Summary::default() })
+        let script = Matrices::open(script, options)?;
+        let mut index = TranscriptIndex::new(transcripts)?;
+        let rows = join(&script, &mut index, true)?;
+        Ok(Self::joined(compiler, index, rows, list))
+    }
+
+    /// Gives each utterance that has both a transcript and one of `matrices`, however short that is.
+    /// They come in the order of the transcripts or, with a `script`, are the script's in its order.
+    pub fn with_matrices(
+        compiler: &'a GraphCompiler,
+        transcripts: impl AsRef<Path>,
+        script: Option<&Path>,
+        matrices: &Matrices,
+        options: &ReadOptions,
+    ) -> Result<Self> {
+        let mut index = TranscriptIndex::new(Transcripts::open(transcripts, options)?)?;
+        let rows = match script {
+            Some(script) => {
+                let rows = join(&Matrices::open(script, options)?, &mut index, false)?;
+                point_at(matrices, rows)
+            }
+            None => {
+                let mut rows = join(matrices, &mut index, false)?;
+                rows.sort_by_key(|row| match row {
+                    Row::Found { transcript, .. } => Some(*transcript),
+                    Row::Skipped(_) => None,
+                });
+                let lacking = |t: &Transcript| skip(t.key(), t.place(), SkipReason::NoMatrix);
+                index.unused().map(lacking).chain(rows).collect()
+            }
+        };
+        let mut targets = Self::joined(compiler, index, rows, matrices.place());
+        if script.is_none() {
+            // They have been named one by one.
+            targets.summary.unlisted = 0;
+        }
+        Ok(targets)
+    }
+
+    /// Gives each of `features` that has a transcript, in their order and however short it is.
+    #[allow(dead_code)]
+    pub(crate) fn of_features(
+        compiler: &'a GraphCompiler,
+        transcripts: Transcripts,
+        features: &Matrices,
+    ) -> Result<Self> {
+        let mut index = TranscriptIndex::new(transcripts)?;
+        let rows = join(features, &mut index, false)?;
+        Ok(Self::joined(compiler, index, rows, features.place()))
+    }
+
+    fn joined(
+        compiler: &'a GraphCompiler,
+        index: TranscriptIndex,
+        rows: Vec<Row>,
+        list: Place,
+    ) -> Self {
+        let summary = Summary { unlisted: index.unused().count(), ..Summary::default() };
+        let source = Source::Joined { index, total: rows.len(), rows: rows.into_iter() };
+        Self { compiler, source, list, summary }
     }
 
     /// The share of the corpus that has been read, if its size is known.
     pub fn progress(&self) -> Option<f64> {
         match &self.source {
             Source::Transcripts(transcripts) => transcripts.progress(),
-            Source::Script { script, next, .. } => {
-                Some(*next as f64 / script.entries().len() as f64)
-            }
+            Source::Joined { rows, total, .. } => Some(1.0 - rows.len() as f64 / *total as f64),
         }
     }
 
     /// The next batch, or `None` at the end.
     pub fn next_batch(&mut self) -> Result<Option<TargetBatch>> {
-        let (mut pending, mut transcripts, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut transcripts, mut entries, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
         let mut bytes = 0;
         while bytes < BATCH_BYTES {
-            let Some((utterance, transcript)) = self.source.next(&mut skipped)? else { break };
-            bytes += utterance.key.len() + transcript.text().len() + 1;
-            pending.push(utterance);
+            let transcript = match &mut self.source {
+                Source::Transcripts(source) => source.next().transpose()?,
+                Source::Joined { index, rows, .. } => rows.find_map(|row| match row {
+                    Row::Found { entry, transcript, matrix, must_fit } => {
+                        entries.push((entry, matrix, must_fit));
+                        Some(index[transcript].clone())
+                    }
+                    Row::Skipped(utterance) => {
+                        skipped.push(utterance);
+                        None
+                    }
+                }),
+            };
+            let Some(transcript) = transcript else { break };
+            bytes += transcript.key().len() + transcript.text().len() + 1;
             transcripts.push(transcript);
         }
-        if pending.is_empty() && skipped.is_empty() {
+        if transcripts.is_empty() && skipped.is_empty() {
             return Ok(None);
         }
-        self.summary.without_transcript += skipped.len();
 
         let mut ids = self.encode(&transcripts)?;
-        let (mut keys, mut kept) = (Vec::new(), Vec::new());
-        for (position, Pending { key, entry }) in pending.into_iter().enumerate() {
-            let needed = || self.compiler.min_frames(&ids[position]);
-            match entry {
-                Some((place, frames)) if frames < needed() => {
-                    let reason = SkipReason::TooFewFrames { frames, needed: needed() };
-                    skipped.push(Skipped { key, place, reason });
-                    self.summary.too_short += 1;
+        let (mut keys, mut positions, mut kept) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, transcript) in transcripts.iter().enumerate() {
+            let mut key = transcript.key();
+            if let Some((entry, position, must_fit)) = entries.get(at) {
+                key = entry.key();
+                if *must_fit {
+                    let (frames, needed) =
+                        (entry.shape()?.frames, self.compiler.min_frames(&ids[at]));
+                    if frames < needed {
+                        let reason = SkipReason::TooFewFrames { frames, needed };
+                        skipped.push(Skipped { key: key.into(), place: entry.place(), reason });
+                        continue;
+                    }
                 }
-                _ => {
-                    keys.push(key);
-                    kept.push(position);
-                }
+                positions.push(*position);
             }
+            keys.push(key.to_owned());
+            kept.push(at);
         }
         if kept.len() < ids.len() {
             ids = ids.select(&kept)?;
         }
         self.summary.kept += kept.len();
-        Ok(Some(TargetBatch { keys, ids, skipped }))
+        skipped.iter().for_each(|skipped| self.summary.count(&skipped.reason));
+        Ok(Some(TargetBatch { keys, ids, positions, skipped }))
     }
 
     /// Encodes, and restates places in texts as lines of the file.
@@ -184,20 +220,8 @@ impl<'a> Targets<'a> {
     }
 
     /// Sums up, after the last batch. It is an error if no utterance was kept.
-    pub fn finish(mut self) -> Result<Summary> {
-        let Summary { kept, without_transcript, too_short, .. } = self.summary;
-        if let Source::Script { script, index, .. } = &self.source {
-            self.summary.unlisted = index.unused().count();
-            if let Some(transcript) = index.unused().next().filter(|_| kept + too_short == 0) {
-                let script_key = script.entries()[0].key().into();
-                let transcript_key = transcript.key().into();
-                return Err(Error::at(
-                    self.list,
-                    PipelineError::NothingJoins { script_key, transcript_key },
-                ));
-            }
-        }
-        match (kept, without_transcript + too_short) {
+    pub fn finish(self) -> Result<Summary> {
+        match (self.summary.kept, self.summary.skipped()) {
             (0, 0) => Err(Error::at(self.list, TextError::Empty("transcripts"))),
             (0, skipped) => Err(Error::at(self.list, PipelineError::NothingRemains(skipped))),
             _ => Ok(self.summary),
@@ -205,63 +229,51 @@ impl<'a> Targets<'a> {
     }
 }
 
-impl Source {
-    /// The next utterance that has a transcript.
-    fn next(&mut self, skipped: &mut Vec<Skipped>) -> Result<Option<(Pending, Transcript)>> {
-        match self {
-            Self::Transcripts(transcripts) => {
-                let pending =
-                    |transcript: &Transcript| Pending { key: transcript.key().into(), entry: None };
-                Ok(transcripts
-                    .next()
-                    .transpose()?
-                    .map(|transcript| (pending(&transcript), transcript)))
-            }
-            Self::Script { script, next, index, counter } => {
-                for entry in &script.entries()[*next..] {
-                    *next += 1;
-                    let (key, place) = (entry.key().to_owned(), entry.place());
-                    if let Some(transcript) = index.join(entry)? {
-                        let entry = Some((place, counter.frames(entry)?));
-                        return Ok(Some((Pending { key, entry }, transcript.clone())));
-                    }
-                    skipped.push(Skipped { key, place, reason: SkipReason::NoTranscript });
-                }
-                Ok(None)
-            }
+fn skip(key: &str, place: Place, reason: SkipReason) -> Row {
+    Row::Skipped(Skipped { key: key.into(), place, reason })
+}
+
+/// A row for each of `matrices`. It is an error if there are transcripts and none of them joins.
+fn join(matrices: &Matrices, index: &mut TranscriptIndex, must_fit: bool) -> Result<Vec<Row>> {
+    let row = |(matrix, entry): (usize, &MatrixEntry)| {
+        Ok(match index.join(entry)? {
+            Some(transcript) => Row::Found { entry: entry.clone(), transcript, matrix, must_fit },
+            None => skip(entry.key(), entry.place(), SkipReason::NoTranscript),
+        })
+    };
+    let rows: Vec<_> = matrices.entries().iter().enumerate().map(row).collect::<Result<_>>()?;
+    match index.unused().next() {
+        Some(transcript) if rows.iter().all(|row| matches!(row, Row::Skipped(_))) => {
+            Err(nothing_joins(matrices, transcript))
         }
+        _ => Ok(rows),
     }
 }
 
-impl fmt::Display for Skipped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} is left out: ", self.place, Excerpt(&self.key))?;
-        match self.reason {
-            SkipReason::NoTranscript => f.write_str("it has no transcript"),
-            SkipReason::TooFewFrames { frames, needed } => {
-                write!(f, "it has {frames} frames, and its graph needs {needed}")
-            }
-        }
-    }
+pub(super) fn nothing_joins(matrices: &Matrices, transcript: &Transcript) -> Error {
+    let (script_key, transcript_key) =
+        (matrices.entries()[0].key().into(), transcript.key().into());
+    Error::at(matrices.place(), PipelineError::NothingJoins { script_key, transcript_key })
 }
 
-impl Summary {
-    /// A line for each kind of thing that was lost. A clean corpus has none.
-    pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
-        let Self { kept, without_transcript, too_short, unlisted, unknowns } = self;
-        let skipped = without_transcript + too_short;
-        let left_out = (skipped > 0).then(|| {
-            format!(
-                "left out {skipped} of {} utterances: {without_transcript} with no transcript, \
-                 {too_short} with too few frames",
-                kept + skipped
-            )
-        });
-        let unlisted = (*unlisted > 0)
-            .then(|| format!("the script does not list {unlisted} of the transcripts"));
-        let unknowns = (!unknowns.is_empty()).then(|| unknowns.to_string());
-        [left_out, unlisted, unknowns].into_iter().flatten()
+/// Makes a script's rows point at `matrices`. Either side may have a key without its directories.
+fn point_at(matrices: &Matrices, rows: Vec<Row>) -> Vec<Row> {
+    let mut by_stem = HashMap::default();
+    for (position, entry) in matrices.entries().iter().enumerate() {
+        if let Some((_, stem)) = entry.key().rsplit_once('/') {
+            by_stem.entry(stem).and_modify(|only| *only = None).or_insert(Some(position));
+        }
     }
+    let point = |row| match row {
+        Row::Found { entry, transcript, must_fit, .. } => {
+            match matrices.find(entry.key()).or_else(|| *by_stem.get(entry.key())?) {
+                Some(matrix) => Row::Found { entry, transcript, matrix, must_fit },
+                None => skip(entry.key(), entry.place(), SkipReason::NoMatrix),
+            }
+        }
+        skipped => skipped,
+    };
+    rows.into_iter().map(point).collect()
 }
 
 impl TargetBatch {

@@ -52,14 +52,21 @@ fn find_unescaped(text: &str, is_end: impl Fn(char) -> bool) -> Option<usize> {
     })
 }
 
+pub(super) fn looks_numeric(field: &[u8]) -> bool {
+    matches!(field.first(), Some(b'0'..=b'9' | b'+' | b'-'))
+        && field.last().is_some_and(u8::is_ascii_digit)
+        && field.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-' | b'e' | b'E'))
+}
+
 impl<'a> Field<'a> {
-    /// The value, if HTK takes this field for a number.
+    /// Whether HTK takes this field for a number, as it does `2020-01-02`.
+    pub(super) fn is_number(&self) -> bool {
+        !self.quoted && looks_numeric(self.raw.as_bytes())
+    }
+
+    /// The value of a field that is a number.
     pub(super) fn number(self) -> Option<f64> {
-        let bytes = self.raw.as_bytes();
-        let numeric = matches!(bytes.first()?, b'0'..=b'9' | b'+' | b'-')
-            && bytes.last()?.is_ascii_digit()
-            && !self.quoted;
-        numeric.then(|| self.raw.parse().ok())?
+        fast_float2::parse(self.raw).ok().filter(|value: &f64| value.is_finite())
     }
 
     /// The text. A backslash with three octal digits is a byte in `encoding`, and before any other

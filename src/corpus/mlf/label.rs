@@ -3,41 +3,122 @@
 use ctcgraph_lexicon::Line;
 use encoding_rs::Encoding;
 
+use super::ALTERNATIVE;
 use super::fields::{self, Field};
+use crate::corpus::CorpusError;
 use crate::{Error, Result};
 
-pub(in crate::corpus) struct MlfLabel {
-    pub(in crate::corpus) name: String,
-    /// 1 for the first label on its line.
-    pub(in crate::corpus) level: usize,
-    /// The start of its line, in units of 100 ns.
-    pub(in crate::corpus) start: Option<f64>,
+/// A word, phone or state. Times are in units of 100 ns.
+#[derive(Clone, Debug)]
+pub struct MlfLabel {
+    /// The text, without quotes or escapes.
+    pub name: String,
+    /// 1 for the first label on a line, which is the finest.
+    pub level: usize,
+    /// When it starts.
+    pub start: Option<f64>,
+    /// When it ends. A label above level 1 lasts until the next of its level.
+    pub end: Option<f64>,
+    /// Its score, usually a log-likelihood.
+    pub score: Option<f64>,
+    /// Its line, if it was read.
     pub(in crate::corpus) line: u64,
 }
 
-/// Appends the labels of `line`, finest level first.
-pub(super) fn parse_line(
-    line: Line<'_>,
-    encoding: &'static Encoding,
-    labels: &mut Vec<MlfLabel>,
-) -> Result<()> {
-    let mut fields = fields::split(line.text).peekable();
-    let is_number = |field: &Field<'_>| field.number().is_some();
-    let start = fields.next_if(is_number).and_then(Field::number);
-    fields.next_if(is_number);
-    for level in 1.. {
-        let name = match fields.next() {
-            None if level > 1 => break,
-            Some(name) if !is_number(&name) => name,
-            _ => {
-                return Err(line
-                    .unexpected("a label (one that is a number needs double quotes)")
-                    .into());
-            }
-        };
-        let name = name.text(encoding).map_err(|cause| Error::at(line.place(), cause))?;
-        labels.push(MlfLabel { name: name.into_owned(), level, start, line: line.number });
-        fields.next_if(is_number);
+/// Where the labels were read does not count.
+impl PartialEq for MlfLabel {
+    fn eq(&self, other: &Self) -> bool {
+        let numbers = |label: &Self| (label.level, label.start, label.end, label.score);
+        self.name == other.name && numbers(self) == numbers(other)
     }
-    Ok(())
+}
+
+impl MlfLabel {
+    /// A label of level 1, with no times and no score.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), level: 1, start: None, end: None, score: None, line: 0 }
+    }
+
+    /// Sets the times.
+    #[must_use]
+    pub fn with_times(self, start: f64, end: f64) -> Self {
+        Self { start: Some(start), end: Some(end), ..self }
+    }
+
+    /// Sets the score.
+    #[must_use]
+    pub fn with_score(self, score: f64) -> Self {
+        Self { score: Some(score), ..self }
+    }
+
+    /// Sets the level.
+    #[must_use]
+    pub fn at_level(self, level: usize) -> Self {
+        Self { level, ..self }
+    }
+}
+
+/// Gathers the lines of one entry or label file.
+pub(super) struct LabelParser {
+    /// What the bytes of octal escapes mean.
+    encoding: &'static Encoding,
+    finished: Vec<Vec<MlfLabel>>,
+    labels: Vec<MlfLabel>,
+    /// The position of the latest label of each level above the first.
+    open: Vec<usize>,
+}
+
+impl LabelParser {
+    pub(super) fn new(encoding: &'static Encoding) -> Self {
+        let encoding = encoding.output_encoding();
+        Self { encoding, finished: Vec::new(), labels: Vec::new(), open: Vec::new() }
+    }
+
+    pub(super) fn add(&mut self, line: Line<'_>) -> Result<()> {
+        if line.text.trim() == ALTERNATIVE {
+            self.finished.push(std::mem::take(&mut self.labels));
+            self.open.clear();
+            return Ok(());
+        }
+        let no_label = || line.unexpected("a label (one that is a number needs double quotes)");
+        let number = |field: Option<Field<'_>>| {
+            field.map(|field| field.number().ok_or_else(no_label)).transpose()
+        };
+        let mut fields = fields::split(line.text).peekable();
+        let start = number(fields.next_if(Field::is_number))?;
+        let end = number(fields.next_if(Field::is_number))?;
+        if let Some((start, end)) = start.zip(end) {
+            check_times(start, end).map_err(|cause| Error::at(line.place(), cause))?;
+        }
+        for level in 1.. {
+            let name = match fields.next() {
+                None if level > 1 => break,
+                Some(name) if !name.is_number() => name,
+                _ => return Err(no_label().into()),
+            };
+            let name = name.text(self.encoding).map_err(|cause| Error::at(line.place(), cause))?;
+            let score = number(fields.next_if(Field::is_number))?;
+            if let Some(above) = usize::checked_sub(level, 2) {
+                self.open.resize(self.open.len().max(above + 1), 0);
+                self.open[above] = self.labels.len();
+            }
+            let line = line.number;
+            self.labels.push(MlfLabel { name: name.into_owned(), level, start, end, score, line });
+        }
+        self.open.iter().for_each(|&position| self.labels[position].end = end);
+        Ok(())
+    }
+
+    /// The alternatives, of which there is at least one.
+    pub(super) fn finish(mut self) -> Vec<Vec<MlfLabel>> {
+        self.finished.push(self.labels);
+        self.finished
+    }
+}
+
+pub(super) fn check_times(start: f64, end: f64) -> Result<(), CorpusError> {
+    match 0.0 <= start && start <= end && end.is_finite() {
+        true => Ok(()),
+        false => Err(CorpusError::BadTimes { start, end }),
+    }
 }

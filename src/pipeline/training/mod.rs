@@ -1,1 +1,3 @@
-//! Batches for training, and checks of a corpus before it.
+//! From a corpus to what a trainer needs.
+
+pub(super) mod summary;

@@ -1,0 +1,180 @@
+//! Where one matrix is, and reading it.
+
+use std::fs::File;
+use std::ops::Range;
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+
+use super::file::Fault;
+use super::kaldi::Archive;
+use super::{Matrix, Real, Shape, htk, npy};
+use crate::corpus::seekable::Seekable;
+use crate::{Error, Place, Result};
+
+/// An utterance's key, and where its matrix is.
+#[derive(Clone, Debug)]
+pub struct MatrixEntry {
+    pub(super) key: Arc<str>,
+    /// A script's name for the utterance, unless that is the file's.
+    pub(super) logical_name: Option<Box<str>>,
+    pub(super) file: Arc<MatrixFile>,
+    pub(super) location: Location,
+    pub(super) weight: f32,
+    /// The line of the script, if one lists it.
+    pub(super) line: Option<Place>,
+}
+
+/// A file, which the entries of an archive share so that its header is read once.
+#[derive(Debug)]
+pub(super) struct MatrixFile {
+    pub(super) bytes: Seekable,
+    htk_header: OnceLock<htk::Header>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Location {
+    Htk { rows: Span },
+    Kaldi { offset: u64, rows: Span, cols: Span },
+    Npy,
+}
+
+/// Rows or columns, with both ends included as scripts have them.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Span {
+    pub(super) first: usize,
+    /// Without one, it runs to the end.
+    pub(super) last: Option<usize>,
+    /// How far past the end `last` may be.
+    pub(super) slack: usize,
+}
+
+impl Span {
+    /// The part that is among `len` rows or columns, and how many more it asks for.
+    fn within(self, len: usize, axis: &'static str) -> Result<(Range<usize>, usize), Fault> {
+        let Self { first, last, slack } = self;
+        match last.unwrap_or(len.saturating_sub(1)) {
+            _ if first == 0 && last.is_none() => Ok((0..len, 0)),
+            last if first > last || first >= len || last >= len + slack => {
+                Err(Fault::Range { axis, first, last, len })
+            }
+            last => Ok((first..len.min(last + 1), (last + 1).saturating_sub(len))),
+        }
+    }
+}
+
+impl MatrixFile {
+    pub(super) fn new(bytes: Seekable) -> Arc<Self> {
+        Arc::new(Self { bytes, htk_header: OnceLock::new() })
+    }
+
+    fn htk_header(&self, open: Option<&File>) -> Result<&htk::Header, Fault> {
+        if let Some(header) = self.htk_header.get() {
+            return Ok(header);
+        }
+        let read = |file: &File| htk::Header::read(file, file.metadata()?.len());
+        let header = open.map_or_else(|| read(&self.bytes.open()?), read)?;
+        Ok(self.htk_header.get_or_init(|| header))
+    }
+}
+
+impl MatrixEntry {
+    pub(super) fn new(key: &str, file: Arc<MatrixFile>, location: Location) -> Self {
+        Self { key: key.into(), logical_name: None, file, location, weight: 1.0, line: None }
+    }
+
+    /// The key of the utterance.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The file that holds the matrix.
+    pub fn path(&self) -> &Path {
+        &self.file.bytes.path
+    }
+
+    /// TNet's weight of the utterance, which is 1 by default.
+    pub fn weight(&self) -> f32 {
+        self.weight
+    }
+
+    /// The line of the script that lists it, or else its file.
+    pub fn place(&self) -> Place {
+        self.line.clone().unwrap_or_else(|| Place::File(self.file.bytes.path.clone()))
+    }
+
+    /// Reads the header, and checks it against the size of the file.
+    pub fn shape(&self) -> Result<Shape> {
+        self.find_shape().map_err(|fault| self.error(fault))
+    }
+
+    /// Reads the matrix. An HTK file's checksum is verified if the entry is all of the file.
+    pub fn read<T: Real>(&self) -> Result<Matrix<T>> {
+        self.read_widened(0, 0)
+    }
+
+    /// Reads the matrix with more rows around it: its neighbours in an HTK archive, and beyond
+    /// those, copies of the edges.
+    pub(crate) fn read_widened<T: Real>(&self, before: usize, after: usize) -> Result<Matrix<T>> {
+        self.load(before, after).map_err(|fault| self.error(fault))
+    }
+
+    /// Verifies the checksum of an HTK file that this entry is only a part of.
+    pub(crate) fn verify_archive(&self) -> Result<()> {
+        let Location::Htk { rows } = self.location else { return Ok(()) };
+        let verify = || match self.file.htk_header(None)? {
+            header if rows.within(header.frames, "frames")?.0.len() == header.frames => Ok(()),
+            header => header.verify(&self.file.bytes.open()?),
+        };
+        verify().map_err(|fault| self.error(fault))
+    }
+
+    fn error(&self, fault: Fault) -> Error {
+        let cause = fault.of(self.path());
+        match &self.line {
+            Some(line) => Error::at(line.clone(), cause),
+            None => cause.into(),
+        }
+    }
+
+    fn find_shape(&self) -> Result<Shape, Fault> {
+        match self.location {
+            Location::Npy => Ok(npy::Header::read(&self.file.bytes.open()?)?.shape),
+            Location::Htk { rows } => {
+                let header = self.file.htk_header(None)?;
+                let (rows, missing) = rows.within(header.frames, "frames")?;
+                Ok(header.shape(rows.len() + missing))
+            }
+            Location::Kaldi { offset, rows, cols } => {
+                let whole = Archive::at(self.file.bytes.open()?, offset)?.skip()?;
+                let rows = rows.within(whole.frames, "frames")?.0;
+                Ok(Shape::plain(rows.len(), cols.within(whole.dim, "columns")?.0.len()))
+            }
+        }
+    }
+
+    fn load<T: Real>(&self, before: usize, after: usize) -> Result<Matrix<T>, Fault> {
+        let file = self.file.bytes.open()?;
+        match self.location {
+            Location::Npy => {
+                Ok(npy::Header::read(&file)?.read_matrix(&file)?.padded(before, after))
+            }
+            Location::Htk { rows } => {
+                let header = self.file.htk_header(Some(&file))?;
+                let (rows, missing) = rows.within(header.frames, "frames")?;
+                let (earlier, later) =
+                    (before.min(rows.start), after.min(header.frames - rows.end));
+                let matrix = header.read_rows(&file, rows.start - earlier..rows.end + later)?;
+                Ok(matrix.padded(before - earlier, after - later + missing))
+            }
+            Location::Kaldi { offset, rows, cols } => {
+                let mut matrix = Archive::at(file, offset)?.read()?;
+                let rows = rows.within(matrix.rows(), "frames")?.0;
+                let cols = cols.within(matrix.cols(), "columns")?.0;
+                if (rows.len(), cols.len()) != (matrix.rows(), matrix.cols()) {
+                    matrix = matrix.part(rows, cols);
+                }
+                Ok(matrix.padded(before, after))
+            }
+        }
+    }
+}

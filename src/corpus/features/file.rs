@@ -1,0 +1,88 @@
+//! What the readers of all formats share.
+
+use std::io;
+use std::path::Path;
+
+use super::ParameterKind;
+use crate::corpus::CorpusError;
+
+/// What a header says about a matrix.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Shape {
+    /// The number of rows.
+    pub frames: usize,
+    /// The number of columns.
+    pub dim: usize,
+    /// The kind, in an HTK file.
+    pub kind: Option<ParameterKind>,
+    /// The time from one frame to the next in units of 100 ns, if the file says.
+    pub period: Option<u32>,
+}
+
+impl Shape {
+    /// 10 ms, which is assumed where no file says otherwise.
+    pub(crate) const USUAL_PERIOD: u32 = 100_000;
+
+    pub(super) fn plain(frames: usize, dim: usize) -> Self {
+        Self { frames, dim, kind: None, period: None }
+    }
+
+    pub(crate) fn period_or_usual(&self) -> u32 {
+        self.period.unwrap_or(Self::USUAL_PERIOD)
+    }
+
+    /// Whether frames of the two mean the same. An empty matrix need not say its width.
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
+        let meaning = |shape: &Self| (shape.dim, shape.kind.map(|k| k.content()), shape.period);
+        self.dim == 0 || other.dim == 0 || meaning(self) == meaning(other)
+    }
+
+    pub(crate) fn describe_frame(&self) -> String {
+        match self.kind {
+            Some(kind) => {
+                let milliseconds = f64::from(self.period_or_usual()) / 1e4;
+                format!("{} values of {} every {milliseconds} ms", self.dim, kind.content())
+            }
+            None => format!("{} values", self.dim),
+        }
+    }
+}
+
+/// What is wrong with a file, before its name is known.
+#[derive(Debug)]
+pub(crate) enum Fault {
+    Io(io::Error),
+    NotHtk,
+    WrongSize { expected: u64, found: u64 },
+    Checksum { stored: u16, computed: u16 },
+    Range { axis: &'static str, first: usize, last: usize, len: usize },
+    Damaged(String),
+}
+
+impl From<io::Error> for Fault {
+    fn from(cause: io::Error) -> Self {
+        match cause.kind() {
+            io::ErrorKind::UnexpectedEof => Self::Damaged("the file ends inside a matrix".into()),
+            _ => Self::Io(cause),
+        }
+    }
+}
+
+impl Fault {
+    pub(super) fn of(self, path: &Path) -> CorpusError {
+        let path = path.into();
+        match self {
+            Self::Io(cause) => CorpusError::UnreadableFeatures { path, cause },
+            Self::NotHtk => CorpusError::NotFeatures { path },
+            Self::WrongSize { expected, found } => CorpusError::WrongSize { path, expected, found },
+            Self::Checksum { stored, computed } => {
+                CorpusError::BadChecksum { path, stored, computed }
+            }
+            Self::Range { axis, first, last, len } => {
+                CorpusError::BadRange { path, axis, first, last, len }
+            }
+            Self::Damaged(what) => CorpusError::DamagedFeatures { path, what },
+        }
+    }
+}

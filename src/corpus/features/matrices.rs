@@ -1,0 +1,192 @@
+//! Matrices by key, from whichever kind of file or folder holds them.
+
+use std::io::{Read, Seek};
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use ctcgraph_lexicon::LineReader;
+use encoding_rs::Encoding;
+use regex_lite::{Captures, Regex};
+
+use super::entry::{Location, MatrixFile, Span};
+use super::file::Fault;
+use super::kaldi::{self, Archive};
+use super::script::ScriptParser;
+use super::{MatrixEntry, is_npy, npy};
+use crate::corpus::keys::{KeyTable, Scope, files_below};
+use crate::corpus::seekable::Seekable;
+use crate::corpus::{CorpusError, Keys, OnFault, ReadOptions, ScriptDialect};
+use crate::error::InFile;
+use crate::{Error, Input, Place, Result, TextError};
+
+/// Enough of a file to tell what it is.
+const SNIFFED_BYTES: u64 = 4096;
+
+/// The features or scores of a corpus. Each matrix is read on demand, by any thread.
+///
+/// ```
+/// use ctcgraph::corpus::{Matrices, ReadOptions};
+///
+/// let features = Matrices::open("fixtures/librivox/chunk_dots.scp", &ReadOptions::default())?;
+/// let matrix = features.get("ss-0880").unwrap().read::<f32>()?;
+/// assert_eq!((features.len(), matrix.rows(), matrix.cols()), (5, 297, 13));
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Matrices {
+    path: Arc<Path>,
+    entries: Vec<MatrixEntry>,
+    keys: KeyTable,
+}
+
+impl Matrices {
+    /// Lists the matrices of an HTK, CNTK, TNet or Kaldi script, a Kaldi archive, one HTK or `.npy`
+    /// file, or a folder of `KEY.npy` with its subfolders. The content tells the files apart.
+    ///
+    /// There must be at least one, and a repeated key is an error. A pipe or a `.gz` file is first
+    /// copied to a temporary file.
+    pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        Self::open_with(path.as_ref(), options, &mut |_, error| Err(error))
+    }
+
+    /// Goes on past each fault that `on_fault` accepts.
+    pub(crate) fn open_with(path: &Path, options: &ReadOptions, on_fault: OnFault) -> Result<Self> {
+        let mut matrices =
+            Self { path: path.into(), entries: Vec::new(), keys: KeyTable::default() };
+        match path.to_str().filter(|_| options.scp_dialect == Some(ScriptDialect::Tnet)) {
+            Some(list) if !path.exists() => {
+                let mut scripts = list.split(',');
+                scripts.try_for_each(|path| matrices.add_file(path.as_ref(), options, on_fault))?;
+            }
+            _ if path.is_dir() => matrices.add_folder(path, options.keys, on_fault)?,
+            _ => matrices.add_file(path, options, on_fault)?,
+        }
+        if matrices.is_empty() {
+            let what = if path.is_dir() { ".npy files" } else { "entries" };
+            return Err(Error::at(matrices.place(), TextError::Empty(what)));
+        }
+        Ok(matrices)
+    }
+
+    /// The file or folder that was opened.
+    pub fn place(&self) -> Place {
+        Place::File(self.path.clone())
+    }
+
+    /// The number of matrices.
+    pub fn len(&self) -> usize {
+        self.entries.len()
+    }
+
+    /// Whether there are none.
+    pub fn is_empty(&self) -> bool {
+        self.entries.is_empty()
+    }
+
+    /// The entries in the order of their file. Those of a folder are sorted by name.
+    pub fn entries(&self) -> &[MatrixEntry] {
+        &self.entries
+    }
+
+    /// The position of the entry with exactly this key, in constant time.
+    pub fn position(&self, key: &str) -> Option<usize> {
+        self.keys.position(key)
+    }
+
+    /// The entry with exactly this key.
+    pub fn get(&self, key: &str) -> Option<&MatrixEntry> {
+        self.position(key).map(|position| &self.entries[position])
+    }
+
+    /// The position of the entry with this key or, failing that, with its last component.
+    pub(crate) fn find(&self, key: &str) -> Option<usize> {
+        self.keys.find(key)
+    }
+
+    fn add(&mut self, entry: MatrixEntry, on_fault: OnFault) -> Result<()> {
+        let Err(first) = self.keys.push(entry.key.clone(), Scope::default()) else {
+            self.entries.push(entry);
+            return Ok(());
+        };
+        let cause = CorpusError::repeated(entry.key(), self.entries[first].place(), &entry.place());
+        on_fault(Some(entry.key()), Error::at(entry.place(), cause))
+    }
+
+    fn add_folder(&mut self, folder: &Path, keys: Keys, on_fault: OnFault) -> Result<()> {
+        for (name, path) in files_below(folder, is_npy)? {
+            let key = keys.of_name(&unescape_file_name(&name));
+            let file = MatrixFile::new(Seekable::at(&path));
+            self.add(MatrixEntry::new(&key, file, Location::Npy), on_fault)?;
+        }
+        Ok(())
+    }
+
+    fn add_file(&mut self, path: &Path, options: &ReadOptions, on_fault: OnFault) -> Result<()> {
+        let bytes = Seekable::from_input(path)?;
+        let mut file = bytes.open().in_file(path)?;
+        let mut start = Vec::new();
+        (&file).take(SNIFFED_BYTES).read_to_end(&mut start).in_file(path)?;
+        file.rewind().in_file(path)?;
+
+        let location = if start.starts_with(npy::MAGIC) || is_npy(path) {
+            Location::Npy
+        } else if kaldi::is_archive(&start) {
+            return self.add_archive(&MatrixFile::new(bytes), options, on_fault);
+        } else if start.iter().take(12).any(|&byte| byte == 0)
+            && Encoding::for_bom(&start).is_none()
+        {
+            // Any period of up to a second has a zero byte.
+            Location::Htk { rows: Span::default() }
+        } else {
+            let mut lines = LineReader::new(Input::new(path, file), options.encoding);
+            let mut parser = ScriptParser::new(path, options);
+            while let Some(line) = lines.next_line()? {
+                match parser.parse(line) {
+                    Ok(entries) => entries.into_iter().try_for_each(|e| self.add(e, on_fault))?,
+                    Err(error) => on_fault(None, error)?,
+                }
+            }
+            return Ok(());
+        };
+        let name = path.to_string_lossy();
+        let key = options.keys.of_name(name.strip_suffix(".gz").unwrap_or(&name));
+        self.add(MatrixEntry::new(&key, MatrixFile::new(bytes), location), on_fault)
+    }
+
+    fn add_archive(
+        &mut self,
+        file: &Arc<MatrixFile>,
+        options: &ReadOptions,
+        on_fault: OnFault,
+    ) -> Result<()> {
+        let path = &*file.bytes.path;
+        let fail = |fault: Fault| Error::from(fault.of(path));
+        let mut archive = Archive::at(file.bytes.open().in_file(path)?, 0).map_err(fail)?;
+        while let Some((key, offset)) = archive.next_key().map_err(fail)? {
+            let (key, encoding, is_malformed) = options.encoding.decode(&key);
+            if is_malformed {
+                return Err(TextError::Encoding { encoding: encoding.name() }).in_file(path);
+            }
+            let key = options.keys.of_key(&key);
+            if let Err(fault) = archive.skip() {
+                // Nothing tells where the next key starts.
+                return on_fault(Some(key), fail(fault));
+            }
+            let location = Location::Kaldi { offset, rows: Span::default(), cols: Span::default() };
+            self.add(MatrixEntry::new(key, file.clone(), location), on_fault)?;
+        }
+        Ok(())
+    }
+}
+
+/// Undoes the `%XX` with which our commands make a file name of a key.
+fn unescape_file_name(name: &str) -> String {
+    static ESCAPE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("%(2[25AF]|3[ACEF]|[57]C)").expect("a valid expression"));
+    let character = |escape: &Captures<'_>| {
+        u8::from_str_radix(&escape[1], 16)
+            .map(|code| char::from(code).to_string())
+            .unwrap_or_default()
+    };
+    ESCAPE.replace_all(name, character).into_owned()
+}

@@ -1,0 +1,212 @@
+//! What was said, from whichever kind of file holds it.
+
+mod label_files;
+mod lhotse;
+mod transcript;
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use ctcgraph_lexicon::{Line, LineReader};
+use foldhash::HashMap;
+
+use super::keys::files_below;
+use super::mlf::{self, MlfItem, MlfReader};
+use super::{CorpusError, Keys, OnFault, ReadOptions};
+use crate::{Error, Input, Place, Result, TextError};
+pub(super) use label_files::Redirected;
+use label_files::is_label_file;
+pub use transcript::Transcript;
+
+/// Streams the transcripts of a Kaldi `text` file, an MLF or a lhotse manifest, which the first line
+/// tells apart, or those of a `.lab` file or a folder of them.
+///
+/// A repeated key is an error. Of an MLF's alternatives, the first is taken. A redirection gives the
+/// files of its directory, except those whose keys came before.
+pub struct Transcripts {
+    source: Source,
+    path: Arc<Path>,
+    options: ReadOptions,
+    /// The files of a folder or a redirection that are still to come, with their names.
+    files: VecDeque<(String, PathBuf)>,
+    seen: HashMap<Arc<str>, Place>,
+}
+
+enum Source {
+    Kaldi(LineReader),
+    Lhotse(LineReader),
+    Mlf(MlfReader),
+    Files,
+}
+
+pub(super) enum Item {
+    Transcript(Transcript),
+    Redirection(Redirected),
+}
+
+impl Transcripts {
+    /// Opens the folder at `path`, or the file as [`Input::open`] does.
+    pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
+        let path = path.as_ref();
+        let files = if path.is_dir() {
+            files_below(path, is_label_file)?
+        } else if is_label_file(path) && !starts_as_mlf(path, options)? {
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            vec![(name.into_owned(), path.into())]
+        } else {
+            return Self::new(Input::open(path)?, options);
+        };
+        if files.is_empty() {
+            return Err(Error::at(Place::file(path), TextError::Empty(".lab or .rec files")));
+        }
+        Ok(Self { files: files.into(), ..Self::from_source(Source::Files, path.into(), options) })
+    }
+
+    /// Reads from `input`, which must not be empty.
+    pub fn new(input: Input, options: &ReadOptions) -> Result<Self> {
+        let path = input.path().clone();
+        let mut lines = LineReader::new(input, options.encoding);
+        let Some(first) = lines.peek_line()? else {
+            return Err(Error::at(Place::File(path), TextError::Empty("transcripts")));
+        };
+        let source = match first.text.trim() {
+            text if text.starts_with(mlf::HEADER) => {
+                Source::Mlf(MlfReader::from_lines(lines, options.encoding))
+            }
+            text if is_json(text) => Source::Lhotse(lines),
+            text if mlf::pattern_of(text).is_some() => {
+                return Err(Error::at(first.place(), CorpusError::NoMlfHeader));
+            }
+            _ => Source::Kaldi(lines),
+        };
+        Ok(Self::from_source(source, path, options))
+    }
+
+    fn from_source(source: Source, path: Arc<Path>, options: &ReadOptions) -> Self {
+        let (files, seen) = Default::default();
+        Self { source, path, options: options.clone(), files, seen }
+    }
+
+    /// The share of the file that has been read, if its size is known.
+    pub fn progress(&self) -> Option<f64> {
+        match &self.source {
+            Source::Kaldi(lines) | Source::Lhotse(lines) => lines.input().progress(),
+            Source::Mlf(reader) => reader.input().progress(),
+            Source::Files => {
+                Some(self.seen.len() as f64 / (self.seen.len() + self.files.len()).max(1) as f64)
+            }
+        }
+    }
+
+    pub(super) fn options(&self) -> &ReadOptions {
+        &self.options
+    }
+
+    /// The next transcript after any that `on_fault` lets pass.
+    pub(crate) fn read(&mut self, on_fault: OnFault) -> Result<Option<Transcript>> {
+        loop {
+            match self.read_item(on_fault)? {
+                Some(Item::Redirection(redirected)) => {
+                    let keys = self.options.keys;
+                    let mut files = redirected.files(keys)?;
+                    files.retain(|(name, _)| !self.seen.contains_key(&*keys.of_name(name)));
+                    self.files = files.into();
+                }
+                Some(Item::Transcript(transcript)) => return Ok(Some(transcript)),
+                None => return Ok(None),
+            }
+        }
+    }
+
+    pub(super) fn read_item(&mut self, on_fault: OnFault) -> Result<Option<Item>> {
+        let (keys, path) = (self.options.keys, &self.path);
+        loop {
+            let parsed = match (self.files.pop_front(), &mut self.source) {
+                (Some((name, file)), _) => label_files::read(name.clone(), &file, &self.options)
+                    .map_err(|error| (Some(keys.of_name(&name)), error)),
+                (None, Source::Files) => return Ok(None),
+                (None, Source::Kaldi(lines)) => {
+                    let Some(line) = lines.next_line()? else { return Ok(None) };
+                    Ok(parse_kaldi(line, path, keys)?)
+                }
+                (None, Source::Lhotse(lines)) => {
+                    let Some(line) = lines.next_line()? else { return Ok(None) };
+                    parse_lhotse(line, path, keys)
+                }
+                (None, Source::Mlf(reader)) => {
+                    let mut by_key = |pattern: Option<&str>, error| {
+                        on_fault(pattern.map(|pattern| keys.of_name(pattern)).as_deref(), error)
+                    };
+                    match reader.read(&mut by_key)? {
+                        Some(MlfItem::Entry(entry)) => {
+                            Transcript::from_entry(&entry, path, &self.options)
+                                .map_err(|error| (Some(keys.of_name(&entry.pattern)), error))
+                        }
+                        Some(MlfItem::Redirection(redirection)) => {
+                            return Ok(Some(Item::Redirection(Redirected::new(
+                                &redirection,
+                                keys,
+                            ))));
+                        }
+                        None => return Ok(None),
+                    }
+                }
+            };
+            match parsed.map(|transcript| (self.seen.entry(transcript.key.clone()), transcript)) {
+                Ok((Entry::Vacant(slot), transcript)) => {
+                    slot.insert(transcript.place());
+                    return Ok(Some(Item::Transcript(transcript)));
+                }
+                Ok((Entry::Occupied(first), repeat)) => {
+                    let cause =
+                        CorpusError::repeated(repeat.key(), first.get().clone(), &repeat.place());
+                    on_fault(Some(repeat.key()), Error::at(repeat.place(), cause))?;
+                }
+                Err((key, error)) => on_fault(key.as_deref(), error)?,
+            }
+        }
+    }
+}
+
+/// Stop at the first error.
+impl Iterator for Transcripts {
+    type Item = Result<Transcript>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        self.read(&mut |_, error| Err(error)).transpose()
+    }
+}
+
+fn starts_as_mlf(path: &Path, options: &ReadOptions) -> Result<bool> {
+    let mut lines = LineReader::new(Input::open(path)?, options.encoding);
+    Ok(lines.next_line()?.is_some_and(|line| line.text.trim() == mlf::HEADER))
+}
+
+/// Whether a line opens an object or a list of them, even one that is spread over lines.
+fn is_json(line: &str) -> bool {
+    let rest = line.trim_start_matches(['[', '{', ' ']);
+    rest.len() < line.len() && (rest.is_empty() || rest.starts_with('"'))
+}
+
+fn parse_kaldi(line: Line<'_>, path: &Arc<Path>, keys: Keys) -> Result<Transcript> {
+    let content = line.text.trim_start();
+    let (key, text) = content.split_once(char::is_whitespace).unwrap_or((content, ""));
+    if key == mlf::HEADER {
+        return Err(Error::at(line.place(), CorpusError::NoMlfHeader));
+    }
+    Ok(Transcript::plain(keys.of_key(key), text, path, line.number))
+}
+
+fn parse_lhotse(
+    line: Line<'_>,
+    path: &Arc<Path>,
+    keys: Keys,
+) -> Result<Transcript, (Option<String>, Error)> {
+    let here = |cause| Error::at(line.place(), cause);
+    let (id, text) = lhotse::parse(line.text).map_err(|cause| (None, here(cause)))?;
+    let key = keys.of_key(&id);
+    let text = text.map_err(|cause| (Some(key.into()), here(cause)))?;
+    Ok(Transcript::plain(key, &text, path, line.number))
+}

@@ -1,0 +1,101 @@
+//! What became of the utterances of a corpus.
+
+use std::fmt;
+
+use crate::{Excerpt, Place, Unknowns};
+
+/// An utterance that was left out. It displays as a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Skipped {
+    /// Its key.
+    pub key: String,
+    /// The line that lists it.
+    pub place: Place,
+    /// Why it was left out.
+    pub reason: SkipReason,
+}
+
+/// Why an utterance was left out.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum SkipReason {
+    /// No transcript has its key.
+    NoTranscript,
+    /// No matrix has its key.
+    NoMatrix,
+    /// Its graph has no path that short.
+    TooFewFrames {
+        /// The frames that it has.
+        frames: usize,
+        /// The frames that the shortest path takes.
+        needed: usize,
+    },
+}
+
+/// What became of a corpus.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The utterances that gave a target.
+    pub kept: usize,
+    /// The script entries or matrices without a transcript.
+    pub without_transcript: usize,
+    /// The utterances without a matrix of scores.
+    pub without_matrix: usize,
+    /// The script entries with too few frames.
+    pub too_short: usize,
+    /// The transcripts that the script does not list.
+    pub unlisted: usize,
+    /// The units that the table lacked.
+    pub unknowns: Unknowns,
+}
+
+impl fmt::Display for Skipped {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}: {} is left out: ", self.place, Excerpt(&self.key))?;
+        match self.reason {
+            SkipReason::NoTranscript => f.write_str("it has no transcript"),
+            SkipReason::NoMatrix => f.write_str("it has no matrix"),
+            SkipReason::TooFewFrames { frames, needed } => {
+                write!(f, "it has {frames} frames, and its graph needs {needed}")
+            }
+        }
+    }
+}
+
+impl Summary {
+    /// The number of utterances that were left out.
+    pub fn skipped(&self) -> usize {
+        self.without_transcript + self.without_matrix + self.too_short
+    }
+
+    pub(crate) fn count(&mut self, reason: &SkipReason) {
+        *match reason {
+            SkipReason::NoTranscript => &mut self.without_transcript,
+            SkipReason::NoMatrix => &mut self.without_matrix,
+            SkipReason::TooFewFrames { .. } => &mut self.too_short,
+        } += 1;
+    }
+
+    /// A line for each kind of thing that was lost. A clean corpus has none.
+    pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
+        let Self { kept, without_transcript, without_matrix, too_short, unlisted, unknowns } = self;
+        let skipped = self.skipped();
+        let others = match without_matrix {
+            0 => format!("{too_short} with too few frames"),
+            _ => format!("{without_matrix} with no matrix"),
+        };
+        let left_out = (skipped > 0).then(|| {
+            format!(
+                "left out {skipped} of {} utterances: {without_transcript} with no transcript, \
+                 {others}",
+                kept + skipped
+            )
+        });
+        let unlisted = (*unlisted > 0)
+            .then(|| format!("the script does not list {unlisted} of the transcripts"));
+        let unknowns = (!unknowns.is_empty()).then(|| unknowns.to_string());
+        [left_out, unlisted, unknowns].into_iter().flatten()
+    }
+}

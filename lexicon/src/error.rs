@@ -115,6 +115,40 @@ pub enum ErrorKind {
     MixedBlanks(Label, Label),
     #[error("index {index} is out of range for a batch of {len}")]
     OutOfRange { index: usize, len: usize },
+    #[error(
+        "this line is not {encoding}; save the file as UTF-8, or name its encoding with \
+         --lexicon-encoding"
+    )]
+    LexiconEncoding { encoding: &'static str },
+    #[error("the escaped bytes of {} are not {encoding}; name their encoding", Excerpt(field))]
+    BadEscapes { field: String, encoding: &'static str },
+    #[error(
+        "{} looks like {what}; say --lexicon-format {format}, or --lexicon-format plain to take it \
+         as it stands",
+        Excerpt(found)
+    )]
+    OtherFormat { found: String, what: &'static str, format: &'static str },
+    #[error(
+        "{} is not a probability above 0 and at most 1; check --lexicon-format",
+        Excerpt(found)
+    )]
+    BadProbability { found: String },
+    #[error("the probability of silence must lie between 0 and 1, which {0} does not")]
+    BadSilenceProbability(f64),
+    #[error("{} is empty or holds white space, so a lexicon cannot list it", Excerpt(symbol))]
+    SpaceInSymbol { symbol: String },
+    #[error("the token table lacks {}, a unit of {}", Excerpt(unit), Excerpt(word))]
+    UnlistedUnit { unit: String, word: String },
+    #[error("the word table lacks {}", Excerpt(word))]
+    UnlistedWord { word: String },
+    #[error("the word table gives {} the id 0, which stands for no word", Excerpt(word))]
+    WordZero { word: String },
+    #[error("{role} {id} is not in the table, or is reserved")]
+    UnlistedId { role: &'static str, id: Label },
+    #[error("{} has no pronunciation, {reason}", Excerpt(word))]
+    UnknownWord { word: String, reason: &'static str },
+    #[error("not a usable SentencePiece model: {0}")]
+    SentencePiece(String),
     #[error("a text or target of length {0} is beyond the limit of 2 GiB")]
     TooLong(usize),
 }

@@ -12,23 +12,29 @@
 //! ```
 
 mod error;
+#[doc(hidden)]
+pub mod htk;
 mod lexicon;
 mod lines;
 mod symbols;
 mod token_ids;
 mod tokenizer;
+mod vocabulary;
 
 pub use encoding_rs::Encoding;
 
 pub use error::{Error, ErrorKind, Excerpt, Place, Result};
-pub use lexicon::{Lexicon, Pronunciation};
+pub use lexicon::{
+    Lexicon, LexiconFormat, LexiconOptions, Pronunciation, WordFault, WordProblem, WordProblems,
+};
 pub use lines::{Input, Line, LineReader};
 pub use symbols::SymbolTable;
 pub use token_ids::{TokenIds, Word};
 pub use tokenizer::{
-    Case, DelimiterAt, OnOov, Punctuation, Tokenizer, TokenizerOptions, Unit, Unknown, Unknowns,
-    Whitespace,
+    Case, DelimiterAt, OnOov, Punctuation, SentencePiece, Tokenizer, TokenizerOptions, Unit,
+    Unknown, Unknowns, Whitespace,
 };
+pub use vocabulary::{Silence, Spelling, Vocabulary};
 
 /// The id of a token or a word, and so the label of an arc.
 pub type Label = u32;

@@ -1,9 +1,9 @@
 use std::path::PathBuf;
 
 use super::Console;
-use super::units::Units;
+use super::units::{Units, symbols};
 use super::utterances::Utterances;
-use crate::formats::{Format, GraphFormat, Numbering, Symbols};
+use crate::formats::{Format, GraphFormat, Numbering};
 use crate::pipeline::{GraphWriter, OutputFile};
 use crate::{Device, Result, Topology};
 
@@ -30,6 +30,10 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     write_symbols: Option<PathBuf>,
 
+    /// Also write the symbol table of the words, which word graphs have on their output side
+    #[arg(long, value_name = "FILE", requires = "vocabulary")]
+    write_words: Option<PathBuf>,
+
     /// How frames spell tokens
     #[arg(long, value_enum, default_value_t)]
     topology: Topology,
@@ -53,24 +57,33 @@ pub(super) struct Args {
 enum Labels {
     /// The ids, with 0 for epsilon too, as k2 prints them
     Ids,
-    /// Each id plus one, with 0 for epsilon alone
+    /// Each token's id plus one, with 0 for epsilon alone
     Shifted,
-    /// The tokens' names
+    /// The names of the tokens and words
     Symbols,
 }
 
 impl Args {
     pub(super) fn run(self, console: &Console) -> Result<()> {
         let compiler = self.units.compiler()?.topology(self.topology).device(self.device);
-        let symbols = Symbols::of_tokens(compiler.tokens());
+        let (tokens, words) = symbols(&compiler);
         let format = GraphFormat::new(self.format);
         let format = match self.labels {
             None => format,
             Some(Labels::Ids) => format.labels(Numbering::Ids),
             Some(Labels::Shifted) => format.labels(Numbering::Shifted),
-            Some(Labels::Symbols) => format.labels(Numbering::Symbols(&symbols)),
+            Some(Labels::Symbols) => format.labels(Numbering::Symbols(&tokens)),
         };
-        let table = self.write_symbols.map(OutputFile::create).transpose()?;
+        let format = match (&words, self.labels) {
+            (None, _) => format,
+            (Some(words), Some(Labels::Symbols)) => format.output_labels(Numbering::Symbols(words)),
+            (Some(_), _) => format.output_labels(Numbering::EpsilonZero),
+        };
+        let mut tables = Vec::new();
+        let wanted = [self.write_symbols.zip(Some(&tokens)), self.write_words.zip(words.as_ref())];
+        for (path, symbols) in wanted.into_iter().flatten() {
+            tables.push((OutputFile::create(path)?, symbols));
+        }
         let directory = self.output.as_deref().filter(|path| path.as_os_str() != "-");
         let mut writer = GraphWriter::new(format, directory)?.json(self.json);
         self.utterances.for_each_batch(
@@ -84,7 +97,7 @@ impl Args {
                 "token 0 and epsilon are both written as 0; --labels shifted tells them apart",
             );
         }
-        if let Some(mut table) = table {
+        for (mut table, symbols) in tables {
             table.write_with(|out| symbols.write(out))?;
             table.commit()?;
         }

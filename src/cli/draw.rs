@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
 use super::Console;
-use super::units::Units;
-use crate::formats::{Symbols, to_dot, to_svg};
+use super::units::{Units, symbols};
+use crate::formats::{to_dot, to_svg};
 use crate::pipeline::OutputFile;
 use crate::{Result, Topology};
 
@@ -52,10 +52,11 @@ impl Args {
             console.warn(unknowns);
         }
         let fsa = compiler.compile(&ids)?.get(0)?;
-        let symbols = Some(&Symbols::of_tokens(compiler.tokens()));
+        let (tokens, words) = symbols(&compiler);
+        let (input, output) = (Some(&tokens), words.as_ref().or(Some(&tokens)));
         let (path, picture) = match self.output {
-            Picture::Svg(path) => (path, to_svg(&fsa, symbols, symbols)?),
-            Picture::Dot(path) => (path, to_dot(&fsa, symbols, symbols)?),
+            Picture::Svg(path) => (path, to_svg(&fsa, input, output)?),
+            Picture::Dot(path) => (path, to_dot(&fsa, input, output)?),
         };
         let mut output = OutputFile::create(path)?;
         output.write_with(|out| out.write_all(picture.as_bytes()))?;

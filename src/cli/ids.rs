@@ -7,6 +7,8 @@ use crate::Result;
 use crate::pipeline::OutputFile;
 
 /// Print the token ids of each transcript, as `key id id ...`
+///
+/// With --lang or --lexicon they are the ids of the words.
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  ctcgraph ids --tokens vocab.json --case upper --delimiter '|' text"

@@ -5,7 +5,9 @@ use std::sync::Arc as Shared;
 
 use rayon::prelude::*;
 
-use super::{Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Size, Topology, build};
+use super::{
+    Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Size, Topology, WordChains, build,
+};
 use crate::cuda::Gpu;
 use crate::{Device, Result, TokenIds};
 
@@ -56,6 +58,16 @@ impl FsaVec {
             out.state(0.0);
         })?;
         Ok(arrays.into())
+    }
+
+    #[allow(dead_code)]
+    pub(crate) fn of_chains(storage: Storage, chains: Chains) -> Self {
+        Self { storage, chains: Some(chains) }
+    }
+
+    /// The graphs of `words` on the CPU.
+    pub(crate) fn of_words(words: WordChains) -> Result<Self> {
+        Ok(words.expand()?.into())
     }
 
     /// The number of graphs.

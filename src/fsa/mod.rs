@@ -5,10 +5,14 @@ mod batch;
 mod build;
 mod device;
 mod error;
+#[allow(dead_code)]
+mod expansion;
 mod memory;
 mod ops;
 mod single;
 mod topology;
+#[allow(dead_code)]
+mod words;
 
 pub(crate) use arrays::Arrays;
 pub use batch::FsaVec;
@@ -16,9 +20,12 @@ pub(crate) use batch::{Chains, Storage};
 pub(crate) use build::{Size, Writer, build};
 pub(crate) use device::{DeviceArrays, GraphAddresses};
 pub use error::FsaError;
+pub(crate) use expansion::{Expansion, Step};
 pub(crate) use memory::reserve;
 pub use single::Fsa;
 pub use topology::Topology;
+pub use words::Part;
+pub(crate) use words::{MIN_TRANSCRIPTS_TO_SHARE, Spelled, WordChains};
 
 use crate::Label;
 

@@ -1,14 +1,19 @@
 //! Everything that decides a transcript's training graph, in one value.
 
+use super::words;
 use crate::{
-    Device, FsaVec, Label, Result, SymbolTable, TokenIds, Tokenizer, Topology, Unknowns, ctc_graphs,
+    Device, FsaVec, Label, Result, SymbolTable, TokenIds, Tokenizer, TokenizerOptions, Topology,
+    Unknowns, Vocabulary, ctc_graphs, word_graphs,
 };
 
 /// Turns texts into targets, and targets into training graphs.
+///
+/// A target is a string of tokens or, with a vocabulary, of words.
 #[derive(Clone)]
 #[must_use]
 pub struct GraphCompiler {
     tokenizer: Tokenizer,
+    vocabulary: Option<Vocabulary>,
     topology: Topology,
     device: Device,
 }
@@ -16,7 +21,14 @@ pub struct GraphCompiler {
 impl GraphCompiler {
     /// Spells texts with `tokenizer`, for the standard topology on the CPU.
     pub fn new(tokenizer: Tokenizer) -> Self {
-        Self { tokenizer, topology: Topology::default(), device: Device::default() }
+        let (topology, device) = Default::default();
+        Self { tokenizer, vocabulary: None, topology, device }
+    }
+
+    /// Looks words up as [`Tokenizer::for_words`] does, and spells them through `vocabulary`.
+    pub fn for_words(vocabulary: Vocabulary, options: &TokenizerOptions) -> Result<Self> {
+        let tokenizer = Tokenizer::for_words(&vocabulary, options)?;
+        Ok(Self { vocabulary: Some(vocabulary), ..Self::new(tokenizer) })
     }
 
     /// Sets the topology.
@@ -29,14 +41,24 @@ impl GraphCompiler {
         Self { device, ..self }
     }
 
+    /// What turns texts into targets.
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.tokenizer
+    }
+
+    /// The vocabulary, if targets are words. Its words are then the graphs' output labels.
+    pub fn vocabulary(&self) -> Option<&Vocabulary> {
+        self.vocabulary.as_ref()
+    }
+
     /// The classes of the model, which are the graphs' input labels.
     pub fn tokens(&self) -> &SymbolTable {
-        self.tokenizer.table()
+        self.vocabulary().map_or(self.tokenizer.table(), Vocabulary::tokens)
     }
 
     /// The id of the blank among the classes.
     pub fn blank(&self) -> Label {
-        self.tokenizer.blank()
+        self.vocabulary().map_or(self.tokenizer.blank(), Vocabulary::blank)
     }
 
     /// Turns texts into targets, as [`Tokenizer::encode`] does.
@@ -46,11 +68,17 @@ impl GraphCompiler {
 
     /// The fewest frames with which the graph of `target` has a path.
     pub fn min_frames(&self, target: &[Label]) -> usize {
-        self.topology.min_frames(target)
+        match &self.vocabulary {
+            Some(vocabulary) => words::min_frames(vocabulary, target, self.topology),
+            None => self.topology.min_frames(target),
+        }
     }
 
     /// Compiles the graph of each target.
     pub fn compile(&self, targets: &TokenIds) -> Result<FsaVec> {
-        ctc_graphs(targets, self.topology, self.device)
+        match &self.vocabulary {
+            Some(vocabulary) => word_graphs(vocabulary, targets, self.topology, self.device),
+            None => ctc_graphs(targets, self.topology, self.device),
+        }
     }
 }

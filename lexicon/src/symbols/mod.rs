@@ -4,6 +4,7 @@ mod read;
 
 use std::io::Write;
 use std::path::Path;
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt};
@@ -11,12 +12,14 @@ use indexmap::IndexMap;
 
 use crate::{ErrorKind, Label, LineReader, MAX_ID, Result};
 
-/// A one-to-one map between symbols and ids. The ids may have gaps.
+/// A one-to-one map between symbols and ids. The ids may have gaps. A clone shares the storage.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SymbolTable {
     /// In order of id.
-    ids: IndexMap<Box<str>, Label, RandomState>,
+    ids: Arc<Ids>,
 }
+
+type Ids = IndexMap<Box<str>, Label, RandomState>;
 
 impl SymbolTable {
     /// Reads `symbol id` lines in any order, or a Hugging Face `vocab.json`.
@@ -42,6 +45,22 @@ impl SymbolTable {
         Ok(builder.finish())
     }
 
+    /// Numbers words as icefall does: `<eps>`, the distinct words in code-point order, `#0`, `<s>`
+    /// and `</s>`. Those four may be among `words`.
+    pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        let mut words: Vec<&str> =
+            words.into_iter().filter(|word| !is_reserved_word(word)).collect();
+        words.sort();
+        words.dedup();
+        Self::from_symbols(["<eps>"].into_iter().chain(words).chain(["#0", "<s>", "</s>"]))
+    }
+
+    /// Reads a table of words. A list with one word on each line is numbered as by
+    /// [`of_words`](Self::of_words).
+    pub fn read_words(path: impl AsRef<Path>) -> Result<Self> {
+        read::words(LineReader::open(path)?)
+    }
+
     /// The number of symbols.
     pub fn len(&self) -> usize {
         self.ids.len()
@@ -59,12 +78,17 @@ impl SymbolTable {
 
     /// The symbol that has `id`.
     pub fn symbol(&self, id: Label) -> Option<&str> {
+        self.ids.get_index(self.position(id)?).map(|(symbol, _)| &**symbol)
+    }
+
+    /// The number of symbols with a lower id than the listed `id`.
+    #[inline]
+    pub(crate) fn position(&self, id: Label) -> Option<usize> {
         // Without gaps, an id is its own position.
-        let position = match self.ids.get_index(id as usize) {
-            Some((_, &found)) if found == id => id as usize,
-            _ => self.ids.binary_search_by(|_, found| found.cmp(&id)).ok()?,
-        };
-        self.ids.get_index(position).map(|(symbol, _)| &**symbol)
+        match self.ids.last()? {
+            (_, &last) if last as usize + 1 == self.len() => (id <= last).then_some(id as usize),
+            _ => self.ids.binary_search_by(|_, found| found.cmp(&id)).ok(),
+        }
     }
 
     /// The symbols and their ids, in order of id.
@@ -130,19 +154,34 @@ pub(crate) fn is_disambiguation(symbol: &str) -> bool {
         .is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()))
 }
 
+/// Whether a table of words keeps `symbol` for itself.
+pub(crate) fn is_reserved_word(symbol: &str) -> bool {
+    matches!(symbol, "<eps>" | "<s>" | "</s>") || is_disambiguation(symbol)
+}
+
+/// Refuses a symbol that k2 would not read back from a table. Python, in which it splits lines,
+/// takes four control characters for white space too.
+pub(crate) fn check_portable(symbol: &str) -> Result<(), ErrorKind> {
+    let splits = |c: char| c.is_whitespace() || matches!(c, '\0' | '\x1c'..='\x1f');
+    match symbol.is_empty() || symbol.contains(splits) || symbol.starts_with('\u{feff}') {
+        true => Err(ErrorKind::SpaceInSymbol { symbol: symbol.into() }),
+        false => Ok(()),
+    }
+}
+
 /// Gathers pairs and refuses repeats.
 struct Builder {
-    table: SymbolTable,
+    ids: Ids,
     position_of_id: HashMap<Label, usize>,
 }
 
 impl Builder {
     fn new() -> Self {
-        Self { table: SymbolTable::default(), position_of_id: HashMap::new() }
+        Self { ids: Ids::default(), position_of_id: HashMap::new() }
     }
 
     fn insert(&mut self, symbol: Box<str>, id: Label) -> Result<(), ErrorKind> {
-        let ids = &mut self.table.ids;
+        let ids = &mut self.ids;
         if id > MAX_ID {
             return Err(ErrorKind::BadId { found: id.to_string() });
         }
@@ -158,7 +197,7 @@ impl Builder {
     }
 
     fn finish(mut self) -> SymbolTable {
-        self.table.ids.sort_unstable_by_key(|_, &id| id);
-        self.table
+        self.ids.sort_unstable_by_key(|_, &id| id);
+        SymbolTable { ids: self.ids.into() }
     }
 }

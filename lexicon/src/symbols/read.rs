@@ -34,6 +34,22 @@ pub(super) fn table(mut lines: LineReader) -> Result<SymbolTable> {
     Ok(builder.finish())
 }
 
+/// The first line says whether the file is a table or a list.
+pub(super) fn words(mut lines: LineReader) -> Result<SymbolTable> {
+    let is_one_word = |line: &str| !line.trim().contains(char::is_whitespace);
+    if !lines.peek_line()?.is_some_and(|line| is_one_word(line.text) && !opens_json(line.text)) {
+        return table(lines);
+    }
+    let mut words = Vec::new();
+    while let Some(line) = lines.next_line()? {
+        if !is_one_word(line.text) {
+            return Err(line.unexpected("one word, as on the first line"));
+        }
+        words.push(line.text.trim().to_owned());
+    }
+    SymbolTable::of_words(words.iter().map(String::as_str))
+}
+
 /// Tells `{"a": 0` from `{ 0`, which lists the symbol `{`.
 fn opens_json(line: &str) -> bool {
     let rest = line.trim().strip_prefix('{').map(str::trim_start);

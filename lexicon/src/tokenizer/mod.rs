@@ -1,17 +1,21 @@
 //! Text to token ids.
 
 mod options;
+mod pieces;
 mod speller;
+mod spelling;
 mod unknowns;
 
 use rayon::prelude::*;
 
 pub use options::{Case, DelimiterAt, OnOov, Punctuation, TokenizerOptions, Unit, Whitespace};
+pub use pieces::SentencePiece;
 use speller::Speller;
+pub(crate) use spelling::SpelledWord;
 pub use unknowns::{Unknown, Unknowns};
 
 use crate::token_ids::{Flat, WordSpan, check_length};
-use crate::{Label, Place, Result, SymbolTable, TokenIds};
+use crate::{Label, Place, Result, SymbolTable, TokenIds, Vocabulary};
 
 /// Texts are shared among threads in pieces of about this size; one piece is encoded in place.
 const PIECE_BYTES: usize = 128 << 10;
@@ -27,6 +31,8 @@ const NO_SHORTCUT: Label = Label::MAX - 1;
 #[derive(Clone)]
 pub struct Tokenizer {
     speller: Speller,
+    /// If present, it cuts the text into units.
+    model: Option<SentencePiece>,
     delimiter_between: Option<Label>,
     delimiter_after: Option<Label>,
     /// What each of the first 65,536 code points gives, wherever that needs no context.
@@ -36,8 +42,35 @@ pub struct Tokenizer {
 impl Tokenizer {
     /// Makes a tokenizer for `table`, which must list a blank and the symbols that `options` name.
     pub fn new(table: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
-        let speller = Speller::new(table, options)?;
-        let delimiter = options.delimiter.as_deref();
+        Self::with_speller(Speller::new(table, options)?, options.delimiter.as_deref(), options)
+    }
+
+    /// Makes a tokenizer whose units are the pieces of `model`, with the ids that `table` gives
+    /// them. That is usually [`SentencePiece::table`]. Pieces mark word starts themselves, so the
+    /// options' unit and delimiter do not apply.
+    pub fn for_pieces(
+        model: SentencePiece,
+        table: SymbolTable,
+        options: &TokenizerOptions,
+    ) -> Result<Self> {
+        let speller = Speller::new(table, options)?.default_oov(model.unknown_piece());
+        Ok(Self { model: Some(model), ..Self::with_speller(speller, None, options)? })
+    }
+
+    /// Makes a tokenizer that gives the id of each word. A word with no pronunciation is unknown,
+    /// and the default OOV symbol is the first of `<UNK>`, `<unk>` and `[UNK]` that has one.
+    ///
+    /// The table is the vocabulary's words, and the id 0 takes the part of the blank. The options'
+    /// unit, blank and delimiter do not apply.
+    pub fn for_words(vocabulary: &Vocabulary, options: &TokenizerOptions) -> Result<Self> {
+        Self::with_speller(Speller::for_words(vocabulary, options)?, None, options)
+    }
+
+    fn with_speller(
+        speller: Speller,
+        delimiter: Option<&str>,
+        options: &TokenizerOptions,
+    ) -> Result<Self> {
         let delimiter =
             delimiter.map(|symbol| speller.special("the delimiter", symbol)).transpose()?;
         let shortcut = |c: char| match options.whitespace {
@@ -52,6 +85,7 @@ impl Tokenizer {
             delimiter_between: delimiter.filter(|_| options.delimiter_at == DelimiterAt::Between),
             delimiter_after: delimiter.filter(|_| options.delimiter_at == DelimiterAt::After),
             speller,
+            model: None,
             shortcuts,
         })
     }
@@ -64,6 +98,16 @@ impl Tokenizer {
     /// The id of the blank.
     pub fn blank(&self) -> Label {
         self.speller.blank()
+    }
+
+    /// The id of the symbol that stands for unknown units, if there is one.
+    pub fn oov(&self) -> Option<Label> {
+        self.speller.oov()
+    }
+
+    /// The SentencePiece model, if the units are its pieces.
+    pub fn model(&self) -> Option<&SentencePiece> {
+        self.model.as_ref()
     }
 
     /// Encodes a batch, on several threads if it is large, and tallies the unknown units.
@@ -95,9 +139,14 @@ impl Tokenizer {
     fn encode_piece<T: AsRef<str>>(&self, texts: &[T], first: usize) -> Result<(Flat, Unknowns)> {
         let bytes = texts.iter().map(|text| text.as_ref().len()).sum();
         let mut flat = Flat::with_capacity(self.blank(), texts.len(), bytes / 3, bytes / 8, bytes);
-        let mut unknowns = Unknowns::default();
+        let mut unknowns = Unknowns::new(self.speller.spells_words());
         for (index, text) in (first..).zip(texts) {
-            self.encode_text(text.as_ref(), index, &mut flat, &mut unknowns)?;
+            let text = text.as_ref();
+            check_length(text.len())?;
+            match &self.model {
+                Some(model) => self.encode_with_model(model, text, index, &mut flat, &mut unknowns),
+                None => self.encode_text(text, index, &mut flat, &mut unknowns),
+            }?;
         }
         Ok((flat, unknowns))
     }
@@ -109,7 +158,6 @@ impl Tokenizer {
         flat: &mut Flat,
         unknowns: &mut Unknowns,
     ) -> Result<()> {
-        check_length(text.len())?;
         let target_start = flat.ids.len();
         let mut chars = text.char_indices().map(|(offset, c)| {
             (offset, self.shortcuts.get(c as usize).copied().unwrap_or(NO_SHORTCUT))

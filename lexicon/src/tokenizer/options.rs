@@ -1,5 +1,8 @@
 //! The choices that decide how text becomes ids.
 
+use super::speller::listed;
+use crate::{ErrorKind, Label, Result, SymbolTable};
+
 /// What one token of the table stands for in the text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
@@ -112,7 +115,7 @@ pub struct TokenizerOptions {
         arg(
             long,
             value_name = "SYMBOL",
-            help = "The token for unknown units [default: <unk> or [UNK]]"
+            help = "What stands for unknown units or words [default: <unk> or [UNK]; <UNK> for words]"
         )
     )]
     pub(super) oov: Option<String>,
@@ -186,5 +189,13 @@ impl TokenizerOptions {
     /// Sets where the delimiter goes.
     pub fn delimiter_at(self, delimiter_at: DelimiterAt) -> Self {
         Self { delimiter_at, ..self }
+    }
+
+    /// The id in `tokens` of the blank that these options name or imply.
+    pub fn blank_in(&self, tokens: &SymbolTable) -> Result<Label> {
+        Ok(match &self.blank {
+            Some(symbol) => listed(tokens, "the blank", symbol)?,
+            None => tokens.blank_id().ok_or(ErrorKind::NoBlank)?,
+        })
     }
 }

@@ -24,9 +24,15 @@ pub struct Unknowns {
     units: IndexMap<Box<str>, Unknown, RandomState>,
     /// The number of units that the table did list.
     pub(super) known: u64,
+    /// Whether the units are whole words, and the table a lexicon.
+    of_words: bool,
 }
 
 impl Unknowns {
+    pub(super) fn new(of_words: bool) -> Self {
+        Self { of_words, ..Self::default() }
+    }
+
     /// Whether every unit was known.
     pub fn is_empty(&self) -> bool {
         self.units.is_empty()
@@ -45,6 +51,7 @@ impl Unknowns {
     /// Adds the tally of later texts. `locate` restates their places, for instance as file lines.
     pub fn merge(&mut self, later: Self, locate: impl Fn(Place) -> Place) {
         self.known += later.known;
+        self.of_words |= later.of_words;
         for (unit, Unknown { count, first }) in later.units {
             let new = || Unknown { count: 0, first: locate(first) };
             self.units.entry(unit).or_insert_with(new).count += count;
@@ -65,7 +72,11 @@ impl fmt::Display for Unknowns {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         const SHOWN: usize = 5;
         let count = self.count();
-        write!(f, "the table lacks {count} of {} units", count + self.known)?;
+        let (table, units, flags) = match self.of_words {
+            true => ("lexicon", "words", "--case and --punctuation"),
+            false => ("table", "units", "--case, --punctuation and --unit"),
+        };
+        write!(f, "the {table} lacks {count} of {} {units}", count + self.known)?;
         let mut commonest: Vec<_> = self.iter().collect();
         commonest.sort_by_key(|(_, unknown)| Reverse(unknown.count));
         let mut separator = ":";
@@ -77,7 +88,7 @@ impl fmt::Display for Unknowns {
             write!(f, ", and {} more", commonest.len() - SHOWN)?;
         }
         if count > self.known {
-            f.write_str("; that is most of the text, so check --case, --punctuation and --unit")?;
+            write!(f, "; that is most of the text, so check {flags}")?;
         }
         Ok(())
     }

@@ -1,6 +1,10 @@
 //! Graphs of words spelled through a lexicon.
 
-/// Why words cannot be spelled, or a lang directory made.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum WordsError {}
+mod error;
+mod lexicon_fsa;
+mod training;
+
+pub use error::WordsError;
+pub use lexicon_fsa::{lexicon_fsa, lexicon_fsa_disambig, vocabulary_from_fsa};
+pub(crate) use training::min_frames;
+pub use training::word_graphs;

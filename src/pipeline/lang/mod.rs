@@ -1,1 +1,19 @@
-//! Lang directories.
+//! Lang directories, and the files that name a model's units.
+
+mod read;
+mod units;
+
+pub use read::read_lang;
+pub use units::Units;
+
+use crate::formats::{Format, GraphFormat, Numbering};
+
+const TOKENS: &str = "tokens.txt";
+const WORDS: &str = "words.txt";
+const LEXICON: &str = "lexicon.txt";
+const L: &str = "L.fst.txt";
+
+/// In L the id 0 is ε on both sides, as k2 and Kaldi have it.
+fn l_format() -> GraphFormat<'static> {
+    GraphFormat::new(Format::OpenFst).labels(Numbering::EpsilonZero)
+}

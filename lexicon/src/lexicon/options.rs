@@ -1,0 +1,66 @@
+//! The choices that decide how a dictionary is read.
+
+use encoding_rs::Encoding;
+
+/// The form of a dictionary's lines.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum LexiconFormat {
+    /// A word and its units, as in icefall's and Kaldi's lexicon.txt
+    #[default]
+    #[cfg_attr(feature = "clap", value(aliases = ["icefall", "kaldi"]))]
+    Plain,
+    /// A word, a probability and the units, as in Kaldi's lexiconp.txt
+    #[cfg_attr(feature = "clap", value(aliases = ["lexiconp", "kaldi-prob"]))]
+    Prob,
+    /// Either form of CMUdict, with comments and numbered variants
+    Cmudict,
+    /// The Montreal Forced Aligner's, with up to four numbers after the word
+    Mfa,
+    /// HTK's, with escapes, an optional output symbol and an optional probability
+    Htk,
+}
+
+/// The options of [`Lexicon::read_with`](crate::Lexicon::read_with).
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
+#[must_use]
+pub struct LexiconOptions {
+    /// The form of the lexicon's lines [default: plain]
+    #[cfg_attr(feature = "clap", arg(long, value_enum, value_name = "FORMAT"))]
+    #[cfg_attr(feature = "clap", arg(requires = "lexicon"))]
+    pub(super) lexicon_format: Option<LexiconFormat>,
+
+    /// The lexicon's encoding, such as gbk [default: utf-8]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL", value_parser = parse_encoding))]
+    #[cfg_attr(feature = "clap", arg(requires = "lexicon"))]
+    pub(super) lexicon_encoding: Option<&'static Encoding>,
+
+    /// Take this unit, such as HTK's sp, out of every pronunciation; may be repeated
+    #[cfg_attr(feature = "clap", arg(long, value_name = "SYMBOL", requires = "lexicon"))]
+    pub(super) drop: Vec<String>,
+}
+
+#[cfg(feature = "clap")]
+fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or("not the label of a known encoding")
+}
+
+impl LexiconOptions {
+    /// Sets the format. With none set the file is plain, and one that looks otherwise is an error.
+    pub fn format(self, format: LexiconFormat) -> Self {
+        Self { lexicon_format: Some(format), ..self }
+    }
+
+    /// Sets the encoding. The default is UTF-8, or Latin-1 for a CMUdict that is not UTF-8.
+    pub fn encoding(self, encoding: &'static Encoding) -> Self {
+        Self { lexicon_encoding: Some(encoding), ..self }
+    }
+
+    /// Takes `unit` out of every pronunciation. Those of a word that become equal are merged.
+    pub fn drop_unit(mut self, unit: impl Into<String>) -> Self {
+        self.drop.push(unit.into());
+        self
+    }
+}

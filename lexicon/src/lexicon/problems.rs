@@ -1,0 +1,80 @@
+//! The list of words that were dropped, or could not be spelled in full.
+
+use std::fmt;
+
+use crate::{Excerpt, Place};
+
+/// What is the matter with a word.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum WordFault {
+    /// It has no units, or none but dropped ones, so it is dropped.
+    NoUnits,
+    /// The token table lacks this unit of it, so it is dropped.
+    Unspellable(String),
+    /// The token table lacks this unit of it, and the OOV token stands in.
+    UnknownUnit(String),
+    /// The word table lacks it, so it is dropped.
+    Unlisted,
+}
+
+/// A word, and what is the matter with it. It displays as a warning.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct WordProblem {
+    /// The word.
+    pub word: String,
+    /// The line that lists it, if one does.
+    pub place: Option<Place>,
+    /// What is the matter.
+    pub fault: WordFault,
+}
+
+/// The words that were dropped or hold unknown units. It displays as a one-line summary.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct WordProblems(Vec<WordProblem>);
+
+impl WordProblems {
+    /// Whether all words were taken as they are.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// The problems, in the order of the words.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &WordProblem> {
+        self.0.iter()
+    }
+
+    pub(crate) fn push(&mut self, word: &str, place: Option<Place>, fault: WordFault) {
+        self.0.push(WordProblem { word: word.into(), place, fault });
+    }
+}
+
+impl fmt::Display for WordProblem {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(place) = &self.place {
+            write!(f, "{place}: ")?;
+        }
+        write!(f, "{} ", Excerpt(&self.word))?;
+        match &self.fault {
+            WordFault::NoUnits => f.write_str("is dropped, as it has no units"),
+            WordFault::Unspellable(unit) => {
+                write!(f, "is dropped, as the token table lacks {}", Excerpt(unit))
+            }
+            WordFault::UnknownUnit(unit) => write!(f, "holds the unknown unit {}", Excerpt(unit)),
+            WordFault::Unlisted => f.write_str("is dropped, as the word table lacks it"),
+        }
+    }
+}
+
+impl fmt::Display for WordProblems {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const SHOWN: usize = 3;
+        let shown: Vec<String> = self.iter().take(SHOWN).map(WordProblem::to_string).collect();
+        f.write_str(&shown.join("; "))?;
+        match self.0.len().saturating_sub(SHOWN) {
+            0 => Ok(()),
+            more => write!(f, "; and {more} more such words"),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The file forms of a dictionary. One form holds for a whole file.
+
+use std::borrow::Cow;
+use std::io::{Cursor, Read};
+use std::path::Path;
+
+use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use foldhash::{HashMap, HashMapExt};
+
+use super::{Lexicon, LexiconFormat, LexiconOptions, Pronunciation, WordFault, check_word};
+use crate::{ErrorKind, Input, LineReader, Place, Result, htk};
+
+/// What a line says.
+struct Entry<'a> {
+    word: &'a str,
+    probability: f64,
+    units: &'a [Cow<'a, str>],
+}
+
+pub(super) fn lexicon(path: &Path, options: &LexiconOptions) -> Result<Lexicon> {
+    let format = options.lexicon_format.unwrap_or_default();
+    let mut lines = open(path, options)?;
+    let mut lexicon = Lexicon { path: Some(lines.input().path().clone()), ..Lexicon::default() };
+    let mut dropper = Dropper { units: &options.drop, seen: HashMap::new() };
+    lines.peek_line().map_err(name_encoding_flag)?;
+    let encoding = lines.encoding();
+    while let Some(line) = lines.next_line().map_err(name_encoding_flag)? {
+        let mut take = || {
+            let fields = split(line.text.trim(), format, encoding)?;
+            let Some(entry) = parse(&fields, format, line.text)? else { return Ok(()) };
+            check_looks(&entry, options.lexicon_format)?;
+            let units = entry.units.iter().map(|unit| &**unit).filter(|unit| dropper.keeps(unit));
+            let may_be_empty = format == LexiconFormat::Htk || !entry.units.is_empty();
+            if may_be_empty && units.clone().next().is_none() {
+                check_word(entry.word)?;
+                lexicon.problems.push(entry.word, Some(line.place()), WordFault::NoUnits);
+                return Ok(());
+            }
+            let kept = Pronunciation::new(entry.word, units, entry.probability)?;
+            dropper.push(Pronunciation { line: Some(line.number), ..kept }, &mut lexicon.entries);
+            Ok(())
+        };
+        take().map_err(|cause: ErrorKind| cause.at(line.place()))?;
+    }
+    let Some(first) = lexicon.entries.first() else {
+        return Err(ErrorKind::Empty("words").at(Place::file(path)));
+    };
+    // A lone 1 is a phone on one line, but a column of them is not.
+    let opens_with_one = |entry: &Pronunciation| entry.joined_units().starts_with("1 ");
+    if options.lexicon_format.is_none() && lexicon.len() > 1 && lexicon.iter().all(opens_with_one) {
+        return Err(lexicon.error(first, looks_like("1", "a probability", "prob")));
+    }
+    Ok(lexicon)
+}
+
+fn open(path: &Path, options: &LexiconOptions) -> Result<LineReader> {
+    let mut input = Input::open(path)?;
+    if options.lexicon_format != Some(LexiconFormat::Cmudict) || options.lexicon_encoding.is_some()
+    {
+        return Ok(LineReader::new(input, options.lexicon_encoding.unwrap_or(UTF_8)));
+    }
+    // Release 0.7b is Latin-1, and the current one UTF-8.
+    let mut bytes = Vec::new();
+    input.read_to_end(&mut bytes).map_err(|e| ErrorKind::Io(e).at(Place::file(path)))?;
+    let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
+    Ok(LineReader::new(Input::new(path, Cursor::new(bytes)), encoding))
+}
+
+fn name_encoding_flag(error: crate::Error) -> crate::Error {
+    match (error.kind(), error.place()) {
+        (&ErrorKind::Encoding { encoding }, Some(place)) => {
+            ErrorKind::LexiconEncoding { encoding }.at(place.clone())
+        }
+        _ => error,
+    }
+}
+
+fn split<'a>(
+    line: &'a str,
+    format: LexiconFormat,
+    encoding: &'static Encoding,
+) -> Result<Vec<Cow<'a, str>>, ErrorKind> {
+    match format {
+        LexiconFormat::Htk => htk::split(line).map(|field| field.text(encoding)).collect(),
+        _ => Ok(line.split_ascii_whitespace().map(Cow::from).collect()),
+    }
+}
+
+/// A comment gives no entry.
+fn parse<'a>(
+    fields: &'a [Cow<'a, str>],
+    format: LexiconFormat,
+    line: &str,
+) -> Result<Option<Entry<'a>>, ErrorKind> {
+    let [word, rest @ ..] = fields else { return Ok(None) };
+    let (word, numbers, units) = match format {
+        LexiconFormat::Plain => (&**word, &[][..], rest),
+        LexiconFormat::Prob if rest.is_empty() => {
+            return Err(ErrorKind::syntax("a word, a probability and units", line.trim()));
+        }
+        LexiconFormat::Prob => (&**word, &rest[..1], &rest[1..]),
+        LexiconFormat::Cmudict if word.starts_with(";;;") || word == "#" => return Ok(None),
+        LexiconFormat::Cmudict => {
+            let comment = rest.iter().position(|field| field.starts_with('#'));
+            let word = without_variant_number(word).unwrap_or(word);
+            (word, &[][..], &rest[..comment.unwrap_or(rest.len())])
+        }
+        LexiconFormat::Mfa => {
+            let is_number = |field: &&Cow<'_, str>| *field == "1" || is_decimal(field);
+            let (numbers, units) = rest.split_at(rest.iter().take(4).take_while(is_number).count());
+            (&**word, numbers, units)
+        }
+        LexiconFormat::Htk => {
+            let rest = &rest[usize::from(rest.first().is_some_and(|field| is_bracketed(field)))..];
+            let count = usize::from(rest.first().is_some_and(|field| starts_like_number(field)));
+            (&**word, &rest[..count], &rest[count..])
+        }
+    };
+    let probability = numbers.first().map_or(Ok(1.0), |field| parse_probability(field))?;
+    Ok(Some(Entry { word, probability, units }))
+}
+
+fn parse_probability(field: &str) -> Result<f64, ErrorKind> {
+    let probability = field.parse().ok().filter(|&value| value > 0.0 && value <= 1.0);
+    probability.ok_or_else(|| ErrorKind::BadProbability { found: field.into() })
+}
+
+/// Refuses an entry that shows the marks of another format than the one that it was read in.
+fn check_looks(entry: &Entry<'_>, chosen: Option<LexiconFormat>) -> Result<(), ErrorKind> {
+    let Entry { word, units, .. } = *entry;
+    let first = units.first().map_or("", |unit| unit);
+    match chosen {
+        Some(LexiconFormat::Plain) => Ok(()),
+        _ if is_decimal(first) => {
+            let several = units.get(1).is_some_and(|second| is_decimal(second));
+            Err(looks_like(first, "a probability", if several { "mfa" } else { "prob" }))
+        }
+        None | Some(LexiconFormat::Cmudict | LexiconFormat::Mfa)
+            if first == "[]" || (is_bracketed(first) && units.len() > 1) =>
+        {
+            Err(looks_like(first, "an output symbol", "htk"))
+        }
+        Some(_) => Ok(()),
+        None if word.starts_with(";;;") => Err(looks_like(word, "a comment", "cmudict")),
+        None if units.len() > 2 && units[1..units.len() - 1].contains(&"#".into()) => {
+            Err(looks_like("#", "a comment", "cmudict"))
+        }
+        None if without_variant_number(word).is_some() => {
+            Err(looks_like(word, "a numbered variant", "cmudict"))
+        }
+        None if has_escape(word) => Err(looks_like(word, "an escaped word", "htk")),
+        None => Ok(()),
+    }
+}
+
+fn looks_like(found: &str, what: &'static str, format: &'static str) -> ErrorKind {
+    ErrorKind::OtherFormat { found: found.into(), what, format }
+}
+
+fn all_digits(text: &str) -> bool {
+    !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit())
+}
+
+/// `READ` for `READ(2)`.
+fn without_variant_number(word: &str) -> Option<&str> {
+    let (stem, number) = word.strip_suffix(')')?.rsplit_once('(')?;
+    (!stem.is_empty() && all_digits(number)).then_some(stem)
+}
+
+/// A number with a fraction or a negative exponent, which no phone is.
+fn is_decimal(field: &str) -> bool {
+    field.starts_with(|c: char| c.is_ascii_digit())
+        && !field.ends_with('.')
+        && field.contains(['.', '-'])
+        && field.parse::<f64>().is_ok()
+}
+
+fn starts_like_number(field: &str) -> bool {
+    let unsigned = field.strip_prefix(['+', '-']).unwrap_or(field);
+    unsigned.strip_prefix('.').unwrap_or(unsigned).starts_with(|c: char| c.is_ascii_digit())
+}
+
+fn is_bracketed(field: &str) -> bool {
+    field.starts_with('[') && field.ends_with(']')
+}
+
+fn has_escape(word: &str) -> bool {
+    word.starts_with("\\'")
+        || word.starts_with("\\\"")
+        || word.split('\\').skip(1).any(|rest| rest.get(..3).is_some_and(all_digits))
+}
+
+/// Takes units out of pronunciations. HTK users list a word once with `sp` and once with `sil`, and
+/// what is left of those must not count twice.
+struct Dropper<'a> {
+    units: &'a [String],
+    seen: HashMap<Box<str>, usize>,
+}
+
+impl Dropper<'_> {
+    fn keeps(&self, unit: &str) -> bool {
+        self.units.iter().all(|dropped| dropped != unit)
+    }
+
+    fn push(&mut self, entry: Pronunciation, entries: &mut Vec<Pronunciation>) {
+        if !self.units.is_empty() {
+            let position = *self.seen.entry(entry.text.clone()).or_insert(entries.len());
+            if let Some(earlier) = entries.get_mut(position) {
+                earlier.probability = earlier.probability.max(entry.probability);
+                return;
+            }
+        }
+        entries.push(entry);
+    }
+}

@@ -1,0 +1,233 @@
+//! Words spelled in token ids.
+
+mod silence;
+mod spell;
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+pub use silence::Silence;
+
+use crate::symbols::is_disambiguation;
+use crate::{ErrorKind, Label, Lexicon, Result, SymbolTable, WordFault, WordProblems};
+
+/// A lexicon in ids: the two tables, each word's pronunciations, and any optional silence. Training
+/// graphs and decoding graphs are built from it.
+///
+/// No word has the id 0. It is immutable, and a clone shares the storage.
+#[derive(Clone)]
+pub struct Vocabulary {
+    tokens: SymbolTable,
+    blank: Label,
+    words: SymbolTable,
+    silence: Option<Silence>,
+    entries: Arc<Entries>,
+}
+
+/// One pronunciation of a word.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Spelling<'a> {
+    /// At least one token, and no blank.
+    pub tokens: &'a [Label],
+    /// The natural log of its probability.
+    pub score: f32,
+}
+
+#[derive(Default)]
+struct Entries {
+    /// In the lexicon's order.
+    list: Vec<Entry>,
+    tokens: Vec<Label>,
+    /// Positions in `list`, grouped by word in the table's order.
+    by_word: Vec<usize>,
+    /// Where each word's group starts, and then where the last one ends.
+    word_starts: Vec<usize>,
+}
+
+struct Entry {
+    word: Label,
+    score: f32,
+    tokens: Range<usize>,
+}
+
+impl Vocabulary {
+    /// Looks up the units of `lexicon` in `tokens`, and its words in `words`. With no table of
+    /// words they are numbered by [`SymbolTable::of_words`].
+    pub fn new(
+        lexicon: &Lexicon,
+        tokens: SymbolTable,
+        blank: Label,
+        words: Option<SymbolTable>,
+    ) -> Result<Self> {
+        let words = match words {
+            Some(words) => words,
+            None => SymbolTable::of_words(lexicon.iter().map(|entry| entry.word()))?,
+        };
+        let mut entries = Entries::default();
+        let mut ids = Vec::new();
+        for entry in lexicon.iter() {
+            let word = entry.word();
+            let fail = |cause| Err(lexicon.error(entry, cause));
+            ids.clear();
+            for unit in entry.units() {
+                match tokens.id(unit) {
+                    Some(id) if id != blank => ids.push(id),
+                    Some(_) => return fail(ErrorKind::BlankInText { symbol: unit.into() }),
+                    None => {
+                        return fail(ErrorKind::UnlistedUnit {
+                            unit: unit.into(),
+                            word: word.into(),
+                        });
+                    }
+                }
+            }
+            match words.id(word) {
+                Some(0) => return fail(ErrorKind::WordZero { word: word.into() }),
+                Some(id) => entries.push(id, &ids, entry.probability().ln() as f32),
+                None => return fail(ErrorKind::UnlistedWord { word: word.into() }),
+            }
+        }
+        entries.finish(tokens, blank, words)
+    }
+
+    /// Takes pronunciations that are in ids already: a word, its tokens and a finite score each.
+    pub fn from_ids<T: AsRef<[Label]>>(
+        spellings: impl IntoIterator<Item = (Label, T, f32)>,
+        tokens: SymbolTable,
+        blank: Label,
+        words: SymbolTable,
+    ) -> Result<Self> {
+        let mut entries = Entries::default();
+        for (word, ids, score) in spellings {
+            let Some(name) = words.symbol(word).filter(|_| word != 0) else {
+                return Err(ErrorKind::UnlistedId { role: "the word", id: word }.into());
+            };
+            if ids.as_ref().is_empty() {
+                return Err(ErrorKind::syntax("a word and its pronunciation", name).into());
+            }
+            if !score.is_finite() {
+                return Err(ErrorKind::BadProbability { found: score.exp().to_string() }.into());
+            }
+            ids.as_ref().iter().try_for_each(|&id| check_token(&tokens, blank, "the token", id))?;
+            entries.push(word, ids.as_ref(), score);
+        }
+        entries.finish(tokens, blank, words)
+    }
+
+    /// Sets or removes the optional silence.
+    pub fn with_silence(self, silence: Option<Silence>) -> Result<Self> {
+        if let Some(silence) = silence {
+            check_token(&self.tokens, self.blank, "the silence", silence.token())?;
+        }
+        Ok(Self { silence, ..self })
+    }
+
+    /// This vocabulary with the ids of another table of words. Words that it lacks are dropped.
+    pub fn renumber(&self, words: SymbolTable) -> Result<(Self, WordProblems)> {
+        let (mut entries, mut problems) = (Entries::default(), WordProblems::default());
+        for (word, old) in self.words.iter().filter(|&(_, id)| self.spellings(id).len() > 0) {
+            match words.id(word) {
+                Some(0) => return Err(ErrorKind::WordZero { word: word.into() }.into()),
+                Some(id) => self.spellings(old).for_each(|s| entries.push(id, s.tokens, s.score)),
+                None => problems.push(word, None, WordFault::Unlisted),
+            }
+        }
+        let renumbered = entries.finish(self.tokens.clone(), self.blank, words)?;
+        Ok((renumbered.with_silence(self.silence)?, problems))
+    }
+
+    /// The classes of the model.
+    pub fn tokens(&self) -> &SymbolTable {
+        &self.tokens
+    }
+
+    /// The id of the blank among the tokens.
+    pub fn blank(&self) -> Label {
+        self.blank
+    }
+
+    /// The table of words, which may list some that have no pronunciation.
+    pub fn words(&self) -> &SymbolTable {
+        &self.words
+    }
+
+    /// The silence that may come at the start and after each word.
+    pub fn silence(&self) -> Option<Silence> {
+        self.silence
+    }
+
+    /// The pronunciations of `word`, in the lexicon's order. An unlisted id has none.
+    #[inline]
+    pub fn spellings(&self, word: Label) -> impl ExactSizeIterator<Item = Spelling<'_>> + Clone {
+        let Entries { list, by_word, word_starts, .. } = &*self.entries;
+        let group = self.words.position(word).map(|at| word_starts[at]..word_starts[at + 1]);
+        by_word[group.unwrap_or(0..0)].iter().map(|&at| self.entries.spelling(&list[at]))
+    }
+
+    /// Every pronunciation with its word, in the lexicon's order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = (Label, Spelling<'_>)> + Clone {
+        self.entries.list.iter().map(|entry| (entry.word, self.entries.spelling(entry)))
+    }
+}
+
+fn check_token(
+    tokens: &SymbolTable,
+    blank: Label,
+    role: &'static str,
+    id: Label,
+) -> Result<(), ErrorKind> {
+    match tokens.symbol(id) {
+        None => Err(ErrorKind::UnlistedId { role, id }),
+        Some(symbol) if id == blank || is_disambiguation(symbol) => {
+            Err(ErrorKind::Reserved { role, symbol: symbol.into() })
+        }
+        Some(_) => Ok(()),
+    }
+}
+
+impl Entries {
+    fn push(&mut self, word: Label, tokens: &[Label], score: f32) {
+        let start = self.tokens.len();
+        self.tokens.extend_from_slice(tokens);
+        self.list.push(Entry { word, score, tokens: start..self.tokens.len() });
+    }
+
+    #[inline]
+    fn spelling(&self, entry: &Entry) -> Spelling<'_> {
+        Spelling { tokens: &self.tokens[entry.tokens.clone()], score: entry.score }
+    }
+
+    /// Every word that was pushed must be in `words`.
+    fn finish(
+        mut self,
+        tokens: SymbolTable,
+        blank: Label,
+        words: SymbolTable,
+    ) -> Result<Vocabulary> {
+        if tokens.symbol(blank).is_none() {
+            return Err(ErrorKind::UnlistedId { role: "the blank", id: blank }.into());
+        }
+        self.by_word = (0..self.list.len()).collect();
+        self.by_word.sort_by_key(|&at| self.list[at].word);
+        let mut end = 0;
+        self.word_starts.push(end);
+        for (_, id) in words.iter() {
+            end += self.by_word[end..].iter().take_while(|&&at| self.list[at].word == id).count();
+            self.word_starts.push(end);
+        }
+        Ok(Vocabulary { tokens, blank, words, silence: None, entries: self.into() })
+    }
+}
+
+impl fmt::Debug for Vocabulary {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Vocabulary")
+            .field("tokens", &self.tokens.len())
+            .field("words", &self.words.len())
+            .field("pronunciations", &self.entries.list.len())
+            .field("silence", &self.silence)
+            .finish()
+    }
+}

@@ -1,0 +1,84 @@
+//! Lexicons spelled from a list of words.
+
+use super::{Entries, Silence, Vocabulary};
+use crate::symbols::is_reserved_word;
+use crate::tokenizer::SpelledWord;
+use crate::{ErrorKind, Label, Lexicon, Result, SymbolTable, Tokenizer, WordFault, WordProblems};
+
+/// Whether icefall's tables list `word` for what it stands for, and not for its letters.
+fn is_special(word: &str) -> bool {
+    matches!(word, "!SIL" | "<SPOKEN_NOISE>" | "<UNK>") || is_reserved_word(word)
+}
+
+/// The tokens of each word that can be spelled, by its position in `words`.
+type Spelled = Vec<(usize, Vec<Label>)>;
+
+fn spell(
+    tokenizer: &Tokenizer,
+    words: &[&str],
+    keep_unknown: bool,
+) -> Result<(Spelled, WordProblems)> {
+    let (mut kept, mut problems) = (Vec::new(), WordProblems::default());
+    let spelled = tokenizer.spell_each(words)?;
+    for (position, SpelledWord { tokens, unknown }) in spelled.into_iter().enumerate() {
+        let fault = match unknown {
+            Some(unit) if keep_unknown => Some(WordFault::UnknownUnit(unit)),
+            Some(unit) => Some(WordFault::Unspellable(unit)),
+            None => tokens.is_empty().then_some(WordFault::NoUnits),
+        };
+        if matches!(fault, None | Some(WordFault::UnknownUnit(_))) {
+            kept.push((position, tokens));
+        }
+        if let Some(fault) = fault {
+            problems.push(words[position], None, fault);
+        }
+    }
+    Ok((kept, problems))
+}
+
+impl Vocabulary {
+    /// Spells each of `words` by itself, and keeps their ids.
+    ///
+    /// A word with an unknown unit gets no pronunciation and is listed. Neither do `<eps>`, `<s>`,
+    /// `</s>`, `#0`, `<unk>`, `<UNK>`, `!SIL` and `<SPOKEN_NOISE>`. A delimiter that goes after
+    /// words ends each pronunciation, and one that goes between them is the optional silence.
+    pub fn spell(tokenizer: &Tokenizer, words: SymbolTable) -> Result<(Self, WordProblems)> {
+        let (names, ids): (Vec<&str>, Vec<Label>) =
+            words.iter().filter(|&(word, _)| !is_special(word) && word != "<unk>").unzip();
+        if ids.first() == Some(&0) {
+            return Err(ErrorKind::WordZero { word: names[0].into() }.into());
+        }
+        let (spelled, problems) = spell(tokenizer, &names, false)?;
+        let mut entries = Entries::default();
+        spelled.iter().for_each(|(position, tokens)| entries.push(ids[*position], tokens, 0.0));
+        let between = tokenizer.delimiter_between();
+        let silence = between.map(|token| Silence::new(token, Silence::DEFAULT_PROBABILITY));
+        let vocabulary = entries.finish(tokenizer.table().clone(), tokenizer.blank(), words)?;
+        Ok((vocabulary.with_silence(silence.transpose()?)?, problems))
+    }
+}
+
+impl Lexicon {
+    /// Spells `words` as icefall's scripts do: in code-point order, without the special words, and
+    /// with `<UNK>` last, which is the OOV token.
+    ///
+    /// In pieces, that token also stands for unknown units, and `<UNK>` starts as any word does.
+    /// Otherwise a word with an unknown unit is dropped. Both kinds are listed.
+    pub fn spell(tokenizer: &Tokenizer, words: &SymbolTable) -> Result<(Self, WordProblems)> {
+        let mut names: Vec<&str> =
+            words.iter().map(|(word, _)| word).filter(|word| !is_special(word)).collect();
+        names.sort_unstable();
+        let (table, oov) = (tokenizer.table(), tokenizer.oov());
+        let in_pieces = tokenizer.model().is_some();
+        let (spelled, problems) = spell(tokenizer, &names, in_pieces && oov.is_some())?;
+        let unknown_word = oov.filter(|_| words.id("<UNK>").is_some()).map(|oov| {
+            let start = table.id("▁").filter(|_| in_pieces);
+            ("<UNK>", start.into_iter().chain([oov]).collect())
+        });
+        let entries = spelled.into_iter().map(|(at, tokens)| (names[at], tokens));
+        let entries = entries.chain(unknown_word).map(|(word, tokens)| {
+            (word, tokens.into_iter().filter_map(|token| table.symbol(token)), 1.0)
+        });
+        Ok((Self::from_entries(entries)?, problems))
+    }
+}

@@ -1,0 +1,156 @@
+//! The files and options that say how text is spelled.
+
+use std::path::PathBuf;
+
+use super::{TOKENS, WORDS, read_lang};
+use crate::error::InFile;
+use crate::{
+    GraphCompiler, Lexicon, LexiconOptions, Result, SentencePiece, Silence, SymbolTable, TextError,
+    Tokenizer, TokenizerOptions, Vocabulary, WordsError,
+};
+
+/// How text is spelled in the model's classes, named as on the command line.
+///
+/// ```no_run
+/// # use ctcgraph::pipeline::Units;
+/// let units = Units::default().tokens("tokens.txt").lexicon("lexicon.txt").silence("SIL");
+/// let compiler = units.compiler()?;
+/// let graphs = compiler.compile(&compiler.encode(&["READ A BOOK"])?.0)?;
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+#[derive(Clone, Debug, Default, PartialEq)]
+#[cfg_attr(
+    feature = "cli",
+    derive(clap::Args),
+    command(about = None, long_about = None, next_help_heading = "Units"),
+    command(group = clap::ArgGroup::new("vocabulary").args(["lang", "lexicon"])),
+    command(group = clap::ArgGroup::new("own_units").args(["lang", "lexicon", "bpe"])
+        .conflicts_with_all(["unit", "delimiter"]))
+)]
+#[must_use]
+pub struct Units {
+    /// The model's classes: lines of `symbol id`, or a Hugging Face vocab.json
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    #[cfg_attr(feature = "cli", arg(required_unless_present_any = ["bpe", "lang"]))]
+    tokens: Option<PathBuf>,
+
+    /// Cut text into the pieces of this SentencePiece model, whose ids --tokens may replace
+    #[cfg_attr(feature = "cli", arg(long, value_name = "MODEL"))]
+    bpe: Option<PathBuf>,
+
+    /// Spell words through this lang directory
+    #[cfg_attr(feature = "cli", arg(long, value_name = "DIR", conflicts_with = "tokens"))]
+    lang: Option<PathBuf>,
+
+    /// Spell words in --tokens through this dictionary
+    #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
+    lexicon: Option<PathBuf>,
+
+    #[cfg_attr(feature = "cli", command(flatten))]
+    lexicon_options: LexiconOptions,
+
+    /// The token that may come before and after words, or none [default: as in the lang
+    /// directory's L.fst.txt, else none]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SYMBOL", requires = "vocabulary"))]
+    silence: Option<String>,
+
+    /// The probability of silence at each place where it may come [default: 0.5]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "P", requires = "silence"))]
+    silence_prob: Option<f64>,
+
+    #[cfg_attr(feature = "cli", command(flatten))]
+    options: TokenizerOptions,
+}
+
+impl Units {
+    /// Names the token table.
+    pub fn tokens(self, path: impl Into<PathBuf>) -> Self {
+        Self { tokens: Some(path.into()), ..self }
+    }
+
+    /// Names a SentencePiece model. A token table, if there is one, gives its pieces their ids.
+    pub fn bpe(self, path: impl Into<PathBuf>) -> Self {
+        Self { bpe: Some(path.into()), ..self }
+    }
+
+    /// Names a lang directory, which [`read_lang`] reads.
+    pub fn lang(self, path: impl Into<PathBuf>) -> Self {
+        Self { lang: Some(path.into()), ..self }
+    }
+
+    /// Names a dictionary whose units the token table lists.
+    pub fn lexicon(self, path: impl Into<PathBuf>) -> Self {
+        Self { lexicon: Some(path.into()), ..self }
+    }
+
+    /// Sets how the dictionary is read.
+    pub fn lexicon_options(self, lexicon_options: LexiconOptions) -> Self {
+        Self { lexicon_options, ..self }
+    }
+
+    /// Names the optional silence. `none` takes away a lang directory's.
+    pub fn silence(self, symbol: impl Into<String>) -> Self {
+        Self { silence: Some(symbol.into()), ..self }
+    }
+
+    /// Sets the probability of the silence that is named.
+    pub fn silence_prob(self, probability: f64) -> Self {
+        Self { silence_prob: Some(probability), ..self }
+    }
+
+    /// Sets how text is looked up.
+    pub fn options(self, options: TokenizerOptions) -> Self {
+        Self { options, ..self }
+    }
+
+    /// Reads the files.
+    pub fn compiler(&self) -> Result<GraphCompiler> {
+        let misplaced = |option, rule| Err(WordsError::Misplaced { option, rule }.into());
+        let options = &self.options;
+        match (&self.tokens, &self.bpe, &self.lang, &self.lexicon) {
+            (None, None, Some(lang), None) => {
+                let vocabulary = read_lang(lang, options)?;
+                let vocabulary = self.with_silence(vocabulary).in_file(lang.join(TOKENS))?;
+                GraphCompiler::for_words(vocabulary, options).in_file(lang.join(WORDS))
+            }
+            (Some(tokens), None, None, Some(path)) => {
+                let table = SymbolTable::read(tokens)?;
+                let blank = options.blank_in(&table).in_file(tokens)?;
+                let lexicon = Lexicon::read_with(path, &self.lexicon_options)?;
+                let vocabulary = Vocabulary::new(&lexicon, table, blank, None)?;
+                let vocabulary = self.with_silence(vocabulary).in_file(tokens)?;
+                GraphCompiler::for_words(vocabulary, options).in_file(path)
+            }
+            (_, _, Some(_), _) => misplaced("--lang", "excludes --tokens, --bpe and --lexicon"),
+            (_, _, _, Some(_)) => misplaced("--lexicon", "needs --tokens, and excludes --bpe"),
+            _ if self.silence.is_some() => misplaced("--silence", "needs --lang or --lexicon"),
+            (tokens, Some(bpe), None, None) => {
+                let model = SentencePiece::read(bpe)?;
+                let table = tokens.as_ref().map_or(Ok(model.table().clone()), SymbolTable::read)?;
+                let tokenizer = Tokenizer::for_pieces(model, table, options);
+                tokenizer.map(GraphCompiler::new).in_file(tokens.as_ref().unwrap_or(bpe))
+            }
+            (Some(tokens), None, None, None) => {
+                let tokenizer = Tokenizer::new(SymbolTable::read(tokens)?, options);
+                tokenizer.map(GraphCompiler::new).in_file(tokens)
+            }
+            (None, None, None, None) => Err(WordsError::NoUnits.into()),
+        }
+    }
+
+    fn with_silence(&self, vocabulary: Vocabulary) -> Result<Vocabulary> {
+        match self.silence.as_deref() {
+            None => Ok(vocabulary),
+            Some("none") => Ok(vocabulary.with_silence(None)?),
+            Some(symbol) => {
+                let token = vocabulary.tokens().id(symbol).ok_or_else(|| {
+                    TextError::MissingSymbol { role: "the silence", symbol: symbol.into() }
+                })?;
+                let of_lang = vocabulary.silence().map(Silence::probability);
+                let probability = self.silence_prob.or(of_lang);
+                let probability = probability.unwrap_or(Silence::DEFAULT_PROBABILITY);
+                Ok(vocabulary.with_silence(Some(Silence::new(token, probability)?))?)
+            }
+        }
+    }
+}

@@ -5,6 +5,8 @@ use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
+
 use crate::{Label, MAX_ID};
 
 /// A result whose error is an [`Error`].
@@ -63,6 +65,16 @@ impl fmt::Display for Excerpt<'_> {
     }
 }
 
+/// What to add to a message about unknown `units`. A letter and a combining mark look just like the
+/// single character that a table may list.
+pub(crate) fn advice_on_marks<'a>(units: impl IntoIterator<Item = &'a str>) -> &'static str {
+    let is_mark = |c: char| c.general_category() == GeneralCategory::NonspacingMark;
+    match units.into_iter().any(|unit| unit.contains(is_mark)) {
+        true => "; the text has combining marks, so check its Unicode normalisation (NFC or NFD)",
+        false => "",
+    }
+}
+
 /// The cause of an [`Error`].
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -93,6 +105,11 @@ pub enum ErrorKind {
     ScoreForId { found: String },
     #[error("{} is not an id, which is a whole number from 0 to {MAX_ID}", Excerpt(found))]
     BadId { found: String },
+    #[error(
+        "the file has a table for each language, such as {}; save the one that you need by itself",
+        Excerpt(language)
+    )]
+    NestedTables { language: String },
     #[error("{} is listed twice, with the ids {first} and {second}", Excerpt(symbol))]
     RepeatedSymbol { symbol: String, first: Label, second: Label },
     #[error("the id {id} is given to both {} and {}", Excerpt(first), Excerpt(second))]
@@ -105,7 +122,7 @@ pub enum ErrorKind {
     MissingSymbol { role: &'static str, symbol: String },
     #[error("{} is reserved, so it cannot be {role}", Excerpt(symbol))]
     Reserved { role: &'static str, symbol: String },
-    #[error("{} in {} is not in the table, {reason}", Excerpt(unit), Excerpt(word))]
+    #[error("{} in {} is not in the table, {reason}{}", Excerpt(unit), Excerpt(word), advice_on_marks([&**word]))]
     UnknownUnit { unit: String, word: String, reason: &'static str },
     #[error("{} is the blank, which cannot stand inside a target", Excerpt(symbol))]
     BlankInText { symbol: String },
@@ -135,7 +152,10 @@ pub enum ErrorKind {
     BadProbability { found: String },
     #[error("the probability of silence must lie between 0 and 1, which {0} does not")]
     BadSilenceProbability(f64),
-    #[error("{} is empty or holds white space, so a lexicon cannot list it", Excerpt(symbol))]
+    #[error(
+        "{} is empty or holds white space, so a lexicon or a lang directory cannot list it",
+        Excerpt(symbol)
+    )]
     SpaceInSymbol { symbol: String },
     #[error("the token table lacks {}, a unit of {}", Excerpt(unit), Excerpt(word))]
     UnlistedUnit { unit: String, word: String },
@@ -145,7 +165,7 @@ pub enum ErrorKind {
     WordZero { word: String },
     #[error("{role} {id} is not in the table, or is reserved")]
     UnlistedId { role: &'static str, id: Label },
-    #[error("{} has no pronunciation, {reason}", Excerpt(word))]
+    #[error("{} has no pronunciation, {reason}{}", Excerpt(word), advice_on_marks([&**word]))]
     UnknownWord { word: String, reason: &'static str },
     #[error("not a usable SentencePiece model: {0}")]
     SentencePiece(String),

@@ -28,7 +28,7 @@ pub use lexicon::{
     Lexicon, LexiconFormat, LexiconOptions, Pronunciation, WordFault, WordProblem, WordProblems,
 };
 pub use lines::{Input, Line, LineReader};
-pub use symbols::SymbolTable;
+pub use symbols::{SymbolTable, WordList};
 pub use token_ids::{TokenIds, Word};
 pub use tokenizer::{
     Case, DelimiterAt, OnOov, Punctuation, SentencePiece, Tokenizer, TokenizerOptions, Unit,

@@ -1,5 +1,8 @@
 use std::path::PathBuf;
 
+use clap::builder::ArgPredicate;
+use clap::{ArgMatches, Command};
+
 use super::Console;
 use super::units::{Units, symbols};
 use super::utterances::Utterances;
@@ -23,16 +26,8 @@ pub(super) struct Args {
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
-    #[arg(long, value_enum, help = "How labels are written [default: ids, or shifted for fst]")]
-    labels: Option<Labels>,
-
-    /// Also write the symbol table that OpenFst needs for shifted labels and symbols
-    #[arg(long, value_name = "FILE")]
-    write_symbols: Option<PathBuf>,
-
-    /// Also write the symbol table of the words, which word graphs have on their output side
-    #[arg(long, value_name = "FILE", requires = "vocabulary")]
-    write_words: Option<PathBuf>,
+    #[command(flatten)]
+    labelling: Checked,
 
     /// How frames spell tokens
     #[arg(long, value_enum, default_value_t)]
@@ -53,6 +48,50 @@ pub(super) struct Args {
     utterances: Utterances,
 }
 
+#[derive(clap::Args)]
+struct Labelling {
+    /// How labels are written [default: ids, or shifted for fst and with --write-symbols]
+    #[arg(long, value_enum, default_value_if("write_symbols", ArgPredicate::IsPresent, "shifted"))]
+    labels: Option<Labels>,
+
+    /// Also write the symbol table that OpenFst needs for shifted labels and symbols
+    #[arg(long, value_name = "FILE")]
+    write_symbols: Option<PathBuf>,
+
+    /// Also write the symbol table of the words, which word graphs have on their output side
+    #[arg(long, value_name = "FILE", requires = "vocabulary")]
+    write_words: Option<PathBuf>,
+}
+
+/// A [`Labelling`] whose table fits its labels. clap's own rules cannot forbid just one value.
+struct Checked(Labelling);
+
+impl clap::FromArgMatches for Checked {
+    fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
+        match Labelling::from_arg_matches(matches)? {
+            Labelling { labels: Some(Labels::Ids), write_symbols: Some(_), .. } => {
+                let why = "--write-symbols numbers tokens from 1, so it excludes --labels ids";
+                Err(clap::Error::raw(clap::error::ErrorKind::ArgumentConflict, why))
+            }
+            labelling => Ok(Self(labelling)),
+        }
+    }
+
+    fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
+        self.0.update_from_arg_matches(matches)
+    }
+}
+
+impl clap::Args for Checked {
+    fn augment_args(command: Command) -> Command {
+        Labelling::augment_args(command)
+    }
+
+    fn augment_args_for_update(command: Command) -> Command {
+        Labelling::augment_args_for_update(command)
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Labels {
     /// The ids, with 0 for epsilon too, as k2 prints them
@@ -66,24 +105,20 @@ enum Labels {
 impl Args {
     pub(super) fn run(self, console: &Console) -> Result<()> {
         let compiler = self.units.compiler()?.topology(self.topology).device(self.device);
+        let Checked(Labelling { labels, write_symbols, write_words }) = self.labelling;
         let (tokens, words) = symbols(&compiler);
         let format = GraphFormat::new(self.format);
-        let format = match self.labels {
+        let format = match labels {
             None => format,
             Some(Labels::Ids) => format.labels(Numbering::Ids),
             Some(Labels::Shifted) => format.labels(Numbering::Shifted),
             Some(Labels::Symbols) => format.labels(Numbering::Symbols(&tokens)),
         };
-        let format = match (&words, self.labels) {
+        let format = match (&words, labels) {
             (None, _) => format,
             (Some(words), Some(Labels::Symbols)) => format.output_labels(Numbering::Symbols(words)),
             (Some(_), _) => format.output_labels(Numbering::EpsilonZero),
         };
-        let mut tables = Vec::new();
-        let wanted = [self.write_symbols.zip(Some(&tokens)), self.write_words.zip(words.as_ref())];
-        for (path, symbols) in wanted.into_iter().flatten() {
-            tables.push((OutputFile::create(path)?, symbols));
-        }
         let directory = self.output.as_deref().filter(|path| path.as_os_str() != "-");
         let mut writer = GraphWriter::new(format, directory)?.json(self.json);
         self.utterances.for_each_batch(
@@ -97,10 +132,13 @@ impl Args {
                 "token 0 and epsilon are both written as 0; --labels shifted tells them apart",
             );
         }
-        for (mut table, symbols) in tables {
+        // The tables come last, since they may lie in the directory that this makes.
+        writer.commit()?;
+        let tables = [write_symbols.zip(Some(&tokens)), write_words.zip(words.as_ref())];
+        tables.into_iter().flatten().try_for_each(|(path, symbols)| {
+            let mut table = OutputFile::create(path)?;
             table.write_with(|out| symbols.write(out))?;
-            table.commit()?;
-        }
-        writer.commit()
+            table.commit()
+        })
     }
 }

@@ -14,8 +14,8 @@ use crate::{
 pub struct GraphCompiler {
     tokenizer: Tokenizer,
     vocabulary: Option<Vocabulary>,
-    topology: Topology,
-    device: Device,
+    pub(super) topology: Topology,
+    pub(super) device: Device,
 }
 
 impl GraphCompiler {

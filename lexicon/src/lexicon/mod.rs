@@ -4,6 +4,7 @@ mod options;
 mod problems;
 mod read;
 
+use std::fmt;
 use std::io::Write;
 use std::path::Path;
 use std::sync::{Arc, OnceLock};
@@ -71,6 +72,13 @@ impl Pronunciation {
             return Err(ErrorKind::syntax("a word and its pronunciation", word));
         }
         Ok(Self { text: text.into(), word_len: word.len(), probability, line: None })
+    }
+}
+
+/// Its line in icefall's `lexicon.txt`.
+impl fmt::Display for Pronunciation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
     }
 }
 
@@ -187,7 +195,7 @@ impl Lexicon {
 
     /// Writes icefall's `lexicon.txt`, which has no probabilities.
     pub fn write(&self, mut out: impl Write) -> Result<()> {
-        let written = self.iter().try_for_each(|entry| writeln!(out, "{}", entry.text));
+        let written = self.iter().try_for_each(|entry| writeln!(out, "{entry}"));
         Ok(written.map_err(ErrorKind::Io)?)
     }
 

@@ -1,6 +1,7 @@
 //! Tables that give each token or word its id.
 
 mod read;
+mod words;
 
 use std::io::Write;
 use std::path::Path;
@@ -9,6 +10,9 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt};
 use indexmap::IndexMap;
+
+pub use words::WordList;
+pub(crate) use words::{check_portable, is_reserved_word, is_special_word};
 
 use crate::{ErrorKind, Label, LineReader, MAX_ID, Result};
 
@@ -43,22 +47,6 @@ impl SymbolTable {
             builder.insert(symbol.into(), id)?;
         }
         Ok(builder.finish())
-    }
-
-    /// Numbers words as icefall does: `<eps>`, the distinct words in code-point order, `#0`, `<s>`
-    /// and `</s>`. Those four may be among `words`.
-    pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
-        let mut words: Vec<&str> =
-            words.into_iter().filter(|word| !is_reserved_word(word)).collect();
-        words.sort();
-        words.dedup();
-        Self::from_symbols(["<eps>"].into_iter().chain(words).chain(["#0", "<s>", "</s>"]))
-    }
-
-    /// Reads a table of words. A list with one word on each line is numbered as by
-    /// [`of_words`](Self::of_words).
-    pub fn read_words(path: impl AsRef<Path>) -> Result<Self> {
-        read::words(LineReader::open(path)?)
     }
 
     /// The number of symbols.
@@ -152,21 +140,6 @@ pub(crate) fn is_disambiguation(symbol: &str) -> bool {
     symbol
         .strip_prefix('#')
         .is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()))
-}
-
-/// Whether a table of words keeps `symbol` for itself.
-pub(crate) fn is_reserved_word(symbol: &str) -> bool {
-    matches!(symbol, "<eps>" | "<s>" | "</s>") || is_disambiguation(symbol)
-}
-
-/// Refuses a symbol that k2 would not read back from a table. Python, in which it splits lines,
-/// takes four control characters for white space too.
-pub(crate) fn check_portable(symbol: &str) -> Result<(), ErrorKind> {
-    let splits = |c: char| c.is_whitespace() || matches!(c, '\0' | '\x1c'..='\x1f');
-    match symbol.is_empty() || symbol.contains(splits) || symbol.starts_with('\u{feff}') {
-        true => Err(ErrorKind::SpaceInSymbol { symbol: symbol.into() }),
-        false => Ok(()),
-    }
 }
 
 /// Gathers pairs and refuses repeats.

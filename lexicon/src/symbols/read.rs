@@ -34,24 +34,8 @@ pub(super) fn table(mut lines: LineReader) -> Result<SymbolTable> {
     Ok(builder.finish())
 }
 
-/// The first line says whether the file is a table or a list.
-pub(super) fn words(mut lines: LineReader) -> Result<SymbolTable> {
-    let is_one_word = |line: &str| !line.trim().contains(char::is_whitespace);
-    if !lines.peek_line()?.is_some_and(|line| is_one_word(line.text) && !opens_json(line.text)) {
-        return table(lines);
-    }
-    let mut words = Vec::new();
-    while let Some(line) = lines.next_line()? {
-        if !is_one_word(line.text) {
-            return Err(line.unexpected("one word, as on the first line"));
-        }
-        words.push(line.text.trim().to_owned());
-    }
-    SymbolTable::of_words(words.iter().map(String::as_str))
-}
-
 /// Tells `{"a": 0` from `{ 0`, which lists the symbol `{`.
-fn opens_json(line: &str) -> bool {
+pub(super) fn opens_json(line: &str) -> bool {
     let rest = line.trim().strip_prefix('{').map(str::trim_start);
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['"', '}']))
 }
@@ -111,8 +95,13 @@ fn json_rows(mut lines: LineReader) -> Result<Vec<Row>> {
         let offset = id.get().as_ptr().addr() - json.as_ptr().addr();
         let line = line_ends.partition_point(|&end| end < offset) as u64 + 1;
         let id = id.get().parse().map_err(|_| {
-            let found = id.get().to_owned();
-            ErrorKind::BadId { found }.at(Place::Line(path.clone(), line))
+            match id.get() {
+                table if table.starts_with('{') => {
+                    ErrorKind::NestedTables { language: symbol.to_string() }
+                }
+                found => ErrorKind::BadId { found: found.into() },
+            }
+            .at(Place::Line(path.clone(), line))
         })?;
         Ok(Row { symbol, id, line })
     };

@@ -8,7 +8,7 @@ use sentencepiece_rs::SentencePieceProcessor;
 
 use super::{Tokenizer, Unknowns, WHITE_SPACE};
 use crate::token_ids::{Flat, WordSpan};
-use crate::{ErrorKind, Input, Place, Result, SymbolTable};
+use crate::{ErrorKind, Input, Label, Place, Result, SymbolTable};
 
 /// The mark that a model puts in place of a space.
 const WORD_START: char = '▁';
@@ -44,6 +44,13 @@ impl SentencePiece {
     /// The piece that stands for text which the others cannot spell.
     pub fn unknown_piece(&self) -> &str {
         &self.processor.model().pieces()[self.processor.unk_id()].piece
+    }
+
+    /// The model's own ids for `text`. Unlike a [`Tokenizer`], it gives the blank's id if the text
+    /// spells out that piece.
+    pub fn encode(&self, text: &str) -> Result<Vec<Label>> {
+        let ids = self.processor.encode_to_ids(text).map_err(unusable)?;
+        Ok(ids.into_iter().map(|id| id as Label).collect())
     }
 
     /// The bytes of normalised text, other than spaces, that `piece` stands for.

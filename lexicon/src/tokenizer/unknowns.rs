@@ -6,6 +6,7 @@ use std::fmt;
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
+use crate::error::advice_on_marks;
 use crate::{Excerpt, Place};
 
 /// How often a unit was unknown, and where first.
@@ -90,6 +91,6 @@ impl fmt::Display for Unknowns {
         if count > self.known {
             write!(f, "; that is most of the text, so check {flags}")?;
         }
-        Ok(())
+        f.write_str(advice_on_marks(self.iter().map(|(unit, _)| unit)))
     }
 }

@@ -1,14 +1,9 @@
 //! Lexicons spelled from a list of words.
 
 use super::{Entries, Silence, Vocabulary};
-use crate::symbols::is_reserved_word;
+use crate::symbols::is_special_word;
 use crate::tokenizer::SpelledWord;
 use crate::{ErrorKind, Label, Lexicon, Result, SymbolTable, Tokenizer, WordFault, WordProblems};
-
-/// Whether icefall's tables list `word` for what it stands for, and not for its letters.
-fn is_special(word: &str) -> bool {
-    matches!(word, "!SIL" | "<SPOKEN_NOISE>" | "<UNK>") || is_reserved_word(word)
-}
 
 /// The tokens of each word that can be spelled, by its position in `words`.
 type Spelled = Vec<(usize, Vec<Label>)>;
@@ -44,7 +39,7 @@ impl Vocabulary {
     /// words ends each pronunciation, and one that goes between them is the optional silence.
     pub fn spell(tokenizer: &Tokenizer, words: SymbolTable) -> Result<(Self, WordProblems)> {
         let (names, ids): (Vec<&str>, Vec<Label>) =
-            words.iter().filter(|&(word, _)| !is_special(word) && word != "<unk>").unzip();
+            words.iter().filter(|&(word, _)| !is_special_word(word) && word != "<unk>").unzip();
         if ids.first() == Some(&0) {
             return Err(ErrorKind::WordZero { word: names[0].into() }.into());
         }
@@ -66,7 +61,7 @@ impl Lexicon {
     /// Otherwise a word with an unknown unit is dropped. Both kinds are listed.
     pub fn spell(tokenizer: &Tokenizer, words: &SymbolTable) -> Result<(Self, WordProblems)> {
         let mut names: Vec<&str> =
-            words.iter().map(|(word, _)| word).filter(|word| !is_special(word)).collect();
+            words.iter().map(|(word, _)| word).filter(|word| !is_special_word(word)).collect();
         names.sort_unstable();
         let (table, oov) = (tokenizer.table(), tokenizer.oov());
         let in_pieces = tokenizer.model().is_some();

@@ -9,6 +9,27 @@ pub enum WordsError {
     NoPronunciation { target: usize, word: Label },
     #[error("this is not L as icefall or ctcgraph builds it: state {state} {problem}")]
     NotLexicon { state: StateId, problem: &'static str },
+    #[error("the token model has the label {0}, which the token table lacks")]
+    UnlistedToken(Label),
+    #[error("the token model accepts nothing, as no path leads from its start to a final state")]
+    EmptyModel,
+    #[error("state {0} of the token model lies on a cycle of ε arcs that gains score")]
+    GainingCycle(StateId),
+    #[error(
+        "the silence {} is not in the lexicon, but {} is; name it with --silence, or say \
+         --silence none",
+        Excerpt(named),
+        Excerpt(listed)
+    )]
+    SilenceCase { named: String, listed: String },
+    #[error(
+        "a lang directory needs the blank at the id 0, where this model has {}; use the model \
+         itself, with --bpe",
+        Excerpt(.0)
+    )]
+    BlankNotFirst(String),
+    #[error("none of the words can be spelled{0}")]
+    NothingSpelled(String),
     #[error("name the model's units with --tokens, --bpe or --lang")]
     NoUnits,
     #[error("{option} {rule}")]

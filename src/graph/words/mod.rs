@@ -1,10 +1,14 @@
 //! Graphs of words spelled through a lexicon.
 
+mod builder;
 mod error;
 mod lexicon_fsa;
+mod mmi;
+mod remove_epsilon;
 mod training;
 
 pub use error::WordsError;
 pub use lexicon_fsa::{lexicon_fsa, lexicon_fsa_disambig, vocabulary_from_fsa};
+pub use mmi::MmiCompiler;
 pub(crate) use training::min_frames;
 pub use training::word_graphs;

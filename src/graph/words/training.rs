@@ -8,9 +8,10 @@ use std::sync::Arc as Shared;
 use rayon::prelude::*;
 
 use super::WordsError;
+use super::builder::Builder;
 use crate::fsa::{MIN_TRANSCRIPTS_TO_SHARE, Spelled, WordChains};
 use crate::{
-    Arc, Device, EPSILON, Fsa, FsaVec, Label, NOT_FINAL, Part, Result, StateId, TokenIds, Topology,
+    Arc, Device, EPSILON, FsaVec, Label, NOT_FINAL, Part, Result, StateId, TokenIds, Topology,
     Vocabulary, WILDCARD,
 };
 
@@ -72,7 +73,7 @@ fn spell(vocabulary: &Vocabulary, words: &[Label], target: usize) -> Result<Spel
         };
         if let Some((token, score, skip_score)) = silence {
             out.state(NOT_FINAL);
-            out.silence(token, score);
+            push_silence(&mut out, token, score);
             start_word(&mut out, skip_score);
         }
         out.state(NOT_FINAL);
@@ -88,53 +89,14 @@ fn spell(vocabulary: &Vocabulary, words: &[Label], target: usize) -> Result<Spel
     }
     if let Some((token, score, skip_score)) = silence {
         out.state(skip_score);
-        out.silence(token, score);
+        push_silence(&mut out, token, score);
     }
     out.state(0.0);
     out.finish()
 }
 
-/// Takes states in order, each followed by its arcs.
-struct Builder {
-    arc_starts: Vec<u32>,
-    final_scores: Vec<f32>,
-    arcs: Vec<Arc>,
-    parts: Vec<Part>,
-}
-
-impl Builder {
-    fn with_capacity(len: usize) -> Self {
-        Self {
-            arc_starts: Vec::with_capacity(len),
-            final_scores: Vec::with_capacity(len),
-            arcs: Vec::with_capacity(len),
-            parts: Vec::with_capacity(len),
-        }
-    }
-
-    fn next_state(&self) -> StateId {
-        self.final_scores.len() as StateId
-    }
-
-    fn state(&mut self, final_score: f32) {
-        self.arc_starts.push(self.arcs.len() as u32);
-        self.final_scores.push(final_score);
-    }
-
-    fn arc(&mut self, arc: Arc, part: Part) {
-        self.arcs.push(arc);
-        self.parts.push(part);
-    }
-
-    fn silence(&mut self, token: Label, score: f32) {
-        self.arc(Arc::new(token, EPSILON, self.next_state()).with_score(score), Part::Silence);
-    }
-
-    fn finish(mut self) -> Result<Spelled> {
-        self.arc_starts.push(self.arcs.len() as u32);
-        let tokens = Fsa::from_parts(self.arc_starts, self.final_scores, self.arcs)?;
-        Ok(Spelled { tokens, parts: self.parts })
-    }
+fn push_silence(out: &mut Builder, token: Label, score: f32) {
+    out.arc(Arc::new(token, EPSILON, out.next_state()).with_score(score), Part::Silence);
 }
 
 /// The fewest frames in which `words` can be spelled, or `usize::MAX` if one has no pronunciation.

@@ -1,9 +1,13 @@
 //! Lang directories, and the files that name a model's units.
 
+mod make;
 mod read;
+mod text;
 mod units;
 
+pub use make::Lang;
 pub use read::read_lang;
+pub use text::{words_of_text, words_of_transcripts};
 pub use units::Units;
 
 use crate::formats::{Format, GraphFormat, Numbering};
@@ -11,6 +15,8 @@ use crate::formats::{Format, GraphFormat, Numbering};
 const TOKENS: &str = "tokens.txt";
 const WORDS: &str = "words.txt";
 const LEXICON: &str = "lexicon.txt";
+const LEXICON_DISAMBIG: &str = "lexicon_disambig.txt";
+const L_DISAMBIG: &str = "L_disambig.fst.txt";
 const L: &str = "L.fst.txt";
 
 /// In L the id 0 is ε on both sides, as k2 and Kaldi have it.

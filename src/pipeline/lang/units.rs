@@ -25,7 +25,9 @@ use crate::{
     command(about = None, long_about = None, next_help_heading = "Units"),
     command(group = clap::ArgGroup::new("vocabulary").args(["lang", "lexicon"])),
     command(group = clap::ArgGroup::new("own_units").args(["lang", "lexicon", "bpe"])
-        .conflicts_with_all(["unit", "delimiter"]))
+        .conflicts_with_all(["unit", "delimiter", "delimiter_at"])),
+    command(group = clap::ArgGroup::new("no_lexicon").args(["lang", "bpe"])
+        .conflicts_with_all(["lexicon_format", "lexicon_encoding", "drop"]))
 )]
 #[must_use]
 pub struct Units {

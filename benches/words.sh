@@ -1,0 +1,1 @@
+k2_python benches/words.py "$(executable bench words)" "$@"

@@ -1,0 +1,129 @@
+//! Tables of words, and the symbols that they keep for themselves.
+
+use std::path::Path;
+
+use foldhash::HashSet;
+
+use super::{SymbolTable, is_disambiguation, read};
+use crate::{ErrorKind, LineReader, Result};
+
+/// The words that icefall lists for what they stand for, and does not spell by their letters.
+const NON_SPEECH: [&str; 3] = ["!SIL", "<SPOKEN_NOISE>", "<UNK>"];
+const AFTER_WORDS: [&str; 3] = ["#0", "<s>", "</s>"];
+
+impl SymbolTable {
+    /// Numbers words as icefall does: `<eps>`, the distinct words in code-point order, `#0`, `<s>`
+    /// and `</s>`. Those four may be among `words`.
+    pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
+        number(&[], words.into_iter().filter(|word| !is_reserved_word(word)).collect())
+    }
+
+    /// Reads a table of words, or a list with one on each line, which is numbered as a [`WordList`]
+    /// is. The first line says which it is.
+    pub fn read_words(path: impl AsRef<Path>) -> Result<Self> {
+        let mut lines = LineReader::open(path)?;
+        let is_word = |line: &str| !line.trim().contains(char::is_whitespace);
+        if !lines
+            .peek_line()?
+            .is_some_and(|line| is_word(line.text) && !read::opens_json(line.text))
+        {
+            return read::table(lines);
+        }
+        let mut list = WordList::default();
+        while let Some(line) = lines.next_line()? {
+            if !is_word(line.text) {
+                return Err(line.unexpected("one word, as on the first line"));
+            }
+            list.add(line.text).map_err(|error| error.into_parts().1.at(line.place()))?;
+        }
+        list.table()
+    }
+
+    /// This table of words with any of `<eps>`, `#0`, `<s>` and `</s>` that it lacks: the first at
+    /// the id 0, and the others after all that it has.
+    pub fn with_reserved_words(&self) -> Result<Self> {
+        if let Some(word) = self.symbol(0).filter(|&word| word != "<eps>") {
+            return Err(ErrorKind::WordZero { word: word.into() }.into());
+        }
+        let next_id = self.iter().next_back().map_or(1, |(_, id)| id + 1);
+        let last = AFTER_WORDS.into_iter().filter(|word| self.id(word).is_none()).zip(next_id..);
+        let listed = self.iter().filter(|&(_, id)| id != 0);
+        Self::from_pairs([("<eps>", 0)].into_iter().chain(listed).chain(last))
+    }
+
+    /// Refuses a table with a symbol that k2 would not read back.
+    pub fn check_portable(&self) -> Result<()> {
+        Ok(self.iter().try_for_each(|(symbol, _)| check_portable(symbol))?)
+    }
+}
+
+fn number(first: &[&str], mut words: Vec<&str>) -> Result<SymbolTable> {
+    words.sort();
+    words.dedup();
+    let start = ["<eps>"].iter().chain(first).copied();
+    SymbolTable::from_symbols(start.chain(words).chain(AFTER_WORDS))
+}
+
+/// Gathers the distinct words of texts.
+#[derive(Clone, Debug, Default)]
+pub struct WordList {
+    words: HashSet<Box<str>>,
+    /// In order of first appearance.
+    characters: indexmap::IndexSet<char, foldhash::fast::RandomState>,
+}
+
+impl WordList {
+    /// Adds the words of `text`, which white space parts. `<eps>` and `#0` are errors.
+    pub fn add(&mut self, text: &str) -> Result<()> {
+        for word in text.split(parts_words).filter(|word| !word.is_empty()) {
+            if word == "<eps>" || is_disambiguation(word) {
+                return Err(ErrorKind::Reserved { role: "a word", symbol: word.into() }.into());
+            }
+            if !self.words.contains(word) {
+                self.characters.extend(word.chars());
+                self.words.insert(word.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether there are no words.
+    pub fn is_empty(&self) -> bool {
+        self.words.is_empty()
+    }
+
+    /// The distinct characters of the words, in the order in which they first appeared.
+    pub fn characters(&self) -> impl ExactSizeIterator<Item = char> {
+        self.characters.iter().copied()
+    }
+
+    /// Numbers the words as icefall's recipes for characters and pieces do: `<eps>`, `!SIL`,
+    /// `<SPOKEN_NOISE>`, `<UNK>`, the others in code-point order, `#0`, `<s>` and `</s>`.
+    pub fn table(&self) -> Result<SymbolTable> {
+        let words = self.words.iter().map(|word| &**word);
+        number(&NON_SPEECH, words.filter(|word| !is_special_word(word)).collect())
+    }
+}
+
+/// Whether a table of words keeps `symbol` for itself.
+pub(crate) fn is_reserved_word(symbol: &str) -> bool {
+    matches!(symbol, "<eps>" | "<s>" | "</s>") || is_disambiguation(symbol)
+}
+
+/// Whether `word` is listed for what it stands for, and is not to be spelled.
+pub(crate) fn is_special_word(word: &str) -> bool {
+    NON_SPEECH.contains(&word) || is_reserved_word(word)
+}
+
+/// What a symbol cannot hold. k2 splits lines in Python, which takes four control characters for
+/// white space too, and we take a byte order mark off the start of a line.
+fn parts_words(c: char) -> bool {
+    c.is_whitespace() || matches!(c, '\0' | '\x1c'..='\x1f' | '\u{feff}')
+}
+
+pub(crate) fn check_portable(symbol: &str) -> Result<(), ErrorKind> {
+    match symbol.is_empty() || symbol.contains(parts_words) {
+        true => Err(ErrorKind::SpaceInSymbol { symbol: symbol.into() }),
+        false => Ok(()),
+    }
+}

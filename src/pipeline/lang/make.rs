@@ -1,0 +1,179 @@
+//! Making a lang directory, as icefall's three preparation scripts do.
+
+use std::io::Write;
+use std::path::Path;
+
+use super::{L, L_DISAMBIG, LEXICON, LEXICON_DISAMBIG, TOKENS, WORDS, l_format};
+use crate::pipeline::OutputDir;
+use crate::{
+    Excerpt, Fsa, Lexicon, Result, SentencePiece, Silence, SymbolTable, TextError, Tokenizer,
+    TokenizerOptions, Vocabulary, WordProblems, WordsError, lexicon_fsa, lexicon_fsa_disambig,
+};
+
+/// The contents of a lang directory.
+///
+/// ```no_run
+/// # use ctcgraph::{Lexicon, pipeline::Lang};
+/// let lang = Lang::of_phones(Lexicon::read("lexicon.txt")?, Some(("SIL", 0.5)))?;
+/// lang.warnings().for_each(|warning| eprintln!("{warning}"));
+/// lang.write("lang_phone")?;
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Lang {
+    lexicon: Lexicon,
+    disambiguation: Vec<Option<u32>>,
+    vocabulary: Vocabulary,
+    problems: WordProblems,
+    /// The silence, if no pronunciation has it.
+    added_silence: Option<String>,
+}
+
+impl Lang {
+    /// Numbers the phones and the words of `lexicon`. `silence` is the symbol of the optional
+    /// silence and its probability; a symbol that no pronunciation has is added to the phones.
+    pub fn of_phones(lexicon: Lexicon, silence: Option<(&str, f64)>) -> Result<Self> {
+        let mut phones: Vec<&str> = lexicon.units().collect();
+        let added_silence = silence.map(|(symbol, _)| symbol).filter(|s| !phones.contains(s));
+        if let Some(named) = added_silence {
+            if let Some(&listed) = phones.iter().find(|phone| phone.eq_ignore_ascii_case(named)) {
+                let (named, listed) = (named.into(), listed.into());
+                return Err(WordsError::SilenceCase { named, listed }.into());
+            }
+            // It must be fit to be a unit.
+            Lexicon::from_entries([("!SIL", [named], 1.0)])?;
+            phones.push(named);
+        }
+        phones.sort_unstable();
+        let phones = SymbolTable::from_symbols(["<eps>"].into_iter().chain(phones))?;
+        let silence = silence.and_then(|(symbol, p)| Some(Silence::new(phones.id(symbol)?, p)));
+        let (silence, problems) = (silence.transpose()?, lexicon.problems().clone());
+        let lang = Self::new(lexicon, &phones, None, problems)?;
+        let vocabulary = lang.vocabulary.with_silence(silence)?;
+        Ok(Self { vocabulary, added_silence: added_silence.map(Into::into), ..lang })
+    }
+
+    /// Spells `words` in `characters`, which follow `<blk>`, `<sos/eos>` and `<unk>` in the token
+    /// table. A word with another character is dropped.
+    pub fn of_chars(
+        characters: impl IntoIterator<Item = char>,
+        words: &SymbolTable,
+    ) -> Result<Self> {
+        let special = ["<blk>", "<sos/eos>", "<unk>"].map(String::from);
+        let symbols = special.into_iter().chain(characters.into_iter().map(String::from));
+        let tokens = SymbolTable::from_symbols(symbols)?;
+        Self::spelled(&Tokenizer::new(tokens, &TokenizerOptions::default())?, words)
+    }
+
+    /// Spells `words` in the pieces of `model`, whose first piece must be the blank.
+    pub fn of_pieces(model: SentencePiece, words: &SymbolTable) -> Result<Self> {
+        let table = model.table().clone();
+        if table.blank_id() != Some(0) {
+            return Err(
+                WordsError::BlankNotFirst(table.symbol(0).unwrap_or_default().into()).into()
+            );
+        }
+        Self::spelled(&Tokenizer::for_pieces(model, table, &TokenizerOptions::default())?, words)
+    }
+
+    fn spelled(tokenizer: &Tokenizer, words: &SymbolTable) -> Result<Self> {
+        let words = words.with_reserved_words()?;
+        words.check_portable()?;
+        let (lexicon, problems) = Lexicon::spell(tokenizer, &words)?;
+        if lexicon.iter().all(|entry| entry.word() == "<UNK>") {
+            let why = if problems.is_empty() { String::new() } else { format!(": {problems}") };
+            return Err(WordsError::NothingSpelled(why).into());
+        }
+        Self::new(lexicon, tokenizer.table(), Some(words), problems)
+    }
+
+    /// `classes` have no gaps, and the blank is the first.
+    fn new(
+        lexicon: Lexicon,
+        classes: &SymbolTable,
+        words: Option<SymbolTable>,
+        problems: WordProblems,
+    ) -> Result<Self> {
+        if lexicon.is_empty() {
+            return Err(TextError::Empty("words").into());
+        }
+        let disambiguation = lexicon.disambiguation();
+        let largest = disambiguation.iter().flatten().copied().max().unwrap_or(0);
+        let auxiliary = (0..=largest).map(|number| format!("#{number}"));
+        let classes = classes.iter().map(|(symbol, _)| symbol.to_owned());
+        let tokens = SymbolTable::from_symbols(classes.chain(auxiliary))?;
+        tokens.check_portable()?;
+        let vocabulary = Vocabulary::new(&lexicon, tokens, 0, words)?;
+        Ok(Self { lexicon, disambiguation, vocabulary, problems, added_silence: None })
+    }
+
+    /// The pronunciations in symbols.
+    pub fn lexicon(&self) -> &Lexicon {
+        &self.lexicon
+    }
+
+    /// The two tables, and the pronunciations in ids.
+    pub fn vocabulary(&self) -> &Vocabulary {
+        &self.vocabulary
+    }
+
+    /// The words that were dropped or hold unknown units.
+    pub fn problems(&self) -> &WordProblems {
+        &self.problems
+    }
+
+    /// A line for each of the [`problems`](Self::problems), and one if the silence was added.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let silence = self.added_silence.iter().map(|symbol| {
+            format!(
+                "no pronunciation has the silence {}, so it is added to the tokens; --silence \
+                 names another, or none",
+                Excerpt(symbol)
+            )
+        });
+        self.problems.iter().map(ToString::to_string).chain(silence)
+    }
+
+    /// Builds L.
+    pub fn l(&self) -> Result<Fsa> {
+        lexicon_fsa(&self.vocabulary)
+    }
+
+    /// Builds L_disambig.
+    pub fn l_disambig(&self) -> Result<Fsa> {
+        lexicon_fsa_disambig(&self.vocabulary, &self.disambiguation)
+    }
+
+    /// Writes both tables, both lexicons, and L and L_disambig as OpenFst text. All six appear, or
+    /// none; other files in the directory stay.
+    pub fn write(&self, directory: impl AsRef<Path>) -> Result<()> {
+        let directory = OutputDir::create(directory)?;
+        let write = |name: &str, write: &dyn Fn(&mut dyn Write) -> Result<()>| {
+            let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
+            directory.write_with(stem, extension, write).map(drop)
+        };
+        let plain = || {
+            write(TOKENS, &|out| Ok(self.vocabulary.tokens().write(out)?))?;
+            write(LEXICON, &|out| Ok(self.lexicon.write(out)?))?;
+            write(WORDS, &|out| Ok(self.vocabulary.words().write(out)?))?;
+            write(L, &|out| l_format().write(&self.l()?, out))
+        };
+        let disambiguated = || {
+            write(LEXICON_DISAMBIG, &|out| self.write_lexicon_disambig(out))?;
+            write(L_DISAMBIG, &|out| l_format().write(&self.l_disambig()?, out))
+        };
+        let (plain, disambiguated) = rayon::join(plain, disambiguated);
+        plain.and(disambiguated)?;
+        directory.commit()
+    }
+
+    fn write_lexicon_disambig(&self, out: &mut dyn Write) -> Result<()> {
+        for (entry, number) in self.lexicon.iter().zip(&self.disambiguation) {
+            match number {
+                Some(number) => writeln!(out, "{entry} #{number}")?,
+                None => writeln!(out, "{entry}")?,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,109 @@
+//! Words and pieces in the commands that take units.
+
+use crate::common::Scratch;
+
+const LANG: &str = "--lang @/k2/lang_phone";
+
+#[test]
+fn unknown_words_follow_on_oov() {
+    let dir = Scratch::new();
+    dir.write("text", "a THE CAT\nb THE DOG <eps> #0\n");
+    let ids = |more: &str| dir.ctcgraph(&format!("ids {LANG} text {more}"));
+    let warning = ["the lexicon lacks 3 of 6 words: `DOG` ×1 (first at text:2)"];
+    assert_eq!(ids("").warns(&warning), "a 12 9\nb 12 3 3 3\n");
+    assert_eq!(ids("--oov <SPOKEN_NOISE>").warns(&warning), "a 12 9\nb 12 2 2 2\n");
+    assert_eq!(ids("--on-oov skip").warns(&warning), "a 12 9\nb 12\n");
+    ids("--on-oov error").fails(&["text:2: `DOG` has no pronunciation"]);
+    ids("--oov <s>").fails(&["words.txt: `<s>` has no pronunciation"]);
+    let graphs = dir.ctcgraph(&format!("compile {LANG} text --on-oov wildcard --labels symbols"));
+    assert!(graphs.warns(&warning).contains("\t<wildcard>\t<wildcard>\n"));
+}
+
+#[test]
+fn as_little_punctuation_is_dropped_as_will_do() {
+    let dir = Scratch::new();
+    dir.write("tokens", "<blk> 0\na 1\n");
+    dir.write("dict", "'TIS a\nDON'T a\nDONT a\nTIS a\nUS a\n");
+    dir.write("text", "a “Don't, — 'tis! 'tis' U.S.\n");
+    let ids = "ids --tokens tokens --lexicon dict text";
+    let clean = dir.ctcgraph(&format!("{ids} --case upper --punctuation drop")).clean();
+    assert_eq!(clean, "a 2 1 4 5\n");
+    dir.ctcgraph(ids).fails(&["text:1:", "the lexicon has no OOV word", "--case"]);
+}
+
+#[test]
+fn the_output_side_is_named_by_the_words() {
+    let dir = Scratch::new();
+    dir.write("text", "a CAT\n");
+    let compile = |more: &str| dir.ctcgraph(&format!("compile {LANG} text {more}")).clean();
+    assert!(compile("").contains("0\t1\t9\t9\n"));
+    assert!(compile("--labels shifted").contains("0\t1\t10\t9\n"));
+    compile("--labels symbols -o g --write-symbols g/in --write-words g/out");
+    assert!(dir.read("g/a.fst.txt").contains("0\t1\tK\tCAT\n"));
+    dir.run("fstcompile", "--isymbols=g/in --osymbols=g/out g/a.fst.txt a.fst").clean();
+    compile("--format fst -o g");
+    dir.run("fstequal", "a.fst g/a.fst").clean();
+
+    dir.ctcgraph(&format!("draw {LANG} CAT -o a.dot")).clean();
+    assert!(dir.read("a.dot").contains("\"K:CAT\""));
+}
+
+#[test]
+fn a_written_table_always_fits_the_labels() {
+    let dir = Scratch::new();
+    dir.write("text", "a HE\n");
+    let compile =
+        |more: &str| dir.ctcgraph(&format!("compile --bpe @/pieces/unigram.model text {more}"));
+    assert_eq!(compile("--write-symbols table").clean(), compile("--labels shifted").clean());
+    let ran = compile("--write-symbols table --labels ids");
+    assert!(ran.status == Some(2) && ran.stderr.contains("excludes --labels ids"), "{ran:?}");
+}
+
+#[test]
+fn a_lexicon_that_does_not_fit_the_tokens_is_named_with_its_line() {
+    let dir = Scratch::new();
+    dir.write("tokens", "<blk> 0\na 1\n");
+    dir.write("text", "a A\n");
+    for (lexicon, more, cause) in [
+        ("A a\nB a b\n", "", "dict:2: the token table lacks `b`, a unit of `B`"),
+        ("A a\nB <blk>\n", "", "dict:2: `<blk>` is the blank"),
+        ("A a\n", "--silence SIL", "tokens: the silence `SIL` is not in the table"),
+        ("A a\n", "--silence <blk>", "cannot be the silence"),
+    ] {
+        dir.write("dict", lexicon);
+        dir.ctcgraph(&format!("ids --tokens tokens --lexicon dict text {more}")).fails(&[cause]);
+    }
+}
+
+#[test]
+fn units_that_exclude_each_other_are_bad_usage() {
+    for units in [
+        "--lexicon dict",
+        "--lang lang --tokens tokens",
+        "--lang lang --lexicon dict",
+        "--lang lang --lexicon-format htk",
+        "--bpe model --tokens tokens --lexicon dict",
+        "--bpe model --delimiter |",
+        "--lang lang --unit token",
+        "--tokens tokens --silence SIL",
+        "--bpe model --silence SIL",
+    ] {
+        assert_eq!(
+            Scratch::new().ctcgraph(&format!("ids text {units}")).status,
+            Some(2),
+            "{units}"
+        );
+    }
+}
+
+#[test]
+fn messages_name_what_cannot_be_seen() {
+    let dir = Scratch::new();
+    dir.write("text", "a e\u{301}\n");
+    dir.write("tokens", "<blk> 0\n<unk> 1\n\u{e9} 2\n");
+    dir.ctcgraph("ids --tokens tokens text").warns(&["Unicode normalisation"]);
+    dir.ctcgraph("ids --tokens tokens text --on-oov error").fails(&["Unicode normalisation"]);
+    dir.write("vocab.json", "{\n\"eng\": {\"<pad>\": 0}}");
+    dir.ctcgraph("ids --tokens vocab.json text")
+        .fails(&[":2: the file has a table for each language"]);
+}

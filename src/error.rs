@@ -33,6 +33,9 @@ pub enum ErrorKind {
     /// A language model or a decoding graph is at fault.
     #[error(transparent)]
     Grammar(#[from] GrammarError),
+    /// Graphs and scores do not fit each other.
+    #[error(transparent)]
+    Score(#[from] crate::ScoreError),
     /// Scores cannot be decoded.
     #[error(transparent)]
     Decode(#[from] DecodeError),

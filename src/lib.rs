@@ -27,6 +27,7 @@ mod error;
 pub mod formats;
 mod fsa;
 mod graph;
+mod memory;
 pub mod pipeline;
 mod score;
 
@@ -36,5 +37,4 @@ pub use cuda::{CudaError, Device, GpuInfo, gpus};
 pub use error::{Error, ErrorKind, Result};
 pub use fsa::*;
 pub use graph::*;
-#[allow(unused_imports, unreachable_pub)]
 pub use score::*;

@@ -35,3 +35,22 @@ __device__ inline PrefixSum block_prefix_sum(u32 value) {
   __syncthreads();  // The next call writes the totals again.
   return sum;
 }
+
+// Combines the values of a warp in a fixed order. Every lane gets the result.
+template <typename T, typename Combine>
+__device__ inline T warp_reduce(T value, Combine combine) {
+  for (u32 distance = WARP / 2; distance > 0; distance /= 2) {
+    value = combine(value, __shfl_xor_sync(ALL_LANES, value, distance));
+  }
+  return value;
+}
+
+template <typename T>
+__device__ inline T warp_sum(T value) {
+  return warp_reduce(value, [](T a, T b) { return a + b; });
+}
+
+template <typename T>
+__device__ inline T warp_max(T value) {
+  return warp_reduce(value, [](T a, T b) { return a > b ? a : b; });
+}

@@ -85,7 +85,7 @@ pub(super) fn count_gpus() -> Result<usize> {
 }
 
 /// Asks without making a context, which would take memory on the GPU.
-fn describe(ordinal: usize) -> std::result::Result<GpuInfo, DriverError> {
+pub(super) fn describe(ordinal: usize) -> Result<GpuInfo, DriverError> {
     let handle = driver::device::get(ordinal as i32)?;
     // SAFETY: the driver has just given this handle.
     let attribute = |attribute| unsafe { driver::device::get_attribute(handle, attribute) };

@@ -3,6 +3,7 @@
 //! The driver is loaded when first needed, so the library builds and runs without one.
 
 mod buffer;
+mod context;
 mod device;
 mod error;
 mod gpu;
@@ -12,4 +13,4 @@ pub use device::{Device, GpuInfo, gpus};
 pub use error::CudaError;
 pub(crate) use gpu::{Gpu, Kernel};
 
-type Result<T> = std::result::Result<T, CudaError>;
+type Result<T, E = CudaError> = std::result::Result<T, E>;

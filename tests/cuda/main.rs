@@ -4,10 +4,17 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+#[path = "../score/checks/mod.rs"]
+mod checks;
+
+mod foreign;
 mod graphs;
 mod splice;
 
+use checks::test_all_checks;
 use ctcgraph::{Device, gpus};
+
+test_all_checks!(GPU, #[ignore = "needs a CUDA driver"]);
 
 const GPU: Device = Device::Cuda(0);
 

@@ -30,6 +30,11 @@ To bit_cast(From from) {
 
 inline float __int_as_float(int bits) { return bit_cast<float>(bits); }
 
+inline double __longlong_as_double(long long bits) { return bit_cast<double>(bits); }
+inline long long __double_as_longlong(double value) { return bit_cast<long long>(value); }
+inline unsigned min(unsigned a, unsigned b) { return a < b ? a : b; }
+using std::exp;
+
 inline void __syncthreads() { stand_in::wait_for_block(); }
 
 template <typename T>
@@ -42,3 +47,10 @@ T __shfl_up_sync(unsigned mask, T value, unsigned distance) {
   const unsigned lane = threadIdx.x % 32;
   return __shfl_sync(mask, value, lane >= distance ? lane - distance : lane);
 }
+
+template <typename T>
+T __shfl_xor_sync(unsigned mask, T value, unsigned bits) {
+  return __shfl_sync(mask, value, threadIdx.x ^ bits);
+}
+
+inline void __syncwarp() { __shfl_sync(~0u, 0, 0); }

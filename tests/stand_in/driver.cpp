@@ -3,6 +3,7 @@
 // It shows whether kernels and launch code are logically right. It cannot show races between blocks
 // or streams, a GPU's rounding, faults in the PTX, or speed.
 //
+// Work is queued and done only when its stream is waited for, so a missing wait gives a wrong result.
 // Each buffer lies against a page that faults: behind it, or in front with STAND_IN_GUARD=front.
 // STAND_IN_GPUS=0 makes it a driver with no GPU.
 
@@ -14,6 +15,8 @@
 #include <cstdlib>
 #include <cstring>
 #include <mutex>
+#include <utility>
+#include <vector>
 
 #include "kernels.h"
 #include "scheduler.h"
@@ -26,18 +29,22 @@ enum Status {
   OUT_OF_MEMORY = 2,
   NO_DEVICE = 100,
   INVALID_CONTEXT = 201,
-  INVALID_HANDLE = 400,
   NOT_FOUND = 500,
   LAUNCH_FAILED = 719,
 };
 
 using Address = std::uintptr_t;
 
-// Contexts are numbered from 1, and a stream is the number of its context.
+// Contexts are numbered from 1, and a pool is the number of its context.
 using Context = std::uintptr_t;
-using Stream = Context;
+
+struct Stream {
+  Context context;
+  std::vector<std::function<Status()>> queue;
+};
 
 struct Allocation {
+  Context context;
   std::size_t bytes;
   char* mapping;
   std::size_t mapped_bytes;
@@ -45,7 +52,8 @@ struct Allocation {
 
 constexpr std::size_t MEMORY_BYTES = std::size_t{4} << 30;
 
-std::mutex lock;
+std::recursive_mutex lock;
+Stream default_streams[] = {{0, {}}, {1, {}}, {2, {}}};
 std::map<Address, Allocation> allocations;
 thread_local Context current_context;
 
@@ -58,11 +66,23 @@ bool is_allocated(Address start, std::size_t bytes) {
   auto found = allocations.upper_bound(start);
   if (found == allocations.begin()) return false;
   --found;
-  return start + bytes <= found->first + found->second.bytes;
+  const Allocation& allocation = found->second;
+  return allocation.context == current_context && start + bytes <= found->first + allocation.bytes;
 }
 
-// Stream 0 is the default stream of whichever context is current.
-bool is_current(Stream stream) { return current_context && (!stream || stream == current_context); }
+// The library ignores what a free returns, so a call in the wrong context must be fatal to show.
+Stream& checked(Stream* stream) {
+  if (!stream) stream = &default_streams[current_context];
+  if (current_context && stream->context == current_context) return *stream;
+  std::fprintf(stderr, "stand-in driver: a stream is used outside its context\n");
+  std::abort();
+}
+
+Status enqueue(Stream* stream, std::function<Status()> work) {
+  const std::lock_guard guard(lock);
+  checked(stream).queue.push_back(std::move(work));
+  return SUCCESS;
+}
 
 template <typename T, typename V>
 Status answer(T* out, V value) {
@@ -99,15 +119,29 @@ Status cuDeviceGetAttribute(int* value, int attribute, int device) {
 }
 
 Status cuDevicePrimaryCtxRetain(Context* context, int device) { return answer(context, device + 1); }
-Status cuDevicePrimaryCtxRelease_v2(int) { return SUCCESS; }
 Status cuCtxGetCurrent(Context* context) { return answer(context, current_context); }
 Status cuCtxSetCurrent(Context context) { return answer(&current_context, context); }
-Status cuCtxSynchronize() { return SUCCESS; }
 
-// All work is done by the time that its call returns.
-Status cuStreamCreate(Stream* stream, unsigned) { return answer(stream, current_context); }
-Status cuStreamSynchronize(Stream) { return SUCCESS; }
-Status cuStreamDestroy_v2(Stream) { return SUCCESS; }
+Status cuStreamCreate(Stream** stream, unsigned) {
+  return answer(stream, new Stream{current_context, {}});
+}
+
+Status cuStreamSynchronize(Stream* stream) {
+  const std::lock_guard guard(lock);
+  Status status = SUCCESS;
+  for (const auto& work : std::exchange(checked(stream).queue, {})) {
+    if (status == SUCCESS) status = work();
+  }
+  return status;
+}
+
+Status cuMemPoolCreate(Context* pool, const int* properties) {
+  enum { PINNED = 1, ON_DEVICE = 1 };
+  const bool is_valid = properties[0] == PINNED && properties[2] == ON_DEVICE;
+  return is_valid ? answer(pool, properties[3] + 1) : INVALID_VALUE;
+}
+
+Status cuMemPoolSetAttribute(Context, int, const void*) { return SUCCESS; }
 
 Status cuMemAlloc_v2(Address* address, std::size_t bytes) {
   if (!current_context) return INVALID_CONTEXT;
@@ -122,44 +156,46 @@ Status cuMemAlloc_v2(Address* address, std::size_t bytes) {
   char* const start = mapping + page + (is_set("STAND_IN_GUARD", "front") ? 0 : usable - bytes);
   std::memset(start, 0xff, bytes);  // What is read before it is written comes out as NaN or huge.
   const std::lock_guard guard(lock);
-  allocations[Address(start)] = {bytes, mapping, usable + 2 * page};
+  allocations[Address(start)] = {current_context, bytes, mapping, usable + 2 * page};
   return answer(address, Address(start));
 }
 
 Status cuMemFree_v2(Address address) {
   const std::lock_guard guard(lock);
   const auto found = allocations.find(address);
-  if (found == allocations.end()) return INVALID_VALUE;
+  if (!is_allocated(address, 1) || found == allocations.end()) return INVALID_VALUE;
   munmap(found->second.mapping, found->second.mapped_bytes);
   allocations.erase(found);
   return SUCCESS;
 }
 
-Status cuMemAllocAsync(Address* address, std::size_t bytes, Stream stream) {
-  return is_current(stream) ? cuMemAlloc_v2(address, bytes) : INVALID_HANDLE;
+Status cuMemAllocFromPoolAsync(Address* address, std::size_t bytes, Context pool, Stream* stream) {
+  return pool == checked(stream).context ? cuMemAlloc_v2(address, bytes) : INVALID_VALUE;
 }
 
-Status cuMemFreeAsync(Address address, Stream) { return cuMemFree_v2(address); }
-
-Status cuMemcpyHtoDAsync_v2(Address to, const void* from, std::size_t bytes, Stream stream) {
-  if (!is_current(stream) || !is_allocated(to, bytes)) return INVALID_VALUE;
-  std::memcpy(reinterpret_cast<void*>(to), from, bytes);
-  return SUCCESS;
+Status cuMemFreeAsync(Address address, Stream* stream) {
+  return enqueue(stream, [=] { return cuMemFree_v2(address); });
 }
 
-Status cuMemcpyDtoHAsync_v2(void* to, Address from, std::size_t bytes, Stream stream) {
-  if (!is_current(stream) || !is_allocated(from, bytes)) return INVALID_VALUE;
-  std::memcpy(to, reinterpret_cast<void*>(from), bytes);
-  return SUCCESS;
+// As the driver does with pageable memory, this takes its copy of the source at once.
+Status cuMemcpyHtoDAsync_v2(Address to, const char* from, std::size_t bytes, Stream* stream) {
+  return enqueue(stream, [to, staged = std::vector<char>(from, from + bytes)] {
+    if (!is_allocated(to, staged.size())) return INVALID_VALUE;
+    std::memcpy(reinterpret_cast<void*>(to), staged.data(), staged.size());
+    return SUCCESS;
+  });
+}
+
+Status cuMemcpyDtoHAsync_v2(void* to, Address from, std::size_t bytes, Stream* stream) {
+  return enqueue(stream, [=] {
+    if (!is_allocated(from, bytes)) return INVALID_VALUE;
+    std::memcpy(to, reinterpret_cast<void*>(from), bytes);
+    return SUCCESS;
+  });
 }
 
 Status cuModuleLoadData(std::string** module, const char* ptx) {
   return answer(module, new std::string(ptx));
-}
-
-Status cuModuleUnload(std::string* module) {
-  delete module;
-  return SUCCESS;
 }
 
 // The PTX is not run, but it must have the entry, with an argument of the same size.
@@ -172,16 +208,17 @@ Status cuModuleGetFunction(const stand_in::Kernel** kernel, const std::string* p
 
 Status cuLaunchKernel(const stand_in::Kernel* kernel, unsigned blocks, unsigned blocks_y,
                       unsigned blocks_z, unsigned threads, unsigned threads_y, unsigned threads_z,
-                      unsigned shared_bytes, Stream stream, void** arguments, void**) {
-  if (!is_current(stream)) return INVALID_HANDLE;
+                      unsigned shared_bytes, Stream* stream, char** arguments, void**) {
   const bool is_plain = blocks_y * blocks_z * threads_y * threads_z == 1 && shared_bytes == 0;
   if (blocks == 0 || blocks > INT32_MAX || threads == 0 || threads > 1024 || !is_plain) {
     return INVALID_VALUE;
   }
-  const std::lock_guard guard(lock);
-  const char* fault = stand_in::run_grid(blocks, threads, [&] { kernel->run(arguments[0]); });
-  if (fault) std::fprintf(stderr, "stand-in driver: %s\n", fault);
-  return fault ? LAUNCH_FAILED : SUCCESS;
+  const std::vector<char> job(arguments[0], arguments[0] + kernel->job_bytes);
+  return enqueue(stream, [=] {
+    const char* fault = stand_in::run_grid(blocks, threads, [&] { kernel->run(job.data()); });
+    if (fault) std::fprintf(stderr, "stand-in driver: %s\n", fault);
+    return fault ? LAUNCH_FAILED : SUCCESS;
+  });
 }
 
 }  // extern "C"

@@ -1,0 +1,24 @@
+//! Large results, whose page faults would take several times as long as filling them.
+
+/// Zeros, in pages that are not touched until they are written.
+pub(crate) fn zeroed<T: Clone + Default>(len: usize) -> Vec<T> {
+    let mut vector = vec![T::default(); len];
+    ask_for_huge_pages(&mut vector);
+    vector
+}
+
+#[cfg(target_os = "linux")]
+pub(crate) fn ask_for_huge_pages<T>(memory: &mut [T]) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let start = memory.as_mut_ptr().cast::<u8>();
+    let skipped = start.align_offset(HUGE_PAGE);
+    let length = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
+    if length > 0 {
+        // SAFETY: the range lies within `memory`, and the advice changes none of its contents. If
+        // it is refused, small pages serve.
+        unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn ask_for_huge_pages<T>(_: &mut [T]) {}

@@ -1,0 +1,95 @@
+//! The Viterbi algorithm on the CPU, an utterance to a thread. Scores are `f64` logs.
+
+use std::ops::Range;
+
+use super::chain::ChainSearch;
+use super::general::{GeneralSearch, Incoming};
+use super::path::{BestPath, Visit};
+use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
+use crate::score::batch::{Batch, Columns, Kind};
+use crate::score::frames::Frames;
+use crate::score::sweep::{Sweep, segment_len, sweep};
+use crate::score::{Emissions, Float};
+use crate::{Fsa, FsaVec, Result};
+
+/// The recursion of one kind of graph. `scores` has a row of the columns and a 0 for each frame.
+pub(super) trait Search {
+    /// The row before the first frame.
+    fn start(&mut self) -> Vec<f64>;
+
+    /// The size of the choices of one frame.
+    fn record_bytes(&self) -> usize;
+
+    /// Goes over `frames` from `start`, and records its choices.
+    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &[f64]) -> Vec<f64>;
+
+    /// Picks the end of the path from the row after the last frame, and gives its score.
+    fn finish(&mut self, last: &[f64]) -> f64;
+
+    /// Follows the path back over the recorded frames.
+    fn backward(&mut self, scores: &[f64], visits: &mut [Visit]);
+}
+
+pub(super) fn run<F: Float>(
+    graphs: &FsaVec,
+    batch: &Batch<'_>,
+    emissions: &Emissions<'_, F>,
+    options: AlignOptions,
+) -> Result<Vec<Alignment>> {
+    let planner = |fsa: &Fsa, columns: &Columns| Incoming::new(fsa, columns, options);
+    batch.map(&options.extra_labels(), planner, |utterance, plan| {
+        let frames = Frames::new(emissions, utterance, &plan.columns, options.logits);
+        let width = plan.columns.len() + 1;
+        let search: &mut dyn Search = match &plan.kind {
+            Kind::Chain(chain) => {
+                &mut ChainSearch::new(chain, width, frames.len(), options.open_ends)
+            }
+            Kind::General(incoming) => &mut GeneralSearch::new(incoming, width),
+        };
+        let row = search.start();
+        let record_bytes = search.record_bytes() + width * size_of::<f64>();
+        let segment_len = segment_len(frames.len(), size_of_val(&*row), record_bytes);
+        let visits = vec![Visit::default(); frames.len()];
+        let mut kernel = Kernel { search, frames: &frames, scores: Vec::new(), total: 0.0, visits };
+        sweep(&mut kernel, row, frames.len(), segment_len);
+
+        let index = batch.graph_of(utterance);
+        let best = BestPath::new(batch.graph(index), plan, kernel.total, &kernel.visits);
+        Alignment::new(graphs, index, options.blank, &best)
+    })
+}
+
+struct Kernel<'a, F> {
+    search: &'a mut dyn Search,
+    frames: &'a Frames<'a, F>,
+    scores: Vec<f64>,
+    /// NaN once a score has been invalid.
+    total: f64,
+    visits: Vec<Visit>,
+}
+
+impl<F: Float> Sweep for Kernel<'_, F> {
+    type Row = Vec<f64>;
+
+    fn forward(&mut self, start: &Self::Row, frames: Range<usize>) -> Self::Row {
+        let columns = self.frames.columns;
+        if !self.frames.read(frames.clone(), columns.len() + 1, &mut self.scores) {
+            self.total = f64::NAN;
+        }
+        for (frame, row) in frames.clone().zip(self.scores.chunks_exact_mut(columns.len() + 1)) {
+            row.iter_mut().for_each(|score| *score = self.frames.normalize(frame, *score));
+            row[columns.classes().len()] -= WILDCARD_PENALTY;
+            row[columns.len()] = 0.0;
+        }
+        self.search.forward(start, frames, &self.scores)
+    }
+
+    fn turn(&mut self, last: &Self::Row) -> bool {
+        self.total += self.search.finish(last);
+        self.total.is_finite()
+    }
+
+    fn backward(&mut self, frames: Range<usize>) {
+        self.search.backward(&self.scores, &mut self.visits[frames]);
+    }
+}

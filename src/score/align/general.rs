@@ -1,0 +1,178 @@
+//! The best path through any graph.
+
+use std::ops::Range;
+
+use super::AlignOptions;
+use super::cpu::Search;
+use super::path::Visit;
+use crate::score::batch::Columns;
+use crate::score::levels::{Groups, Levels};
+use crate::{Arc, EPSILON, Fsa, NOT_FINAL, WILDCARD};
+
+/// An arc, seen from the state that it enters.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Entry {
+    /// With `n` states: below `n` a state at this frame, for ε; from `n` a state at the frame before;
+    /// and at `2n` a value that is 0 in the step before the frames, and minus infinity after it.
+    pub(super) source: u32,
+    /// For ε, the column after the last.
+    pub(super) column: u32,
+    pub(super) score: f32,
+    /// The index in its graph, if it is there.
+    origin: Option<u32>,
+}
+
+/// A graph whose states are renumbered by level, so that each comes after the sources of its ε arcs.
+pub(super) struct Incoming {
+    /// For each state, in the graph's order.
+    pub(super) arcs: Groups<Entry>,
+    /// The first state of each level, and then the number of states.
+    pub(super) level_starts: Vec<u32>,
+    /// The final states and their scores, in the graph's order.
+    pub(super) finals: Vec<(u32, f32)>,
+}
+
+impl Incoming {
+    /// The error is a state on or after a cycle of ε.
+    pub(super) fn new(fsa: &Fsa, columns: &Columns, options: AlignOptions) -> Result<Self, u32> {
+        let own =
+            (0..).zip(fsa.arcs_with_sources()).map(|(index, (from, arc))| (from, arc, Some(index)));
+        let mut arcs: Vec<_> = own.collect();
+        let finals = fsa.states().zip(fsa.final_scores().iter().copied());
+        let mut finals: Vec<_> = finals.filter(|&(_, score)| score != NOT_FINAL).collect();
+        let (mut states, mut start) = (fsa.states().end, fsa.states().next());
+        if options.open_ends && states > 0 {
+            // A state before the start and one after the finals, which read blanks and wildcards.
+            let (lead, trail) = (states, states + 1);
+            let mut add = |from, input, to, score| {
+                arcs.push((from, Arc::new(input, EPSILON, to).with_score(score), None));
+            };
+            add(lead, EPSILON, 0, 0.0);
+            finals.drain(..).for_each(|(state, score)| add(state, EPSILON, trail, score));
+            for state in [lead, trail] {
+                add(state, WILDCARD, state, 0.0);
+                add(state, options.blank, state, 0.0);
+            }
+            finals.push((trail, 0.0));
+            (states, start) = (states + 2, Some(lead));
+        }
+
+        let epsilons = arcs.iter().filter(|(_, arc, _)| arc.input == EPSILON);
+        let edges = epsilons.map(|(from, arc, _)| (*from, arc.next));
+        let Levels { members, ranks } = Levels::new(vec![0; states as usize], edges)?;
+        let rank = |state: u32| ranks[state as usize];
+        let entries = arcs.iter().map(|&(from, arc, origin)| {
+            let source = rank(from) + if arc.input == EPSILON { 0 } else { states };
+            (
+                rank(arc.next),
+                Entry { source, column: columns.of(arc.input), score: arc.score, origin },
+            )
+        });
+        let way_in = Entry { source: 2 * states, column: columns.of(EPSILON), ..Entry::default() };
+        Ok(Self {
+            arcs: Groups::new(ranks.len(), entries.chain(start.map(|start| (rank(start), way_in)))),
+            level_starts: members.starts,
+            finals: finals.into_iter().map(|(state, score)| (rank(state), score)).collect(),
+        })
+    }
+
+    /// The index in the graph of the arc at `place`, unless an open end added it.
+    pub(super) fn origin(&self, place: u32) -> Option<u32> {
+        self.arcs.values[place as usize].origin
+    }
+
+    /// Whether the arc at `place`, which reads a frame, enters the state that it leaves.
+    pub(super) fn is_loop(&self, place: u32) -> bool {
+        let source = self.arcs.values[place as usize].source as usize - self.arcs.len();
+        (self.arcs.starts[source]..self.arcs.starts[source + 1]).contains(&place)
+    }
+}
+
+pub(super) struct GeneralSearch<'a> {
+    incoming: &'a Incoming,
+    states: usize,
+    /// The length of a row of scores.
+    columns: usize,
+    /// As [`Entry::source`] counts them.
+    values: Vec<f64>,
+    /// For each frame and state, the place of the best arc into it.
+    choices: Vec<u32>,
+    /// Where the path is, as it is followed back.
+    state: usize,
+}
+
+impl<'a> GeneralSearch<'a> {
+    pub(super) fn new(incoming: &'a Incoming, columns: usize) -> Self {
+        let states = incoming.arcs.len();
+        let values = vec![f64::NEG_INFINITY; 2 * states + 1];
+        Self { incoming, states, columns, values, choices: vec![0; states], state: 0 }
+    }
+
+    fn step(&mut self, index: usize, scores: &[f64]) {
+        let Groups { starts, values: entries } = &self.incoming.arcs;
+        let values = &mut self.values[..];
+        values.copy_within(..self.states, self.states);
+        let choices = &mut self.choices[index * self.states..][..self.states];
+        for (state, (choice, places)) in choices.iter_mut().zip(starts.windows(2)).enumerate() {
+            let (mut best, mut best_place) = (f64::NEG_INFINITY, 0);
+            for (place, entry) in
+                (places[0]..).zip(&entries[places[0] as usize..places[1] as usize])
+            {
+                let value = values[entry.source as usize]
+                    + f64::from(entry.score)
+                    + scores[entry.column as usize];
+                best_place = std::hint::select_unpredictable(value >= best, place, best_place);
+                best = if value > best { value } else { best };
+            }
+            (values[state], *choice) = (best, best_place);
+        }
+    }
+}
+
+impl Search for GeneralSearch<'_> {
+    fn start(&mut self) -> Vec<f64> {
+        self.values[2 * self.states] = 0.0;
+        self.step(0, &vec![0.0; self.columns]);
+        self.values[2 * self.states] = f64::NEG_INFINITY;
+        self.values[..self.states].to_vec()
+    }
+
+    fn record_bytes(&self) -> usize {
+        self.states * size_of::<u32>()
+    }
+
+    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &[f64]) -> Vec<f64> {
+        self.choices.resize(frames.len() * self.states, 0);
+        self.values[..self.states].copy_from_slice(start);
+        scores
+            .chunks_exact(self.columns)
+            .enumerate()
+            .for_each(|(index, row)| self.step(index, row));
+        self.values[..self.states].to_vec()
+    }
+
+    fn finish(&mut self, last: &[f64]) -> f64 {
+        let mut best = f64::NEG_INFINITY;
+        for &(state, score) in &self.incoming.finals {
+            let value = last[state as usize] + f64::from(score);
+            if value >= best {
+                (best, self.state) = (value, state as usize);
+            }
+        }
+        best
+    }
+
+    fn backward(&mut self, scores: &[f64], visits: &mut [Visit]) {
+        for (index, visit) in visits.iter_mut().enumerate().rev() {
+            // Any ε arcs, and then the arc that read the frame.
+            while self.state < self.states {
+                let place = self.choices[index * self.states + self.state];
+                let Entry { source, column, .. } = self.incoming.arcs.values[place as usize];
+                *visit =
+                    Visit { score: scores[index * self.columns + column as usize], column, place };
+                self.state = source as usize;
+            }
+            self.state -= self.states;
+        }
+    }
+}

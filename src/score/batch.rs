@@ -1,0 +1,189 @@
+//! Pairing graphs with utterances.
+
+use rayon::prelude::*;
+
+use super::ScoreError;
+use super::emissions::Shape;
+use crate::{EPSILON, Fsa, FsaVec, Label, Result, Topology, WILDCARD};
+
+/// The distinct labels that a graph reads, in order, so that the wildcard comes last. Scores and
+/// posteriors are kept for these alone.
+#[derive(Clone)]
+pub(super) struct Columns(Vec<Label>);
+
+impl Columns {
+    pub(super) fn new(labels: impl IntoIterator<Item = Label>) -> Self {
+        let mut labels: Vec<Label> = labels.into_iter().filter(|&label| label != EPSILON).collect();
+        labels.sort_unstable();
+        labels.dedup();
+        labels.shrink_to_fit();
+        Self(labels)
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub(super) fn labels(&self) -> &[Label] {
+        &self.0
+    }
+
+    /// The labels other than the wildcard.
+    pub(super) fn classes(&self) -> &[Label] {
+        self.0.strip_suffix(&[WILDCARD]).unwrap_or(&self.0)
+    }
+
+    pub(super) fn has_wildcard(&self) -> bool {
+        self.0.last() == Some(&WILDCARD)
+    }
+
+    /// The column of a label. ε gets the one after the last.
+    pub(super) fn of(&self, label: Label) -> u32 {
+        self.0.partition_point(|&other| other < label) as u32
+    }
+}
+
+/// A graph, in the form that picks its kernel.
+pub(super) enum Graph<'a> {
+    Chain { target: &'a [Label], blank: Label, topology: Topology },
+    General(Fsa),
+}
+
+/// A token chain as the kernels see it: slot `j` has the blank before token `j`, and that token.
+///
+/// A slot's blank follows its own blank or the token before. Its token follows its blank, itself if
+/// it `loops`, and the token before if the slot `skips`. The compact topology has the paths of the
+/// modified one.
+pub(super) struct Chain {
+    pub(super) blank_column: u32,
+    pub(super) token_columns: Vec<u32>,
+    /// For each slot, of which there is one more than there are tokens.
+    pub(super) skips: Vec<bool>,
+    pub(super) loops: bool,
+}
+
+impl Chain {
+    pub(super) fn new(
+        target: &[Label],
+        blank: Label,
+        topology: Topology,
+        columns: &Columns,
+    ) -> Self {
+        let repeats = |slot: usize| slot > 0 && target.get(slot) == target.get(slot - 1);
+        Self {
+            blank_column: columns.of(blank),
+            token_columns: target.iter().map(|&token| columns.of(token)).collect(),
+            skips: (0..=target.len())
+                .map(|j| topology != Topology::Standard || !repeats(j))
+                .collect(),
+            loops: topology != Topology::Minimal,
+        }
+    }
+}
+
+/// A graph's columns, and the form of it that a kernel runs on.
+pub(super) struct Plan<G> {
+    pub(super) columns: Columns,
+    pub(super) kind: Kind<G>,
+}
+
+pub(super) enum Kind<G> {
+    Chain(Chain),
+    General(G),
+}
+
+/// Graphs that have been checked to number one for each utterance, or one for all.
+pub(super) struct Batch<'a> {
+    graphs: Vec<Graph<'a>>,
+    shape: &'a Shape,
+}
+
+impl<'a> Batch<'a> {
+    pub(super) fn new(graphs: &'a FsaVec, shape: &'a Shape) -> Result<Self> {
+        if graphs.len() != 1 {
+            shape.check_count("graphs", graphs.len())?;
+        }
+        let graphs = match graphs.token_chains() {
+            Some((topology, targets)) => {
+                let blank = targets.blank();
+                targets.iter().map(|target| Graph::Chain { target, blank, topology }).collect()
+            }
+            None => graphs.to_fsas()?.into_iter().map(Graph::General).collect(),
+        };
+        Ok(Self { graphs, shape })
+    }
+
+    /// The index of the graph of `utterance`.
+    pub(super) fn graph_of(&self, utterance: usize) -> usize {
+        utterance.min(self.graphs.len() - 1)
+    }
+
+    pub(super) fn graph(&self, index: usize) -> &Graph<'a> {
+        &self.graphs[index]
+    }
+
+    /// Plans a graph, with columns for the `extra` labels too. `general` fails with a state that
+    /// lies on or after a cycle of ε.
+    fn plan<G>(&self, index: usize, extra: &[Label], general: &impl Planner<G>) -> Result<Plan<G>> {
+        let extra = extra.iter().copied();
+        let columns = match &self.graphs[index] {
+            Graph::Chain { target, blank, .. } => {
+                Columns::new(target.iter().copied().chain([*blank]).chain(extra))
+            }
+            Graph::General(fsa) => {
+                Columns::new(fsa.arcs().iter().map(|arc| arc.input).chain(extra))
+            }
+        };
+        let (utterance, classes) = (index, self.shape.classes);
+        if let Some(&label) = columns.classes().last().filter(|&&label| label as usize >= classes) {
+            return Err(ScoreError::LabelOutOfRange { utterance, label, classes }.into());
+        }
+        let kind = match &self.graphs[index] {
+            &Graph::Chain { target, blank, topology } => {
+                Kind::Chain(Chain::new(target, blank, topology, &columns))
+            }
+            Graph::General(fsa) => Kind::General(
+                general(fsa, &columns)
+                    .map_err(|state| ScoreError::EpsilonCycle { utterance, state })?,
+            ),
+        };
+        Ok(Plan { columns, kind })
+    }
+
+    /// Plans every graph.
+    pub(super) fn plans<G: Send>(
+        &self,
+        extra: &[Label],
+        general: impl Planner<G>,
+    ) -> Result<Vec<Plan<G>>> {
+        let plan = |index| self.plan(index, extra, &general);
+        match self.graphs.first() {
+            Some(Graph::General(_)) => in_order((0..self.graphs.len()).into_par_iter().map(plan)),
+            _ => (0..self.graphs.len()).map(plan).collect(),
+        }
+    }
+
+    /// Runs `work` on each utterance and its graph's plan, on the CPU's threads.
+    pub(super) fn map<G: Sync, T: Send>(
+        &self,
+        extra: &[Label],
+        general: impl Planner<G>,
+        work: impl Fn(usize, &Plan<G>) -> T + Sync,
+    ) -> Result<Vec<T>> {
+        let shared = (self.graphs.len() == 1).then(|| self.plan(0, extra, &general)).transpose()?;
+        let run = |utterance| match &shared {
+            Some(plan) => Ok(work(utterance, plan)),
+            None => Ok(work(utterance, &self.plan(utterance, extra, &general)?)),
+        };
+        in_order((0..self.shape.lengths.len()).into_par_iter().with_max_len(1).map(run))
+    }
+}
+
+pub(super) trait Planner<G>: Fn(&Fsa, &Columns) -> Result<G, u32> + Sync {}
+
+impl<G, P: Fn(&Fsa, &Columns) -> Result<G, u32> + Sync> Planner<G> for P {}
+
+/// Collects in full, so that the error is the first utterance's at any thread count.
+fn in_order<T: Send>(results: impl IndexedParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
+    results.collect::<Vec<_>>().into_iter().collect()
+}

@@ -1,0 +1,156 @@
+//! A view of a network's output.
+
+use super::{Float, ScoreError};
+use crate::Result;
+
+/// The scores of each class at each frame of a batch of utterances, in host memory.
+///
+/// They are natural logs, and need not be normalised. Frames beyond an utterance's length are never
+/// read.
+///
+/// ```
+/// let scores = vec![0.0_f32; 2 * 50 * 32];
+/// let emissions = ctcgraph::Emissions::new(&scores, [2, 50, 32])?.with_lengths(&[41, 50])?;
+/// assert_eq!(emissions.lengths(), [41, 50]);
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Emissions<'a, F> {
+    /// From each utterance's first score on.
+    utterances: Vec<&'a [F]>,
+    pub(super) shape: Shape,
+    frame_stride: usize,
+    class_stride: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Shape {
+    pub(super) lengths: Vec<usize>,
+    /// With padding.
+    pub(super) frames: usize,
+    pub(super) classes: usize,
+}
+
+impl Shape {
+    pub(super) fn new([utterances, frames, classes]: [usize; 3]) -> Result<Self, ScoreError> {
+        if classes == 0 {
+            return Err(ScoreError::NoClasses);
+        }
+        Ok(Self { lengths: vec![frames; utterances], frames, classes })
+    }
+
+    pub(super) fn shorten(&mut self, lengths: &[usize]) -> Result<(), ScoreError> {
+        self.check_count("lengths", lengths.len())?;
+        for (utterance, (frames, &length)) in self.lengths.iter_mut().zip(lengths).enumerate() {
+            if length > *frames {
+                return Err(ScoreError::TooLong { utterance, length, frames: *frames });
+            }
+            *frames = length;
+        }
+        Ok(())
+    }
+
+    pub(super) fn check_count(&self, what: &'static str, found: usize) -> Result<(), ScoreError> {
+        match self.lengths.len() {
+            utterances if utterances == found => Ok(()),
+            utterances => Err(ScoreError::Count { what, found, utterances }),
+        }
+    }
+
+    /// The number of scores, with padding.
+    pub(super) fn size(&self) -> usize {
+        self.lengths.len().saturating_mul(self.frames).saturating_mul(self.classes)
+    }
+}
+
+/// The order of the axes of a gradient.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Layout {
+    /// Utterance, frame, class.
+    #[default]
+    BatchFirst,
+    /// Frame, utterance, class, as PyTorch's `ctc_loss` has it.
+    TimeFirst,
+}
+
+impl<'a, F: Float> Emissions<'a, F> {
+    /// Views a dense array of `shape`: utterances, frames, classes.
+    pub fn new(scores: &'a [F], shape: [usize; 3]) -> Result<Self> {
+        let [_, frames, classes] = shape;
+        if Shape::new(shape)?.size() != scores.len() {
+            return Err(ScoreError::Shape { len: scores.len(), shape }.into());
+        }
+        Self::strided(scores, shape, [frames.saturating_mul(classes), classes, 1])
+    }
+
+    /// Views an array whose axes have `strides`, counted in scores.
+    pub fn strided(scores: &'a [F], shape: [usize; 3], strides: [usize; 3]) -> Result<Self> {
+        let reach = |(len, stride): (usize, usize)| (len - 1).saturating_mul(stride);
+        let axes = shape.into_iter().zip(strides);
+        if !shape.contains(&0) && axes.map(reach).fold(0, usize::saturating_add) >= scores.len() {
+            return Err(ScoreError::Shape { len: scores.len(), shape }.into());
+        }
+        let utterance = |n: usize| scores.get(n.saturating_mul(strides[0])..).unwrap_or_default();
+        Ok(Self {
+            shape: Shape::new(shape)?,
+            utterances: (0..shape[0]).map(utterance).collect(),
+            frame_stride: strides[1],
+            class_stride: strides[2],
+        })
+    }
+
+    /// Views a dense matrix of frames by `classes` for each utterance.
+    pub fn from_matrices(
+        matrices: impl IntoIterator<Item = &'a [F]>,
+        classes: usize,
+    ) -> Result<Self> {
+        let utterances: Vec<_> = matrices.into_iter().collect();
+        let mut shape = Shape::new([0, 0, classes])?;
+        for matrix in &utterances {
+            let (len, frames) = (matrix.len(), matrix.len() / classes);
+            if frames * classes != len {
+                return Err(ScoreError::Shape { len, shape: [1, frames, classes] }.into());
+            }
+            shape.lengths.push(frames);
+            shape.frames = shape.frames.max(frames);
+        }
+        Ok(Self { utterances, shape, frame_stride: classes, class_stride: 1 })
+    }
+
+    /// Cuts each utterance to its length. They may come in any order.
+    pub fn with_lengths(mut self, lengths: &[usize]) -> Result<Self> {
+        self.shape.shorten(lengths)?;
+        Ok(self)
+    }
+
+    /// The numbers of utterances, frames with padding, and classes.
+    pub fn shape(&self) -> [usize; 3] {
+        [self.utterances.len(), self.shape.frames, self.shape.classes]
+    }
+
+    /// The number of frames of each utterance.
+    pub fn lengths(&self) -> &[usize] {
+        &self.shape.lengths
+    }
+
+    #[inline(always)]
+    pub(super) fn get(&self, utterance: usize, frame: usize, class: usize) -> F {
+        self.utterances[utterance][frame * self.frame_stride + class * self.class_stride]
+    }
+
+    /// The scores of a frame, copied to `scratch` if they do not lie side by side.
+    #[inline]
+    pub(super) fn frame<'b>(
+        &'b self,
+        utterance: usize,
+        frame: usize,
+        scratch: &'b mut Vec<F>,
+    ) -> &'b [F] {
+        if self.class_stride == 1 {
+            return &self.utterances[utterance][frame * self.frame_stride..][..self.shape.classes];
+        }
+        scratch.clear();
+        scratch.extend((0..self.shape.classes).map(|class| self.get(utterance, frame, class)));
+        scratch
+    }
+}

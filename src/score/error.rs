@@ -1,0 +1,31 @@
+use crate::{Device, Label, StateId};
+
+/// Why graphs cannot be scored. Utterances are numbered from 0 within their batch.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum ScoreError {
+    #[error("{len} scores do not make an array of shape {shape:?}")]
+    Shape { len: usize, shape: [usize; 3] },
+    #[error("there are {found} {what} for {utterances} utterances")]
+    Count { what: &'static str, found: usize, utterances: usize },
+    #[error("utterance {utterance} has the length {length}, but there are {frames} frames")]
+    TooLong { utterance: usize, length: usize, frames: usize },
+    #[error("utterance {utterance} has the label {label}, but the scores have {classes} classes")]
+    LabelOutOfRange { utterance: usize, label: Label, classes: usize },
+    #[error(
+        "the graph of utterance {utterance} has a cycle of arcs that read no frame, which state \
+         {state} is on or after"
+    )]
+    EpsilonCycle { utterance: usize, state: StateId },
+    #[error("the scores have no classes")]
+    NoClasses,
+    #[error("the loss was computed with its gradient turned off")]
+    NoGradient,
+    #[error("these are not the scores that the loss was computed from")]
+    OtherScores,
+    #[error("a batch on a GPU can have at most 2147483647 frames in all, and as many classes")]
+    TooLargeForGpu,
+    #[error("{0} is not a GPU")]
+    NotCuda(Device),
+}

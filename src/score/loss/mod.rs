@@ -1,0 +1,132 @@
+//! The exact loss of a graph, and its gradient.
+
+mod chain;
+mod cpu;
+mod cuda;
+mod general;
+mod network;
+mod posteriors;
+mod sparse;
+
+pub use cuda::CudaLoss;
+
+use super::batch::Batch;
+use super::emissions::Shape;
+use super::{Emissions, Float, Layout, ScoreError};
+use crate::{Device, FsaVec, Result};
+use posteriors::Posteriors;
+
+/// The options of [`loss`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[must_use]
+pub struct LossOptions {
+    logits: bool,
+    gradient: bool,
+}
+
+impl Default for LossOptions {
+    fn default() -> Self {
+        Self { logits: false, gradient: true }
+    }
+}
+
+impl LossOptions {
+    /// Applies a log-softmax to each frame first, at far less than its usual cost.
+    pub fn logits(self, logits: bool) -> Self {
+        Self { logits, ..self }
+    }
+
+    /// Turning the gradient off saves more than half of the time.
+    pub fn gradient(self, gradient: bool) -> Self {
+        Self { gradient, ..self }
+    }
+}
+
+/// The losses of a batch, with what their gradient needs: the posterior of each class that a graph
+/// reads, at each frame. That is usually far smaller than the gradient.
+pub struct Loss<F> {
+    values: Vec<f64>,
+    shape: Shape,
+    state: State<F>,
+}
+
+enum State<F> {
+    NoGradient,
+    Cpu(Vec<Posteriors<F>>),
+    Cuda(Box<cuda::Uploaded<F>>),
+}
+
+/// Minus the log of the summed score of all paths that read each utterance's frames.
+///
+/// There is a graph for each utterance, or one for all, and the work is done where the graphs lie.
+/// No path is pruned. A path's score is the sum of its arcs' scores, its final score, and the score
+/// of the class that it reads at each frame; for [`WILDCARD`](crate::WILDCARD) that is the frame's
+/// largest. Arcs that read [`EPSILON`](crate::EPSILON) take no frame, and must not form a cycle.
+///
+/// An utterance with no path has the loss +∞ and a zero gradient. One with NaN or +∞ in a class that
+/// its graph reads has NaN for both. Neither affects the others. On one device and instruction set,
+/// results are the same to the bit on every run and at any thread count.
+///
+/// ```
+/// use ctcgraph::{Device, Emissions, LossOptions, TokenIds, Topology, ctc_graphs, loss};
+///
+/// let graphs = ctc_graphs(&TokenIds::from_lists(&[[1]], 0)?, Topology::Standard, Device::Cpu)?;
+/// let scores = [0.5_f32.ln(); 2];
+/// let emissions = Emissions::new(&scores, [1, 1, 2])?;
+/// let loss = loss(&graphs, &emissions, LossOptions::default())?;
+/// assert!((loss.values()[0] - 2_f64.ln()).abs() < 1e-6);
+/// assert_eq!(loss.gradient(&emissions)?, [0.0, -1.0]);
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+pub fn loss<F: Float>(
+    graphs: &FsaVec,
+    emissions: &Emissions<'_, F>,
+    options: LossOptions,
+) -> Result<Loss<F>> {
+    let (values, state) = match graphs.device() {
+        Device::Cpu => {
+            let results = cpu::run(&Batch::new(graphs, &emissions.shape)?, emissions, options)?;
+            let (values, posteriors) = results.into_iter().unzip();
+            (values, State::Cpu(posteriors))
+        }
+        Device::Cuda(ordinal) => {
+            let (values, uploaded) = cuda::Uploaded::run(ordinal, graphs, emissions, options)?;
+            (values, State::Cuda(uploaded.into()))
+        }
+    };
+    let state = if options.gradient { state } else { State::NoGradient };
+    Ok(Loss { values, shape: emissions.shape.clone(), state })
+}
+
+impl<F: Float> Loss<F> {
+    /// The loss of each utterance.
+    pub fn values(&self) -> &[f64] {
+        &self.values
+    }
+
+    /// The gradient of the summed loss with respect to `emissions`, which must be those that were
+    /// scored. It is dense, of their [shape](Emissions::shape), and zero in the padding.
+    pub fn gradient(&self, emissions: &Emissions<'_, F>) -> Result<Vec<F>> {
+        self.weighted_gradient(emissions, &vec![F::of(1.0); self.values.len()], Layout::BatchFirst)
+    }
+
+    /// The gradient of the sum of each loss times its weight.
+    pub fn weighted_gradient(
+        &self,
+        emissions: &Emissions<'_, F>,
+        weights: &[F],
+        layout: Layout,
+    ) -> Result<Vec<F>> {
+        if emissions.shape != self.shape {
+            return Err(ScoreError::OtherScores.into());
+        }
+        self.shape.check_count("weights", weights.len())?;
+        match &self.state {
+            State::NoGradient => Err(ScoreError::NoGradient.into()),
+            State::Cpu(posteriors) => {
+                Ok(posteriors::gradient(posteriors, emissions, weights, layout))
+            }
+            State::Cuda(uploaded) => uploaded.gradient(weights, layout),
+        }
+    }
+}

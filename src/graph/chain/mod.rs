@@ -23,7 +23,7 @@ pub fn ctc_graphs(targets: &TokenIds, topology: Topology, device: Device) -> Res
             Storage::Cuda(cuda::compile(targets, topology, Gpu::get(ordinal)?)?.into())
         }
     };
-    Ok(FsaVec { storage, chains: Some(Chains { topology, targets: targets.clone() }) })
+    Ok(FsaVec::of_chains(storage, Chains { topology, targets: targets.clone() }))
 }
 
 fn size(target: &[Label], topology: Topology) -> Size {

@@ -52,6 +52,12 @@ impl Console {
         self.say("error", error);
     }
 
+    /// A closing figure, such as an error rate, which is not part of the results.
+    pub(super) fn summary(&self, summary: impl Display) {
+        self.bar.finish_and_clear();
+        let _ = writeln!(io::stderr(), "{summary}");
+    }
+
     fn say(&self, severity: &str, message: impl Display) {
         let line = format!("{severity}: {message}\n");
         // A closed standard error is no reason to stop.

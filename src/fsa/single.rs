@@ -129,6 +129,13 @@ impl Fsa {
         self.arrays.arcs(position..position + 1)
     }
 
+    /// The position in [`arcs`](Self::arcs) of the first arc that leaves `state`.
+    #[inline]
+    pub(crate) fn arc_index(&self, state: StateId) -> u32 {
+        let starts = &self.arrays.arc_starts[self.states.start..];
+        starts[state as usize] - starts[0]
+    }
+
     /// The score for ending at each state, which is [`NOT_FINAL`] where no path ends.
     pub fn final_scores(&self) -> &[f32] {
         &self.arrays.final_scores[self.states.clone()]

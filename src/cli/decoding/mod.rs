@@ -1,13 +1,22 @@
 //! The commands that build decoding graphs and search them.
 
+mod decode;
+mod hlg;
+
 use super::Console;
 use crate::Result;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {}
+pub(super) enum Command {
+    Hlg(Box<hlg::Args>),
+    Decode(Box<decode::Args>),
+}
 
 impl Command {
-    pub(super) fn run(self, _console: &Console) -> Result<()> {
-        match self {}
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        match self {
+            Self::Hlg(args) => args.run(console),
+            Self::Decode(args) => args.run(console),
+        }
     }
 }

@@ -1,6 +1,18 @@
 //! Language models and decoding graphs.
+//!
+//! [`hlg`] takes three steps, each in time proportional to its result: `reduce` trims and merges
+//! the states of G, `spell` gives each a prefix tree of its words, and `frames` applies the topology.
 
-/// What is wrong with a language model or a decoding graph.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum GrammarError {}
+mod arpa;
+mod error;
+mod frames;
+mod grammar;
+mod hlg;
+mod lists;
+mod reduce;
+mod spell;
+
+pub use arpa::{ArpaOptions, DropCause, Dropped};
+pub use error::GrammarError;
+pub use grammar::Grammar;
+pub use hlg::{HlgOptions, hlg, hlg_with_progress};

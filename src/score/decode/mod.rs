@@ -1,6 +1,17 @@
 //! Beam search and greedy decoding.
 
-/// Why scores cannot be decoded.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum DecodeError {}
+mod decoder;
+mod error;
+mod greedy;
+mod hypothesis;
+mod options;
+mod search;
+mod trace;
+mod word_errors;
+
+pub use decoder::{Decoder, decode};
+pub use error::DecodeError;
+pub use greedy::decode_greedy;
+pub use hypothesis::{DecodedWord, Hypothesis};
+pub use options::DecodeOptions;
+pub use word_errors::WordErrors;

@@ -1,0 +1,101 @@
+use std::path::PathBuf;
+
+use crate::cli::Console;
+use crate::corpus::{Matrices, ReadOptions};
+use crate::pipeline::{DecodingGraph, OutputFile, Recognizer, References};
+use crate::{DecodeOptions, Excerpt, Result, SymbolTable};
+
+/// Find the words in a model's output, by beam search over a graph or greedily
+///
+/// Each utterance is printed as `key word word ...`.
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  ctcgraph decode --graph graph --emissions scores --reference text
+  ctcgraph decode --tokens tokens.txt --delimiter '|' --emissions scores")]
+pub(in crate::cli) struct Args {
+    /// Log-probabilities: a folder of KEY.npy, a Kaldi archive, or a Kaldi or HTK script
+    #[arg(long, value_name = "PATH")]
+    emissions: PathBuf,
+
+    /// A directory with HLG.fst and words.txt, or a graph in OpenFst's binary form
+    #[arg(long, value_name = "PATH", required_unless_present = "tokens")]
+    graph: Option<PathBuf>,
+
+    /// The graph's word table [default: words.txt beside it]
+    #[arg(long, value_name = "FILE", conflicts_with = "tokens")]
+    words: Option<PathBuf>,
+
+    #[command(flatten)]
+    search: DecodeOptions,
+
+    /// Decode greedily into these classes, with no graph
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["graph", "DecodeOptions"])]
+    tokens: Option<PathBuf>,
+
+    /// The blank among --tokens, if it is none of the usual symbols
+    #[arg(long, value_name = "SYMBOL", conflicts_with = "graph")]
+    blank: Option<String>,
+
+    /// The token that parts words among --tokens
+    #[arg(long, value_name = "SYMBOL", conflicts_with = "graph")]
+    delimiter: Option<String>,
+
+    /// Print the word error rate against these transcripts, on standard error
+    #[arg(long, value_name = "TRANSCRIPTS")]
+    reference: Option<PathBuf>,
+
+    /// Write the results to this file
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+
+    /// Print a JSON object for each utterance: key, text, score, partial, and words with frames
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten, next_help_heading = "Corpus")]
+    options: ReadOptions,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        let matrices = Matrices::open(&self.emissions, &self.options)?;
+        let open = |path| References::open(path, &matrices, &self.options);
+        let mut references = self.reference.as_ref().map(open).transpose()?;
+        let mut out = OutputFile::create(&self.output)?;
+        let recognizer = self.recognizer()?;
+
+        let mut done = 0;
+        recognizer.for_each(&matrices, |entry, found| {
+            let key = entry.key();
+            if found.partial {
+                console.warn(format_args!(
+                    "the result for {} is partial: no path in the beam ends a sentence",
+                    Excerpt(key)
+                ));
+            }
+            references.iter_mut().for_each(|references| references.add(key, &found));
+            done += 1;
+            let share = Some(done as f64 / matrices.len() as f64);
+            console.progress(format_args!("{done} utterances"), share, self.output == *"-");
+            out.write_with(|out| match self.json {
+                true => found.write_json(key, out),
+                false => found.write_text(key, out),
+            })
+        })?;
+        out.commit()?;
+        if let Some(references) = references {
+            references.warnings().iter().for_each(|warning| console.warn(warning));
+            console.summary(references.errors());
+        }
+        Ok(())
+    }
+
+    fn recognizer(&self) -> Result<Recognizer> {
+        if let Some(tokens) = &self.tokens {
+            let (blank, delimiter) = (self.blank.as_deref(), self.delimiter.as_deref());
+            return Recognizer::greedy(SymbolTable::read(tokens)?, blank, delimiter);
+        }
+        let path = self.graph.clone().unwrap_or_default();
+        Recognizer::new(&DecodingGraph::read(path, self.words.as_deref())?, self.search.clone())
+    }
+}

@@ -1,0 +1,211 @@
+//! Back-off n-gram models in ARPA's text.
+
+mod dropped;
+mod model;
+
+use std::f64::consts::LN_10;
+use std::num::NonZeroUsize;
+use std::path::Path;
+
+use ctcgraph_lexicon::{Line, LineReader};
+use encoding_rs::UTF_8;
+
+pub use dropped::{DropCause, Dropped};
+use model::Model;
+
+use super::{Grammar, GrammarError};
+use crate::error::InFile;
+use crate::{Error, Input, Place, Result, SymbolTable};
+
+const LINES_PER_REPORT: u64 = 1 << 16;
+
+/// The options of [`Grammar::read_arpa`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct ArpaOptions {
+    max_order: Option<NonZeroUsize>,
+    words: Option<SymbolTable>,
+}
+
+impl ArpaOptions {
+    /// Drops longer n-grams. As in kaldilm, the back-off costs of this order remain.
+    pub fn max_order(self, order: NonZeroUsize) -> Self {
+        Self { max_order: Some(order), ..self }
+    }
+
+    /// Takes the ids of this table, and drops n-grams with other words. By default the model's
+    /// words are numbered from 1, as they come.
+    pub fn words(self, words: SymbolTable) -> Self {
+        Self { words: Some(words), ..self }
+    }
+}
+
+impl Grammar {
+    /// Streams an ARPA model of any order from a file, which is opened as [`Input::open`] does,
+    /// and sums up the n-grams that were dropped.
+    ///
+    /// As in Kaldi, each history is a state, `<s>` is the start, `</s>` is a final score, and a
+    /// back-off is an ordinary ε arc.
+    pub fn read_arpa(
+        path: impl AsRef<Path>,
+        options: &ArpaOptions,
+    ) -> Result<(Self, Vec<Dropped>)> {
+        Self::read_arpa_from(Input::open(path)?, options, |_| ())
+    }
+
+    /// As [`read_arpa`](Self::read_arpa), from any source. `progress` is told the share that has
+    /// been read.
+    pub fn read_arpa_from(
+        input: Input,
+        options: &ArpaOptions,
+        mut progress: impl FnMut(f64),
+    ) -> Result<(Self, Vec<Dropped>)> {
+        let path = input.path().clone();
+        let mut file = Reader { lines: LineReader::new(input, UTF_8), last_line: 0 };
+        let counts = file.header()?;
+        let total: f64 = counts.iter().map(|&count| count as f64).sum();
+        let max_order = options.max_order.map_or(usize::MAX, NonZeroUsize::get);
+        let mut model = Model::new(counts.len(), options.words.clone());
+        let mut done = 0_u64;
+        for (order, &announced) in (1..).zip(&counts) {
+            let found = file.section(order, announced, |line| {
+                done += 1;
+                if done.is_multiple_of(LINES_PER_REPORT) {
+                    progress((done as f64 / total).min(1.0));
+                }
+                if order > max_order {
+                    return Ok(());
+                }
+                model.push(
+                    &Ngram::parse(line.text, order).ok_or_else(|| bad_ngram(line, order))?,
+                    line,
+                )
+            })?;
+            if found != announced {
+                let cause = GrammarError::WrongCount { order, announced, found };
+                return Err(Error::at(file.peek()?.place(), cause));
+            }
+        }
+        file.expect("\\end\\")?;
+        // Reading to the end checks a gzip stream, and finds a second model that would be lost.
+        if let Some(line) = file.lines.next_line()? {
+            return Err(line.unexpected("nothing after \\end\\").into());
+        }
+        model.finish().in_file(path)
+    }
+}
+
+struct Reader {
+    lines: LineReader,
+    last_line: u64,
+}
+
+impl Reader {
+    /// The next line, which must exist. It stays unread.
+    fn peek(&mut self) -> Result<Line<'_>> {
+        let place = Place::Line(self.lines.input().path().clone(), self.last_line);
+        let line = self.lines.peek_line()?.ok_or(Error::at(place, GrammarError::Truncated))?;
+        self.last_line = line.number;
+        Ok(line)
+    }
+
+    fn expect(&mut self, heading: &str) -> Result<()> {
+        let line = self.peek()?;
+        if line.text.trim() != heading {
+            return Err(unexpected(line, heading.into()));
+        }
+        self.lines.next_line()?;
+        Ok(())
+    }
+
+    /// The number of n-grams of each order. Toolkits put comments before it.
+    fn header(&mut self) -> Result<Vec<u64>> {
+        let file = Place::file(self.lines.input().path());
+        loop {
+            let line = self.lines.next_line()?;
+            let line = line.ok_or_else(|| Error::at(file.clone(), GrammarError::NotArpa))?;
+            self.last_line = line.number;
+            if line.text.trim() == "\\data\\" {
+                break;
+            }
+        }
+        let mut counts = Vec::new();
+        while counts.is_empty() || !is_heading(self.peek()?) {
+            let (line, order) = (self.peek()?, counts.len() + 1);
+            let text: String = line.text.split_whitespace().collect();
+            let count = text.strip_prefix(&format!("ngram{order}=")).and_then(|n| n.parse().ok());
+            counts.push(count.ok_or_else(|| unexpected(line, format!("ngram {order}=COUNT")))?);
+            self.lines.next_line()?;
+        }
+        Ok(counts)
+    }
+
+    /// Hands each n-gram line of one order to `take`, and counts them.
+    fn section(
+        &mut self,
+        order: usize,
+        announced: u64,
+        mut take: impl FnMut(Line<'_>) -> Result<()>,
+    ) -> Result<u64> {
+        let heading = format!("\\{order}-grams:");
+        if announced == 0 && self.peek()?.text.trim() != heading {
+            return Ok(0);
+        }
+        self.expect(&heading)?;
+        let mut found = 0;
+        while let Some(line) = self.lines.peek_line()?.filter(|&line| !is_heading(line)) {
+            self.last_line = line.number;
+            let taken = take(line);
+            self.lines.next_line()?;
+            if let Err(error) = taken {
+                // A broken last line is most likely where the file was cut.
+                return Err(match self.lines.peek_line() {
+                    Ok(None) => self.peek().err().unwrap_or(error),
+                    _ => error,
+                });
+            }
+            found += 1;
+        }
+        Ok(found)
+    }
+}
+
+fn is_heading(line: Line<'_>) -> bool {
+    line.text.trim_ascii_start().starts_with('\\')
+}
+
+fn unexpected(line: Line<'_>, expected: String) -> Error {
+    Error::at(line.place(), GrammarError::ArpaSyntax { expected, found: line.text.trim().into() })
+}
+
+fn bad_ngram(line: Line<'_>, order: usize) -> Error {
+    unexpected(line, format!("a log probability, a {order}-gram and perhaps a back-off"))
+}
+
+/// One line, with its scores as natural logs.
+struct Ngram<'a> {
+    order: usize,
+    score: f32,
+    /// All words but the last, as the line has them.
+    history: &'a str,
+    word: &'a str,
+    backoff: f32,
+}
+
+impl<'a> Ngram<'a> {
+    /// Only ASCII white space parts fields: a Chinese model may have U+3000 as a word.
+    fn parse(text: &'a str, order: usize) -> Option<Self> {
+        let mut fields = text.split_ascii_whitespace();
+        let (score, word) = (fields.next()?, fields.nth(order - 1)?);
+        let offset = |field: &str| field.as_ptr().addr() - text.as_ptr().addr();
+        let history = &text[offset(score) + score.len()..offset(word)];
+        let backoff = fields.next().map_or(Some(0.0), natural_log)?;
+        let ngram = Self { order, score: natural_log(score)?, history, word, backoff };
+        fields.next().is_none().then_some(ngram)
+    }
+}
+
+fn natural_log(log10: &str) -> Option<f32> {
+    let score = (fast_float2::parse::<f64, _>(log10).ok()? * LN_10) as f32;
+    (score < f32::INFINITY).then_some(score)
+}

@@ -1,0 +1,209 @@
+//! N-grams to states and arcs.
+
+use ctcgraph_lexicon::Line;
+use foldhash::HashMap;
+
+use super::{DropCause, Dropped, Ngram};
+use crate::fsa::Size;
+use crate::graph::decoding::lists::Lists;
+use crate::graph::decoding::{Grammar, GrammarError};
+use crate::{Arc, EPSILON, Error, Label, NOT_FINAL, Result, StateId, SymbolTable, TextError};
+
+/// The state of the history `<s>`, and that of the empty history.
+const START: StateId = 0;
+const EMPTY: StateId = 1;
+
+/// Beside the ids of words, which are smaller.
+const SENTENCE_START: Label = Label::MAX - 1;
+const SENTENCE_END: Label = Label::MAX - 2;
+
+/// An n-gram as an arc. It is smaller than an [`Arc`] with its source.
+#[derive(Clone, Copy)]
+struct Step {
+    source: StateId,
+    word: Label,
+    next: StateId,
+    score: f32,
+}
+
+pub(super) struct Model {
+    top_order: usize,
+    given_words: Option<SymbolTable>,
+    /// The model's own words, or those of the given table.
+    ids: HashMap<Box<str>, Label>,
+    /// The state of each history, by that of all its words but the last, and that word.
+    histories: HashMap<(StateId, Label), StateId>,
+    /// For each state: that of its longest proper suffix, and the score for going there.
+    backoffs: Vec<(StateId, f32)>,
+    final_scores: Vec<f32>,
+    steps: Vec<Step>,
+    /// N-grams mostly come in runs of one history.
+    last_history: (String, Result<StateId, DropCause>),
+    has_start: bool,
+    has_end: bool,
+    /// The first word that the given table lacks, and whether it has any.
+    unknown_word: Option<String>,
+    has_words: bool,
+    dropped: Vec<Dropped>,
+}
+
+impl Model {
+    pub(super) fn new(top_order: usize, given_words: Option<SymbolTable>) -> Self {
+        let words = given_words.iter().flat_map(SymbolTable::iter);
+        let words = words.filter(|&(word, id)| id != 0 && !Grammar::is_marker(word));
+        let words = words.chain([("<s>", SENTENCE_START), ("</s>", SENTENCE_END)]);
+        Self {
+            top_order,
+            ids: words.map(|(word, id)| (word.into(), id)).collect(),
+            given_words,
+            histories: HashMap::default(),
+            backoffs: vec![(EMPTY, 0.0), (EMPTY, NOT_FINAL)],
+            final_scores: vec![NOT_FINAL; 2],
+            steps: Vec::new(),
+            last_history: (String::new(), Ok(EMPTY)),
+            has_start: false,
+            has_end: false,
+            unknown_word: None,
+            has_words: false,
+            dropped: Vec::new(),
+        }
+    }
+
+    /// Shorter n-grams must come first.
+    pub(super) fn push(&mut self, ngram: &Ngram<'_>, line: Line<'_>) -> Result<()> {
+        let at_line = |error: Error| error.map_place(|_| line.place());
+        if self.last_history.0 != ngram.history {
+            self.last_history.1 = self.find_history(ngram.history).map_err(at_line)?;
+            ngram.history.clone_into(&mut self.last_history.0);
+        }
+        let cause = match (self.last_history.1, self.id(ngram.word).map_err(at_line)?) {
+            (_, Some(SENTENCE_START)) if ngram.order > 1 => DropCause::MisplacedMarker,
+            (Ok(source), Some(word)) => return self.add(source, word, ngram).map_err(at_line),
+            (_, None) => DropCause::UnknownWord,
+            (Err(cause), _) => cause,
+        };
+        match self.dropped.iter_mut().find(|dropped| dropped.cause == cause) {
+            Some(dropped) => dropped.count += 1,
+            None => {
+                let words = ngram.history.split_ascii_whitespace().chain([ngram.word]);
+                let first = Some((words.collect::<Vec<_>>().join(" "), line.place()));
+                self.dropped.push(Dropped { cause, count: 1, first });
+            }
+        }
+        Ok(())
+    }
+
+    fn id(&mut self, word: &str) -> Result<Option<Label>> {
+        if let Some(&id) = self.ids.get(word) {
+            return Ok(Some(id));
+        }
+        if Grammar::is_marker(word) {
+            return Err(TextError::Reserved { role: "a word", symbol: word.into() }.into());
+        }
+        if self.given_words.is_some() {
+            self.unknown_word.get_or_insert_with(|| word.into());
+            return Ok(None);
+        }
+        // Two entries are not words, and ids start at 1.
+        let id = self.ids.len() as Label - 1;
+        self.ids.insert(word.into(), id);
+        Ok(Some(id))
+    }
+
+    fn find_history(&mut self, words: &str) -> Result<Result<StateId, DropCause>> {
+        let (mut state, mut fault) = (Some(EMPTY), None);
+        for (position, word) in words.split_ascii_whitespace().enumerate() {
+            match self.id(word)? {
+                None => fault = Some(DropCause::UnknownWord),
+                Some(id) if id == SENTENCE_END || (id == SENTENCE_START && position > 0) => {
+                    fault = fault.or(Some(DropCause::MisplacedMarker));
+                }
+                Some(id) => state = state.and_then(|s| self.histories.get(&(s, id)).copied()),
+            }
+        }
+        Ok(fault.map_or(state.ok_or(DropCause::NoHistory), Err))
+    }
+
+    fn add(&mut self, source: StateId, word: Label, ngram: &Ngram<'_>) -> Result<()> {
+        let is_history = ngram.order < self.top_order;
+        let mut next = EMPTY;
+        match word {
+            SENTENCE_START => {
+                self.has_start = true;
+                self.histories.insert((EMPTY, word), START);
+                self.backoffs[START as usize].1 = if is_history { ngram.backoff } else { 0.0 };
+                return Ok(());
+            }
+            SENTENCE_END => self.has_end = true,
+            _ => {
+                self.has_words = true;
+                next = self.longest_suffix(source, word);
+                if is_history {
+                    let new = self.backoffs.len() as StateId;
+                    let suffix = next;
+                    next = *self.histories.entry((source, word)).or_insert(new);
+                    if next == new {
+                        self.backoffs.push((suffix, ngram.backoff));
+                        self.final_scores.push(NOT_FINAL);
+                    }
+                }
+            }
+        }
+        self.steps.push(Step { source, word, next, score: ngram.score });
+        Size::new(self.backoffs.len(), self.steps.len()).check()?;
+        Ok(())
+    }
+
+    /// The state of the longest history that is a proper suffix of `history` and `word`.
+    fn longest_suffix(&self, mut history: StateId, word: Label) -> StateId {
+        while history != EMPTY {
+            history = self.backoffs[history as usize].0;
+            if let Some(&state) = self.histories.get(&(history, word)) {
+                return state;
+            }
+        }
+        EMPTY
+    }
+
+    pub(super) fn finish(mut self) -> Result<(Grammar, Vec<Dropped>)> {
+        let own_words = self.ids.into_iter().filter(|&(_, id)| id < SENTENCE_END);
+        let words = match self.given_words {
+            Some(words) => words,
+            None => SymbolTable::from_pairs(own_words.chain([("<eps>".into(), 0)]))?,
+        };
+        if !self.has_end {
+            return Err(GrammarError::NoSentenceEnd.into());
+        }
+        if !self.has_start {
+            return Err(GrammarError::NoSentenceStart.into());
+        }
+        if let Some(model) = self.unknown_word.filter(|_| !self.has_words) {
+            let lexicon = words.iter().map(|(word, _)| word).find(|word| !Grammar::is_marker(word));
+            let lexicon = lexicon.unwrap_or_default().into();
+            return Err(GrammarError::NoSharedWord { model, lexicon }.into());
+        }
+
+        drop(self.histories);
+        let by_source = self.steps.iter().map(|step| (step.source, *step));
+        let steps = Lists::grouped(self.backoffs.len(), by_source)?;
+        drop(self.steps);
+        let (mut arcs, mut leaving, mut repeats) = (Lists::new(), Vec::new(), 0);
+        for (state, &(suffix, backoff)) in (0..).zip(&self.backoffs) {
+            steps[state].clone_into(&mut leaving);
+            leaving.sort_unstable_by(|a, b| a.word.cmp(&b.word).then(b.score.total_cmp(&a.score)));
+            leaving.dedup_by_key(|step| step.word);
+            repeats += (steps[state].len() - leaving.len()) as u64;
+            if let Some(end) = leaving.pop_if(|step| step.word == SENTENCE_END) {
+                self.final_scores[state as usize] = end.score;
+            }
+            let words =
+                leaving.iter().map(|s| Arc::new(s.word, s.word, s.next).with_score(s.score));
+            let backoff = Arc::new(EPSILON, EPSILON, suffix).with_score(backoff);
+            arcs.push(words.chain([backoff]).filter(|arc| arc.score != NOT_FINAL))?;
+        }
+        if repeats > 0 {
+            self.dropped.push(Dropped { cause: DropCause::Repeated, count: repeats, first: None });
+        }
+        Ok((Grammar { fsa: arcs.into_fsa(self.final_scores)?, words }, self.dropped))
+    }
+}

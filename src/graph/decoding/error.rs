@@ -1,0 +1,42 @@
+use crate::{Excerpt, Label};
+
+/// What is wrong with a language model or a decoding graph.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum GrammarError {
+    #[error("this is not an ARPA model: it has no \\data\\ line")]
+    NotArpa,
+    #[error("the file ends here, before its \\end\\ line: it is truncated")]
+    Truncated,
+    #[error("expected {expected}, found {}", Excerpt(found))]
+    ArpaSyntax { expected: String, found: String },
+    #[error("the header announces {announced} {order}-grams, but {found} come before this line")]
+    WrongCount { order: usize, announced: u64, found: u64 },
+    #[error("the model has no unigram <s>, so no sentence can start")]
+    NoSentenceStart,
+    #[error("the model has no </s>, so no sentence can end")]
+    NoSentenceEnd,
+    #[error(
+        "none of the model's words has a pronunciation: the model has {}, and the lexicon has {}",
+        Excerpt(model),
+        Excerpt(lexicon)
+    )]
+    NoSharedWord { model: String, lexicon: String },
+    #[error("no sentence of the model can be spelled, so the graph would be empty")]
+    NoSentence,
+    #[error("an arc has two different words, but a grammar must write what it reads")]
+    NotAcceptor,
+    #[error("{} is not in the lexicon or the word table", Excerpt(.0))]
+    UnknownWord(String),
+    #[error("the word id {0} is not in the word table")]
+    UnknownWordId(Label),
+    #[error("the grammar has a cycle of epsilon arcs with a negative cost, so no path is the best")]
+    GainingCycle,
+    #[error("with this LM scale and word penalty, a score is not a finite number")]
+    ScoreOverflow,
+    #[error("the LM scale is {0}, but it must be a number that is not negative")]
+    BadScale(f32),
+    #[error("give a lexicon, an ARPA model, a grammar or a word table: there are no words")]
+    NoWords,
+}

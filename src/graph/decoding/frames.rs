@@ -1,0 +1,259 @@
+//! The topology, applied to LG by rule.
+//!
+//! A node of LG becomes a *blank state*, which has all its arcs, and a *token state* for each
+//! token that enters it, in which that token may last. A token state goes on in one of three ways:
+//!
+//! - by ε to the blank state, where no arc that is barred to it can be reached so;
+//! - by a copy of the node's arcs, less those of its own token in the standard topology;
+//! - or, at a wide node that many tokens enter, by ε to *group states* that share out the arcs. Only
+//!   its own token's group is copied. That takes V√V arcs where copies take V².
+
+use std::ops::Range;
+
+use foldhash::HashSet;
+use rayon::prelude::*;
+
+use super::lists::Lists;
+use super::spell::TokenGraph;
+use crate::fsa::{Size, Writer, build};
+use crate::{Arc, EPSILON, Fsa, Label, NOT_FINAL, Result, StateId, Topology};
+
+/// Up to this many arcs are copied even where ε would do, since a decoder follows ε more slowly.
+const MAX_COPIED_ARCS: usize = 32;
+const MIN_GROUP_ARCS: usize = 8;
+const NODES_PER_PIECE: usize = 1 << 12;
+
+/// Entries of [`Layout::states`] that are not tokens.
+const BLANK_STATE: Label = Label::MAX;
+const GROUP_STATE: Label = Label::MAX - 1;
+
+pub(super) fn apply_topology(graph: &TokenGraph, topology: Topology, blank: Label) -> Result<Fsa> {
+    let rule = Rule::new(graph, topology);
+    let layout = Layout { states: rule.states()?, rule, blank };
+    let piece = |index: usize| {
+        let start = index * NODES_PER_PIECE;
+        start as StateId..graph.len().min(start + NODES_PER_PIECE) as StateId
+    };
+    let sizes: Vec<Size> = (0..graph.len().div_ceil(NODES_PER_PIECE))
+        .into_par_iter()
+        .map(|index| {
+            let mut size = Size::default();
+            layout.write(piece(index), &mut size);
+            size
+        })
+        .collect();
+    let mut arrays = build(sizes.into_iter(), |index, out| layout.write(piece(index), out))?;
+    // The pieces are one graph, and their arcs have been numbered for that.
+    arrays.state_starts = vec![0, arrays.final_scores.len() as u32];
+    Ok(Fsa::within(arrays.into(), 0))
+}
+
+/// What the topology allows.
+struct Rule<'a> {
+    graph: &'a TokenGraph,
+    topology: Topology,
+    /// The tokens that may come next after some ε arc.
+    after_epsilon: HashSet<Label>,
+}
+
+impl<'a> Rule<'a> {
+    fn new(graph: &'a TokenGraph, topology: Topology) -> Self {
+        let mut entered = vec![false; graph.roots().len()];
+        for arc in graph.roots().flat_map(|root| epsilon_arcs(graph.arcs(root))) {
+            entered[arc.next as usize] = true;
+        }
+        let targets = graph.roots().filter(|&root| entered[root as usize]);
+        let after_epsilon =
+            targets.flat_map(|root| graph.arcs(root)).map(|arc| arc.input).collect();
+        Self { graph, topology, after_epsilon }
+    }
+
+    /// Whether `token` might come again at a node with these arcs, but needs a blank first.
+    #[inline]
+    fn bars(&self, arcs: &[Arc], token: Label) -> bool {
+        self.topology == Topology::Standard
+            && (arcs.binary_search_by_key(&token, |arc| arc.input).is_ok()
+                || has_epsilon(arcs) && self.after_epsilon.contains(&token))
+    }
+
+    /// For each node, what its states are: the blank state, then the token states in order of their
+    /// tokens, then any group states. A node that nothing reaches has none.
+    fn states(&self) -> Result<Lists<Label>> {
+        // Most nodes are entered by one token.
+        let mut first_tokens = vec![EPSILON; self.graph.len()];
+        let mut more_tokens = HashSet::default();
+        let mut reached = vec![false; self.graph.len()];
+        reached[0] = true;
+        let (mut pending, mut entries) = (vec![0], Vec::new());
+        while let Some(node) = pending.pop() {
+            for arc in self.graph.arcs(node) {
+                if !std::mem::replace(&mut reached[arc.next as usize], true) {
+                    pending.push(arc.next);
+                }
+                if arc.input != EPSILON && self.topology != Topology::Minimal {
+                    entries.push(arc.next);
+                }
+                // A token that is barred stays so across ε arcs.
+                while let Some(node) = entries.pop() {
+                    let (first, token) = (&mut first_tokens[node as usize], arc.input);
+                    if *first == EPSILON {
+                        *first = token;
+                    } else if *first == token || !more_tokens.insert((node, token)) {
+                        continue;
+                    }
+                    if self.graph.roots().contains(&node) {
+                        let targets = epsilon_arcs(self.graph.arcs(node)).map(|arc| arc.next);
+                        entries.extend(targets.filter(|&n| self.bars(self.graph.arcs(n), token)));
+                    }
+                }
+            }
+        }
+
+        let mut more_tokens: Vec<_> = more_tokens.into_iter().collect();
+        more_tokens.par_sort_unstable();
+        let mut more_tokens = more_tokens.into_iter().peekable();
+        let (mut states, mut own) = (Lists::new(), Vec::new());
+        for (node, first) in (0..).zip(first_tokens) {
+            own.extend(reached[node as usize].then_some(BLANK_STATE));
+            own.extend((first != EPSILON).then_some(first));
+            while let Some((_, token)) = more_tokens.next_if(|&(next, _)| next == node) {
+                own.push(token);
+            }
+            if own.len() > 2 {
+                own[1..].sort_unstable();
+                let arcs = self.graph.arcs(node);
+                let barred = own[1..].iter().filter(|&&token| self.bars(arcs, token)).count();
+                if groups(arcs).len() > 2 && barred > group_len(arcs) {
+                    own.extend(groups(arcs).map(|_| GROUP_STATE));
+                }
+            }
+            states.push(own.drain(..))?;
+        }
+        Ok(states)
+    }
+}
+
+fn has_epsilon(arcs: &[Arc]) -> bool {
+    arcs.last().is_some_and(|arc| arc.input == EPSILON)
+}
+
+fn epsilon_arcs(arcs: &[Arc]) -> impl Iterator<Item = &Arc> {
+    arcs.iter().rev().take_while(|arc| arc.input == EPSILON)
+}
+
+fn group_len(arcs: &[Arc]) -> usize {
+    arcs.len().isqrt().max(MIN_GROUP_ARCS)
+}
+
+fn groups(arcs: &[Arc]) -> std::slice::Chunks<'_, Arc> {
+    arcs.chunks(group_len(arcs))
+}
+
+/// The states of the result, and so their numbers.
+struct Layout<'a> {
+    rule: Rule<'a>,
+    blank: Label,
+    states: Lists<Label>,
+}
+
+impl Layout<'_> {
+    fn write(&self, nodes: Range<StateId>, out: &mut impl Sink) {
+        for node in nodes {
+            let Some((_, states)) = self.states[node].split_first() else { continue };
+            let (arcs, blank_state) = (self.rule.graph.arcs(node), self.states.start(node));
+            out.state(self.rule.graph.final_score(node));
+            out.arc(|| Arc::new(self.blank, EPSILON, blank_state));
+            arcs.iter().for_each(|arc| out.arc(|| self.follow(arc, None)));
+
+            let tokens = &states[..states.partition_point(|&state| state != GROUP_STATE)];
+            let first_group = blank_state + 1 + tokens.len() as StateId;
+            let first_group = (tokens.len() < states.len()).then_some(first_group);
+            for (state, &token) in (blank_state + 1..).zip(tokens) {
+                self.write_token_state(node, state, token, first_group, out);
+            }
+            if first_group.is_some() {
+                for group in groups(arcs) {
+                    out.state(NOT_FINAL);
+                    group.iter().for_each(|arc| out.arc(|| self.follow(arc, None)));
+                }
+            }
+        }
+    }
+
+    #[inline]
+    fn write_token_state(
+        &self,
+        node: StateId,
+        state: StateId,
+        token: Label,
+        first_group: Option<StateId>,
+        out: &mut impl Sink,
+    ) {
+        let (arcs, blank_state) = (self.rule.graph.arcs(node), self.states.start(node));
+        let barred = self.rule.bars(arcs, token).then_some(token);
+        let is_narrow = arcs.len() <= MAX_COPIED_ARCS && !has_epsilon(arcs);
+        let copies = barred.is_some() || is_narrow && self.rule.topology != Topology::Compact;
+        out.state(if copies { self.rule.graph.final_score(node) } else { NOT_FINAL });
+        out.arc(|| Arc::new(token, EPSILON, state));
+        out.arc(|| Arc::new(if copies { self.blank } else { EPSILON }, EPSILON, blank_state));
+        let copy = |arcs: &[Arc], out: &mut _| {
+            for arc in arcs.iter().filter(|arc| Some(arc.input) != barred) {
+                Sink::arc(out, || self.follow(arc, barred));
+            }
+        };
+        match first_group {
+            _ if !copies => {}
+            None => copy(arcs, out),
+            Some(first_group) => {
+                for (group_state, group) in (first_group..).zip(groups(arcs)) {
+                    let (first, last) = (group[0].input, group[group.len() - 1].input);
+                    if last == EPSILON || (first..=last).contains(&token) {
+                        copy(group, out);
+                    } else {
+                        out.arc(|| Arc::new(EPSILON, EPSILON, group_state));
+                    }
+                }
+            }
+        }
+    }
+
+    /// An arc of LG as one of the result, from a state at which a token may be `barred`.
+    #[inline]
+    fn follow(&self, arc: &Arc, barred: Option<Label>) -> Arc {
+        let token = match arc.input {
+            EPSILON => barred.filter(|&t| self.rule.bars(self.rule.graph.arcs(arc.next), t)),
+            _ if self.rule.topology == Topology::Minimal => None,
+            token => Some(token),
+        };
+        let position = token.map_or(0, |token| {
+            1 + self.states[arc.next][1..].partition_point(|&other| other < token)
+        });
+        Arc { next: self.states.start(arc.next) + position as StateId, ..*arc }
+    }
+}
+
+/// Lets one walk both count and write. Counting does not work out the arcs.
+trait Sink {
+    fn state(&mut self, final_score: f32);
+    fn arc(&mut self, arc: impl FnOnce() -> Arc);
+}
+
+impl Sink for Size {
+    fn state(&mut self, _: f32) {
+        self.states += 1;
+    }
+
+    fn arc(&mut self, _: impl FnOnce() -> Arc) {
+        self.arcs += 1;
+    }
+}
+
+impl Sink for Writer<'_> {
+    fn state(&mut self, final_score: f32) {
+        Writer::state(self, final_score);
+    }
+
+    fn arc(&mut self, arc: impl FnOnce() -> Arc) {
+        Writer::arc(self, arc());
+    }
+}

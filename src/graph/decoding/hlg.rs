@@ -1,0 +1,91 @@
+//! The decoding graph.
+
+use super::frames::apply_topology;
+use super::reduce::reduce;
+use super::spell::{Spellings, spell};
+use super::{Grammar, GrammarError};
+use crate::{Fsa, Result, Topology, Vocabulary};
+
+/// The options of [`hlg`], named as on the command line.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
+#[must_use]
+pub struct HlgOptions {
+    /// How frames spell tokens
+    #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
+    pub(crate) topology: Topology,
+
+    /// What the language model's scores are multiplied by
+    #[cfg_attr(feature = "cli", arg(long, value_name = "SCALE", default_value_t = 1.0))]
+    pub(super) lm_scale: f32,
+
+    /// The cost of each word; a negative one favours more words
+    #[cfg_attr(
+        feature = "cli",
+        arg(long, value_name = "COST", default_value_t, allow_negative_numbers = true)
+    )]
+    pub(super) word_penalty: f32,
+}
+
+impl Default for HlgOptions {
+    fn default() -> Self {
+        Self { topology: Topology::default(), lm_scale: 1.0, word_penalty: 0.0 }
+    }
+}
+
+impl HlgOptions {
+    /// Sets the topology.
+    pub fn topology(self, topology: Topology) -> Self {
+        Self { topology, ..self }
+    }
+
+    /// Multiplies the grammar's scores. Those of pronunciations and silence stay as they are.
+    pub fn lm_scale(self, lm_scale: f32) -> Self {
+        Self { lm_scale, ..self }
+    }
+
+    /// Subtracts this from a path's score for each word.
+    pub fn word_penalty(self, word_penalty: f32) -> Self {
+        Self { word_penalty, ..self }
+    }
+}
+
+/// Builds the graph that reads a class for each frame and writes the ids of `vocabulary`'s words.
+///
+/// It gives each string of frames the same best score as the composition of the topology, the
+/// lexicon and the grammar, but not the same sum. Words are matched by name, and those with no
+/// pronunciation are left out. A word's label lies on the arc that starts its last token.
+///
+/// ```
+/// use ctcgraph::{Grammar, HlgOptions, Lexicon, SymbolTable, Vocabulary, hlg};
+///
+/// let tokens = SymbolTable::from_symbols(["<blk>", "n", "o"])?;
+/// let lexicon = Lexicon::from_entries([("no", ["n", "o"], 1.0), ("on", ["o", "n"], 1.0)])?;
+/// let vocabulary = Vocabulary::new(&lexicon, tokens, 0, None)?;
+/// let grammar = Grammar::word_loop(vocabulary.words().clone())?; // or `Grammar::read_arpa`
+/// let graph = hlg(&vocabulary, &grammar, &HlgOptions::default())?;
+/// assert_eq!(graph.num_states(), 7);
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+pub fn hlg(vocabulary: &Vocabulary, grammar: &Grammar, options: &HlgOptions) -> Result<Fsa> {
+    hlg_with_progress(vocabulary, grammar.clone(), options, |_| ())
+}
+
+/// As [`hlg`], but tells `progress` the share that is done, and frees the grammar early.
+pub fn hlg_with_progress(
+    vocabulary: &Vocabulary,
+    grammar: Grammar,
+    options: &HlgOptions,
+    mut progress: impl FnMut(f64),
+) -> Result<Fsa> {
+    if !(0.0..f32::INFINITY).contains(&options.lm_scale) {
+        return Err(GrammarError::BadScale(options.lm_scale).into());
+    }
+    let spellings = Spellings::new(vocabulary, &grammar.words)?;
+    let reduced = reduce(&grammar.fsa, &spellings, options)?;
+    drop(grammar);
+    let tokens = spell(reduced, &spellings, vocabulary.silence(), |share| {
+        progress(0.2 + 0.5 * share);
+    })?;
+    apply_topology(&tokens, options.topology, vocabulary.blank())
+}

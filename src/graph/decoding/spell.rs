@@ -1,0 +1,222 @@
+//! LG, as a prefix tree of words for each state of G.
+
+use std::hash::{BuildHasher, Hash, Hasher};
+
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+use hashbrown::hash_table::Entry;
+
+use super::lists::Lists;
+use super::{Grammar, GrammarError};
+use crate::fsa::Size;
+use crate::{
+    Arc, EPSILON, Fsa, Label, NOT_FINAL, Result, Silence, Spelling, StateId, SymbolTable,
+    Vocabulary,
+};
+
+const STATES_PER_REPORT: StateId = 1 << 14;
+const NO_NODE: StateId = StateId::MAX;
+
+/// The pronunciations of a grammar's words. The words that have any get labels from 0.
+pub(super) struct Spellings<'a> {
+    /// By the grammar's ids, which may have gaps.
+    labels: HashMap<Label, Label>,
+    /// In order of their tokens, each with its word's id in the vocabulary.
+    sorted: Vec<(Spelling<'a>, Label)>,
+    /// For each label, its positions in `sorted`.
+    ranks: Lists<u32>,
+}
+
+impl<'a> Spellings<'a> {
+    pub(super) fn new(vocabulary: &'a Vocabulary, words: &SymbolTable) -> Result<Self> {
+        let (mut labels, mut all) = (HashMap::default(), Vec::new());
+        for (word, id) in words.iter() {
+            let Some(output) = vocabulary.words().id(word) else { continue };
+            for spelling in vocabulary.spellings(output) {
+                let unused = labels.len() as Label;
+                all.push((spelling, output, *labels.entry(id).or_insert(unused)));
+            }
+        }
+        if all.is_empty() {
+            let [model, lexicon] = [words, vocabulary.words()].map(|table| {
+                let mut words = table.iter().map(|(word, _)| word);
+                words.find(|word| !Grammar::is_marker(word)).unwrap_or_default().into()
+            });
+            return Err(GrammarError::NoSharedWord { model, lexicon }.into());
+        }
+        all.sort_unstable_by(|(a, a_word, _), (b, b_word, _)| {
+            (a.tokens, a_word).cmp(&(b.tokens, b_word)).then(b.score.total_cmp(&a.score))
+        });
+        all.dedup_by_key(|(spelling, word, _)| (spelling.tokens, *word));
+        let ranks = Lists::grouped(labels.len(), all.iter().map(|entry| entry.2).zip(0..))?;
+        let sorted = all.into_iter().map(|(spelling, word, _)| (spelling, word)).collect();
+        Ok(Self { labels, sorted, ranks })
+    }
+
+    /// The label of a word of the grammar, if it can be spelled.
+    pub(super) fn label(&self, word: Label) -> Option<Label> {
+        self.labels.get(&word).copied()
+    }
+}
+
+/// LG: tokens in, words out. The arcs of a node are in order of their tokens, with ε last.
+pub(super) struct TokenGraph {
+    /// The nodes between words, which come first. Their numbers are known before their arcs.
+    roots: Lists<Arc>,
+    final_scores: Vec<f32>,
+    /// The nodes inside words.
+    inner: Lists<Arc>,
+}
+
+impl TokenGraph {
+    pub(super) fn len(&self) -> usize {
+        self.final_scores.len() + self.inner.len()
+    }
+
+    #[inline]
+    pub(super) fn arcs(&self, node: StateId) -> &[Arc] {
+        match node.checked_sub(self.final_scores.len() as StateId) {
+            Some(inner) => &self.inner[inner],
+            None => &self.roots[node],
+        }
+    }
+
+    #[inline]
+    pub(super) fn final_score(&self, node: StateId) -> f32 {
+        self.final_scores.get(node as usize).copied().unwrap_or(NOT_FINAL)
+    }
+
+    /// The only nodes that an ε arc leaves or enters.
+    pub(super) fn roots(&self) -> std::ops::Range<StateId> {
+        0..self.final_scores.len() as StateId
+    }
+}
+
+/// Spells a grammar whose labels are those of `spellings`. With `silence`, each state has a node
+/// before its root, at which words arrive and silence may be taken.
+pub(super) fn spell(
+    grammar: Fsa,
+    spellings: &Spellings<'_>,
+    silence: Option<Silence>,
+    mut progress: impl FnMut(f64),
+) -> Result<TokenGraph> {
+    let stride = 1 + StateId::from(silence.is_some());
+    let (roots, _) = Size::new(grammar.num_states() * stride as usize, 0).check()?;
+    let root = |state: StateId| state * stride + stride - 1;
+    let final_scores = vec![NOT_FINAL; roots];
+    let mut trees = Trees {
+        graph: TokenGraph { roots: Lists::new(), final_scores, inner: Lists::new() },
+        first_parents: vec![NO_NODE; roots],
+        others: HashTable::new(),
+        hasher: RandomState::default(),
+        arcs: Vec::new(),
+        open: Vec::new(),
+    };
+    let mut words = Vec::new();
+    for state in grammar.states() {
+        if let Some(silence) = silence {
+            trees.graph.roots.push([
+                Arc::new(silence.token(), EPSILON, root(state)).with_score(silence.score()),
+                Arc::new(EPSILON, EPSILON, root(state)).with_score(silence.skip_score()),
+            ])?;
+        }
+        let arcs = grammar.arcs_from(state);
+        for arc in arcs.iter().filter(|arc| arc.input != EPSILON) {
+            let ranks = spellings.ranks[arc.input].iter();
+            words.extend(ranks.map(|&rank| (rank, arc.next, arc.score)));
+        }
+        words.sort_unstable_by_key(|&(rank, next, _)| (rank, next));
+        for (rank, next, score) in words.drain(..) {
+            let (spelling, word) = &spellings.sorted[rank as usize];
+            trees.add(spelling.tokens, *word, next * stride, score + spelling.score)?;
+        }
+        trees.close_down_to(0)?;
+        let backoffs = arcs.iter().filter(|arc| arc.input == EPSILON);
+        let backoffs = backoffs.map(|arc| Arc { next: root(arc.next), ..*arc });
+        trees.graph.roots.push(trees.arcs.drain(..).chain(backoffs))?;
+        trees.graph.final_scores[root(state) as usize] = grammar.final_score(state);
+        if state.is_multiple_of(STATES_PER_REPORT) {
+            progress(f64::from(grammar.arc_index(state)) / grammar.num_arcs() as f64);
+        }
+    }
+    Ok(trees.graph)
+}
+
+/// Builds prefix trees from words in order of their tokens. A node is closed when no later word can
+/// pass through it, and is then shared with any equal node of any tree.
+struct Trees {
+    graph: TokenGraph,
+    /// For each node, the first that has one arc and leads to it. Most nodes lie on such chains,
+    /// and this finds them without hashing, in memory that is close together.
+    first_parents: Vec<StateId>,
+    /// All other inner nodes.
+    others: HashTable<StateId>,
+    hasher: RandomState,
+    /// The arcs so far of the root, and then of each open node.
+    arcs: Vec<Arc>,
+    /// The path from the root: the token that enters each open node, and where its arcs start.
+    open: Vec<(Label, usize)>,
+}
+
+impl Trees {
+    fn add(&mut self, tokens: &[Label], word: Label, next: StateId, score: f32) -> Result<()> {
+        let (stem, last) = (&tokens[..tokens.len() - 1], tokens[tokens.len() - 1]);
+        let shared =
+            self.open.iter().zip(stem).take_while(|(open, token)| open.0 == **token).count();
+        self.close_down_to(shared)?;
+        self.open.extend(stem[shared..].iter().map(|&token| (token, self.arcs.len())));
+        self.arcs.push(Arc { input: last, output: word, next, score });
+        Ok(())
+    }
+
+    /// The best score below a node moves onto the arc that enters it. So the search knows it
+    /// early, and suffixes that differ by a constant become equal.
+    fn close_down_to(&mut self, depth: usize) -> Result<()> {
+        while self.open.len() > depth
+            && let Some((token, start)) = self.open.pop()
+        {
+            let arcs = &mut self.arcs[start..];
+            let best = arcs.iter().map(|arc| arc.score).fold(f32::MIN, f32::max);
+            arcs.iter_mut().for_each(|arc| arc.score -= best);
+            let node = self.share(start)?;
+            self.arcs.truncate(start);
+            self.arcs.push(Arc::new(token, EPSILON, node).with_score(best));
+        }
+        Ok(())
+    }
+
+    /// The node that has the arcs from `start` on, which is made if there is none.
+    fn share(&mut self, start: usize) -> Result<StateId> {
+        let (graph, arcs) = (&self.graph, &self.arcs[start..]);
+        let (new, _) = Size::new(graph.len(), 0).check()?;
+        let new = new as StateId;
+        let first_parent = match arcs {
+            [only] => Some(&mut self.first_parents[only.next as usize]),
+            _ => None,
+        };
+        match first_parent {
+            Some(parent) if *parent == NO_NODE => *parent = new,
+            Some(parent) if graph.arcs(*parent) == arcs => return Ok(*parent),
+            _ => {
+                let hash = |arcs: &[Arc]| {
+                    let mut hasher = self.hasher.build_hasher();
+                    for arc in arcs {
+                        // Adding 0 turns -0 into 0, which it equals.
+                        let score = (arc.score + 0.0).to_bits();
+                        (arc.input, arc.output, arc.next, score).hash(&mut hasher);
+                    }
+                    hasher.finish()
+                };
+                let is_equal = |&node: &StateId| graph.arcs(node) == arcs;
+                match self.others.entry(hash(arcs), is_equal, |&node| hash(graph.arcs(node))) {
+                    Entry::Occupied(equal) => return Ok(*equal.get()),
+                    Entry::Vacant(slot) => slot.insert(new),
+                };
+            }
+        }
+        self.graph.inner.push(arcs.iter().copied())?;
+        self.first_parents.push(NO_NODE);
+        Ok(new)
+    }
+}

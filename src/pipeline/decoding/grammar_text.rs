@@ -1,0 +1,81 @@
+//! Word grammars in OpenFst's text, which does not say what its columns are.
+
+use std::io::Cursor;
+use std::path::Path;
+
+use foldhash::HashSet;
+
+use crate::error::InFile;
+use crate::formats::{Format, GraphFormat, Numbering, Symbols};
+use crate::{
+    Error, Grammar, GrammarError, Input, Label, LineReader, Place, Result, SymbolTable, TextError,
+};
+
+/// Reads a grammar in OpenFst's text, with one label on each arc or the same label twice.
+///
+/// Labels are words, which `words` must list if it is given. If all labels are numbers and most
+/// are not words of the table, they are its ids, as in the `G.fst.txt` of kaldilm.
+pub fn read_grammar(path: impl AsRef<Path>, words: Option<&SymbolTable>) -> Result<Grammar> {
+    let path = path.as_ref();
+    // Standard input can be read only once. Empty lines stay, for the numbers in messages.
+    let (mut lines, mut text, mut last) = (LineReader::open(path)?, String::new(), 1);
+    while let Some(line) = lines.next_line()? {
+        text.extend((last..line.number).map(|_| '\n'));
+        text.push_str(line.text);
+        last = line.number;
+    }
+    if text.is_empty() {
+        return Err(TextError::Empty("grammar")).in_file(path);
+    }
+    let arcs = || {
+        let rows = text.lines().map(|line| line.split_whitespace().skip(2).collect::<Vec<_>>());
+        (1..).zip(rows).filter(|(_, fields)| !fields.is_empty())
+    };
+
+    // Two fields are two labels or a label and a weight. Any line that is not in doubt decides.
+    let is_acceptor = arcs().find_map(|(_, fields)| match fields[..] {
+        [_] => Some(true),
+        [first, last] if first == last => last.parse::<Label>().is_err().then_some(false),
+        [_, last] if last.parse::<f32>().is_err() => Some(false),
+        [_, last] if last.parse::<Label>().is_err() => Some(true),
+        [first, _] if first.parse::<Label>().is_err() => Some(true),
+        [_, _] => None,
+        _ => Some(false),
+    });
+    let columns = if is_acceptor == Some(true) { 1 } else { 2 };
+    let labels = || arcs().flat_map(|(_, fields)| fields.into_iter().take(columns));
+    let are_ids = words.is_some_and(|words| {
+        let distinct: HashSet<&str> = labels().collect();
+        distinct.iter().all(|label| label.parse::<Label>().is_ok())
+            && 2 * distinct.iter().filter_map(|label| words.id(label)).count() < distinct.len()
+    });
+    let table = match words {
+        Some(words) if are_ids => words.clone(),
+        Some(words) => SymbolTable::of_words(words.iter().map(|(word, _)| word))?,
+        None => SymbolTable::of_words(labels())?,
+    };
+
+    for (number, fields) in arcs() {
+        let at_line = |cause| Error::at(Place::Line(path.into(), number), cause);
+        let word = |label: &str| {
+            let id = if are_ids { label.parse().ok() } else { table.id(label) };
+            match id.and_then(|id| table.symbol(id)) {
+                _ if id == Some(0) => Ok(None),
+                Some(word) => Ok((!Grammar::is_marker(word)).then_some(word)),
+                None => Err(GrammarError::UnknownWord(label.into())),
+            }
+        };
+        let input = word(fields[0]).map_err(at_line)?;
+        if let Some(output) = fields.get(1).filter(|_| columns == 2)
+            && word(output).map_err(at_line)? != input
+        {
+            return Err(at_line(GrammarError::NotAcceptor));
+        }
+    }
+
+    let symbols = Symbols::of_words(&table);
+    let numbering = if are_ids { Numbering::EpsilonZero } else { Numbering::Symbols(&symbols) };
+    let format = GraphFormat::new(Format::OpenFst).labels(numbering);
+    let format = if columns == 1 { format.acceptor() } else { format };
+    Grammar::new(&format.read_from(Input::new(path, Cursor::new(text)))?, table).in_file(path)
+}

@@ -1,0 +1,40 @@
+use crate::{Excerpt, Label};
+
+/// Why scores cannot be decoded.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum DecodeError {
+    #[error("the graph has no states")]
+    EmptyGraph,
+    #[error("the graph writes the word id {0}, which the word table lacks: it is another graph's")]
+    UnknownWordId(Label),
+    #[error("the graph writes {}, which is no word: the table is another graph's", Excerpt(.0))]
+    MarkerForWord(String),
+    #[error("this is not the word table that the graph was built with")]
+    OtherWordTable,
+    #[error("this file describes another graph; delete it if you have replaced the graph")]
+    OtherGraph,
+    #[error("the scores have {found} classes, but the graph reads the class {largest}")]
+    TooFewClasses { found: usize, largest: Label },
+    #[error("the scores have {found} classes, but the token table has {expected}")]
+    WrongClasses { found: usize, expected: usize },
+    #[error("the best class of a frame is {0}, which the token table lacks")]
+    UnknownClass(Label),
+    #[error("the blank id {blank} is not one of {classes} classes")]
+    BlankOutOfRange { blank: Label, classes: usize },
+    #[error("frame {frame} has a score that is NaN or plus infinity")]
+    BadScore { utterance: usize, frame: usize },
+    #[error("the graph has a cycle of epsilon arcs with a negative cost, so no path is the best")]
+    GainingCycle,
+    #[error("the beam is {0}, but it must be above 0")]
+    BadBeam(f32),
+    #[error("at least one state must be allowed to stay active")]
+    NoActiveStates,
+    #[error(
+        "no utterance has a reference: the scores have {}, and the references have {}",
+        Excerpt(key),
+        Excerpt(reference)
+    )]
+    NoReference { key: String, reference: String },
+}

@@ -1,0 +1,41 @@
+//! The best class of each frame.
+
+use rayon::prelude::*;
+
+use super::decoder::checked_frame;
+use super::{DecodeError, DecodedWord, Hypothesis};
+use crate::{Emissions, Float, Label, Result};
+
+/// Takes the first of the best classes of each frame, joins repeats and drops blanks. The "words"
+/// of the result are tokens, each with its span.
+pub fn decode_greedy<F: Float>(
+    emissions: &Emissions<'_, F>,
+    blank: Label,
+) -> Result<Vec<Hypothesis>> {
+    let [utterances, _, classes] = emissions.shape();
+    if blank as usize >= classes {
+        return Err(DecodeError::BlankOutOfRange { blank, classes }.into());
+    }
+    let decode_one = |utterance| {
+        let (mut found, mut last) = (Hypothesis::default(), blank);
+        let mut scratch = Vec::new();
+        for frame in 0..emissions.lengths()[utterance] {
+            let scores = checked_frame(emissions, utterance, frame, &mut scratch)?;
+            let best = scores.iter().map(|score| score.wide()).fold(f64::NEG_INFINITY, f64::max);
+            let id = scores
+                .iter()
+                .position(|score| score.wide() == best)
+                .map_or(blank, |id| id as Label);
+            found.score += best;
+            match found.words.last_mut() {
+                _ if id == blank => {}
+                Some(token) if id == last => token.span = Some(token.frame..frame + 1),
+                _ => found.words.push(DecodedWord { id, frame, span: Some(frame..frame + 1) }),
+            }
+            last = id;
+        }
+        Ok(found)
+    };
+    let results: Vec<Result<_>> = (0..utterances).into_par_iter().map(decode_one).collect();
+    results.into_iter().collect()
+}

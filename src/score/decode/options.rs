@@ -1,0 +1,66 @@
+//! How wide the search is.
+
+use super::DecodeError;
+
+const BEAM: f32 = 20.0;
+const MIN_ACTIVE: usize = 30;
+const MAX_ACTIVE: usize = 10_000;
+
+/// The options of [`decode`](super::decode), named as on the command line.
+#[derive(Clone, Debug, PartialEq)]
+#[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
+#[must_use]
+pub struct DecodeOptions {
+    /// Drop paths that fall this far behind the best
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COST", default_value_t = BEAM))]
+    pub(super) beam: f32,
+
+    /// Widen the beam to keep this many states
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = MIN_ACTIVE))]
+    pub(super) min_active: usize,
+
+    /// Narrow the beam to keep this many states; it overrides --min-active
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = MAX_ACTIVE))]
+    pub(super) max_active: usize,
+
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub(super) prefer_complete: bool,
+}
+
+impl Default for DecodeOptions {
+    fn default() -> Self {
+        Self { beam: BEAM, min_active: MIN_ACTIVE, max_active: MAX_ACTIVE, prefer_complete: false }
+    }
+}
+
+impl DecodeOptions {
+    /// Drops paths that fall this far behind the best: 20 by default. With infinity, and no limit
+    /// on the active states, the search is exact.
+    pub fn beam(self, beam: f32) -> Self {
+        Self { beam, ..self }
+    }
+
+    /// Widens the beam to keep this many states: 30 by default.
+    pub fn min_active(self, min_active: usize) -> Self {
+        Self { min_active, ..self }
+    }
+
+    /// Narrows the beam to keep this many states: 10,000 by default. It overrides the minimum.
+    pub fn max_active(self, max_active: usize) -> Self {
+        Self { max_active, ..self }
+    }
+
+    /// Takes a path that ends in a final state if the last frame offers any, as k2 does. By default
+    /// one that lies outside the beam loses to the best partial path.
+    pub fn prefer_complete(self, prefer_complete: bool) -> Self {
+        Self { prefer_complete, ..self }
+    }
+
+    pub(super) fn check(&self) -> Result<(), DecodeError> {
+        match (self.beam > 0.0, self.max_active) {
+            (false, _) => Err(DecodeError::BadBeam(self.beam)),
+            (_, 0) => Err(DecodeError::NoActiveStates),
+            _ => Ok(()),
+        }
+    }
+}

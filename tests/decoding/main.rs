@@ -9,6 +9,7 @@ mod bad_input;
 #[cfg(feature = "cli")]
 mod commands;
 mod graphs;
+mod labels;
 mod models;
 #[cfg(feature = "cli")]
 mod real_model;

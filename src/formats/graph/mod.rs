@@ -81,9 +81,13 @@ impl<'a> GraphFormat<'a> {
         Self { format, input, output, acceptor: false }
     }
 
-    /// Sets the numbering of both sides.
+    /// Sets the numbering of both sides. With [`Numbering::Ids`], 0 is still ε on the output side.
     pub fn labels(self, numbering: Numbering<'a>) -> Self {
-        Self { input: numbering, output: numbering, ..self }
+        let output = match numbering {
+            Numbering::Ids => Numbering::EpsilonZero,
+            _ => numbering,
+        };
+        Self { input: numbering, output, ..self }
     }
 
     /// Sets the numbering of the output side.
@@ -101,14 +105,14 @@ impl<'a> GraphFormat<'a> {
         self.format
     }
 
-    /// Whether a side of `fsa` has both ε and the id 0, and writes both as 0.
+    /// Whether `fsa` would not read back as it is, because ε and the id 0 are both written as 0.
     pub fn is_ambiguous(&self, fsa: &Fsa) -> bool {
         let has = |side, label| fsa.arcs().iter().any(|arc| arc.label(side) == label);
         [(Side::Input, self.input), (Side::Output, self.output)].into_iter().any(
-            |(side, numbering)| {
-                matches!(numbering, Numbering::Ids | Numbering::EpsilonZero)
-                    && has(side, EPSILON)
-                    && has(side, 0)
+            |(side, numbering)| match numbering {
+                Numbering::Ids => has(side, EPSILON),
+                Numbering::EpsilonZero => has(side, 0),
+                _ => false,
             },
         )
     }

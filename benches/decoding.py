@@ -45,7 +45,7 @@ class Build(NamedTuple):
 
 
 def run(*command: object) -> subprocess.CompletedProcess[str]:
-    done = subprocess.run([str(part) for part in command], capture_output=True, text=True)
+    done = subprocess.run(list(map(str, command)), check=False, capture_output=True, text=True)
     if done.returncode != 0:
         sys.exit(f"{command[0]} failed: {done.stderr}")
     return done
@@ -183,7 +183,9 @@ def main() -> None:
             measure_growth(args.program, scratch)
         if "characters" in args.parts:
             build = build_ours(args.program, scratch / "chars", *write_character_model(scratch))
-            print(f"\n4,336 tokens and 10,000 words: {build.arcs:,} arcs, {duration(build.seconds)}.")
+            print(
+                f"\n4,336 tokens and 10,000 words: {build.arcs:,} arcs, {duration(build.seconds)}."
+            )
 
 
 if __name__ == "__main__":

@@ -87,7 +87,9 @@ def write_lexicon(path: Path, units: int, longest: int, variants: float) -> None
     lines = ["<UNK> u0"]
     for word in range(WORDS):
         for _ in range(2 if random.random() < variants else 1):
-            lines.append(" ".join([f"W{word}", *random.choices(names, k=random.randint(1, longest))]))
+            lines.append(
+                " ".join([f"W{word}", *random.choices(names, k=random.randint(1, longest))])
+            )
     path.write_text("\n".join(lines))
 
 

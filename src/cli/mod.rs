@@ -1,5 +1,6 @@
 //! The command line. It uses the public API alone.
 
+mod align;
 mod compile;
 mod console;
 mod corpus;
@@ -8,6 +9,8 @@ mod devices;
 mod draw;
 mod ids;
 mod lang;
+mod loss;
+mod scores;
 mod units;
 mod utterances;
 
@@ -16,8 +19,12 @@ use std::io;
 
 use clap::Parser;
 
+use crate::pipeline::OutputDir;
 use crate::{ErrorKind, Result};
 use console::Console;
+
+/// The status that shells give a command that Ctrl-C has ended.
+const INTERRUPTED: i32 = 130;
 
 /// Batched CTC graphs for speech recognition, on CPU and CUDA
 ///
@@ -34,6 +41,8 @@ enum Command {
     Ids(ids::Args),
     Compile(compile::Args),
     Draw(draw::Args),
+    Loss(loss::Args),
+    Align(align::Args),
     Devices(devices::Args),
     #[command(flatten)]
     Corpus(corpus::Command),
@@ -49,6 +58,8 @@ impl Command {
             Self::Ids(args) => args.run(console),
             Self::Compile(args) => args.run(console),
             Self::Draw(args) => args.run(console),
+            Self::Loss(args) => args.run(console),
+            Self::Align(args) => args.run(console),
             Self::Devices(args) => args.run(),
             Self::Corpus(command) => command.run(console),
             Self::Lang(command) => command.run(console),
@@ -67,6 +78,8 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
             return usage.exit_code() as u8;
         }
     };
+    // If the program that calls this has a handler already, interrupts stay its business.
+    let _ = ctrlc::set_handler(|| OutputDir::exit_discarding_all(INTERRUPTED));
     let console = Console::new();
     match command.run(&console) {
         Ok(()) => 0,

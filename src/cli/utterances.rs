@@ -24,7 +24,6 @@ pub(super) struct Utterances {
 }
 
 impl Utterances {
-    #[allow(dead_code)]
     pub(super) fn options(&self) -> &ReadOptions {
         &self.options
     }
@@ -43,7 +42,6 @@ impl Utterances {
     }
 
     /// The same, for the utterances that have one of `matrices`.
-    #[allow(dead_code)]
     pub(super) fn for_each_batch_with(
         &self,
         compiler: &GraphCompiler,

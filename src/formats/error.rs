@@ -27,4 +27,10 @@ pub enum FormatError {
     DamagedOpenFst(&'static str),
     #[error("an OpenFst binary file holds one graph, with no key")]
     KeyedBinary,
+    #[error("{0} is not a frame shift, which is a time in seconds such as 0.02")]
+    BadFrameShift(f64),
+    #[error("{} has white space, which a CTM file cannot hold", Excerpt(.0))]
+    UnfitForCtm(String),
+    #[error("the scores do not have the frames and classes of the alignment")]
+    UnfitScores,
 }

@@ -2,10 +2,12 @@
 //!
 //! `docs/formats.md` describes the files.
 
+mod alignment;
 mod draw;
 mod error;
 mod graph;
 
+pub use alignment::AlignmentView;
 pub use draw::{to_dot, to_svg};
 pub use error::FormatError;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};

@@ -18,6 +18,14 @@ pub enum PipelineError {
     KeyWithSpace(String),
     #[error("two results would get this file, as the file system does not tell their names apart")]
     FileNameTaken,
+    #[error("{} has the token {label}, but its scores have {classes} classes", Excerpt(key))]
+    TooFewClasses { key: String, label: u32, classes: usize },
+    #[error("a TextGrid holds one utterance; -o DIR writes a file for each")]
+    SeveralTextGrids,
+    #[error("no utterance could be aligned")]
+    NothingAligned,
+    #[error("{} was not aligned, so it cannot be plotted", Excerpt(.0))]
+    NothingToPlot(String),
     #[error("there are {keys} keys for {graphs} graphs")]
     KeyCount { keys: usize, graphs: usize },
 }

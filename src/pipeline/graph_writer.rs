@@ -1,6 +1,6 @@
 //! Writing the graphs of a corpus, batch by batch.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::path::Path;
 
 use rayon::prelude::*;
@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::{OutputDir, OutputFile, PipelineError};
 use crate::formats::{Format, FormatError, GraphFormat};
-use crate::{Fsa, FsaVec, Result};
+use crate::{ErrorKind, Fsa, FsaVec, Result};
 
 /// Graphs are formatted on threads in runs of this many, each into one buffer.
 const RUN: usize = 32;
@@ -35,7 +35,8 @@ impl<'a> GraphWriter<'a> {
         Ok(Self { format, stdout, directory, json: false, ambiguous: false })
     }
 
-    /// Prints a JSON object for each graph: `key`, `states`, `arcs`, and the `graph` or its `file`.
+    /// Prints a JSON object for each graph: `key`, `states`, `arcs`, and the `graph` or its `file`,
+    /// which appears at the commit.
     pub fn json(self, json: bool) -> Self {
         Self { json, ..self }
     }
@@ -58,7 +59,10 @@ impl<'a> GraphWriter<'a> {
         let runs = keys.par_chunks(RUN).zip(fsas.par_chunks(RUN));
         for text in runs.map(print_run).collect::<Vec<Result<_>>>() {
             let text = text?;
-            self.stdout.write_with(|out| out.write_all(&text))?;
+            unless_listener_left(
+                self.stdout.write_with(|out| out.write_all(&text)),
+                directory.is_some(),
+            )?;
         }
         Ok(())
     }
@@ -70,9 +74,17 @@ impl<'a> GraphWriter<'a> {
 
     /// Puts the files in place.
     pub fn commit(self) -> Result<()> {
-        self.directory.map(OutputDir::commit).transpose()?;
-        self.stdout.commit()
+        let has_files = self.directory.map(OutputDir::commit).transpose()?.is_some();
+        unless_listener_left(self.stdout.commit(), has_files)
     }
+}
+
+/// Files are still wanted when nobody reads the list of them any more.
+fn unless_listener_left(printed: Result<()>, has_files: bool) -> Result<()> {
+    printed.or_else(|error| match error.kind() {
+        ErrorKind::Io(cause) if has_files && cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        _ => Err(error),
+    })
 }
 
 /// Writes the graph's file if it gets one, and adds what is to be printed to `text`.

@@ -3,6 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use atomic_write_file::AtomicWriteFile;
 use tempfile::TempDir;
@@ -81,6 +82,12 @@ impl Write for Sink {
     }
 }
 
+/// The staging directories of all `OutputDir`s. Holding the lock keeps an interrupt out of a commit.
+fn staging_directories() -> MutexGuard<'static, Vec<PathBuf>> {
+    static ALL: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
+    ALL.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
 /// A directory whose new files all appear at [`commit`](Self::commit). Other files in it stay.
 pub struct OutputDir {
     path: PathBuf,
@@ -97,7 +104,27 @@ impl OutputDir {
             return Err(io::Error::from(io::ErrorKind::NotADirectory)).in_file(home);
         }
         let staging = TempDir::with_prefix_in(".ctcgraph-", home).in_file(path)?;
-        Ok(Self { path: path.into(), staging })
+        staging_directories().push(staging.path().into());
+        let directory = Self { path: path.into(), staging };
+        fs::create_dir(directory.staged()).in_file(path)?;
+        Ok(directory)
+    }
+
+    /// Where the files wait. Unlike its parent, it has the permissions of an ordinary directory.
+    fn staged(&self) -> PathBuf {
+        self.staging.path().join("files")
+    }
+
+    /// Ends the process, and leaves no unfinished files behind.
+    #[cfg(feature = "cli")]
+    pub(crate) fn exit_discarding_all(status: i32) {
+        let directories = staging_directories();
+        for staging in directories.iter() {
+            // Moved away first, so that other threads cannot add to it.
+            let _ = fs::rename(staging.join("files"), staging.join("discarded"));
+            let _ = fs::remove_dir_all(staging);
+        }
+        std::process::exit(status);
     }
 
     /// Writes the file `KEY.EXTENSION` through `write`, and gives the path that it will have.
@@ -112,7 +139,7 @@ impl OutputDir {
     ) -> Result<PathBuf> {
         let name = escape_file_name(&format!("{key}.{extension}"));
         let path = self.path.join(&name);
-        let mut file = match File::create_new(self.staging.path().join(name)) {
+        let mut file = match File::create_new(self.staged().join(name)) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 return Err(PipelineError::FileNameTaken).in_file(path);
             }
@@ -123,15 +150,30 @@ impl OutputDir {
         Ok(path)
     }
 
-    /// Moves the files into the directory, in place of any with the same names.
+    /// Moves the files into the directory, in place of any with the same names. A new directory
+    /// appears in one step.
     pub fn commit(self) -> Result<()> {
-        fs::create_dir_all(&self.path).in_file(&self.path)?;
-        for entry in fs::read_dir(self.staging.path()).in_file(&self.path)? {
-            let entry = entry.in_file(&self.path)?;
-            let path = self.path.join(entry.file_name());
-            fs::rename(entry.path(), &path).in_file(path)?;
+        let _uninterrupted = staging_directories();
+        let (staged, path) = (self.staged(), &self.path);
+        if !path.exists() {
+            fs::create_dir_all(path.parent().unwrap_or(path)).in_file(path)?;
+            return fs::rename(staged, path).in_file(path);
         }
-        Ok(())
+        let names =
+            fs::read_dir(&staged).and_then(|all| all.map(|one| Ok(one?.file_name())).collect());
+        let names: Vec<_> = names.in_file(path)?;
+        if let Some(blocked) = names.iter().map(|name| path.join(name)).find(|to| to.is_dir()) {
+            return Err(io::Error::from(io::ErrorKind::IsADirectory)).in_file(blocked);
+        }
+        let move_in =
+            |name| fs::rename(staged.join(name), path.join(name)).in_file(path.join(name));
+        names.iter().try_for_each(move_in)
+    }
+}
+
+impl Drop for OutputDir {
+    fn drop(&mut self) {
+        staging_directories().retain(|staging| staging != self.staging.path());
     }
 }
 

@@ -127,3 +127,44 @@ fn a_closed_pipe_ends_quietly() {
     assert_eq!(first.unwrap().unwrap(), "u0");
     Ran::from(child.wait_with_output().unwrap()).clean();
 }
+
+#[test]
+fn files_are_still_written_when_the_pipe_closes() {
+    let dir = scratch();
+    dir.write("text", long_text());
+    let mut command = dir.command(PROGRAM, &format!("{COMPILE} --json -o out"));
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    drop(child.stdout.take());
+    assert!(child.wait().unwrap().success());
+    assert_eq!(dir.list("out").len(), 4000);
+}
+
+#[test]
+fn nothing_is_moved_in_if_one_file_cannot_be() {
+    let dir = scratch();
+    dir.write("text", "a A\nb A\nc A\n");
+    dir.write("out/b.fst.txt/in-the-way", "");
+    dir.ctcgraph(&format!("{COMPILE} -o out")).fails(&["b.fst.txt", "is a directory"]);
+    assert_eq!(dir.list("out"), ["b.fst.txt"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_interrupt_leaves_nothing_behind() {
+    use std::io::Write;
+    for (args, signal) in [("compile -o out", "-INT"), ("ids -o out", "-KILL")] {
+        let dir = scratch();
+        let mut command = dir.command(PROGRAM, &format!("{args} --tokens tokens.txt -"));
+        let mut child = command.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        // More than a pipe holds, so the command is well under way, and then waits for the rest.
+        let mut input = child.stdin.take().unwrap();
+        (0..300).for_each(|i| writeln!(input, "u{i} {}", "A".repeat(1000)).unwrap());
+        dir.run(
+            "sh",
+            &format!("{} {signal} {}", dir.write("k", "kill $1 $2").display(), child.id()),
+        )
+        .clean();
+        assert!(!child.wait().unwrap().success());
+        assert_eq!(dir.list(""), ["k", "tokens.txt"]);
+    }
+}

@@ -5,6 +5,8 @@ mod common;
 
 mod accuracy;
 mod checks;
+#[cfg(feature = "cli")]
+mod commands;
 mod recorded;
 
 use checks::test_all_checks;

@@ -1,0 +1,68 @@
+use std::path::PathBuf;
+
+use super::Console;
+use super::scores::Scores;
+use crate::formats::AlignmentView;
+use crate::pipeline::{AlignmentFormat, AlignmentWriter};
+use crate::{AlignOptions, Alignment, Result};
+
+/// Find the frames of each token and word, exactly
+#[derive(clap::Args)]
+#[command(after_help = "Example:
+  ctcgraph align --tokens vocab.json --delimiter '|' --delimiter-at after text \\
+      --emissions scores/ --frame-shift 0.02 --format textgrid -o grids")]
+pub(super) struct Args {
+    /// Where to write. For the TextGrids of several utterances, a directory
+    #[arg(short, long, value_name = "PATH", default_value = "-")]
+    output: PathBuf,
+
+    /// How alignments are stored
+    #[arg(long, value_enum, default_value_t)]
+    format: AlignmentFormat,
+
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+
+    /// The time from one frame to the next. Without it, JSON counts frames
+    #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift)]
+    frame_shift: Option<f64>,
+
+    /// Let the wildcard cover any speech before and after the transcript
+    #[arg(long)]
+    open_ends: bool,
+
+    /// Draw the first utterance's scores, with its path and words over them
+    #[arg(long, value_name = "FILE.svg")]
+    plot: Option<PathBuf>,
+
+    /// Draw this utterance instead
+    #[arg(long, value_name = "KEY", requires = "plot")]
+    plot_key: Option<String>,
+
+    #[command(flatten)]
+    scores: Scores,
+}
+
+fn parse_frame_shift(text: &str) -> Result<f64, Box<dyn std::error::Error + Send + Sync>> {
+    let seconds = text.parse()?;
+    Ok(AlignmentView::new(&Alignment::default()).frame_shift(seconds).map(|_| seconds)?)
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        let compiler = self.scores.compiler()?;
+        let mut writer = AlignmentWriter::new(self.format, compiler.tokens(), &self.output)?;
+        if let Some(seconds) = self.frame_shift {
+            writer = writer.frame_shift(seconds);
+        }
+        if let Some(path) = self.plot {
+            writer = writer.plot(path, self.plot_key);
+        }
+        let options = AlignOptions::default().logits(self.scores.logits).open_ends(self.open_ends);
+        let printed = self.output.as_os_str() == "-";
+        self.scores
+            .for_each_group(&compiler, console, printed, |group| writer.write(group, options))?;
+        writer.commit()
+    }
+}

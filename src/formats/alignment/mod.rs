@@ -1,0 +1,91 @@
+//! Alignments as other programs take them.
+
+mod plot;
+mod textgrid;
+
+use serde_json::{Value, json};
+
+use super::FormatError;
+use crate::{Alignment, Label, Result, SymbolTable, WILDCARD};
+
+/// An [`Alignment`] with what it takes to show it: the tokens' names, and the length of a frame.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct AlignmentView<'a> {
+    alignment: &'a Alignment,
+    tokens: Option<&'a SymbolTable>,
+    frame_shift: Option<f64>,
+}
+
+impl<'a> AlignmentView<'a> {
+    /// Shows tokens by their ids, and times as frames.
+    pub fn new(alignment: &'a Alignment) -> Self {
+        Self { alignment, tokens: None, frame_shift: None }
+    }
+
+    /// Shows tokens by their names. The wildcard is `*`.
+    pub fn tokens(self, tokens: &'a SymbolTable) -> Self {
+        Self { tokens: Some(tokens), ..self }
+    }
+
+    /// Shows times in seconds, given the seconds from one frame to the next.
+    pub fn frame_shift(self, seconds: f64) -> Result<Self> {
+        if !(1e-7..=1e4).contains(&seconds) {
+            return Err(FormatError::BadFrameShift(seconds).into());
+        }
+        Ok(Self { frame_shift: Some(seconds), ..self })
+    }
+
+    /// The time at which `frame` starts, to the nanosecond, so that 35 × 0.02 shows as 0.7.
+    pub(crate) fn time(&self, frame: usize) -> f64 {
+        (frame as f64 * self.frame_shift.unwrap_or(1.0) * 1e9).round() / 1e9
+    }
+
+    pub(crate) fn token_name(&self, token: Label) -> String {
+        match self.tokens.and_then(|tokens| tokens.symbol(token)) {
+            Some(symbol) => symbol.into(),
+            None if token == WILDCARD => "*".into(),
+            None => token.to_string(),
+        }
+    }
+
+    /// One line of JSON: `key`, `score`, `path`, `tokens` and `words`. A score that is not finite is
+    /// null.
+    pub fn to_json(&self, key: &str) -> String {
+        let Alignment { score, path, tokens, words, .. } = self.alignment;
+        let time = |frame| self.frame_shift.map_or(json!(frame), |_| json!(self.time(frame)));
+        let tokens = tokens.iter().map(|span| {
+            let (token, start, end) = (self.token_name(span.token), time(span.start), time(span.end));
+            json!({"token": token, "id": span.token, "start": start, "end": end, "score": span.score})
+        });
+        let words = words.iter().map(|span| {
+            let (start, end) = (time(span.start), time(span.end));
+            let mut word =
+                json!({"word": span.word, "start": start, "end": end, "score": span.score});
+            if span.wildcard {
+                word["wildcard"] = true.into();
+            }
+            word
+        });
+        let (tokens, words): (Value, Value) = (tokens.collect(), words.collect());
+        json!({"key": key, "score": score, "path": path, "tokens": tokens, "words": words})
+            .to_string()
+    }
+
+    /// NIST's CTM: `key 1 start duration word confidence` for each word.
+    pub fn to_ctm(&self, key: &str) -> Result<String> {
+        let fit = |text: &str| match text.is_empty() || text.contains(char::is_whitespace) {
+            true => Err(FormatError::UnfitForCtm(text.into())),
+            false => Ok(()),
+        };
+        fit(key)?;
+        let mut text = String::new();
+        for span in &self.alignment.words {
+            fit(&span.word)?;
+            let (start, duration) = (self.time(span.start), self.time(span.end - span.start));
+            let confidence = if span.score.is_nan() { 0.0 } else { span.score };
+            text += &format!("{key} 1 {start} {duration} {} {confidence:.3}\n", span.word);
+        }
+        Ok(text)
+    }
+}

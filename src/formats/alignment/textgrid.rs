@@ -1,0 +1,72 @@
+//! Praat's long text form.
+
+use super::AlignmentView;
+
+/// Frames, and their text.
+type Interval = (usize, usize, String);
+
+impl AlignmentView<'_> {
+    /// A TextGrid with the interval tiers `words` and `tokens`.
+    ///
+    /// Praat has no interval without length, so a word without frames joins its neighbour's text.
+    pub fn to_textgrid(&self) -> String {
+        let mut words: Vec<Interval> = Vec::new();
+        for span in &self.alignment.words {
+            match words.last_mut() {
+                Some((_, _, text)) if span.start == span.end => *text += &format!(" {}", span.word),
+                Some((start, end, text)) if start == end => {
+                    (*start, *end, *text) = (span.start, span.end, format!("{text} {}", span.word));
+                }
+                _ => words.push((span.start, span.end, span.word.clone())),
+            }
+        }
+        let frames = self.alignment.path.len();
+        if let [(start, end, _)] = &mut words[..]
+            && start == end
+        {
+            (*start, *end) = (0, frames);
+        }
+        let tokens = self.alignment.tokens.iter();
+        let tokens = tokens.map(|span| (span.start, span.end, self.token_name(span.token)));
+
+        let end = self.time(frames);
+        let mut grid = format!(
+            "File type = \"ooTextFile\"\nObject class = \"TextGrid\"\n\n\
+             xmin = 0\nxmax = {end}\ntiers? <exists>\nsize = 2\nitem []:\n"
+        );
+        for (number, (name, spans)) in (1..).zip([("words", words), ("tokens", tokens.collect())]) {
+            let intervals = with_gaps(spans, frames);
+            grid += &format!(
+                "    item [{number}]:\n        class = \"IntervalTier\"\n        name = \"{name}\"\n        \
+                 xmin = 0\n        xmax = {end}\n        intervals: size = {}\n",
+                intervals.len()
+            );
+            for (number, (start, end, text)) in (1..).zip(intervals) {
+                let (start, end, text) =
+                    (self.time(start), self.time(end), text.replace('"', "\"\""));
+                grid += &format!(
+                    "        intervals [{number}]:\n            xmin = {start}\n            \
+                     xmax = {end}\n            text = \"{text}\"\n"
+                );
+            }
+        }
+        grid
+    }
+}
+
+/// A tier has to cover all of its time.
+fn with_gaps(spans: Vec<Interval>, frames: usize) -> Vec<Interval> {
+    let mut intervals = Vec::new();
+    let mut so_far = 0;
+    for span in spans {
+        if so_far < span.0 {
+            intervals.push((so_far, span.0, String::new()));
+        }
+        so_far = span.1;
+        intervals.push(span);
+    }
+    if so_far < frames {
+        intervals.push((so_far, frames, String::new()));
+    }
+    intervals
+}

@@ -1,0 +1,182 @@
+//! Aligning a corpus into files.
+
+use std::path::{Path, PathBuf};
+
+use super::ScoreGroup;
+use crate::corpus::{MlfEntry, MlfLabel, MlfWriter};
+use crate::formats::AlignmentView;
+use crate::pipeline::{OutputDir, OutputFile, PipelineError};
+use crate::{AlignOptions, Alignment, Result, SymbolTable};
+
+/// HTK counts time in these parts of a second.
+const HTK_UNITS: f64 = 1e7;
+const USUAL_FRAME_SHIFT: f64 = 0.01;
+
+/// A way to store alignments.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum AlignmentFormat {
+    /// A JSON object for each utterance: key, score, path, tokens, words
+    #[default]
+    Json,
+    /// A line for each word: key, channel, start, duration, word, confidence
+    Ctm,
+    /// A file for each utterance, for Praat, with words and tokens
+    #[cfg_attr(feature = "cli", value(name = "textgrid"))]
+    TextGrid,
+    /// An HTK label file of words, with their log-probabilities
+    Mlf,
+}
+
+/// Aligns groups of utterances and writes the results. Only JSON lists those that have no path.
+#[must_use]
+pub struct AlignmentWriter<'a> {
+    format: AlignmentFormat,
+    tokens: &'a SymbolTable,
+    sink: Sink,
+    mlf: Option<MlfWriter>,
+    frame_shift: Option<f64>,
+    has_assumed_shift: bool,
+    /// Until it is drawn: the picture's file, and the key of its utterance.
+    plot: Option<(PathBuf, Option<String>)>,
+    aligned: usize,
+}
+
+enum Sink {
+    File(OutputFile),
+    Directory(OutputDir),
+}
+
+impl<'a> AlignmentWriter<'a> {
+    /// For TextGrids, `output` is a directory, unless it is `-` or ends in `.TextGrid`, which is for one
+    /// utterance.
+    pub fn new(format: AlignmentFormat, tokens: &'a SymbolTable, output: &Path) -> Result<Self> {
+        let is_one_grid =
+            output.extension().is_some_and(|end| end.eq_ignore_ascii_case("textgrid"));
+        let mut mlf = None;
+        let sink =
+            if format == AlignmentFormat::TextGrid && !is_one_grid && output.as_os_str() != "-" {
+                Sink::Directory(OutputDir::create(output)?)
+            } else {
+                let mut file = OutputFile::create(output)?;
+                if format == AlignmentFormat::Mlf {
+                    file.write_with(|out| MlfWriter::start(out).map(|writer| mlf = Some(writer)))?;
+                }
+                Sink::File(file)
+            };
+        Ok(Self {
+            format,
+            tokens,
+            sink,
+            mlf,
+            frame_shift: None,
+            has_assumed_shift: false,
+            plot: None,
+            aligned: 0,
+        })
+    }
+
+    /// Gives times in seconds. Without it, JSON counts frames, and the other formats take the period
+    /// that an HTK file states, or else 10 ms with a warning.
+    pub fn frame_shift(self, seconds: f64) -> Self {
+        Self { frame_shift: Some(seconds), ..self }
+    }
+
+    /// Also draws the utterance `key`, or the first that has a path, as SVG.
+    pub fn plot(self, path: PathBuf, key: Option<String>) -> Self {
+        Self { plot: Some((path, key)), ..self }
+    }
+
+    /// Aligns and writes a group.
+    pub fn write(&mut self, group: &mut ScoreGroup<'_>, options: AlignOptions) -> Result<()> {
+        for (index, alignment) in group.align(options)?.iter().enumerate() {
+            let (key, has_path) = (&group.keys[index], alignment.score.is_finite());
+            if !has_path && self.format != AlignmentFormat::Json {
+                continue;
+            }
+            let mut view = AlignmentView::new(alignment).tokens(self.tokens);
+            if let Some(seconds) = self.shift_of(group, index)? {
+                view = view.frame_shift(seconds)?;
+            }
+            let is_wanted = |plot: &mut (_, Option<String>)| {
+                has_path && plot.1.as_ref().is_none_or(|k| k == key)
+            };
+            if let Some((path, _)) = self.plot.take_if(is_wanted) {
+                let picture =
+                    view.to_svg(group.scores[index].data(), group.scores[index].cols())?;
+                let mut file = OutputFile::create(path)?;
+                file.write_with(|out| out.write_all(picture.as_bytes()))?;
+                file.commit()?;
+            }
+            self.write_one(key, alignment, view)?;
+            self.aligned += usize::from(has_path);
+        }
+        Ok(())
+    }
+
+    fn shift_of(&mut self, group: &mut ScoreGroup<'_>, index: usize) -> Result<Option<f64>> {
+        if self.frame_shift.is_some() || self.format == AlignmentFormat::Json {
+            return Ok(self.frame_shift);
+        }
+        let stated = group.entries[index].shape()?.period.filter(|&period| period > 0);
+        if stated.is_none() && !std::mem::replace(&mut self.has_assumed_shift, true) {
+            group.warn(format!(
+                "frames are taken to be {USUAL_FRAME_SHIFT} s apart; see --frame-shift"
+            ));
+        }
+        Ok(Some(stated.map_or(USUAL_FRAME_SHIFT, |period| f64::from(period) / HTK_UNITS)))
+    }
+
+    fn write_one(
+        &mut self,
+        key: &str,
+        alignment: &Alignment,
+        view: AlignmentView<'_>,
+    ) -> Result<()> {
+        let file = match &mut self.sink {
+            Sink::File(file) => file,
+            Sink::Directory(directory) => {
+                let grid = view.to_textgrid();
+                return directory
+                    .write_with(key, "TextGrid", |out| out.write_all(grid.as_bytes()))
+                    .map(drop);
+            }
+        };
+        let text = match (self.format, self.mlf) {
+            (_, Some(mlf)) => {
+                return file.write_with(|out| mlf.write(&mlf_entry(key, alignment, view), out));
+            }
+            (AlignmentFormat::TextGrid, _) if self.aligned > 0 => {
+                return Err(PipelineError::SeveralTextGrids.into());
+            }
+            (AlignmentFormat::TextGrid, _) => view.to_textgrid(),
+            (AlignmentFormat::Ctm, _) => view.to_ctm(key)?,
+            _ => view.to_json(key) + "\n",
+        };
+        file.write_with(|out| out.write_all(text.as_bytes()))
+    }
+
+    /// Puts the files in place. It is an error if there is nothing to show.
+    pub fn commit(self) -> Result<()> {
+        if let Some((_, Some(key))) = self.plot {
+            return Err(PipelineError::NothingToPlot(key).into());
+        }
+        if self.aligned == 0 && (self.format != AlignmentFormat::Json || self.plot.is_some()) {
+            return Err(PipelineError::NothingAligned.into());
+        }
+        match self.sink {
+            Sink::File(file) => file.commit(),
+            Sink::Directory(directory) => directory.commit(),
+        }
+    }
+}
+
+fn mlf_entry(key: &str, alignment: &Alignment, view: AlignmentView<'_>) -> MlfEntry {
+    let time = |frame| (view.time(frame) * HTK_UNITS).round();
+    let labels = alignment.words.iter().map(|span| {
+        let score = alignment.frame_scores[span.start..span.end].iter().sum();
+        MlfLabel::new(&span.word).with_times(time(span.start), time(span.end)).with_score(score)
+    });
+    MlfEntry::for_key(key, "rec", labels.collect())
+}

@@ -1,0 +1,146 @@
+//! Reading the scores of a few utterances at a time.
+
+use std::io::Write;
+
+use rayon::prelude::*;
+use serde_json::json;
+
+use crate::corpus::{Matrices, Matrix, MatrixEntry};
+use crate::pipeline::{PipelineError, TargetBatch};
+use crate::{
+    AlignOptions, Alignment, Emissions, Error, ErrorKind, Excerpt, FsaVec, GraphCompiler,
+    LossOptions, Result, ScoreError, align, loss,
+};
+
+/// A group ends once its scores have this size.
+const GROUP_BYTES: usize = 64 << 20;
+
+/// Pairs the batches of [`Targets::with_matrices`](crate::pipeline::Targets::with_matrices) with their
+/// scores, which are read as `f32`.
+pub struct Scorer<'a> {
+    compiler: &'a GraphCompiler,
+    matrices: &'a Matrices,
+    has_warned_of_classes: bool,
+}
+
+/// Consecutive utterances, with their graphs and scores.
+pub struct ScoreGroup<'a> {
+    pub(super) keys: &'a [String],
+    pub(super) entries: &'a [&'a MatrixEntry],
+    pub(super) scores: Vec<Matrix<f32>>,
+    graphs: FsaVec,
+    warnings: &'a mut dyn FnMut(String),
+}
+
+impl<'a> Scorer<'a> {
+    /// Scores the graphs of `compiler` against `matrices`.
+    pub fn new(compiler: &'a GraphCompiler, matrices: &'a Matrices) -> Self {
+        Self { compiler, matrices, has_warned_of_classes: false }
+    }
+
+    /// Hands `batch` to `work` in groups that fit in memory, and tells `warn` of what looks wrong.
+    pub fn for_each_group(
+        &mut self,
+        batch: &TargetBatch,
+        mut warn: impl FnMut(String),
+        mut work: impl FnMut(&mut ScoreGroup<'_>) -> Result<()>,
+    ) -> Result<()> {
+        let entry = |&position: &usize| self.matrices.entries().get(position);
+        let entries: Option<Vec<_>> = batch.positions.iter().map(entry).collect();
+        let entries = entries.filter(|entries| entries.len() == batch.keys.len());
+        let entries = entries.ok_or(ScoreError::OtherScores)?;
+        let shapes = in_order(&entries, MatrixEntry::shape)?;
+        let mut start = 0;
+        while let Some(first) = shapes.get(start) {
+            let mut bytes = 0;
+            let fits = shapes[start..].iter().take_while(|shape| {
+                let fits = bytes < GROUP_BYTES && shape.dim == first.dim;
+                bytes += shape.frames * shape.dim * size_of::<f32>();
+                fits
+            });
+            let group = start..start + fits.count();
+            let classes = self.compiler.tokens().num_classes();
+            if first.dim != classes && first.frames > 0 && !self.has_warned_of_classes {
+                self.has_warned_of_classes = true;
+                let (place, found) = (entries[start].place(), first.dim);
+                warn(format!(
+                    "{place}: the scores have {found} columns, and the table {classes} classes"
+                ));
+            }
+            let targets = batch.ids.select(&group.clone().collect::<Vec<_>>())?;
+            work(&mut ScoreGroup {
+                keys: &batch.keys[group.clone()],
+                entries: &entries[group.clone()],
+                scores: in_order(&entries[group.clone()], MatrixEntry::read)?,
+                graphs: self.compiler.compile(&targets)?,
+                warnings: &mut warn,
+            })?;
+            start = group.end;
+        }
+        Ok(())
+    }
+}
+
+/// Reads on threads, and gives the first entry's error.
+fn in_order<T: Send>(
+    entries: &[&MatrixEntry],
+    read: fn(&MatrixEntry) -> Result<T>,
+) -> Result<Vec<T>> {
+    entries.par_iter().map(|entry| read(entry)).collect::<Vec<_>>().into_iter().collect()
+}
+
+impl ScoreGroup<'_> {
+    /// Writes a line of JSON for each utterance: `key`, `frames`, and `loss`, which is null unless it
+    /// is finite.
+    pub fn write_losses(&mut self, logits: bool, mut out: impl Write) -> Result<()> {
+        let options = LossOptions::default().logits(logits).gradient(false);
+        let losses = self.score(|graphs, emissions| loss(graphs, emissions, options))?;
+        for (index, &loss) in losses.values().iter().enumerate() {
+            self.warn_unless_finite(index, loss);
+            let (key, frames) = (&self.keys[index], self.scores[index].rows());
+            writeln!(out, "{}", json!({"key": key, "frames": frames, "loss": loss}))?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn align(&mut self, options: AlignOptions) -> Result<Vec<Alignment>> {
+        let alignments = self.score(|graphs, emissions| align(graphs, emissions, options))?;
+        (0..alignments.len())
+            .for_each(|index| self.warn_unless_finite(index, alignments[index].score));
+        Ok(alignments)
+    }
+
+    pub(super) fn warn(&mut self, warning: String) {
+        (self.warnings)(warning);
+    }
+
+    /// Names the utterance in an error by its key and file.
+    fn score<T>(&self, score: impl Fn(&FsaVec, &Emissions<'_, f32>) -> Result<T>) -> Result<T> {
+        // Kaldi's empty matrix has no columns either.
+        let classes =
+            Some(self.scores[0].cols()).filter(|&cols| cols > 0).unwrap_or(i32::MAX as usize);
+        let emissions = Emissions::from_matrices(self.scores.iter().map(Matrix::data), classes)?;
+        score(&self.graphs, &emissions).map_err(|error| match error.kind() {
+            &ErrorKind::Score(ScoreError::LabelOutOfRange { utterance, label, classes }) => {
+                let key = self.keys[utterance].clone();
+                Error::at(
+                    self.entries[utterance].place(),
+                    PipelineError::TooFewClasses { key, label, classes },
+                )
+            }
+            _ => error,
+        })
+    }
+
+    fn warn_unless_finite(&mut self, index: usize, score: f64) {
+        let (place, key) = (self.entries[index].place(), Excerpt(&self.keys[index]));
+        if score.is_nan() {
+            self.warn(format!("{place}: the scores of {key} hold NaN or infinity"));
+        } else if score.is_infinite() {
+            self.warn(format!(
+                "{place}: {key} has no path in its {} frames",
+                self.scores[index].rows()
+            ));
+        }
+    }
+}

@@ -6,7 +6,7 @@ use std::sync::Arc as Shared;
 use rayon::prelude::*;
 
 use super::{
-    Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Size, Topology, WordChains, build,
+    Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Part, Size, Topology, WordChains, build,
 };
 use crate::cuda::Gpu;
 use crate::{Device, Result, TokenIds};
@@ -18,6 +18,9 @@ use crate::{Device, Result, TokenIds};
 pub struct FsaVec {
     pub(crate) storage: Storage,
     pub(crate) chains: Option<Chains>,
+    pub(crate) words: Option<Shared<WordChains>>,
+    /// What was uploaded, if the storage is a GPU's copy of it. Reading it saves a download.
+    original: Option<Shared<Arrays>>,
 }
 
 #[derive(Clone)]
@@ -60,14 +63,12 @@ impl FsaVec {
         Ok(arrays.into())
     }
 
-    #[allow(dead_code)]
     pub(crate) fn of_chains(storage: Storage, chains: Chains) -> Self {
-        Self { storage, chains: Some(chains) }
+        Self { storage, chains: Some(chains), words: None, original: None }
     }
 
-    /// The graphs of `words` on the CPU.
-    pub(crate) fn of_words(words: WordChains) -> Result<Self> {
-        Ok(words.expand()?.into())
+    pub(crate) fn of_words((words, arrays): (WordChains, Arrays)) -> Self {
+        Self { words: Some(words.into()), ..arrays.into() }
     }
 
     /// The number of graphs.
@@ -113,22 +114,36 @@ impl FsaVec {
         self.chains.as_ref().map(|chains| (chains.topology, &chains.targets))
     }
 
+    /// The strings of word ids, if the graphs are as [`word_graphs`](crate::word_graphs) made them.
+    pub fn word_targets(&self) -> Option<&TokenIds> {
+        self.words.as_ref().map(|words| &words.targets)
+    }
+
+    /// If there is a word graph at `index`, the part of the transcript that each of its arcs starts
+    /// a token of. The other arcs read a blank, ε, or the same token again.
+    pub fn word_parts(&self, index: usize) -> Option<Vec<Option<Part>>> {
+        self.words.as_ref().filter(|_| index < self.len()).map(|words| words.parts(index))
+    }
+
     /// This batch on `device`. Nothing is copied if it is there already.
     pub fn to(&self, device: Device) -> Result<Self> {
-        let storage = match device {
-            _ if device == self.device() => self.storage.clone(),
-            Device::Cpu => Storage::Host(self.host()?),
+        if device == self.device() {
+            return Ok(self.clone());
+        }
+        let host = self.host()?;
+        let (storage, original) = match device {
+            Device::Cpu => (Storage::Host(host), None),
             Device::Cuda(ordinal) => {
-                Storage::Cuda(DeviceArrays::upload(Gpu::get(ordinal)?, &*self.host()?)?.into())
+                (Storage::Cuda(DeviceArrays::upload(Gpu::get(ordinal)?, &host)?.into()), Some(host))
             }
         };
-        Ok(Self { storage, ..self.clone() })
+        Ok(Self { storage, original, ..self.clone() })
     }
 
     pub(crate) fn host(&self) -> Result<Shared<Arrays>> {
-        match &self.storage {
-            Storage::Host(arrays) => Ok(arrays.clone()),
-            Storage::Cuda(arrays) => Ok(arrays.download(0..self.len())?.into()),
+        match (&self.storage, &self.original) {
+            (Storage::Host(arrays), _) | (_, Some(arrays)) => Ok(arrays.clone()),
+            (Storage::Cuda(arrays), None) => Ok(arrays.download(0..self.len())?.into()),
         }
     }
 
@@ -137,9 +152,13 @@ impl FsaVec {
         if index >= self.len() {
             return Err(FsaError::NoSuchGraph { index, len: self.len() }.into());
         }
-        match &self.storage {
-            Storage::Host(arrays) => Ok(Fsa::within(arrays.clone(), index)),
-            Storage::Cuda(arrays) => Ok(Fsa::within(arrays.download(index..index + 1)?.into(), 0)),
+        match (&self.storage, &self.original) {
+            (Storage::Host(arrays), _) | (_, Some(arrays)) => {
+                Ok(Fsa::within(arrays.clone(), index))
+            }
+            (Storage::Cuda(arrays), None) => {
+                Ok(Fsa::within(arrays.download(index..index + 1)?.into(), 0))
+            }
         }
     }
 
@@ -157,6 +176,9 @@ impl FsaVec {
         if let Some((topology, targets)) = self.token_chains() {
             selected.chains = Some(Chains { topology, targets: targets.select(indices)? });
         }
+        if let Some(words) = &self.words {
+            selected.words = Some(words.select(indices)?.into());
+        }
         selected.to(self.device())
     }
 
@@ -170,7 +192,9 @@ impl FsaVec {
             }
             fsas.extend(batch.to_fsas()?);
         }
-        Self { chains: Chains::concat(batches), ..Self::from_fsas(&fsas)? }.to(device)
+        let words: Option<Vec<_>> = batches.iter().map(|batch| batch.words.as_deref()).collect();
+        let words = words.and_then(|words| WordChains::concat(&words)).map(Shared::new);
+        Self { chains: Chains::concat(batches), words, ..Self::from_fsas(&fsas)? }.to(device)
     }
 
     /// Applies an operation such as [`Fsa::connect`] to each graph, on the CPU's threads. The
@@ -194,7 +218,7 @@ impl Chains {
 
 impl From<Arrays> for FsaVec {
     fn from(arrays: Arrays) -> Self {
-        Self { storage: Storage::Host(arrays.into()), chains: None }
+        Self { storage: Storage::Host(arrays.into()), chains: None, words: None, original: None }
     }
 }
 

@@ -1,150 +1,198 @@
 //! A topology applied by rule to a graph of tokens, in time proportional to the result.
 
+use std::sync::Arc as Shared;
+
 use super::{
-    Arc, Arrays, EPSILON, Fsa, FsaError, NOT_FINAL, Size, StateId, Topology, Writer, build,
+    Arc, Arrays, EPSILON, FsaError, NOT_FINAL, Size, StateId, TokenGraph, Topology, Writer, build,
 };
 use crate::Label;
 
-/// A graph of tokens with no ε on its input side, as a topology turns it into a graph of frames.
+/// A graph of tokens, as a topology turns it into a graph of frames.
 ///
 /// Each of its states, here called nodes, gives a blank state. Unless the topology is minimal it
 /// also gives a token state for each token by which it is entered. A node's token states precede
 /// its blank state, but for the start, so an order in which arcs lead forward is kept.
-pub(crate) struct Expansion<'a> {
-    graph: &'a Fsa,
+pub(crate) struct Expansion {
+    graph: Shared<TokenGraph>,
     topology: Topology,
     blank: Label,
-    /// The node and the token of each state.
-    states: Vec<(StateId, Label)>,
-    blank_state_of_node: Vec<StateId>,
-    /// For each arc of the graph, the state that it enters.
-    state_of_arc: Vec<StateId>,
+    nodes: Vec<Node>,
+    /// The tokens that enter each node after its first, in order. Most nodes have none.
+    further: Vec<(StateId, Label)>,
+    size: Size,
 }
 
-/// What an arc of the result does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Step {
-    /// It starts the token of the arc at this position in the graph of tokens.
-    Start(usize),
-    /// It reads the last token again.
-    Hold,
-    /// It reads a blank, or nothing.
-    Rest,
+#[derive(Clone, Copy)]
+struct Node {
+    /// The first token that enters it, or ε if it has no token state.
+    token: Label,
+    token_state: StateId,
+    blank_state: StateId,
+    /// Its run of `further`.
+    further: (u32, u32),
 }
 
 /// Takes the states of the result in order, each followed by its arcs.
 trait Sink {
     fn state(&mut self, final_score: f32);
-    fn arc(&mut self, arc: Arc, step: Step);
+    /// `origin` is the position of the arc whose token this one starts.
+    fn arc(&mut self, arc: Arc, origin: Option<usize>);
 }
 
-impl<'a> Expansion<'a> {
-    pub(crate) fn new(graph: &'a Fsa, topology: Topology, blank: Label) -> Self {
-        let arcs = graph.arcs();
-        let mut entering: Vec<(StateId, Label, u32)> = match topology {
-            Topology::Minimal => Vec::new(),
-            _ => (0..).zip(arcs).map(|(at, arc)| (arc.next, arc.input, at)).collect(),
-        };
-        entering.sort_unstable_by_key(|&(node, token, _)| u64::from(node) << 32 | u64::from(token));
-
-        // Without token states, an arc enters the blank state, which has its node's number.
-        let mut state_of_arc: Vec<StateId> = arcs.iter().map(|arc| arc.next).collect();
-        let mut states = Vec::with_capacity(graph.num_states() + entering.len());
-        let mut blank_state_of_node = Vec::with_capacity(graph.num_states());
-        let mut entering = entering.into_iter().peekable();
-        for node in graph.states() {
-            if node == 0 {
-                blank_state_of_node.push(0);
-                states.push((node, blank));
-            }
-            while let Some((_, token, at)) = entering.next_if(|&(next, ..)| next == node) {
-                if states.last() != Some(&(node, token)) {
-                    states.push((node, token));
-                }
-                state_of_arc[at as usize] = states.len() as StateId - 1;
-            }
-            if node != 0 {
-                blank_state_of_node.push(states.len() as StateId);
-                states.push((node, blank));
+impl Expansion {
+    pub(crate) fn new(graph: Shared<TokenGraph>, topology: Topology, blank: Label) -> Self {
+        let unentered = Node { token: EPSILON, token_state: 0, blank_state: 0, further: (0, 0) };
+        let (mut nodes, mut further) = (vec![unentered; graph.num_states()], Vec::new());
+        for arc in graph.arcs().iter().filter(|_| topology != Topology::Minimal) {
+            let first = &mut nodes[arc.next as usize].token;
+            if *first == EPSILON {
+                *first = arc.input;
+            } else if *first != arc.input {
+                further.push((arc.next, arc.input));
             }
         }
-        Self { graph, topology, blank, states, blank_state_of_node, state_of_arc }
+        further.sort_unstable();
+        further.dedup();
+
+        let (mut size, mut end) = (Size::default(), 0);
+        for (id, node) in (0..).zip(&mut nodes) {
+            let start = end;
+            end += further[start..].iter().take_while(|&&(entered, _)| entered == id).count();
+            let tokens = u64::from(node.token != EPSILON) + (end - start) as u64;
+            node.further = (start as u32, end as u32);
+            (node.token_state, node.blank_state) = match id {
+                0 => (1, 0),
+                _ => (size.states as StateId, (size.states + tokens) as StateId),
+            };
+
+            let arcs = graph.arcs_from(id);
+            let is_repeat = |arc: &&Arc| node.rank(arc.input, &further).is_some();
+            let onward = tokens * arcs.len() as u64;
+            size.states += 1 + tokens;
+            size.arcs += 1 + arcs.len() as u64 + 2 * tokens;
+            size.arcs += match topology {
+                Topology::Standard => onward - arcs.iter().filter(is_repeat).count() as u64,
+                Topology::Modified => onward,
+                Topology::Compact | Topology::Minimal => 0,
+            };
+        }
+        Self { graph, topology, blank, nodes, further, size }
+    }
+
+    pub(crate) fn into_graph(self) -> Shared<TokenGraph> {
+        self.graph
     }
 
     /// The graph of frames for each expansion.
-    pub(crate) fn build(expansions: &[(Self, Size)]) -> Result<Arrays, FsaError> {
-        build(expansions.iter().map(|&(_, size)| size), |index, out| expansions[index].0.emit(out))
+    pub(crate) fn build(expansions: &[Self]) -> Result<Arrays, FsaError> {
+        build(expansions.iter().map(|one| one.size), |index, out| expansions[index].emit(out))
     }
 
-    /// This expansion and the size of its result.
-    pub(crate) fn measured(self) -> (Self, Size) {
-        let mut size = Size::default();
-        self.emit(&mut size);
-        (self, size)
-    }
-
-    /// What each arc of the result does.
-    pub(crate) fn steps(&self) -> Vec<Step> {
-        let mut steps = Vec::new();
-        self.emit(&mut steps);
-        steps
+    /// For each arc of the result that starts a token, the position of that token's arc.
+    pub(crate) fn origins(&self) -> Vec<Option<usize>> {
+        let mut origins = Vec::new();
+        self.emit(&mut origins);
+        origins
     }
 
     /// The arcs have the order that token chains have.
-    #[inline]
+    #[inline(always)]
     fn emit(&self, out: &mut impl Sink) {
-        let Self { graph, topology, blank, .. } = *self;
-        for (state, &(node, token)) in (0..).zip(&self.states) {
-            let blank_state = self.blank_state_of_node[node as usize];
-            let hold = Arc::new(token, EPSILON, state);
-            if token != blank && topology == Topology::Compact {
-                out.state(NOT_FINAL);
-                out.arc(hold, Step::Hold);
-                out.arc(Arc::new(EPSILON, EPSILON, blank_state), Step::Rest);
-                continue;
+        for (id, node) in (0..).zip(&self.nodes) {
+            if id == 0 {
+                self.emit_blank_state(id, node, out);
             }
-            out.state(graph.final_score(node));
-            out.arc(Arc::new(blank, EPSILON, blank_state), Step::Rest);
-            if token != blank {
-                out.arc(hold, Step::Hold);
-            }
-            let arcs = graph.arcs_from(node);
-            let Some(first) = arcs.first().and_then(|arc| graph.arcs().element_offset(arc)) else {
-                continue;
-            };
-            for (at, arc) in (first..).zip(arcs) {
-                if arc.input != token || topology != Topology::Standard {
-                    out.arc(Arc { next: self.state_of_arc[at], ..*arc }, Step::Start(at));
+            if node.token != EPSILON {
+                self.emit_token_state(id, node, node.token, node.token_state, out);
+                for (state, &(_, token)) in (node.token_state + 1..).zip(node.run(&self.further)) {
+                    self.emit_token_state(id, node, token, state, out);
                 }
             }
+            if id != 0 {
+                self.emit_blank_state(id, node, out);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn emit_blank_state(&self, id: StateId, node: &Node, out: &mut impl Sink) {
+        out.state(self.graph.final_score(id));
+        out.arc(Arc::new(self.blank, EPSILON, node.blank_state), None);
+        self.emit_onward(id, EPSILON, out);
+    }
+
+    #[inline(always)]
+    fn emit_token_state(
+        &self,
+        id: StateId,
+        node: &Node,
+        token: Label,
+        state: StateId,
+        out: &mut impl Sink,
+    ) {
+        let hold = Arc::new(token, EPSILON, state);
+        if self.topology == Topology::Compact {
+            out.state(NOT_FINAL);
+            out.arc(hold, None);
+            out.arc(Arc::new(EPSILON, EPSILON, node.blank_state), None);
+        } else {
+            out.state(self.graph.final_score(id));
+            out.arc(Arc::new(self.blank, EPSILON, node.blank_state), None);
+            out.arc(hold, None);
+            self.emit_onward(
+                id,
+                if self.topology == Topology::Standard { token } else { EPSILON },
+                out,
+            );
+        }
+    }
+
+    /// Starts each token that leaves a node, except `barred`.
+    #[inline(always)]
+    fn emit_onward(&self, id: StateId, barred: Label, out: &mut impl Sink) {
+        let arcs = self.graph.arc_positions(id).zip(self.graph.arcs_from(id));
+        for (origin, arc) in arcs.filter(|(_, arc)| arc.input != barred) {
+            let node = &self.nodes[arc.next as usize];
+            let rank = node.rank(arc.input, &self.further);
+            let next = rank.map_or(node.blank_state, |rank| node.token_state + rank);
+            out.arc(Arc { next, ..*arc }, Some(origin));
         }
     }
 }
 
-impl Sink for Size {
-    fn state(&mut self, _: f32) {
-        self.states += 1;
+impl Node {
+    #[inline(always)]
+    fn run<'a>(&self, further: &'a [(StateId, Label)]) -> &'a [(StateId, Label)] {
+        &further[self.further.0 as usize..self.further.1 as usize]
     }
 
-    fn arc(&mut self, _: Arc, _: Step) {
-        self.arcs += 1;
+    /// Which of its token states is that of `token`.
+    #[inline(always)]
+    fn rank(&self, token: Label, further: &[(StateId, Label)]) -> Option<u32> {
+        if token == self.token {
+            return Some(0);
+        }
+        let found = self.run(further).binary_search_by_key(&token, |&(_, other)| other);
+        found.ok().map(|position| position as u32 + 1)
     }
 }
 
 impl Sink for Writer<'_> {
+    #[inline(always)]
     fn state(&mut self, final_score: f32) {
         Writer::state(self, final_score);
     }
 
-    fn arc(&mut self, arc: Arc, _: Step) {
+    #[inline(always)]
+    fn arc(&mut self, arc: Arc, _: Option<usize>) {
         Writer::arc(self, arc);
     }
 }
 
-impl Sink for Vec<Step> {
+impl Sink for Vec<Option<usize>> {
     fn state(&mut self, _: f32) {}
 
-    fn arc(&mut self, _: Arc, step: Step) {
-        self.push(step);
+    fn arc(&mut self, _: Arc, origin: Option<usize>) {
+        self.push(origin);
     }
 }

@@ -5,13 +5,12 @@ mod batch;
 mod build;
 mod device;
 mod error;
-#[allow(dead_code)]
 mod expansion;
 mod memory;
 mod ops;
 mod single;
+mod token_graph;
 mod topology;
-#[allow(dead_code)]
 mod words;
 
 pub(crate) use arrays::Arrays;
@@ -20,12 +19,13 @@ pub(crate) use batch::{Chains, Storage};
 pub(crate) use build::{Size, Writer, build};
 pub(crate) use device::{DeviceArrays, GraphAddresses};
 pub use error::FsaError;
-pub(crate) use expansion::{Expansion, Step};
+pub(crate) use expansion::Expansion;
 pub(crate) use memory::reserve;
 pub use single::Fsa;
+pub(crate) use token_graph::TokenGraph;
 pub use topology::Topology;
 pub use words::Part;
-pub(crate) use words::{MIN_TRANSCRIPTS_TO_SHARE, Spelled, WordChains};
+pub(crate) use words::WordChains;
 
 use crate::Label;
 

@@ -5,11 +5,11 @@ use std::sync::Arc as Shared;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::{Arrays, Expansion, Fsa, FsaError, Step, Topology};
+use super::{Arrays, Expansion, TokenGraph, Topology};
 use crate::{Label, Result, TokenIds};
 
 /// Waking a thread costs about as much as expanding this many transcripts.
-pub(crate) const MIN_TRANSCRIPTS_TO_SHARE: usize = 8;
+const MIN_TRANSCRIPTS_TO_SHARE: usize = 8;
 
 /// The part of a transcript that a token belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,14 +27,6 @@ pub enum Part {
     },
 }
 
-/// The ways to spell one transcript in tokens.
-pub(crate) struct Spelled {
-    /// No input is ε or the blank.
-    pub(crate) tokens: Fsa,
-    /// One for each arc.
-    pub(crate) parts: Vec<Part>,
-}
-
 /// What a batch of word graphs was compiled from.
 #[derive(Clone)]
 pub(crate) struct WordChains {
@@ -42,27 +34,35 @@ pub(crate) struct WordChains {
     pub(crate) blank: Label,
     /// Word ids.
     pub(crate) targets: TokenIds,
-    pub(crate) spelled: Vec<Shared<Spelled>>,
+    /// The ways to spell each target.
+    pub(crate) spelled: Vec<Shared<TokenGraph>>,
 }
 
 impl WordChains {
-    /// The graphs of frames.
-    pub(crate) fn expand(&self) -> Result<Arrays, FsaError> {
-        let graphs = (0..self.spelled.len()).into_par_iter().with_min_len(MIN_TRANSCRIPTS_TO_SHARE);
-        Expansion::build(&graphs.map(|index| self.expansion(index).measured()).collect::<Vec<_>>())
+    /// Spells the target at each index, and gives the graphs of frames too.
+    pub(crate) fn compile(
+        topology: Topology,
+        blank: Label,
+        targets: &TokenIds,
+        spell: impl Fn(usize) -> Result<TokenGraph> + Sync,
+    ) -> Result<(Self, Arrays)> {
+        let expand = |index| Ok(Expansion::new(spell(index)?.into(), topology, blank));
+        let alone = rayon::current_num_threads() == 1;
+        let least = if alone { usize::MAX } else { MIN_TRANSCRIPTS_TO_SHARE };
+        // Collected in full, so that the error is the first target's at any thread count.
+        let results: Vec<Result<_>> =
+            (0..targets.len()).into_par_iter().with_min_len(least).map(expand).collect();
+        let expansions = results.into_iter().collect::<Result<Vec<_>>>()?;
+        let arrays = Expansion::build(&expansions)?;
+        let spelled = expansions.into_iter().map(Expansion::into_graph).collect();
+        Ok((Self { topology, blank, targets: targets.clone(), spelled }, arrays))
     }
 
     /// For each arc of the graph at `index` that starts a token, the part that it belongs to.
     pub(crate) fn parts(&self, index: usize) -> Vec<Option<Part>> {
-        let part = |step| match step {
-            Step::Start(arc) => Some(self.spelled[index].parts[arc]),
-            Step::Hold | Step::Rest => None,
-        };
-        self.expansion(index).steps().into_iter().map(part).collect()
-    }
-
-    fn expansion(&self, index: usize) -> Expansion<'_> {
-        Expansion::new(&self.spelled[index].tokens, self.topology, self.blank)
+        let spelled = &self.spelled[index];
+        let origins = Expansion::new(spelled.clone(), self.topology, self.blank).origins();
+        origins.into_iter().map(|origin| Some(spelled.parts()[origin?])).collect()
     }
 
     pub(super) fn select(&self, indices: &[usize]) -> Result<Self> {

@@ -1,11 +1,16 @@
 //! Graphs through serde. A released version never changes: add a variant instead.
 //!
 //! A batch of token chains is stored as its targets and compiled again when it is opened, which is
-//! smaller than its arcs and cannot disagree with them. A batch opens on the CPU.
+//! smaller than its arcs and cannot disagree with them. So are word graphs, from their graphs of
+//! tokens. A batch opens on the CPU.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
-use crate::{Arc, Device, Fsa, FsaVec, Label, StateId, TokenIds, Topology, ctc_graphs};
+use crate::fsa::{TokenGraph, WordChains};
+use crate::{
+    Arc, Device, Fsa, FsaVec, Label, MAX_ID, Part, StateId, TokenIds, Topology, WILDCARD,
+    ctc_graphs,
+};
 
 #[derive(Serialize, Deserialize)]
 enum StoredFsa {
@@ -23,6 +28,8 @@ enum StoredBatch {
     GraphsV1(Vec<Fsa>),
     #[serde(rename = "ctcgraph.chains.v1")]
     ChainsV1 { topology: Topology, targets: TokenIds },
+    #[serde(rename = "ctcgraph.words.v1")]
+    WordsV1 { topology: Topology, blank: Label, targets: TokenIds, spelled: Vec<(Fsa, Vec<Part>)> },
 }
 
 /// Minus infinity is `None`, since JSON has no such number.
@@ -58,11 +65,19 @@ impl<'de> Deserialize<'de> for Fsa {
 
 impl Serialize for FsaVec {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        match self.token_chains() {
-            Some((topology, targets)) => {
+        match (self.token_chains(), self.words.as_deref()) {
+            (Some((topology, targets)), _) => {
                 StoredBatch::ChainsV1 { topology, targets: targets.clone() }
             }
-            None => StoredBatch::GraphsV1(self.to_fsas().map_err(ser::Error::custom)?),
+            (_, Some(WordChains { topology, blank, targets, spelled })) => StoredBatch::WordsV1 {
+                topology: *topology,
+                blank: *blank,
+                targets: targets.clone(),
+                spelled: (spelled.iter().map(|one| Ok((one.to_fsa()?, one.parts().to_vec()))))
+                    .collect::<crate::Result<_>>()
+                    .map_err(ser::Error::custom)?,
+            },
+            _ => StoredBatch::GraphsV1(self.to_fsas().map_err(ser::Error::custom)?),
         }
         .serialize(serializer)
     }
@@ -75,7 +90,30 @@ impl<'de> Deserialize<'de> for FsaVec {
             StoredBatch::ChainsV1 { topology, targets } => {
                 ctc_graphs(&targets, topology, Device::Cpu)
             }
+            StoredBatch::WordsV1 { topology, blank, targets, spelled } => {
+                if !is_sound(blank, &targets, &spelled) {
+                    return Err(de::Error::custom("a graph of tokens does not fit its words"));
+                }
+                let spell = |at: usize| Ok(TokenGraph::new(&spelled[at].0, spelled[at].1.clone()));
+                WordChains::compile(topology, blank, &targets, spell).map(Self::of_words)
+            }
         }
         .map_err(de::Error::custom)
     }
+}
+
+fn is_sound(blank: Label, targets: &TokenIds, spelled: &[(Fsa, Vec<Part>)]) -> bool {
+    let fits = |target: &[Label], (tokens, parts): &(Fsa, Vec<Part>)| {
+        let is_token = |arc: &Arc| arc.input != blank && arc.input <= WILDCARD;
+        let is_in_target = |part: &Part| match *part {
+            Part::Word { position, .. } => (position as usize) < target.len(),
+            Part::Silence => true,
+        };
+        parts.len() == tokens.arcs().len()
+            && tokens.arcs().iter().all(is_token)
+            && parts.iter().all(is_in_target)
+    };
+    blank <= MAX_ID
+        && spelled.len() == targets.len()
+        && targets.iter().zip(spelled).all(|(target, spelled)| fits(target, spelled))
 }

@@ -3,6 +3,8 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod batches;
+
 #[cfg(feature = "cli")]
 mod commands;
 mod dictionaries;

@@ -19,6 +19,8 @@ use crate::{Label, Place, Result, SymbolTable, TokenIds, Vocabulary};
 
 /// Texts are shared among threads in pieces of about this size; one piece is encoded in place.
 const PIECE_BYTES: usize = 128 << 10;
+/// The same for words and for SentencePiece, which take far longer for each byte.
+const SLOW_PIECE_BYTES: usize = 16 << 10;
 
 /// Entries of [`Tokenizer::shortcuts`] that are not ids.
 const WHITE_SPACE: Label = Label::MAX;
@@ -115,8 +117,10 @@ impl Tokenizer {
     /// Places, in the tally and in an error, are [`Place::Text`].
     pub fn encode<T: AsRef<str> + Sync>(&self, texts: &[T]) -> Result<(TokenIds, Unknowns)> {
         let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();
-        let piece_len = texts.len().div_ceil(bytes / PIECE_BYTES + 1);
-        if piece_len == texts.len() {
+        let is_slow = self.model.is_some() || self.speller.spells_words();
+        let piece_bytes = if is_slow { SLOW_PIECE_BYTES } else { PIECE_BYTES };
+        let piece_len = texts.len().div_ceil(bytes / piece_bytes + 1);
+        if piece_len == texts.len() || rayon::current_num_threads() == 1 {
             let (flat, unknowns) = self.encode_piece(texts, 0)?;
             return Ok((flat.finish(), unknowns));
         }

@@ -37,11 +37,10 @@ pub struct Spelling<'a> {
 
 #[derive(Default)]
 struct Entries {
-    /// In the lexicon's order.
+    /// Grouped by word, in the table's order.
     list: Vec<Entry>,
+    /// In the lexicon's order.
     tokens: Vec<Label>,
-    /// Positions in `list`, grouped by word in the table's order.
-    by_word: Vec<usize>,
     /// Where each word's group starts, and then where the last one ends.
     word_starts: Vec<usize>,
 }
@@ -161,14 +160,16 @@ impl Vocabulary {
     /// The pronunciations of `word`, in the lexicon's order. An unlisted id has none.
     #[inline]
     pub fn spellings(&self, word: Label) -> impl ExactSizeIterator<Item = Spelling<'_>> + Clone {
-        let Entries { list, by_word, word_starts, .. } = &*self.entries;
+        let Entries { list, word_starts, .. } = &*self.entries;
         let group = self.words.position(word).map(|at| word_starts[at]..word_starts[at + 1]);
-        by_word[group.unwrap_or(0..0)].iter().map(|&at| self.entries.spelling(&list[at]))
+        list[group.unwrap_or(0..0)].iter().map(|entry| self.entries.spelling(entry))
     }
 
     /// Every pronunciation with its word, in the lexicon's order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Label, Spelling<'_>)> + Clone {
-        self.entries.list.iter().map(|entry| (entry.word, self.entries.spelling(entry)))
+        let mut entries: Vec<&Entry> = self.entries.list.iter().collect();
+        entries.sort_by_key(|entry| entry.tokens.start);
+        entries.into_iter().map(|entry| (entry.word, self.entries.spelling(entry)))
     }
 }
 
@@ -209,12 +210,11 @@ impl Entries {
         if tokens.symbol(blank).is_none() {
             return Err(ErrorKind::UnlistedId { role: "the blank", id: blank }.into());
         }
-        self.by_word = (0..self.list.len()).collect();
-        self.by_word.sort_by_key(|&at| self.list[at].word);
+        self.list.sort_by_key(|entry| entry.word);
         let mut end = 0;
         self.word_starts.push(end);
         for (_, id) in words.iter() {
-            end += self.by_word[end..].iter().take_while(|&&at| self.list[at].word == id).count();
+            end += self.list[end..].iter().take_while(|entry| entry.word == id).count();
             self.word_starts.push(end);
         }
         Ok(Vocabulary { tokens, blank, words, silence: None, entries: self.into() })

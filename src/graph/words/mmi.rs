@@ -1,14 +1,13 @@
 //! The graphs of lattice-free MMI.
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::sync::Arc as Shared;
 
-use rayon::prelude::*;
-
 use super::WordsError;
-use super::builder::Builder;
 use super::remove_epsilon::remove_epsilon;
-use super::training::spell_all;
-use crate::fsa::{Expansion, MIN_TRANSCRIPTS_TO_SHARE, Spelled, WordChains};
+use super::training::spell;
+use crate::fsa::{Expansion, Size, TokenGraph, WordChains};
 use crate::{
     Arc, EPSILON, Fsa, FsaVec, GraphCompiler, Label, NOT_FINAL, Part, Result, Side, StateId,
     TokenIds,
@@ -21,7 +20,7 @@ use crate::{
 pub struct MmiCompiler {
     compiler: GraphCompiler,
     /// An acceptor with no ε and sorted arcs.
-    model: Fsa,
+    model: Shared<TokenGraph>,
 }
 
 impl MmiCompiler {
@@ -47,7 +46,10 @@ impl MmiCompiler {
         if model.num_states() == 0 {
             return Err(WordsError::EmptyModel.into());
         }
-        Ok(Self { compiler, model: model.arc_sort(Side::Input)? })
+        Ok(Self {
+            compiler,
+            model: TokenGraph::new(&model.arc_sort(Side::Input)?, Vec::new()).into(),
+        })
     }
 
     /// What turns texts into targets.
@@ -58,57 +60,55 @@ impl MmiCompiler {
     /// A batch of one graph: the topology composed with P. [`FsaVec::select`] repeats it.
     pub fn denominator(&self) -> Result<FsaVec> {
         let GraphCompiler { topology, device, .. } = self.compiler;
-        let expansion = Expansion::new(&self.model, topology, self.compiler.blank());
-        FsaVec::from(Expansion::build(&[expansion.measured()])?).to(device)
+        let expansion = Expansion::new(self.model.clone(), topology, self.compiler.blank());
+        FsaVec::from(Expansion::build(&[expansion])?).to(device)
     }
 
     /// For each target, the paths of the denominator that spell it, with the scores of its
     /// pronunciations and silences added. A target that P does not accept gets an empty graph.
     pub fn numerators(&self, targets: &TokenIds) -> Result<FsaVec> {
         let GraphCompiler { topology, device, .. } = self.compiler;
-        let spelled = match self.compiler.vocabulary() {
-            Some(vocabulary) => spell_all(vocabulary, targets)?,
-            None => targets.iter().map(chain).collect::<Result<_>>()?,
+        let spell = |index: usize| match self.compiler.vocabulary() {
+            Some(vocabulary) => self.intersect(&spell(vocabulary, &targets[index], index)?),
+            None => self.intersect(&chain(&targets[index])?),
         };
-        let spelled = spelled.par_iter().with_min_len(MIN_TRANSCRIPTS_TO_SHARE);
-        let spelled = spelled.map(|one| self.intersect(one).map(Shared::new));
-        let (blank, spelled) = (self.compiler.blank(), spelled.collect::<Result<_>>()?);
-        let words = WordChains { topology, blank, targets: targets.clone(), spelled };
+        let (words, arrays) = WordChains::compile(topology, self.compiler.blank(), targets, spell)?;
         match self.compiler.vocabulary() {
-            Some(_) => FsaVec::of_words(words)?,
-            None => words.expand()?.into(),
+            Some(_) => FsaVec::of_words((words, arrays)),
+            None => arrays.into(),
         }
         .to(device)
     }
 
-    /// Pairs the states of `spelled`, whose arcs all lead forward, with those of P.
-    fn intersect(&self, spelled: &Spelled) -> Result<Spelled> {
-        let Spelled { tokens, parts } = spelled;
-        // Each pair of arcs, in order of its source: that, its destination, its arc and its part.
-        let mut steps: Vec<(Pair, Pair, Arc, Part)> = Vec::new();
-        let mut reached: Vec<Vec<StateId>> = vec![Vec::new(); tokens.num_states()];
-        reached[0].push(0);
-        let (mut pairs, mut parts) = (Vec::<Pair>::new(), parts.as_slice());
-        for node in tokens.states() {
-            let mut histories = std::mem::take(&mut reached[node as usize]);
-            histories.sort_unstable();
-            histories.dedup();
-            let own_parts;
-            (own_parts, parts) = parts.split_at(tokens.arcs_from(node).len());
-            for history in histories {
-                pairs.push((node, history));
-                for (arc, &part) in tokens.arcs_from(node).iter().zip(own_parts) {
+    /// Pairs the states of `tokens`, whose arcs all lead forward, with those of P.
+    fn intersect(&self, tokens: &TokenGraph) -> Result<TokenGraph> {
+        let (mut final_scores, mut steps) = (Vec::new(), Vec::<Step>::new());
+        // The pairs that steps lead to, least first, each with its step.
+        let mut open = BinaryHeap::from([Reverse(((0, 0), None::<usize>))]);
+        let mut last = None;
+        while let Some(Reverse((pair @ (node, history), step))) = open.pop() {
+            if last.replace(pair) != Some(pair) {
+                let source = final_scores.len();
+                final_scores.push(tokens.final_score(node) + self.model.final_score(history));
+                for (arc, &part) in
+                    tokens.arcs_from(node).iter().zip(&tokens.parts()[tokens.arc_positions(node)])
+                {
                     for gram in self.arcs_with_label(history, arc.input) {
-                        reached[arc.next as usize].push(gram.next);
-                        let scored = arc.with_score(arc.score + gram.score);
-                        steps.push(((node, history), (arc.next, gram.next), scored, part));
+                        open.push(Reverse(((arc.next, gram.next), Some(steps.len()))));
+                        steps.push(Step {
+                            source,
+                            arc: arc.with_score(arc.score + gram.score),
+                            part,
+                        });
                     }
                 }
             }
+            if let Some(step) = step {
+                steps[step].arc.next = final_scores.len() as StateId - 1;
+            }
         }
-        let final_score =
-            |(node, history): Pair| tokens.final_score(node) + self.model.final_score(history);
-        connect(&pairs, &steps, final_score)
+        Size::new(final_scores.len(), steps.len()).check()?;
+        Ok(connect(&final_scores, &steps))
     }
 
     fn arcs_with_label(&self, state: StateId, label: Label) -> impl Iterator<Item = &Arc> {
@@ -118,37 +118,36 @@ impl MmiCompiler {
     }
 }
 
-/// A state of a transcript's tokens, and one of P.
-type Pair = (StateId, StateId);
+/// An arc between pairs of states.
+struct Step {
+    source: usize,
+    arc: Arc,
+    part: Part,
+}
 
-/// Keeps those of the sorted `pairs` from which a path ends.
-fn connect(
-    pairs: &[Pair],
-    steps: &[(Pair, Pair, Arc, Part)],
-    final_score: impl Fn(Pair) -> f32,
-) -> Result<Spelled> {
-    let position = |pair: &Pair| pairs.partition_point(|other| other < pair);
-    let mut ends: Vec<bool> = pairs.iter().map(|&pair| final_score(pair) != NOT_FINAL).collect();
-    for (source, next, ..) in steps.iter().rev() {
-        ends[position(source)] |= ends[position(next)];
+/// Keeps the states from which a path ends. The steps lead forward, in order of their sources.
+fn connect(final_scores: &[f32], steps: &[Step]) -> TokenGraph {
+    let mut ends: Vec<bool> = final_scores.iter().map(|&score| score != NOT_FINAL).collect();
+    for step in steps.iter().rev() {
+        ends[step.source] |= ends[step.arc.next as usize];
     }
     let number =
         |count: &mut StateId, &kept| Some(std::mem::replace(count, *count + u32::from(kept)));
     let numbers: Vec<StateId> = ends.iter().scan(0, number).collect();
 
-    let mut out = Builder::with_capacity(steps.len());
-    let mut steps = steps.iter().filter(|(_, next, ..)| ends[position(next)]).peekable();
-    for (&pair, _) in pairs.iter().zip(&ends).filter(|&(_, &kept)| kept) {
-        out.state(final_score(pair));
-        while let Some((_, next, arc, part)) = steps.next_if(|&&(source, ..)| source == pair) {
-            out.arc(Arc { next: numbers[position(next)], ..*arc }, *part);
+    let mut out = TokenGraph::with_capacity(ends.len(), steps.len());
+    let mut steps = steps.iter().filter(|step| ends[step.arc.next as usize]).peekable();
+    for state in (0..ends.len()).filter(|&state| ends[state]) {
+        while let Some(&Step { arc, part, .. }) = steps.next_if(|step| step.source == state) {
+            out.push_arc(Arc { next: numbers[arc.next as usize], ..arc }, part);
         }
+        out.end_state(final_scores[state]);
     }
-    out.finish()
+    out
 }
 
 /// A string of tokens, each of which stands as a word.
-fn chain(target: &[Label]) -> Result<Shared<Spelled>> {
+fn chain(target: &[Label]) -> Result<TokenGraph> {
     let parts = (0..target.len() as u32).map(|position| Part::Word { position, variant: 0 });
-    Ok(Spelled { tokens: Fsa::linear(target)?, parts: parts.collect() }.into())
+    Ok(TokenGraph::new(&Fsa::linear(target)?, parts.collect()))
 }

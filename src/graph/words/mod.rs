@@ -1,6 +1,5 @@
 //! Graphs of words spelled through a lexicon.
 
-mod builder;
 mod error;
 mod lexicon_fsa;
 mod mmi;

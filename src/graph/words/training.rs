@@ -3,13 +3,8 @@
 //! Each transcript is first spelled as a graph of tokens with no ε, and the topology is then applied
 //! to that by rule.
 
-use std::sync::Arc as Shared;
-
-use rayon::prelude::*;
-
 use super::WordsError;
-use super::builder::Builder;
-use crate::fsa::{MIN_TRANSCRIPTS_TO_SHARE, Spelled, WordChains};
+use crate::fsa::{Size, TokenGraph, WordChains};
 use crate::{
     Arc, Device, EPSILON, FsaVec, Label, NOT_FINAL, Part, Result, StateId, TokenIds, Topology,
     Vocabulary, WILDCARD,
@@ -28,19 +23,8 @@ pub fn word_graphs(
     topology: Topology,
     device: Device,
 ) -> Result<FsaVec> {
-    let spelled = spell_all(vocabulary, targets)?;
-    let blank = vocabulary.blank();
-    FsaVec::of_words(WordChains { topology, blank, targets: targets.clone(), spelled })?.to(device)
-}
-
-pub(super) fn spell_all(
-    vocabulary: &Vocabulary,
-    targets: &TokenIds,
-) -> Result<Vec<Shared<Spelled>>> {
-    let indices = (0..targets.len()).into_par_iter().with_min_len(MIN_TRANSCRIPTS_TO_SHARE);
-    // Collected in full, so that the error is the first target's at any thread count.
-    let results: Vec<_> = indices.map(|index| spell(vocabulary, &targets[index], index)).collect();
-    results.into_iter().map(|spelled| spelled.map(Shared::new)).collect()
+    let spell = |index: usize| spell(vocabulary, &targets[index], index);
+    FsaVec::of_words(WordChains::compile(topology, vocabulary.blank(), targets, spell)?).to(device)
 }
 
 /// The tokens and the score of each pronunciation of `word`.
@@ -51,52 +35,78 @@ fn variants(vocabulary: &Vocabulary, word: Label) -> impl Iterator<Item = (&[Lab
 
 /// Each word has a state before it, then one after the optional silence, then the inner states of
 /// its pronunciations.
-fn spell(vocabulary: &Vocabulary, words: &[Label], target: usize) -> Result<Spelled> {
-    let silence = vocabulary.silence().map(|s| (s.token(), s.score(), s.skip_score()));
-    let mut out = Builder::with_capacity(8 * words.len() + 2);
+pub(super) fn spell(vocabulary: &Vocabulary, words: &[Label], target: usize) -> Result<TokenGraph> {
+    // All are looked up first, so that the cache misses overlap.
+    let mut all = Vec::with_capacity(2 * words.len());
     for (position, &word) in (0..).zip(words) {
-        let variants = (0..).zip(variants(vocabulary, word));
-        let inner_states = variants.clone().map(|(_, (tokens, _))| tokens.len() - 1);
-        let inner_states = (inner_states.reduce(|sum, more| sum + more))
-            .ok_or(WordsError::NoPronunciation { target, word })?;
-        let first_inner = out.next_state() + 1 + StateId::from(silence.is_some());
-        let end = first_inner + inner_states as StateId;
-
-        let start_word = |out: &mut Builder, toll: f32| {
-            let mut inner = first_inner;
-            for (variant, (tokens, score)) in variants.clone() {
-                let next = if tokens.len() == 1 { end } else { inner };
-                let arc = Arc::new(tokens[0], word, next).with_score(toll + score);
-                out.arc(arc, Part::Word { position, variant });
-                inner += tokens.len() as StateId - 1;
+        let known = all.len();
+        all.extend((0..).zip(variants(vocabulary, word)).map(|(variant, (tokens, score))| {
+            Variant {
+                position,
+                part: Part::Word { position, variant },
+                first: tokens[0],
+                rest: &tokens[1..],
+                score,
             }
+        }));
+        if all.len() == known {
+            return Err(WordsError::NoPronunciation { target, word }.into());
+        }
+    }
+    let most = all.iter().map(|variant| variant.rest.len() + 3).sum::<usize>() + 2;
+    let mut out = TokenGraph::with_capacity(most, Size::new(most, most).check()?.1);
+
+    let silence = vocabulary.silence().map(|s| (s.token(), s.score(), s.skip_score()));
+    for (&word, variants) in words.iter().zip(all.chunk_by(|a, b| a.position == b.position)) {
+        let first_inner = next_state(&out) + StateId::from(silence.is_some());
+        let end = first_inner + variants.iter().map(|v| v.rest.len() as StateId).sum::<StateId>();
+        let start_word = |out: &mut TokenGraph, toll: f32| {
+            let mut inner = first_inner;
+            for &Variant { part, first, rest, score, .. } in variants {
+                let next = if rest.is_empty() { end } else { inner };
+                out.push_arc(Arc::new(first, word, next).with_score(toll + score), part);
+                inner += rest.len() as StateId;
+            }
+            out.end_state(NOT_FINAL);
         };
         if let Some((token, score, skip_score)) = silence {
-            out.state(NOT_FINAL);
             push_silence(&mut out, token, score);
             start_word(&mut out, skip_score);
         }
-        out.state(NOT_FINAL);
         start_word(&mut out, 0.0);
 
-        for (variant, (tokens, _)) in variants {
-            for (spelled, &token) in (1..).zip(tokens).skip(1) {
-                out.state(NOT_FINAL);
-                let next = if spelled == tokens.len() { end } else { out.next_state() };
-                out.arc(Arc::new(token, EPSILON, next), Part::Word { position, variant });
+        for &Variant { part, rest, .. } in variants {
+            for (spelled, &token) in (1..).zip(rest) {
+                let next = if spelled == rest.len() { end } else { next_state(&out) };
+                out.push_arc(Arc::new(token, EPSILON, next), part);
+                out.end_state(NOT_FINAL);
             }
         }
     }
     if let Some((token, score, skip_score)) = silence {
-        out.state(skip_score);
         push_silence(&mut out, token, score);
+        out.end_state(skip_score);
     }
-    out.state(0.0);
-    out.finish()
+    out.end_state(0.0);
+    Ok(out)
 }
 
-fn push_silence(out: &mut Builder, token: Label, score: f32) {
-    out.arc(Arc::new(token, EPSILON, out.next_state()).with_score(score), Part::Silence);
+/// A pronunciation of the word at `position`.
+struct Variant<'a> {
+    position: u32,
+    part: Part,
+    first: Label,
+    rest: &'a [Label],
+    score: f32,
+}
+
+/// The state after the one that is being written.
+fn next_state(out: &TokenGraph) -> StateId {
+    out.num_states() as StateId + 1
+}
+
+fn push_silence(out: &mut TokenGraph, token: Label, score: f32) {
+    out.push_arc(Arc::new(token, EPSILON, next_state(out)).with_score(score), Part::Silence);
 }
 
 /// The fewest frames in which `words` can be spelled, or `usize::MAX` if one has no pronunciation.

@@ -29,7 +29,6 @@ pub(super) struct Step {
     /// Unless the graph is a token chain or this is outside, the index of the arc in [`Fsa::arcs`].
     ///
     /// [`Fsa::arcs`]: crate::Fsa::arcs
-    #[allow(dead_code)]
     pub(super) arc: Option<u32>,
 }
 

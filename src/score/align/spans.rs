@@ -1,7 +1,9 @@
 //! From a best path to the frames of its tokens and words.
 
+use std::ops::Range;
+
 use super::path::{BestPath, Step};
-use crate::{FsaVec, Label, WILDCARD};
+use crate::{FsaVec, Label, Part, WILDCARD};
 
 /// The best path of an utterance. Spans run from `start` up to but not including `end`.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -14,7 +16,7 @@ pub struct Alignment {
     pub path: Vec<Label>,
     /// The log-probability of each frame's label.
     pub frame_scores: Vec<f64>,
-    /// The tokens, without blanks.
+    /// The tokens, without blanks. Optional silence is among them, and belongs to no word.
     pub tokens: Vec<TokenSpan>,
     /// The words, if the graph was compiled from text.
     pub words: Vec<WordSpan>,
@@ -48,6 +50,9 @@ pub struct WordSpan {
     pub score: f64,
     /// Whether the wildcard stands for any of it.
     pub wildcard: bool,
+    /// If the word was spelled through a lexicon, which of its pronunciations was spoken, from 0 in
+    /// the lexicon's order. For an unknown word it is one of the OOV word's.
+    pub variant: Option<usize>,
 }
 
 /// A token, with the step that starts it.
@@ -55,7 +60,8 @@ type Started<'a> = (TokenSpan, &'a Step);
 
 /// The blank of graphs that know it.
 pub(super) fn blank_of(graphs: &FsaVec) -> Option<Label> {
-    graphs.token_chains().map(|(_, targets)| targets.blank())
+    let of_words = graphs.words.as_ref().map(|words| words.blank);
+    graphs.token_chains().map(|(_, targets)| targets.blank()).or(of_words)
 }
 
 impl Alignment {
@@ -90,23 +96,53 @@ fn token_spans(steps: &[Step], blank: Label) -> Vec<Started<'_>> {
 }
 
 fn word_spans(graphs: &FsaVec, index: usize, tokens: &[Started<'_>]) -> Vec<WordSpan> {
-    let Some((_, targets)) = graphs.token_chains() else { return Vec::new() };
+    let of_chains = graphs.token_chains().map(|(_, targets)| targets);
+    let Some(targets) = of_chains.or(graphs.word_targets()) else { return Vec::new() };
     let (before, rest) =
         tokens.split_at(tokens.iter().take_while(|(_, step)| step.outside).count());
     let (spoken, after) = rest.split_at(rest.iter().take_while(|(_, step)| !step.outside).count());
     let mut words = Vec::new();
-    let mut push = |text: &str, tokens: &[Started<'_>]| {
+    let mut push = |text: &str, tokens: &[Started<'_>], variant| {
         let so_far = words.last().map_or(0, |word: &WordSpan| word.end);
-        words.push(WordSpan::new(text, tokens, so_far));
+        words.push(WordSpan { variant, ..WordSpan::new(text, tokens, so_far) });
     };
     if !before.is_empty() {
-        push("*", before);
+        push("*", before, None);
     }
-    targets.words(index).for_each(|word| push(word.text, &spoken[word.tokens]));
+    match graphs.word_parts(index) {
+        None => targets.words(index).for_each(|word| push(word.text, &spoken[word.tokens], None)),
+        Some(parts) => {
+            let runs = pronunciations(&parts, spoken, targets[index].len());
+            for word in targets.words(index) {
+                // A word has one id, or none if it was skipped.
+                let (run, variant) = runs[word.tokens].first().cloned().unwrap_or_default();
+                push(word.text, &spoken[run], variant);
+            }
+        }
+    }
     if !after.is_empty() {
-        push("*", after);
+        push("*", after, None);
     }
     words
+}
+
+/// For each word id of a target, its run of the `spoken` tokens and the variant that they spell.
+fn pronunciations(
+    parts: &[Option<Part>],
+    spoken: &[Started<'_>],
+    words: usize,
+) -> Vec<(Range<usize>, Option<usize>)> {
+    let part = |(_, step): &Started<'_>| parts[step.arc? as usize];
+    let mut runs = vec![Default::default(); words];
+    let mut start = 0;
+    for run in spoken.chunk_by(|a, b| part(a) == part(b)) {
+        if let Some(Part::Word { position, variant }) = part(&run[0]) {
+            let variant = (run[0].0.token != WILDCARD).then_some(variant as usize);
+            runs[position as usize] = (start..start + run.len(), variant);
+        }
+        start += run.len();
+    }
+    runs
 }
 
 impl WordSpan {
@@ -121,6 +157,7 @@ impl WordSpan {
             end: spans().next_back().map_or(so_far, |token| token.end),
             score: sum / spans().map(frames).sum::<f64>(),
             wildcard: spans().any(|token| token.token == WILDCARD),
+            variant: None,
         }
     }
 }

@@ -23,7 +23,8 @@ from harness import Worker, duration, header, median_seconds, row, timer, versus
 
 PARTS = ["kaldi", "growth", "characters"]
 ACTIVE = {"min_active": 30, "max_active": 10_000}
-BEAMS = [20, 30]
+# The synthetic scores of pieces are flatter, so a beam holds more.
+BEAMS = {"letters": [20, 30], "bpe": [15, 20]}
 WIDE_BEAM = 80
 
 # Runs the peer, which prints its own figures, and then saves what it built.
@@ -139,7 +140,7 @@ def compare_searches(args: argparse.Namespace, scratch: Path) -> None:
                 sys.exit(f"{name}: our decoder misses the best path on {folder.name}")
 
         second = Worker(args.worker, threads=1)
-        for beam in BEAMS:
+        for beam in BEAMS[name]:
             load(graph=str(folders[0]), beam=beam)
             second.load(graph=str(folders[1]), emissions=str(clips), beam=beam, **ACTIVE)
             peers = [timer(partial(peer.decode, beam)) for peer in (on_theirs, on_ours)]
@@ -147,12 +148,12 @@ def compare_searches(args: argparse.Namespace, scratch: Path) -> None:
             row(f"{name}, beam {beam}", duration(theirs), *(versus(theirs, s) for s in others))
 
 
-def measure_growth(program: str, scratch: Path) -> None:
+def measure_growth(program: str, scratch: Path, turns: int) -> None:
     header("Synthetic trigram", "Words", "Time", "Peak memory", "Arcs")
     builds = []
     for words, ngrams in ((20_000, 570_000), (200_000, 5_700_000)):
         options = write_trigram_model(scratch, words, ngrams)
-        builds.append(build := build_ours(program, scratch / "grown", *options))
+        builds.append(build := build_ours(program, scratch / "grown", *options, turns=turns))
         cells = duration(build.seconds), f"{build.peak_mb:.0f} MB", f"{build.arcs:,}"
         row(f"{ngrams:,} n-grams", f"{words:,}", *cells)
     row("ratio", "10", *(f"**{large / small:.1f}**" for small, large in zip(*builds)))
@@ -165,7 +166,7 @@ def main() -> None:
     parser.add_argument("worker")
     parser.add_argument("--data", type=Path, default=shared / "data", help="has lm/ and speech/")
     parser.add_argument("--peer", type=Path, default=shared / "peers/kaldi_hlg.py")
-    parser.add_argument("--turns", type=int, default=3, help="runs of the peer's slow build")
+    parser.add_argument("--turns", type=int, default=3, help="runs of each slow build")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     args = parser.parse_args()
 
@@ -180,7 +181,7 @@ def main() -> None:
             compare_builds(args, scratch, {name: args.data / t for name, t in tables.items()})
             compare_searches(args, scratch)
         if "growth" in args.parts:
-            measure_growth(args.program, scratch)
+            measure_growth(args.program, scratch, args.turns)
         if "characters" in args.parts:
             build = build_ours(args.program, scratch / "chars", *write_character_model(scratch))
             print(

@@ -52,14 +52,28 @@ fn find_unescaped(text: &str, is_end: impl Fn(char) -> bool) -> Option<usize> {
     })
 }
 
+/// Whether HTK would take `text` for a number if it had no quotes.
+pub fn looks_numeric(text: &str) -> bool {
+    let bytes = text.as_bytes();
+    matches!(bytes.first(), Some(b'0'..=b'9' | b'+' | b'-'))
+        && bytes.last().is_some_and(u8::is_ascii_digit)
+        && bytes.iter().all(|byte| matches!(byte, b'0'..=b'9' | b'.' | b'+' | b'-' | b'e' | b'E'))
+}
+
 impl<'a> Field<'a> {
-    /// The value, if HTK takes this field for a number.
+    /// The field with its escapes as they stand.
+    pub fn as_written(self) -> &'a str {
+        self.raw
+    }
+
+    /// Whether HTK takes this field for a number, as it does even `2020-01-02`.
+    pub fn is_number(&self) -> bool {
+        !self.quoted && looks_numeric(self.raw)
+    }
+
+    /// The value, if the field is a number and has one.
     pub fn number(self) -> Option<f64> {
-        let bytes = self.raw.as_bytes();
-        let numeric = matches!(bytes.first()?, b'0'..=b'9' | b'+' | b'-')
-            && bytes.last()?.is_ascii_digit()
-            && !self.quoted;
-        numeric.then(|| self.raw.parse().ok())?
+        self.is_number().then(|| self.raw.parse().ok().filter(|value: &f64| value.is_finite()))?
     }
 
     /// The text. A backslash with three octal digits is a byte in `encoding`, and before any other

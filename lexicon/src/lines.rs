@@ -152,6 +152,12 @@ impl LineReader {
         }
     }
 
+    /// Gives the first line this `number`, where the input is only a part of its file.
+    #[must_use]
+    pub fn starting_at(self, number: u64) -> Self {
+        Self { number: number.saturating_sub(1), ..self }
+    }
+
     /// The file that is being read.
     pub fn input(&self) -> &Input {
         &self.input

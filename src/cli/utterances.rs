@@ -36,9 +36,7 @@ impl Utterances {
         printed: bool,
         work: impl FnMut(&TargetBatch) -> Result<()>,
     ) -> Result<()> {
-        let targets =
-            Targets::open(compiler, &self.transcripts, self.scp.as_deref(), &self.options)?;
-        drive(targets, console, printed, work)
+        self.drive(compiler, None, console, printed, work)
     }
 
     /// The same, for the utterances that have one of `matrices`.
@@ -50,26 +48,35 @@ impl Utterances {
         printed: bool,
         work: impl FnMut(&TargetBatch) -> Result<()>,
     ) -> Result<()> {
-        let Self { transcripts, scp, options } = self;
-        let targets =
-            Targets::with_matrices(compiler, transcripts, scp.as_deref(), matrices, options)?;
-        drive(targets, console, printed, work)
+        self.drive(compiler, Some(matrices), console, printed, work)
     }
-}
 
-fn drive(
-    mut targets: Targets<'_>,
-    console: &Console,
-    printed: bool,
-    mut work: impl FnMut(&TargetBatch) -> Result<()>,
-) -> Result<()> {
-    let mut done = 0;
-    while let Some(batch) = targets.next_batch()? {
-        batch.skipped.iter().for_each(|skipped| console.warn(skipped));
-        work(&batch)?;
-        done += batch.keys.len();
-        console.progress(format_args!("{done} utterances"), targets.progress(), printed);
+    fn drive(
+        &self,
+        compiler: &GraphCompiler,
+        matrices: Option<&Matrices>,
+        console: &Console,
+        printed: bool,
+        mut work: impl FnMut(&TargetBatch) -> Result<()>,
+    ) -> Result<()> {
+        let Self { transcripts, scp, options } = self;
+        let loading = |share| console.progress("reading transcripts", share, false);
+        let mut targets = Targets::with_progress(
+            compiler,
+            transcripts,
+            scp.as_deref(),
+            matrices,
+            options,
+            loading,
+        )?;
+        let mut done = 0;
+        while let Some(batch) = targets.next_batch()? {
+            batch.skipped.iter().for_each(|skipped| console.warn(skipped));
+            work(&batch)?;
+            done += batch.keys.len();
+            console.progress(format_args!("{done} utterances"), targets.progress(), printed);
+        }
+        targets.finish()?.warnings().for_each(|warning| console.warn(warning));
+        Ok(())
     }
-    targets.finish()?.warnings().for_each(|warning| console.warn(warning));
-    Ok(())
 }

@@ -1,7 +1,8 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::{Error, Excerpt, Place, Result};
+use super::ParameterKind;
+use crate::{Error, Excerpt, Label, Place, Result};
 
 /// What is wrong with transcripts, a script or features.
 #[derive(Debug, thiserror::Error)]
@@ -16,6 +17,13 @@ pub enum CorpusError {
         Excerpt(second)
     )]
     AmbiguousKey { first: String, second: String, transcript: Place },
+    #[error(
+        "no key of the features has a transcript: the features have {}, and the transcripts have \
+         {}; {remedy}",
+        Excerpt(script_key),
+        Excerpt(transcript_key)
+    )]
+    NothingJoins { script_key: String, transcript_key: String, remedy: &'static str },
     #[error("this looks like an MLF, but its first line is not #!MLF!#")]
     NoMlfHeader,
     #[error("the key {} is repeated from {first}", Excerpt(key))]
@@ -33,11 +41,10 @@ pub enum CorpusError {
     AmbiguousLevel,
     #[error("the entry has no labels at level {level}; its highest is {highest}")]
     NoSuchLevel { level: usize, highest: usize },
-    #[error(
-        "the escapes in {} are not {encoding}; name the encoding with --encoding",
-        Excerpt(field)
-    )]
-    BadEscapes { field: String, encoding: &'static str },
+    #[error("{NUMBER_AS_WORD}")]
+    NumberAsWord,
+    #[error("only label files have levels above 1")]
+    NoLevels,
     #[error(
         "{} has white space; pass --scp-dialect cntk if it is one name, htk if it is several, \
          or kaldi if it is a key and a file",
@@ -61,6 +68,8 @@ pub enum CorpusError {
         Excerpt(line)
     )]
     Command { line: String },
+    #[error("{} has NaN in row {row}, column {col}", Excerpt(key))]
+    NotANumber { key: String, row: usize, col: usize },
     #[error("{values} values do not make {rows} rows of {cols}")]
     MatrixSize { rows: usize, cols: usize, values: usize },
     #[error("{format} cannot hold {what}")]
@@ -73,12 +82,57 @@ pub enum CorpusError {
     KeyNeedsJson(String),
     #[error("the times {start} and {end} do not run forward from 0")]
     BadTimes { start: f64, end: f64 },
+    #[error("this line starts at frame {start}, but the frames before it end at {expected}")]
+    NotContiguous { start: usize, expected: usize },
+    #[error("{} is not in the state list", Excerpt(.0))]
+    UnknownState(String),
+    #[error("the class {class} is beyond the {dim} of its stream")]
+    ClassBeyondDim { class: Label, dim: usize },
+    #[error("{} has no entry in the stream {}", Excerpt(key), Excerpt(stream))]
+    NoLabels { key: String, stream: String },
+    #[error("the labels of {} cover {labelled} frames, but it has {rows} rows", Excerpt(key))]
+    ShortLabels { key: String, labelled: usize, rows: usize },
+    #[error("a binary or UTF-16 file cannot be indexed; save the MLF as UTF-8")]
+    Unindexable,
+    #[error("a redirection has no labels to index")]
+    Redirected,
+    #[error("a file has changed since it was indexed")]
+    Changed,
+    #[error("{from} cannot be converted to {to}: {why}")]
+    Unconvertible { from: ParameterKind, to: ParameterKind, why: &'static str },
+    #[error("the mask {} does not match {}", Excerpt(mask), Excerpt(name))]
+    MaskMismatch { mask: String, name: String },
+    #[error("there are {found} values where {expected} are needed")]
+    VectorLength { found: usize, expected: usize },
+    #[error("a context of {window} frames of {cols} values is too wide")]
+    WideContext { window: usize, cols: usize },
+    #[error("{trim} rows cannot be trimmed from each end of {rows}")]
+    OverTrimmed { trim: usize, rows: usize },
+    #[error("{0}")]
+    Config(String),
+    #[error("the stream {} {what}", Excerpt(name))]
+    Stream { name: String, what: String },
+    #[error(
+        "the stream {} has the unknown type {}; the types are HTKFeatureDeserializer and \
+         HTKMLFDeserializer",
+        Excerpt(stream),
+        Excerpt(found)
+    )]
+    UnknownStreamType { stream: String, found: String },
+    #[error("this {what} has version {found}, which needs a later release")]
+    Version { what: &'static str, found: u32 },
 }
 
+pub(super) const NUMBER_AS_WORD: &str = "on a line without both times, a whole number is read as a \
+    start or a score, and is no word; put it in double quotes if it is one";
 const RELATIVE: &str =
     "; paths in a script start from the working directory, or from the script's after `.../`";
 
 impl CorpusError {
+    pub(super) fn stream(name: &str, what: &str) -> Self {
+        Self::Stream { name: name.into(), what: what.into() }
+    }
+
     /// Says that `key`, now met at `here`, was at `first` already.
     pub(super) fn repeated(key: &str, first: Place, here: &Place) -> Self {
         match (first, here) {

@@ -2,10 +2,14 @@
 
 use std::ops::Index;
 
-use super::keys::KeyTable;
+use foldhash::HashMap;
+
+use super::keys::{KeyTable, last_component};
 use super::transcripts::{Item, Redirected};
-use super::{CorpusError, MatrixEntry, OnFault, ReadOptions, Transcript, Transcripts};
+use super::{CorpusError, Keys, MatrixEntry, OnFault, ReadOptions, Transcript, Transcripts};
 use crate::{Error, Result};
+
+const PROGRESS_STEP: usize = 4096;
 
 /// Transcripts by key. Their positions are those in their file.
 pub(crate) struct TranscriptIndex {
@@ -19,15 +23,19 @@ pub(crate) struct TranscriptIndex {
 }
 
 impl TranscriptIndex {
-    pub(crate) fn new(transcripts: Transcripts) -> Result<Self> {
-        Self::with(transcripts, &mut |_, error| Err(error))
-    }
-
-    /// Goes on past each fault that `on_fault` accepts.
-    pub(crate) fn with(mut source: Transcripts, on_fault: OnFault) -> Result<Self> {
+    /// Reads all of `source`, and goes on past each fault that `on_fault` accepts. `progress` is
+    /// told now and then what share has been read.
+    pub(crate) fn read(
+        source: &mut Transcripts,
+        on_fault: OnFault,
+        mut progress: impl FnMut(Option<f64>),
+    ) -> Result<Self> {
         let (mut transcripts, mut redirections) = (Vec::new(), Vec::new());
         let mut keys = KeyTable::default();
         while let Some(item) = source.read_item(on_fault)? {
+            if transcripts.len() % PROGRESS_STEP == 0 {
+                progress(source.progress());
+            }
             match item {
                 Item::Redirection(redirected) => redirections.push((transcripts.len(), redirected)),
                 Item::Transcript(transcript) => {
@@ -61,6 +69,46 @@ impl TranscriptIndex {
             return Err(Error::at(entry.place(), cause));
         }
         Ok(Some(position))
+    }
+
+    /// Why no key of `entries` may have joined: one key from each side, and what would match them.
+    pub(crate) fn explain_mismatch(&self, entries: &[MatrixEntry]) -> Option<CorpusError> {
+        type Forms = fn(&str) -> [String; 2];
+        let remedies: [(Forms, _); 3] = [
+            (
+                |key| [last_component(key).into(), String::new()],
+                "--keys stem drops the directories on both sides",
+            ),
+            (
+                |key| [last_component(key).into(), Keys::Stem.of_name(key)],
+                "a file name loses its last extension and a Kaldi key keeps all, so remove the extra one",
+            ),
+            (
+                |key| [last_component(key).to_lowercase(), String::new()],
+                "keys are compared in their own case, so respell one side",
+            ),
+        ];
+        let error = |entry: &MatrixEntry, transcript: &Transcript, remedy| {
+            let (script_key, transcript_key) = (entry.key().into(), transcript.key().into());
+            CorpusError::NothingJoins { script_key, transcript_key, remedy }
+        };
+        for (forms, remedy) in remedies {
+            let forms = |key| forms(key).into_iter().filter(|form| !form.is_empty());
+            let by_form: HashMap<_, _> = self
+                .transcripts
+                .iter()
+                .rev()
+                .flat_map(|t| forms(t.key()).map(move |f| (f, t)))
+                .collect();
+            for entry in entries {
+                if let Some(transcript) = forms(entry.key()).find_map(|form| by_form.get(&form)) {
+                    return Some(error(entry, transcript, remedy));
+                }
+            }
+        }
+        let remedy =
+            "even --keys stem would match none, so name the features as KEY=path in a script";
+        Some(error(entries.first()?, self.transcripts.first()?, remedy))
     }
 
     /// The transcripts that no entry has been joined to.

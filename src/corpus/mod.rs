@@ -1,8 +1,16 @@
 //! Transcripts, labels and features.
 //!
+//! | To read | Use |
+//! | --- | --- |
+//! | What was said | [`Transcripts`] |
+//! | Features or scores | [`Matrices`], then [`FeatureConfig`] and [`Splice`] |
+//! | All that an MLF holds | [`MlfReader`], or [`MlfIndex`] for a large one |
+//! | Features with a class for each frame | [`TNetReader`] or [`CntkReader`] |
+//! | Batches with their graphs | [`Corpus`](crate::pipeline::Corpus) |
+//!
 //! `docs/corpora.md` describes the files, and how their keys are joined.
-#![allow(dead_code)]
 
+mod cntk;
 mod error;
 mod features;
 mod join;
@@ -10,12 +18,27 @@ mod keys;
 mod mlf;
 mod options;
 mod seekable;
+mod tnet;
 mod transcripts;
+mod transform;
 
+pub use cntk::{
+    CntkReader, ContextWindow, Precision, ReaderConfig, Sequence, StreamConfig, StreamData, Sweep,
+};
 pub use error::CorpusError;
 pub(crate) use error::OnFault;
 pub use features::{HtkFormat, Matrices, Matrix, MatrixEntry, ParameterKind, Real, Shape};
 pub(crate) use join::TranscriptIndex;
-pub use mlf::{MlfEntry, MlfItem, MlfLabel, MlfReader, MlfWriter, Redirection};
+pub use mlf::{
+    FrameLabels, IndexEntry, IndexOptions, IndexSkip, MlfEntry, MlfIndex, MlfItem, MlfLabel,
+    MlfReader, MlfWriter, Redirection, StateList,
+};
 pub use options::{Keys, Level, ReadOptions, ScriptDialect};
+pub use tnet::{LabelStream, TNetOptions, TNetReader, TNetUtterance};
 pub use transcripts::{Transcript, Transcripts};
+pub use transform::{FeatureConfig, GpuMatrix, Splice};
+
+/// The random numbers for one pass over a corpus. No pass repeats another of a nearby seed.
+pub(crate) fn shuffler(seed: u64, pass: u64) -> fastrand::Rng {
+    fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..) ^ pass)
+}

@@ -10,6 +10,7 @@ use crate::{Error, TextError};
 
 /// Which labels of an MLF make the transcript. It parses from a number or `all`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Level {
     /// The labels of one level. The first label on a line has level 1.
     Number(NonZeroUsize),
@@ -107,6 +108,11 @@ impl ReadOptions {
     /// Sets the encoding, which is UTF-8 by default. A byte order mark overrides it.
     pub fn encoding(self, encoding: &'static Encoding) -> Self {
         Self { encoding, ..self }
+    }
+
+    /// The encoding that has been set.
+    pub fn text_encoding(&self) -> &'static Encoding {
+        self.encoding
     }
 
     /// Picks an MLF's labels. The default is level 1, except that a line with several labels and

@@ -5,17 +5,20 @@ use crate::Excerpt;
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum PipelineError {
-    #[error(
-        "no key of the script has a transcript: the script has {}, and the transcripts have {}; \
-         --keys stem drops the directories on both sides",
-        Excerpt(script_key),
-        Excerpt(transcript_key)
-    )]
-    NothingJoins { script_key: String, transcript_key: String },
     #[error("all {0} utterances were left out")]
     NothingRemains(usize),
-    #[error("the key {} has white space, which this output cannot hold; use --json", Excerpt(.0))]
-    KeyWithSpace(String),
+    #[error("there is no rank {rank} in a world of {world_size}")]
+    NoSuchRank { rank: usize, world_size: usize },
+    #[error("{0} must be above 0")]
+    Zero(&'static str),
+    #[error("the position is from another corpus, or from other options for its batches")]
+    ForeignPosition,
+    #[error("there is no output named {}", Excerpt(.0))]
+    NoSuchOutput(String),
+    #[error("there are {0} matrices, and this file can hold one; name a folder or a .ark file")]
+    SeveralMatrices(usize),
+    #[error("the corpus has problems: {0}")]
+    Problems(String),
     #[error("two results would get this file, as the file system does not tell their names apart")]
     FileNameTaken,
     #[error("{} has the token {label}, but its scores have {classes} classes", Excerpt(key))]

@@ -3,11 +3,10 @@
 use std::io::Write;
 use std::path::Path;
 
-use foldhash::HashMap;
-
 use super::PipelineError;
+use super::training::rows::{Row, join, point_at, skip};
 pub use super::training::summary::{SkipReason, Skipped, Summary};
-use crate::corpus::{Matrices, MatrixEntry, ReadOptions, Transcript, TranscriptIndex, Transcripts};
+use crate::corpus::{CorpusError, Matrices, ReadOptions, Transcript, TranscriptIndex, Transcripts};
 use crate::{Error, GraphCompiler, Place, Result, TextError, TokenIds};
 
 /// Enough to keep threads or a GPU busy, while the graphs of a batch stay within a few megabytes.
@@ -41,18 +40,6 @@ enum Source {
     Joined { index: TranscriptIndex, rows: std::vec::IntoIter<Row>, total: usize },
 }
 
-/// An utterance that is listed, and what the join found for it.
-enum Row {
-    /// `transcript` is a position in the index, and `matrix` one among the script's or the given.
-    Found {
-        entry: MatrixEntry,
-        transcript: usize,
-        matrix: usize,
-        must_fit: bool,
-    },
-    Skipped(Skipped),
-}
-
 /// Consecutive utterances of a corpus.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -77,16 +64,7 @@ impl<'a> Targets<'a> {
         script: Option<&Path>,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let list = Place::file(script.unwrap_or(transcripts.as_ref()));
-        let transcripts = Transcripts::open(transcripts, options)?;
-        let Some(script) = script else {
-            let source = Source::Transcripts(transcripts);
-            return Ok(Self { compiler, source, list, summary: Summary::default() });
-        };
-        let script = Matrices::open(script, options)?;
-        let mut index = TranscriptIndex::new(transcripts)?;
-        let rows = join(&script, &mut index, true)?;
-        Ok(Self::joined(compiler, index, rows, list))
+        Self::with_progress(compiler, transcripts, script, None, options, |_| {})
     }
 
     /// Gives each utterance that has both a transcript and one of `matrices`, however short that is.
@@ -98,40 +76,55 @@ impl<'a> Targets<'a> {
         matrices: &Matrices,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let mut index = TranscriptIndex::new(Transcripts::open(transcripts, options)?)?;
-        let rows = match script {
-            Some(script) => {
-                let rows = join(&Matrices::open(script, options)?, &mut index, false)?;
-                point_at(matrices, rows)
-            }
-            None => {
-                let mut rows = join(matrices, &mut index, false)?;
-                rows.sort_by_key(|row| match row {
-                    Row::Found { transcript, .. } => Some(*transcript),
-                    Row::Skipped(_) => None,
-                });
-                let lacking = |t: &Transcript| skip(t.key(), t.place(), SkipReason::NoMatrix);
-                index.unused().map(lacking).chain(rows).collect()
-            }
+        Self::with_progress(compiler, transcripts, script, Some(matrices), options, |_| {})
+    }
+
+    /// As [`with_matrices`](Self::with_matrices) or, without any, [`open`](Self::open). While all
+    /// transcripts are being loaded, `progress` is told their share that is done, if that is known.
+    pub fn with_progress(
+        compiler: &'a GraphCompiler,
+        transcripts: impl AsRef<Path>,
+        script: Option<&Path>,
+        matrices: Option<&Matrices>,
+        options: &ReadOptions,
+        progress: impl FnMut(Option<f64>),
+    ) -> Result<Self> {
+        let mut source = Transcripts::open(&transcripts, options)?;
+        let script = script.map(|path| Matrices::open(path, options)).transpose()?;
+        let Some(listed) = script.as_ref().or(matrices) else {
+            let (source, list) = (Source::Transcripts(source), Place::file(transcripts));
+            return Ok(Self { compiler, source, list, summary: Summary::default() });
         };
-        let mut targets = Self::joined(compiler, index, rows, matrices.place());
-        if script.is_none() {
-            // They have been named one by one.
-            targets.summary.unlisted = 0;
+        let mut index = TranscriptIndex::read(&mut source, &mut |_, error| Err(error), progress)?;
+        let mut rows = join(listed, &mut index, matrices.is_none())?;
+        let mut summary = Summary { misread: source.warning(), ..Summary::default() };
+        if script.is_some() {
+            summary.unlisted = index.unused().count();
+            if let Some(matrices) = matrices {
+                rows = point_at(matrices, rows);
+            }
+        } else {
+            rows.sort_by_key(|row| match row {
+                Row::Found { transcript, .. } => Some(*transcript),
+                Row::Skipped(_) => None,
+            });
+            let lacking = |t: &Transcript| skip(t.key(), t.place(), SkipReason::NoMatrix);
+            rows = index.unused().map(lacking).chain(rows).collect();
         }
-        Ok(targets)
+        Ok(Self::joined(compiler, index, rows, matrices.unwrap_or(listed).place(), summary))
     }
 
     /// Gives each of `features` that has a transcript, in their order and however short it is.
-    #[allow(dead_code)]
-    pub(crate) fn of_features(
+    pub(super) fn of_features(
         compiler: &'a GraphCompiler,
-        transcripts: Transcripts,
+        mut source: Transcripts,
         features: &Matrices,
     ) -> Result<Self> {
-        let mut index = TranscriptIndex::new(transcripts)?;
+        let mut index = TranscriptIndex::read(&mut source, &mut |_, error| Err(error), |_| {})?;
         let rows = join(features, &mut index, false)?;
-        Ok(Self::joined(compiler, index, rows, features.place()))
+        let (unlisted, misread) = (index.unused().count(), source.warning());
+        let summary = Summary { unlisted, misread, ..Summary::default() };
+        Ok(Self::joined(compiler, index, rows, features.place(), summary))
     }
 
     fn joined(
@@ -139,8 +132,8 @@ impl<'a> Targets<'a> {
         index: TranscriptIndex,
         rows: Vec<Row>,
         list: Place,
+        summary: Summary,
     ) -> Self {
-        let summary = Summary { unlisted: index.unused().count(), ..Summary::default() };
         let source = Source::Joined { index, total: rows.len(), rows: rows.into_iter() };
         Self { compiler, source, list, summary }
     }
@@ -203,6 +196,7 @@ impl<'a> Targets<'a> {
             ids = ids.select(&kept)?;
         }
         self.summary.kept += kept.len();
+        self.summary.empty += ids.iter().filter(|target| target.is_empty()).count();
         skipped.iter().for_each(|skipped| self.summary.count(&skipped.reason));
         Ok(Some(TargetBatch { keys, ids, positions, skipped }))
     }
@@ -220,60 +214,16 @@ impl<'a> Targets<'a> {
     }
 
     /// Sums up, after the last batch. It is an error if no utterance was kept.
-    pub fn finish(self) -> Result<Summary> {
+    pub fn finish(mut self) -> Result<Summary> {
+        if let Source::Transcripts(source) = &self.source {
+            self.summary.misread = source.warning();
+        }
         match (self.summary.kept, self.summary.skipped()) {
             (0, 0) => Err(Error::at(self.list, TextError::Empty("transcripts"))),
             (0, skipped) => Err(Error::at(self.list, PipelineError::NothingRemains(skipped))),
             _ => Ok(self.summary),
         }
     }
-}
-
-fn skip(key: &str, place: Place, reason: SkipReason) -> Row {
-    Row::Skipped(Skipped { key: key.into(), place, reason })
-}
-
-/// A row for each of `matrices`. It is an error if there are transcripts and none of them joins.
-fn join(matrices: &Matrices, index: &mut TranscriptIndex, must_fit: bool) -> Result<Vec<Row>> {
-    let row = |(matrix, entry): (usize, &MatrixEntry)| {
-        Ok(match index.join(entry)? {
-            Some(transcript) => Row::Found { entry: entry.clone(), transcript, matrix, must_fit },
-            None => skip(entry.key(), entry.place(), SkipReason::NoTranscript),
-        })
-    };
-    let rows: Vec<_> = matrices.entries().iter().enumerate().map(row).collect::<Result<_>>()?;
-    match index.unused().next() {
-        Some(transcript) if rows.iter().all(|row| matches!(row, Row::Skipped(_))) => {
-            Err(nothing_joins(matrices, transcript))
-        }
-        _ => Ok(rows),
-    }
-}
-
-pub(super) fn nothing_joins(matrices: &Matrices, transcript: &Transcript) -> Error {
-    let (script_key, transcript_key) =
-        (matrices.entries()[0].key().into(), transcript.key().into());
-    Error::at(matrices.place(), PipelineError::NothingJoins { script_key, transcript_key })
-}
-
-/// Makes a script's rows point at `matrices`. Either side may have a key without its directories.
-fn point_at(matrices: &Matrices, rows: Vec<Row>) -> Vec<Row> {
-    let mut by_stem = HashMap::default();
-    for (position, entry) in matrices.entries().iter().enumerate() {
-        if let Some((_, stem)) = entry.key().rsplit_once('/') {
-            by_stem.entry(stem).and_modify(|only| *only = None).or_insert(Some(position));
-        }
-    }
-    let point = |row| match row {
-        Row::Found { entry, transcript, must_fit, .. } => {
-            match matrices.find(entry.key()).or_else(|| *by_stem.get(entry.key())?) {
-                Some(matrix) => Row::Found { entry, transcript, matrix, must_fit },
-                None => skip(entry.key(), entry.place(), SkipReason::NoMatrix),
-            }
-        }
-        skipped => skipped,
-    };
-    rows.into_iter().map(point).collect()
 }
 
 impl TargetBatch {
@@ -284,7 +234,7 @@ impl TargetBatch {
             if json {
                 write!(text, "{}", serde_json::json!({"key": key, "ids": ids}))?;
             } else if key.contains(char::is_whitespace) {
-                return Err(PipelineError::KeyWithSpace(key.clone()).into());
+                return Err(CorpusError::KeyNeedsJson(key.clone()).into());
             } else {
                 text.extend_from_slice(key.as_bytes());
                 for &id in ids {

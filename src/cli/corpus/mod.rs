@@ -1,13 +1,32 @@
 //! The commands that read a corpus.
 
+mod check;
+mod feats;
+mod index;
+mod nbest;
+mod text;
+
 use super::Console;
 use crate::Result;
 
 #[derive(clap::Subcommand)]
-pub(super) enum Command {}
+#[allow(clippy::large_enum_variant, reason = "there is one for a whole run")]
+pub(super) enum Command {
+    Text(text::Args),
+    Index(index::Args),
+    Feats(feats::Args),
+    Check(check::Args),
+    Nbest(nbest::Args),
+}
 
 impl Command {
-    pub(super) fn run(self, _console: &Console) -> Result<()> {
-        match self {}
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        match self {
+            Self::Text(args) => args.run(console),
+            Self::Index(args) => args.run(console),
+            Self::Feats(args) => args.run(console),
+            Self::Check(args) => args.run(console),
+            Self::Nbest(args) => args.run(console),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! Where one matrix is, and reading it.
 
+use std::borrow::Cow;
 use std::fs::File;
 use std::ops::Range;
 use std::path::Path;
@@ -8,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use super::file::Fault;
 use super::kaldi::Archive;
 use super::{Matrix, Real, Shape, htk, npy};
+use crate::corpus::CorpusError;
 use crate::corpus::seekable::Seekable;
 use crate::{Error, Place, Result};
 
@@ -112,6 +114,15 @@ impl MatrixEntry {
         self.read_widened(0, 0)
     }
 
+    /// Checks that `matrix`, which was read from here, holds no NaN. The error says where one is.
+    pub fn expect_numbers<T: Real>(&self, matrix: &Matrix<T>) -> Result<()> {
+        let Some(at) = matrix.data().iter().position(|&value| value.into().is_nan()) else {
+            return Ok(());
+        };
+        let (key, row, col) = (self.key().into(), at / matrix.cols(), at % matrix.cols());
+        Err(Error::at(self.place(), CorpusError::NotANumber { key, row, col }))
+    }
+
     /// Reads the matrix with more rows around it: its neighbours in an HTK archive, and beyond
     /// those, copies of the edges.
     pub(crate) fn read_widened<T: Real>(&self, before: usize, after: usize) -> Result<Matrix<T>> {
@@ -126,6 +137,28 @@ impl MatrixEntry {
             header => header.verify(&self.file.bytes.open()?),
         };
         verify().map_err(|fault| self.error(fault))
+    }
+
+    /// The name that masks are matched against.
+    pub(crate) fn logical_name(&self) -> Cow<'_, str> {
+        match (&self.logical_name, self.location) {
+            (Some(name), _) => name.as_ref().into(),
+            (None, Location::Kaldi { .. }) => self.key().into(),
+            (None, _) => self.path().to_string_lossy(),
+        }
+    }
+
+    /// Checks that frames of this entry's `shape` mean what those of the entry `first` do.
+    pub(crate) fn expect_like(&self, shape: &Shape, first: &Self, expected: &Shape) -> Result<()> {
+        if shape.agrees_with(expected) {
+            return Ok(());
+        }
+        let (key, first) = (self.key().into(), first.key().into());
+        let (found, expected) = (shape.describe_frame(), expected.describe_frame());
+        Err(Error::at(
+            self.place(),
+            CorpusError::MismatchedFeatures { key, found, first, expected },
+        ))
     }
 
     fn error(&self, fault: Fault) -> Error {

@@ -51,6 +51,11 @@ impl Matrices {
 
     /// Goes on past each fault that `on_fault` accepts.
     pub(crate) fn open_with(path: &Path, options: &ReadOptions, on_fault: OnFault) -> Result<Self> {
+        let mut has_faults = false;
+        let on_fault: OnFault = &mut |key, error| {
+            has_faults = true;
+            on_fault(key, error)
+        };
         let mut matrices =
             Self { path: path.into(), entries: Vec::new(), keys: KeyTable::default() };
         match path.to_str().filter(|_| options.scp_dialect == Some(ScriptDialect::Tnet)) {
@@ -61,7 +66,7 @@ impl Matrices {
             _ if path.is_dir() => matrices.add_folder(path, options.keys, on_fault)?,
             _ => matrices.add_file(path, options, on_fault)?,
         }
-        if matrices.is_empty() {
+        if matrices.is_empty() && !has_faults {
             let what = if path.is_dir() { ".npy files" } else { "entries" };
             return Err(Error::at(matrices.place(), TextError::Empty(what)));
         }

@@ -8,7 +8,17 @@ use crate::corpus::CorpusError;
 
 /// `f32` or `f64`.
 pub trait Real:
-    sealed::Real + Copy + Default + Debug + Display + PartialOrd + Into<f64> + Send + Sync + 'static
+    sealed::Real
+    + Copy
+    + Default
+    + Debug
+    + Display
+    + PartialOrd
+    + Into<f64>
+    + serde::Serialize
+    + Send
+    + Sync
+    + 'static
 {
 }
 

@@ -54,10 +54,16 @@ impl MlfEntry {
         let labels = self.best();
         let error = |line, cause| Error::at(Place::Line(path.clone(), line), cause);
         let wanted = match level {
-            Some(Level::All) => None,
+            Some(Level::All) => match labels.iter().find(|label| label.has_doubtful_number) {
+                Some(label) => return Err(error(label.line, CorpusError::NumberAsWord)),
+                None => None,
+            },
             Some(Level::Number(number)) => Some(number.get()),
-            None => match labels.iter().find(|label| label.level > 1 && label.start.is_none()) {
-                Some(label) => return Err(error(label.line, CorpusError::AmbiguousLevel)),
+            None => match labels
+                .array_windows()
+                .find(|[first, next]| next.level == 2 && first.end.is_none())
+            {
+                Some([label, _]) => return Err(error(label.line, CorpusError::AmbiguousLevel)),
                 None => Some(1),
             },
         };

@@ -1,10 +1,10 @@
 //! Label lines: `[start [end]] name [score] {name [score]}`.
 
 use ctcgraph_lexicon::Line;
+use ctcgraph_lexicon::htk::{self, Field};
 use encoding_rs::Encoding;
 
 use super::ALTERNATIVE;
-use super::fields::{self, Field};
 use crate::corpus::CorpusError;
 use crate::{Error, Result};
 
@@ -23,6 +23,8 @@ pub struct MlfLabel {
     pub score: Option<f64>,
     /// Its line, if it was read.
     pub(in crate::corpus) line: u64,
+    /// Whether a start or a score beside it may have been meant as a word.
+    pub(in crate::corpus) has_doubtful_number: bool,
 }
 
 /// Where the labels were read does not count.
@@ -36,7 +38,15 @@ impl PartialEq for MlfLabel {
 impl MlfLabel {
     /// A label of level 1, with no times and no score.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), level: 1, start: None, end: None, score: None, line: 0 }
+        Self {
+            name: name.into(),
+            level: 1,
+            start: None,
+            end: None,
+            score: None,
+            line: 0,
+            has_doubtful_number: false,
+        }
     }
 
     /// Sets the times.
@@ -84,12 +94,15 @@ impl LabelParser {
         let number = |field: Option<Field<'_>>| {
             field.map(|field| field.number().ok_or_else(no_label)).transpose()
         };
-        let mut fields = fields::split(line.text).peekable();
+        let mut fields = htk::split(line.text).peekable();
         let start = number(fields.next_if(Field::is_number))?;
         let end = number(fields.next_if(Field::is_number))?;
         if let Some((start, end)) = start.zip(end) {
             check_times(start, end).map_err(|cause| Error::at(line.place(), cause))?;
         }
+        let is_whole =
+            |field: Field<'_>| field.is_number() && field.as_written().parse::<u64>().is_ok();
+        let has_doubtful_number = end.is_none() && htk::split(line.text).any(is_whole);
         for level in 1.. {
             let name = match fields.next() {
                 None if level > 1 => break,
@@ -103,7 +116,15 @@ impl LabelParser {
                 self.open[above] = self.labels.len();
             }
             let line = line.number;
-            self.labels.push(MlfLabel { name: name.into_owned(), level, start, end, score, line });
+            self.labels.push(MlfLabel {
+                name: name.into_owned(),
+                level,
+                start,
+                end,
+                score,
+                line,
+                has_doubtful_number,
+            });
         }
         self.open.iter().for_each(|&position| self.labels[position].end = end);
         Ok(())

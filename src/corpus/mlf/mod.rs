@@ -1,12 +1,18 @@
 //! HTK's label files and master label files.
 
 mod entry;
-mod fields;
+mod frames;
+mod index;
 mod label;
 mod reader;
 mod writer;
 
+use ctcgraph_lexicon::htk::looks_numeric;
+
 pub use entry::{MlfEntry, MlfItem, Redirection};
+pub(super) use frames::Clock;
+pub use frames::{FrameLabels, StateList};
+pub use index::{IndexEntry, IndexOptions, IndexSkip, MlfIndex};
 pub use label::MlfLabel;
 pub use reader::MlfReader;
 pub(super) use reader::read_label_file;
@@ -33,6 +39,11 @@ pub(super) fn pattern_of(line: &str) -> Option<&str> {
     (!pattern.is_empty() && !pattern.contains('"')).then_some(pattern)
 }
 
+/// The same, if it names a file: `"*/"` would give an empty key.
+fn file_pattern_of(line: &str) -> Option<&str> {
+    pattern_of(line).filter(|pattern| !pattern.ends_with(['/', '\\']))
+}
+
 /// Joining a file that lacks its last newline glues the next header to its last dot.
 fn is_terminator(line: &str) -> bool {
     line.strip_prefix('.')
@@ -43,7 +54,7 @@ fn is_terminator(line: &str) -> bool {
 fn opens_entry(line: &str, open: &str) -> bool {
     let Some(text) = pattern_of(line) else { return redirection_of(line).is_some() };
     let has_same_extension = match open.rfind('.') {
-        Some(dot) => text.ends_with(&open[dot..]) && !fields::looks_numeric(text.as_bytes()),
+        Some(dot) => text.ends_with(&open[dot..]) && !looks_numeric(text),
         // Patterns are bare words here, and a label like one would have needed no quotes.
         None => text.starts_with(char::is_alphabetic) && !text.contains(char::is_whitespace),
     };

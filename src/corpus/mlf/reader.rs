@@ -6,7 +6,9 @@ use ctcgraph_lexicon::LineReader;
 use encoding_rs::Encoding;
 
 use super::label::LabelParser;
-use super::{HEADER, MlfEntry, MlfItem, is_terminator, opens_entry, pattern_of, redirection_of};
+use super::{
+    HEADER, MlfEntry, MlfItem, file_pattern_of, is_terminator, opens_entry, redirection_of,
+};
 use crate::corpus::{CorpusError, OnFault, ReadOptions};
 use crate::{Error, Input, Place, Result, TextError};
 
@@ -48,7 +50,7 @@ impl MlfReader {
         let mut is_lost = false;
         while let Some(line) = self.lines.next_line()? {
             let text = line.text.trim();
-            if let Some(pattern) = pattern_of(text) {
+            if let Some(pattern) = file_pattern_of(text) {
                 let (pattern, number) = (pattern.to_owned(), line.number);
                 match self.read_entry(&pattern, number)? {
                     Ok(entry) => return Ok(Some(MlfItem::Entry(entry))),

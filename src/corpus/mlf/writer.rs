@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
+use ctcgraph_lexicon::htk::looks_numeric;
 use encoding_rs::{Encoding, UTF_8};
 
-use super::fields::looks_numeric;
 use super::label::check_times;
 use super::{ALTERNATIVE, HEADER, MlfEntry, MlfLabel};
 use crate::Result;
@@ -53,7 +53,10 @@ impl MlfWriter {
     /// Writes an entry. Scores get six decimals, and a line has the times of its first label.
     pub fn write(&self, entry: &MlfEntry, mut out: impl Write) -> Result<()> {
         let pattern = &entry.pattern;
-        if pattern.is_empty() || pattern.contains(['"', '\n', '\r', '\0']) {
+        if pattern.is_empty()
+            || pattern.ends_with(['/', '\\'])
+            || pattern.contains(['"', '\n', '\r', '\0'])
+        {
             return Err(unwritable_name(pattern).into());
         }
         let mut text = vec![b'"'];
@@ -96,7 +99,7 @@ impl MlfWriter {
 
     /// Quotes only where an escape cannot help, since a quoted line may look like a pattern.
     fn write_name(&self, name: &str, text: &mut Vec<u8>) -> Result<()> {
-        if name.is_empty() || looks_numeric(name.as_bytes()) {
+        if name.is_empty() || looks_numeric(name) {
             return Ok(write!(text, "\"{name}\"")?);
         }
         let is_markup = name == "." || name == ALTERNATIVE || name.ends_with(HEADER);

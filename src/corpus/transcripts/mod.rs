@@ -12,9 +12,10 @@ use std::sync::Arc;
 use ctcgraph_lexicon::{Line, LineReader};
 use foldhash::HashMap;
 
+use super::error::NUMBER_AS_WORD;
 use super::keys::files_below;
 use super::mlf::{self, MlfItem, MlfReader};
-use super::{CorpusError, Keys, OnFault, ReadOptions};
+use super::{CorpusError, Keys, Level, OnFault, ReadOptions};
 use crate::{Error, Input, Place, Result, TextError};
 pub(super) use label_files::Redirected;
 use label_files::is_label_file;
@@ -32,6 +33,8 @@ pub struct Transcripts {
     /// The files of a folder or a redirection that are still to come, with their names.
     files: VecDeque<(String, PathBuf)>,
     seen: HashMap<Arc<str>, Place>,
+    /// The first line with a number that may have been meant as a word, and how many entries have one.
+    doubtful: Option<(Place, usize)>,
 }
 
 enum Source {
@@ -81,12 +84,16 @@ impl Transcripts {
             }
             _ => Source::Kaldi(lines),
         };
+        let wants_higher = matches!(options.level, Some(Level::Number(level)) if level.get() > 1);
+        if wants_higher && !matches!(source, Source::Mlf(_)) {
+            return Err(Error::at(Place::File(path), CorpusError::NoLevels));
+        }
         Ok(Self::from_source(source, path, options))
     }
 
     fn from_source(source: Source, path: Arc<Path>, options: &ReadOptions) -> Self {
         let (files, seen) = Default::default();
-        Self { source, path, options: options.clone(), files, seen }
+        Self { source, path, options: options.clone(), files, seen, doubtful: None }
     }
 
     /// The share of the file that has been read, if its size is known.
@@ -98,6 +105,12 @@ impl Transcripts {
                 Some(self.seen.len() as f64 / (self.seen.len() + self.files.len()).max(1) as f64)
             }
         }
+    }
+
+    /// What may have been misread so far, as a line for the user.
+    pub fn warning(&self) -> Option<String> {
+        let (first, count) = self.doubtful.as_ref()?;
+        Some(format!("{first}: {NUMBER_AS_WORD} (entries with such a line: {count})"))
     }
 
     pub(super) fn options(&self) -> &ReadOptions {
@@ -157,6 +170,9 @@ impl Transcripts {
             match parsed.map(|transcript| (self.seen.entry(transcript.key.clone()), transcript)) {
                 Ok((Entry::Vacant(slot), transcript)) => {
                     slot.insert(transcript.place());
+                    if let Some(place) = transcript.doubtful_place() {
+                        self.doubtful.get_or_insert((place, 0)).1 += 1;
+                    }
                     return Ok(Some(Item::Transcript(transcript)));
                 }
                 Ok((Entry::Occupied(first), repeat)) => {
@@ -193,7 +209,7 @@ fn is_json(line: &str) -> bool {
 fn parse_kaldi(line: Line<'_>, path: &Arc<Path>, keys: Keys) -> Result<Transcript> {
     let content = line.text.trim_start();
     let (key, text) = content.split_once(char::is_whitespace).unwrap_or((content, ""));
-    if key == mlf::HEADER {
+    if key.eq_ignore_ascii_case(mlf::HEADER) {
         return Err(Error::at(line.place(), CorpusError::NoMlfHeader));
     }
     Ok(Transcript::plain(keys.of_key(key), text, path, line.number))

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::corpus::keys::Scope;
+use crate::corpus::mlf::Clock;
 use crate::corpus::{CorpusError, MlfEntry, MlfLabel, ReadOptions};
 use crate::{Place, Result};
 
@@ -25,6 +26,9 @@ pub struct Transcript {
     details: Box<[Details]>,
     /// The stretches of time that the labels of level 1 cover, if all have times.
     covered: Box<[Range<f64>]>,
+    clock: Clock,
+    /// The first line with a number that may have been meant as a word.
+    doubtful_line: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -102,6 +106,8 @@ impl Transcript {
             label_lines: Box::default(),
             details: Box::default(),
             covered: Box::default(),
+            clock: Clock::Time,
+            doubtful_line: None,
         }
     }
 
@@ -124,15 +130,23 @@ impl Transcript {
         if details.iter().all(|details| *details == Details::default()) {
             details.clear();
         }
+        let lines = entry.best().iter().filter(|label| label.level == 1);
+        let covered = covered_by(lines.clone()).unwrap_or_default();
         let (key, scope) = options.keys.of_pattern(&entry.pattern);
         Ok(Self {
             text,
             scope,
             label_lines: label_lines.into(),
             details: details.into(),
-            covered: covered_by(entry.best()).unwrap_or_default().into(),
+            clock: Clock::of_entry(covered.last().map_or(0.0, |last| last.end), lines.count()),
+            covered: covered.into(),
+            doubtful_line: entry.best().iter().find(|l| l.has_doubtful_number).map(|l| l.line),
             ..Self::plain(&key, "", path, entry.line)
         })
+    }
+
+    pub(super) fn doubtful_place(&self) -> Option<Place> {
+        self.doubtful_line.map(|line| Place::Line(self.path.clone(), line))
     }
 
     /// Frees the times and scores, which would be most of a corpus that is held in memory.
@@ -140,8 +154,17 @@ impl Transcript {
         Self { details: Box::default(), ..self }
     }
 
-    pub(crate) fn covered(&self) -> &[Range<f64>] {
-        &self.covered
+    /// The runs of frames that its lines cover without a gap or an overlap. Untimed lines give none.
+    pub(crate) fn covered_frames(&self, period: u32) -> Vec<Range<usize>> {
+        let mut runs: Vec<Range<usize>> = Vec::new();
+        for times in &self.covered {
+            let [start, end] = [times.start, times.end].map(|time| self.clock.frame(time, period));
+            match runs.last_mut() {
+                Some(last) if last.end == start => last.end = end,
+                _ => runs.push(start..end),
+            }
+        }
+        runs
     }
 }
 
@@ -151,9 +174,9 @@ impl AsRef<str> for Transcript {
     }
 }
 
-fn covered_by(labels: &[MlfLabel]) -> Option<Vec<Range<f64>>> {
+fn covered_by<'a>(lines: impl Iterator<Item = &'a MlfLabel>) -> Option<Vec<Range<f64>>> {
     let mut covered: Vec<Range<f64>> = Vec::new();
-    for label in labels.iter().filter(|label| label.level == 1) {
+    for label in lines {
         let (start, end) = label.start.zip(label.end)?;
         match covered.last_mut() {
             Some(last) if last.end == start => last.end = end,

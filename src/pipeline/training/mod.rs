@@ -1,3 +1,19 @@
 //! From a corpus to what a trainer needs.
 
+mod batches;
+mod check;
+mod convert;
+mod corpus;
+mod lm_writer;
+mod plan;
+pub(super) mod rows;
+mod subsampling;
 pub(super) mod summary;
+
+pub use batches::{Batch, Batches};
+pub use check::{Check, Checked, Problem, ProblemKind};
+pub use convert::{Converted, Converter, MatrixFormat, MatrixWriter};
+pub use corpus::{Corpus, CorpusOptions};
+pub use lm_writer::LmSequenceWriter;
+pub use plan::Position;
+pub use subsampling::Subsampling;

@@ -49,6 +49,10 @@ pub struct Summary {
     pub unlisted: usize,
     /// The units that the table lacked.
     pub unknowns: Unknowns,
+    /// The targets without a unit, among those that were kept.
+    pub empty: usize,
+    /// The warning of the transcripts' reader.
+    pub(crate) misread: Option<String>,
 }
 
 impl fmt::Display for Skipped {
@@ -80,7 +84,16 @@ impl Summary {
 
     /// A line for each kind of thing that was lost. A clean corpus has none.
     pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
-        let Self { kept, without_transcript, without_matrix, too_short, unlisted, unknowns } = self;
+        let Self {
+            kept,
+            without_transcript,
+            without_matrix,
+            too_short,
+            unlisted,
+            unknowns,
+            empty,
+            misread,
+        } = self;
         let skipped = self.skipped();
         let others = match without_matrix {
             0 => format!("{too_short} with too few frames"),
@@ -96,6 +109,12 @@ impl Summary {
         let unlisted = (*unlisted > 0)
             .then(|| format!("the script does not list {unlisted} of the transcripts"));
         let unknowns = (!unknowns.is_empty()).then(|| unknowns.to_string());
-        [left_out, unlisted, unknowns].into_iter().flatten()
+        let hint = if empty == kept {
+            "; is this a file of transcripts, in the table's units?"
+        } else {
+            ""
+        };
+        let empty = (*empty > 0).then(|| format!("{empty} of {kept} targets are empty{hint}"));
+        [left_out, unlisted, misread.clone(), empty, unknowns].into_iter().flatten()
     }
 }

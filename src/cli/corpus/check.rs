@@ -1,0 +1,72 @@
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use super::Console;
+use crate::cli::units::Units;
+use crate::corpus::ReadOptions;
+use crate::pipeline::{Check, OutputFile, Subsampling};
+use crate::{Result, Topology};
+
+/// Find every problem in a corpus before training on it
+///
+/// Each is printed as `key: problem: detail`. The exit status is 1 if there is any.
+#[derive(clap::Args)]
+#[command(
+    after_help = "Example:\n  ctcgraph check --tokens tokens.txt words.mlf --scp train.scp --subsampling 4"
+)]
+pub(in crate::cli) struct Args {
+    /// Kaldi `text`, an HTK MLF, a lhotse manifest, or a folder of .lab files
+    transcripts: PathBuf,
+
+    /// Read these features too: an HTK or Kaldi script, a Kaldi archive, or a folder of .npy files
+    #[arg(long, value_name = "FILE")]
+    scp: Option<PathBuf>,
+
+    /// The network keeps one frame in N, rounding down
+    #[arg(long, value_name = "N", default_value = "1")]
+    subsampling: NonZeroUsize,
+
+    /// The network first loses N frames at the edges; a Conformer's convolutions lose 3
+    #[arg(long, value_name = "N", default_value_t)]
+    lost_frames: usize,
+
+    /// How frames spell tokens
+    #[arg(long, value_enum, default_value_t)]
+    topology: Topology,
+
+    /// Where to write
+    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+
+    /// Print a JSON object for each problem: key, problem, detail
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    options: ReadOptions,
+
+    #[command(flatten)]
+    units: Units,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        let compiler = self.units.compiler()?.topology(self.topology);
+        let mut output = OutputFile::create(&self.output)?;
+        let checked = Check::new(&self.transcripts, &self.options)
+            .features(self.scp.as_deref())
+            .subsampling(Subsampling::by(self.subsampling).losing(self.lost_frames))
+            .run(&compiler, |share| console.progress("checking", share, false))?;
+        checked.warnings.iter().for_each(|warning| console.warn(warning));
+        let written = output.write_with(|out| {
+            checked.problems.iter().try_for_each(|problem| problem.write(self.json, &mut *out))?;
+            if !self.json {
+                writeln!(out, "{checked}")?;
+            }
+            Result::<()>::Ok(())
+        });
+        // A reader that has stopped early, as `head` does, must not hide the verdict.
+        let written = written.and_then(|()| output.commit());
+        checked.verdict().and(written)
+    }
+}

@@ -1,0 +1,116 @@
+use std::path::PathBuf;
+
+use super::Console;
+use crate::corpus::{FeatureConfig, Matrices, ReadOptions, Real, Splice};
+use crate::pipeline::{Converter, MatrixFormat, MatrixWriter, OutputFile};
+use crate::{Device, Result};
+
+/// Show or convert features: the key, frames, dim and kind of each utterance
+#[derive(clap::Args)]
+#[command(
+    after_help = "Examples:
+  ctcgraph feats a.mfc --rows
+  ctcgraph feats train.scp --config deltas.conf --context 5 -o feats.ark
+  ctcgraph feats feats.scp --format htk --compress -o htk",
+    mut_arg("level", |arg| arg.hide(true))
+)]
+pub(in crate::cli) struct Args {
+    /// An HTK or .npy file, a Kaldi archive, a script of either kind, or a folder of .npy files
+    features: PathBuf,
+
+    /// Convert as this HTK configuration says: target kind, deltas, means and variances
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Give each frame N neighbours on each side; the edge frames repeat
+    #[arg(long, value_name = "N", default_value_t)]
+    context: usize,
+
+    /// Order a frame with its neighbours by column, not by time
+    #[arg(long)]
+    rearrange: bool,
+
+    /// Drop N frames from each end
+    #[arg(long, value_name = "N", default_value_t)]
+    trim: usize,
+
+    /// Where the context is added: cpu, cuda or cuda:N
+    #[arg(long, default_value_t)]
+    device: Device,
+
+    /// Work in 64-bit floats, not 32
+    #[arg(long)]
+    double: bool,
+
+    /// Print the values too
+    #[arg(long)]
+    rows: bool,
+
+    /// Print a JSON object for each utterance: key, frames, dim, kind, and perhaps rows
+    #[arg(long)]
+    json: bool,
+
+    #[command(flatten)]
+    options: ReadOptions,
+
+    /// Store the features: in a .npy, .ark, .txt or HTK file, or in a folder with a file for each
+    #[arg(short, long, value_name = "PATH", help_heading = "Output")]
+    output: Option<PathBuf>,
+
+    /// How they are stored, if not as the extension says; a folder gets npy by default
+    #[arg(long, value_enum, requires = "output", help_heading = "Output")]
+    format: Option<MatrixFormat>,
+
+    /// Compress HTK files to 16 bits a value
+    #[arg(long, requires = "output", help_heading = "Output")]
+    compress: bool,
+
+    /// Give HTK files a checksum
+    #[arg(long, requires = "output", help_heading = "Output")]
+    checksum: bool,
+
+    /// Write HTK files in little-endian order
+    #[arg(long, requires = "output", help_heading = "Output")]
+    little_endian: bool,
+}
+
+impl Args {
+    pub(super) fn run(self, console: &Console) -> Result<()> {
+        if self.double { self.run_in::<f64>(console) } else { self.run_in::<f32>(console) }
+    }
+
+    fn run_in<T: Real>(self, console: &Console) -> Result<()> {
+        let config = self.config.map(FeatureConfig::read).transpose()?.unwrap_or_default();
+        config.warnings().iter().for_each(|warning| console.warn(warning));
+        let splice = Splice::default()
+            .expand(self.context, self.context)
+            .rearrange(self.rearrange)
+            .trim(self.trim);
+        let converter = Converter::default().config(config).splice(splice, self.device);
+        let matrices = Matrices::open(&self.features, &self.options)?;
+        let create = |path| {
+            MatrixWriter::create(path, self.format, matrices.len())?.htk_storage(
+                self.compress,
+                self.checksum,
+                self.little_endian,
+            )
+        };
+        let mut writer = self.output.as_ref().map(create).transpose()?;
+        let describes = self
+            .output
+            .as_ref()
+            .is_none_or(|path| (self.json || self.rows) && path.as_os_str() != "-");
+        let mut listing = OutputFile::create("-")?;
+        for (done, entry) in matrices.entries().iter().enumerate() {
+            let features = converter.convert::<T>(entry)?;
+            writer.iter_mut().try_for_each(|writer| writer.write(&features))?;
+            if describes {
+                listing.write_with(|out| features.describe(self.json, self.rows, out))?;
+            }
+            let share = done as f64 / matrices.len() as f64;
+            console.progress(format_args!("{done} utterances"), Some(share), describes);
+        }
+        writer.map(MatrixWriter::commit).transpose()?;
+        listing.commit()
+    }
+}

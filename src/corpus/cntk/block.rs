@@ -1,0 +1,157 @@
+//! The syntax of CNTK's configuration files.
+//!
+//! As in CNTK, a value is plain text until it is asked for. So the rest of a file, with its network
+//! and its expressions, needs only balanced brackets.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::corpus::CorpusError;
+use crate::{Error, Excerpt, Place, Result, TextError};
+
+/// A piece of the file, without white space around it.
+#[derive(Clone, Copy)]
+pub(super) struct Text<'a> {
+    pub(super) text: &'a str,
+    line: u64,
+    path: &'a Arc<Path>,
+}
+
+/// `key = value`, or a statement of another form, which is then all key.
+#[derive(Clone, Copy)]
+pub(super) struct Assignment<'a> {
+    pub(super) key: &'a str,
+    pub(super) value: Text<'a>,
+}
+
+/// The assignments of a block that have not been taken yet.
+#[derive(Clone)]
+pub(super) struct Block<'a>(pub(super) Vec<Assignment<'a>>);
+
+/// Takes away each `#` that starts a word outside quotes, with the rest of its line.
+pub(super) fn without_comments(text: &str) -> String {
+    let code = |line: &str| {
+        let (mut is_quoted, mut previous) = (false, ' ');
+        let starts_comment = |character: char| {
+            is_quoted ^= character == '"';
+            let before = std::mem::replace(&mut previous, character);
+            character == '#'
+                && !is_quoted
+                && (before.is_whitespace() || "\";]})[{(".contains(before))
+        };
+        line[..line.find(starts_comment).unwrap_or(line.len())].to_owned() + "\n"
+    };
+    text.lines().map(code).collect()
+}
+
+impl<'a> Text<'a> {
+    pub(super) fn whole(text: &'a str, path: &'a Arc<Path>) -> Self {
+        Self { text, line: 1, path }.part(0, text.len())
+    }
+
+    pub(super) fn place(&self) -> Place {
+        Place::Line(self.path.clone(), self.line)
+    }
+
+    pub(super) fn unexpected(&self, expected: &'static str) -> Error {
+        Error::at(self.place(), TextError::syntax(expected, self.text))
+    }
+
+    fn part(&self, start: usize, end: usize) -> Self {
+        let text = self.text[start..end].trim_start();
+        let line = self.line + self.text[..end - text.len()].matches('\n').count() as u64;
+        Self { text: text.trim_end(), line, ..*self }
+    }
+
+    /// The pieces between the `separators` that are outside brackets and quotes.
+    pub(super) fn split(&self, separators: &[char]) -> Result<Vec<Self>> {
+        let (mut pieces, mut start, mut open, mut is_quoted) = (Vec::new(), 0, Vec::new(), false);
+        let unbalanced = |at| {
+            let cause = CorpusError::Config("this bracket has no partner".into());
+            Error::at(self.part(at, self.text.len()).place(), cause)
+        };
+        for (at, character) in self.text.char_indices() {
+            is_quoted = (is_quoted ^ (character == '"')) && character != '\n';
+            match character {
+                _ if is_quoted => {}
+                '[' | '{' | '(' => open.push(at),
+                ']' | '}' | ')' if open.pop().is_none() => return Err(unbalanced(at)),
+                _ if open.is_empty() && separators.contains(&character) => {
+                    pieces.push(self.part(start, at));
+                    start = at + 1;
+                }
+                _ => {}
+            }
+        }
+        if let Some(&at) = open.last() {
+            return Err(unbalanced(at));
+        }
+        pieces.push(self.part(start, self.text.len()));
+        pieces.retain(|piece| !piece.text.is_empty());
+        Ok(pieces)
+    }
+
+    /// The items of a list, which may stand in parentheses.
+    pub(super) fn items(&self) -> Result<Vec<Self>> {
+        let is_enclosed = self.text.starts_with('(') && self.text.ends_with(')');
+        if is_enclosed { self.part(1, self.text.len() - 1) } else { *self }.split(&[':', ',', '\n'])
+    }
+
+    pub(super) fn is_block(&self) -> bool {
+        self.text.starts_with(['[', '{']) && self.text.ends_with([']', '}'])
+    }
+
+    /// The assignments between this value's brackets.
+    pub(super) fn block(&self) -> Result<Block<'a>> {
+        if !self.is_block() {
+            return Err(self.unexpected("a block in brackets"));
+        }
+        self.part(1, self.text.len() - 1).assignments()
+    }
+
+    pub(super) fn assignments(&self) -> Result<Block<'a>> {
+        let mut assignments: Vec<Assignment<'a>> = Vec::new();
+        for statement in self.split(&['\n', ';'])? {
+            let end = statement.text.len();
+            match (assignments.last_mut(), statement.text.find('=')) {
+                // The bracket may be on the line after the `=`.
+                (Some(last), _)
+                    if last.value.text.is_empty()
+                        && statement.text.starts_with(['[', '{', '(']) =>
+                {
+                    last.value = statement;
+                }
+                (_, Some(at)) => {
+                    let key = statement.part(0, at).text;
+                    assignments.push(Assignment { key, value: statement.part(at + 1, end) });
+                }
+                (_, None) => {
+                    assignments
+                        .push(Assignment { key: statement.text, value: statement.part(end, end) });
+                }
+            }
+        }
+        Ok(Block(assignments))
+    }
+}
+
+impl<'a> Block<'a> {
+    /// The last value of `key`, in any case.
+    pub(super) fn get(&self, key: &str) -> Option<Text<'a>> {
+        self.0.iter().rfind(|found| found.key.eq_ignore_ascii_case(key)).map(|found| found.value)
+    }
+
+    pub(super) fn take(&mut self, key: &str) -> Option<Text<'a>> {
+        let value = self.get(key);
+        self.0.retain(|other| !other.key.eq_ignore_ascii_case(key));
+        value
+    }
+
+    /// A warning for each key that is left.
+    pub(super) fn ignored(self) -> impl Iterator<Item = String> {
+        let warn = |left: Assignment<'_>| {
+            format!("{}: {} has no effect here", left.value.place(), Excerpt(left.key))
+        };
+        self.0.into_iter().map(warn)
+    }
+}

@@ -1,0 +1,129 @@
+//! HTK's configuration files.
+
+use std::path::{Path, PathBuf};
+
+use ctcgraph_lexicon::{Line, LineReader};
+use indexmap::IndexMap;
+
+use super::FeatureConfig;
+use super::norm::{Statistic, Table};
+use crate::corpus::ParameterKind;
+use crate::{Error, Excerpt, Place, Result, TextError};
+
+/// No derivative looks further than this; beyond it a window is a typing mistake.
+const MAX_WINDOW: usize = 1000;
+const MAX_EXTENSION: usize = 10_000;
+
+struct Setting {
+    written_key: String,
+    value: String,
+    is_prefixed: bool,
+    place: Place,
+}
+
+/// The settings that have not been taken yet, by their keys in one spelling.
+struct Settings(IndexMap<String, Setting>);
+
+impl Settings {
+    fn read(path: &Path) -> Result<Self> {
+        let mut settings = IndexMap::<_, Setting>::new();
+        let mut lines = LineReader::open(path)?;
+        while let Some(line) = lines.next_line()? {
+            let Some((key, setting)) = parse_line(line)? else { continue };
+            if setting.is_prefixed || settings.get(&key).is_none_or(|earlier| !earlier.is_prefixed)
+            {
+                settings.insert(key, setting);
+            }
+        }
+        Ok(Self(settings))
+    }
+
+    fn take<T>(
+        &mut self,
+        key: &str,
+        expected: &'static str,
+        parse: impl FnOnce(&str) -> Option<T>,
+    ) -> Result<Option<T>> {
+        let Some(Setting { value, place, .. }) = self.0.shift_remove(key) else { return Ok(None) };
+        parse(&value).map(Some).ok_or_else(|| Error::at(place, TextError::syntax(expected, &value)))
+    }
+
+    fn flag(&mut self, key: &str) -> Result<bool> {
+        let parse = |value: &str| match value.to_ascii_uppercase().as_str() {
+            "T" | "TRUE" => Some(true),
+            "F" | "FALSE" => Some(false),
+            _ => None,
+        };
+        Ok(self.take(key, "T or F", parse)?.unwrap_or(false))
+    }
+
+    fn path(&mut self, key: &str) -> Option<PathBuf> {
+        self.0.shift_remove(key).map(|setting| setting.value.into())
+    }
+
+    /// A directory does nothing without its mask, and so is left to be reported.
+    fn table(
+        &mut self,
+        directory: &str,
+        mask: &str,
+        statistic: Statistic,
+    ) -> Result<Option<Table>> {
+        let directory = self.0.contains_key(mask).then(|| self.path(directory)).flatten();
+        self.take(mask, "a mask", |mask| Table::new(directory.unwrap_or_default(), mask, statistic))
+    }
+}
+
+fn parse_line(line: Line<'_>) -> Result<Option<(String, Setting)>> {
+    let text = line.text.split('#').next().unwrap_or_default().trim();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    let (name, value) = text.split_once('=').ok_or_else(|| line.unexpected("KEY = value"))?;
+    let key = name.rsplit(':').next().unwrap_or(name).trim();
+    let setting = Setting {
+        written_key: key.into(),
+        value: value.trim().trim_matches(['"', '\'']).into(),
+        is_prefixed: name.contains(':'),
+        place: line.place(),
+    };
+    Ok(Some((key.replace(['-', '_'], "").to_ascii_uppercase(), setting)))
+}
+
+fn window(text: &str) -> Option<usize> {
+    text.parse().ok().filter(|window| (1..=MAX_WINDOW).contains(window))
+}
+
+impl FeatureConfig {
+    /// Reads a file of `[MODULE:] KEY = value` lines. The files that it names are found from the
+    /// working directory, and are read when first needed.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        let mut settings = Settings::read(path.as_ref())?;
+        let mut config = Self::default();
+        let kind = |name: &str| name.parse::<ParameterKind>().ok();
+        config.target = settings.take("TARGETKIND", "a kind such as MFCC_0_D_A", kind)?;
+        for (order, key) in ["DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW"].into_iter().enumerate() {
+            if let Some(window) = settings.take(key, "a window from 1 to 1000", window)? {
+                config.windows[order] = window;
+            }
+        }
+        let windows = |list: &str| list.split('_').map(window).collect::<Option<Vec<_>>>();
+        if let Some(windows) = settings.take("DERIVWINDOWS", "windows such as 2_2", windows)? {
+            (config.orders, config.windows) = (Some(windows.len()), windows);
+        }
+        for (side, key) in ["STARTFRMEXT", "ENDFRMEXT"].into_iter().enumerate() {
+            let frames = |text: &str| text.parse().ok().filter(|&frames| frames <= MAX_EXTENSION);
+            config.extension[side] = settings.take(key, "0 to 10000 frames", frames)?.unwrap_or(0);
+        }
+        config.simple_differences = settings.flag("SIMPLEDIFFS")?;
+        // Each file's byte order is found from its header.
+        settings.flag("NATURALREADORDER")?;
+        config.means = settings.table("CMEANDIR", "CMEANMASK", Statistic::Mean)?;
+        config.variances = settings.table("VARSCALEDIR", "VARSCALEMASK", Statistic::Variance)?;
+        config.scales = settings.path("VARSCALEFN").map(Table::global);
+        let ignored = |setting: Setting| {
+            format!("{}: {} has no effect here", setting.place, Excerpt(&setting.written_key))
+        };
+        config.warnings = settings.0.into_values().map(ignored).collect();
+        Ok(config)
+    }
+}

@@ -1,0 +1,105 @@
+//! Launches the kernels of splice.cu.
+
+use cudarc::driver::DeviceRepr;
+
+use super::Splice;
+use crate::corpus::{Matrix, Real};
+use crate::cuda::{Address, Buffer, Gpu, Kernel};
+use crate::{Device, Result};
+
+const PTX: &str = include_str!("splice.ptx");
+const SPLICE_32: Kernel = Kernel { ptx: PTX, name: "splice_32" };
+const SPLICE_64: Kernel = Kernel { ptx: PTX, name: "splice_64" };
+const THREADS: u32 = 256;
+/// Enough to fill any GPU.
+const MAX_BLOCKS: usize = 1024;
+
+/// `SpliceJob` of splice.cu, which explains the fields.
+#[repr(C)]
+struct Job<T> {
+    input: Address<T>,
+    output: Address<T>,
+    values: u64,
+    rows: u64,
+    trim: u64,
+    cols: u32,
+    left: u32,
+    window: u32,
+    rearrange: u32,
+    blocks: u32,
+}
+
+// SAFETY: `Job` is `repr(C)` plain data.
+unsafe impl<T> DeviceRepr for Job<T> {}
+
+/// A [`Matrix`] in the memory of a GPU.
+pub struct GpuMatrix<T> {
+    device: Device,
+    rows: usize,
+    cols: usize,
+    data: Buffer<T>,
+}
+
+impl<T: Real> GpuMatrix<T> {
+    /// The GPU that holds it.
+    pub fn device(&self) -> Device {
+        self.device
+    }
+
+    /// The number of frames.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of values in a frame.
+    pub fn cols(&self) -> usize {
+        self.cols
+    }
+
+    /// The address of the finished values in the GPU's primary context, for as long as this lives.
+    pub fn address(&self) -> u64 {
+        // SAFETY: `Address` is a transparent `u64`.
+        unsafe { std::mem::transmute::<Address<T>, u64>(self.data.address()) }
+    }
+
+    /// Copies it to the host.
+    pub fn download(&self) -> Result<Matrix<T>> {
+        Ok(Matrix::from_parts(self.rows, self.cols, self.data.download(0..self.data.len())?))
+    }
+}
+
+impl Splice {
+    /// Uploads `matrix` to the GPU with this ordinal and splices it there, so that each frame
+    /// crosses the bus once.
+    pub fn apply_on_gpu<T: Real>(
+        &self,
+        matrix: &Matrix<T>,
+        ordinal: usize,
+    ) -> Result<GpuMatrix<T>> {
+        let (rows, cols) = self.output_shape(matrix.rows(), matrix.cols())?;
+        let gpu = Gpu::get(ordinal)?;
+        let blocks = (rows * cols).div_ceil(THREADS as usize).clamp(1, MAX_BLOCKS) as u32;
+        let kernel = if size_of::<T>() == size_of::<u32>() { &SPLICE_32 } else { &SPLICE_64 };
+        let input = Buffer::upload(gpu, matrix.data())?;
+        // SAFETY: the kernel writes all `values` of the output and reads only rows that exist.
+        // `output_shape` has checked that the widths fit, and `Job` mirrors its argument.
+        unsafe {
+            let data = Buffer::uninit(gpu, rows * cols)?;
+            let job = Job {
+                input: input.address(),
+                output: data.address(),
+                values: data.len() as u64,
+                rows: matrix.rows() as u64,
+                trim: self.trim as u64,
+                cols: matrix.cols() as u32,
+                left: self.left as u32,
+                window: self.window() as u32,
+                rearrange: self.rearrange.into(),
+                blocks,
+            };
+            gpu.launch(kernel, blocks, THREADS, &job)?;
+            gpu.wait()?;
+            Ok(GpuMatrix { device: gpu.device(), rows, cols, data })
+        }
+    }
+}

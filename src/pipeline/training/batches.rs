@@ -1,0 +1,112 @@
+//! The batches of an epoch, made ahead on other threads.
+
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread::{self, JoinHandle};
+
+use super::corpus::Shared;
+use super::plan::{Plan, Position};
+use crate::{FsaVec, Result, TokenIds};
+
+/// Utterances of like lengths, the longest first.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Batch {
+    /// The key of each utterance.
+    pub keys: Vec<String>,
+    /// The features, as `[utterances, frames, dim]` with padding after each utterance's length.
+    pub features: Vec<f32>,
+    /// The frames of the longest utterance.
+    pub frames: usize,
+    /// The values in a frame.
+    pub dim: usize,
+    /// The frames of each utterance.
+    pub lengths: Vec<usize>,
+    /// The same after subsampling.
+    pub output_lengths: Vec<usize>,
+    /// The ids of each transcript.
+    pub targets: TokenIds,
+    /// Their graphs, on the compiler's device.
+    pub graphs: FsaVec,
+}
+
+/// One rank's batches of an epoch. An error concerns one batch, so reading may go on after it.
+/// Dropping this stops its threads.
+pub struct Batches {
+    corpus: Arc<Shared>,
+    plan: Arc<Plan>,
+    first: usize,
+    next: usize,
+    /// They take turns, so the order does not depend on their speed.
+    workers: Vec<Worker>,
+}
+
+struct Worker {
+    /// The lock is never contended; it only lets other threads hold a reference.
+    results: Mutex<Receiver<Result<Batch>>>,
+    thread: JoinHandle<()>,
+}
+
+impl Batches {
+    pub(super) fn start(corpus: Arc<Shared>, plan: Plan, first: usize) -> Result<Self> {
+        let plan = Arc::new(plan);
+        let threads = corpus.options.threads.min(plan.steps() - first);
+        let spawn = |turn: usize| {
+            let (corpus, plan) = (corpus.clone(), plan.clone());
+            // With the batch that it is making, each thread is two ahead.
+            let (sender, results) = sync_channel(1);
+            let work = move || {
+                for step in (first + turn..plan.steps()).step_by(threads) {
+                    if sender.send(corpus.load(plan.utterances(step, corpus.options.rank))).is_err()
+                    {
+                        break;
+                    }
+                }
+            };
+            let thread = thread::Builder::new().name("ctcgraph-corpus".into()).spawn(work)?;
+            Ok(Worker { results: results.into(), thread })
+        };
+        let workers = (0..threads).map(spawn).collect::<Result<_>>()?;
+        Ok(Self { corpus, plan, first, next: first, workers })
+    }
+
+    /// Where to [`resume`](super::Corpus::resume) after the batches that have been handed out.
+    pub fn position(&self) -> Position {
+        self.plan.position(self.next)
+    }
+
+    /// How many utterances the epoch has twice, over all ranks. That happens only if even batches
+    /// of one utterance cannot be shared evenly.
+    pub fn repeated(&self) -> usize {
+        self.plan.repeated
+    }
+}
+
+impl Iterator for Batches {
+    type Item = Result<Batch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let step = Some(self.next).filter(|&step| step < self.plan.steps())?;
+        self.next += 1;
+        let Some(turn) = (step - self.first).checked_rem(self.workers.len()) else {
+            return Some(self.corpus.load(self.plan.utterances(step, self.corpus.options.rank)));
+        };
+        let results = self.workers[turn].results.get_mut().unwrap_or_else(PoisonError::into_inner);
+        Some(results.recv().expect("a thread that makes batches has panicked"))
+    }
+
+    fn size_hint(&self) -> (usize, Option<usize>) {
+        let left = self.plan.steps() - self.next;
+        (left, Some(left))
+    }
+}
+
+impl ExactSizeIterator for Batches {}
+
+impl Drop for Batches {
+    fn drop(&mut self) {
+        // All channels are closed before the first wait.
+        let threads: Vec<_> = self.workers.drain(..).map(|worker| worker.thread).collect();
+        threads.into_iter().for_each(|thread| drop(thread.join()));
+    }
+}

@@ -1,0 +1,124 @@
+//! What can be wrong with features, and with labels that are timed against them.
+
+use std::ops::Range;
+use std::path::PathBuf;
+
+use foldhash::HashSet;
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+use rayon::prelude::*;
+
+use super::{Problem, ProblemKind};
+use crate::corpus::{MatrixEntry, Shape, Transcript};
+
+#[derive(Default)]
+pub(super) struct FeatureChecks<'a> {
+    /// The files whose checksums have been verified.
+    verified: HashSet<PathBuf>,
+    /// The entries by what their frames mean.
+    groups: IndexMap<String, (Shape, Vec<&'a MatrixEntry>), RandomState>,
+    /// How many transcripts have times, and how many of those start at 0 and have no gap.
+    timed: usize,
+    contiguous: usize,
+    /// These count only if the file is meant to label every frame.
+    gaps: Vec<Problem>,
+}
+
+impl<'a> FeatureChecks<'a> {
+    /// Reads `entries` on all threads, and gives the shape of each that has one.
+    pub(super) fn read(
+        &mut self,
+        entries: &'a [MatrixEntry],
+        problems: &mut Vec<Problem>,
+    ) -> Vec<Option<Shape>> {
+        let is_new: Vec<_> =
+            entries.iter().map(|entry| self.verified.insert(entry.path().into())).collect();
+        let results: Vec<_> =
+            entries.par_iter().zip(is_new).map(|(entry, is_new)| inspect(entry, is_new)).collect();
+        let record = |(entry, (shape, found)): (&'a MatrixEntry, (Option<Shape>, Vec<Problem>))| {
+            problems.extend(found);
+            if let Some(shape) = shape.filter(|shape| shape.dim > 0) {
+                self.groups
+                    .entry(shape.describe_frame())
+                    .or_insert((shape, Vec::new()))
+                    .1
+                    .push(entry);
+            }
+            shape
+        };
+        entries.iter().zip(results).map(record).collect()
+    }
+
+    pub(super) fn check_coverage(
+        &mut self,
+        key: &str,
+        transcript: &Transcript,
+        shape: &Shape,
+    ) -> Option<Problem> {
+        let runs = transcript.covered_frames(shape.period_or_usual());
+        let (place, frames, end) = (transcript.place(), shape.frames, runs.last()?.end);
+        let problem = |what: String| {
+            Problem::new(key, ProblemKind::LabelCoverage, format!("{place}: {what}"))
+        };
+        let ends = || {
+            problem(format!("the labels end at frame {end}, but the features have {frames} frames"))
+        };
+        self.timed += 1;
+        match runs[..] {
+            [Range { start: 0, .. }] => {
+                self.contiguous += 1;
+                self.gaps.extend((end < frames).then(ends));
+            }
+            [Range { start: 0, end }, Range { start, .. }, ..] => {
+                self.gaps.push(problem(format!(
+                    "a label ends at frame {end}, and the next starts at {start}"
+                )));
+            }
+            _ => self
+                .gaps
+                .push(problem(format!("the labels start at frame {}, not 0", runs[0].start))),
+        }
+        (end > frames).then(ends)
+    }
+
+    /// The problems that only the whole corpus shows.
+    pub(super) fn finish(self, problems: &mut Vec<Problem>) {
+        let commonest = self.groups.values().rev().max_by_key(|(_, entries)| entries.len());
+        if let Some((expected, models)) = commonest {
+            for (shape, entries) in self.groups.values() {
+                for entry in entries {
+                    let error = entry.expect_like(shape, models[0], expected).err();
+                    problems
+                        .extend(error.map(|error| Problem::of_error(Some(entry.key()), &error)));
+                }
+            }
+        }
+        // Word alignments leave out their silences, so in them gaps are the rule.
+        if 2 * self.contiguous >= self.timed {
+            problems.extend(self.gaps);
+        }
+    }
+}
+
+fn inspect(entry: &MatrixEntry, is_first_of_file: bool) -> (Option<Shape>, Vec<Problem>) {
+    let problem = |error| Problem::of_error(Some(entry.key()), &error);
+    let shape = match entry.shape() {
+        Ok(shape) => shape,
+        Err(error) => return (None, vec![problem(error)]),
+    };
+    let in_archive = is_first_of_file.then(|| entry.verify_archive().err().map(problem)).flatten();
+    let in_values = entry.read::<f32>().map_or_else(
+        |error| Some(problem(error)),
+        |matrix| {
+            let count = matrix.data().iter().filter(|value| !value.is_finite()).count();
+            let at = (count > 0).then(|| matrix.data().iter().position(|value| !value.is_finite()))??;
+            let (value, frame, column) = (matrix.data()[at], at / matrix.cols(), at % matrix.cols());
+            let detail = format!(
+                "{}: {value} in frame {frame}, column {column}; values that are not finite: {count}",
+                entry.place()
+            );
+            Some(Problem::new(entry.key(), ProblemKind::NotFinite, detail))
+        },
+    );
+    (Some(shape), in_archive.into_iter().chain(in_values).collect())
+}

@@ -1,0 +1,221 @@
+//! Finding, before training, all that would fail during it.
+
+mod features;
+mod problem;
+mod texts;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use foldhash::HashSet;
+
+use super::Subsampling;
+use crate::corpus::{
+    CorpusError, Matrices, MatrixEntry, ReadOptions, TranscriptIndex, Transcripts,
+};
+use crate::pipeline::PipelineError;
+use crate::{Error, ErrorKind, GraphCompiler, Place, Result, TextError};
+use features::FeatureChecks;
+pub use problem::{Problem, ProblemKind};
+use texts::{Text, TextChecks};
+
+/// The utterances between two reports of progress.
+const STEP: usize = 256;
+
+/// Reads a whole corpus once, and goes on past every fault.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Check {
+    transcripts: PathBuf,
+    features: Option<PathBuf>,
+    options: ReadOptions,
+    subsampling: Subsampling,
+}
+
+/// What a [`Check`] found. It displays as a one-line summary.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Checked {
+    /// The utterances that were looked at.
+    pub utterances: usize,
+    /// The frames of those whose features have a sound header.
+    pub frames: usize,
+    /// The problems, in the order in which they were found.
+    pub problems: Vec<Problem>,
+    /// What is doubtful, but need not be wrong.
+    pub warnings: Vec<String>,
+}
+
+impl Check {
+    /// Checks the transcripts alone.
+    pub fn new(transcripts: impl Into<PathBuf>, options: &ReadOptions) -> Self {
+        let (transcripts, options) = (transcripts.into(), options.clone());
+        Self { transcripts, features: None, options, subsampling: Subsampling::default() }
+    }
+
+    /// Checks them against these features, which are anything that [`Matrices::open`] takes.
+    pub fn features(self, features: Option<&Path>) -> Self {
+        Self { features: features.map(Into::into), ..self }
+    }
+
+    /// Sets the network's subsampling.
+    pub fn subsampling(self, subsampling: Subsampling) -> Self {
+        Self { subsampling, ..self }
+    }
+
+    /// Runs the check, and tells `progress` the share that is done if that is known. Only a file
+    /// that cannot be read as a whole is an error.
+    pub fn run(
+        &self,
+        compiler: &GraphCompiler,
+        mut progress: impl FnMut(Option<f64>),
+    ) -> Result<Checked> {
+        let mut source = Transcripts::open(&self.transcripts, &self.options)?;
+        let mut texts = TextChecks::new(compiler, self.subsampling);
+        let mut checked = Checked::default();
+        match &self.features {
+            None => check_alone(&mut source, &mut texts, &mut checked, &mut progress)?,
+            Some(path) => {
+                self.check_joined(path, &mut source, &mut texts, &mut checked, &mut progress)?
+            }
+        }
+        texts.finish(&mut checked.problems);
+        if checked.utterances == 0 && checked.problems.is_empty() {
+            return Err(Error::at(Place::file(&self.transcripts), TextError::Empty("transcripts")));
+        }
+        checked.warnings.extend(source.warning());
+        Ok(checked)
+    }
+
+    fn check_joined(
+        &self,
+        path: &Path,
+        source: &mut Transcripts,
+        texts: &mut TextChecks<'_>,
+        checked: &mut Checked,
+        progress: &mut dyn FnMut(Option<f64>),
+    ) -> Result<()> {
+        let problems = &mut checked.problems;
+        let mut index = TranscriptIndex::read(source, &mut note_in(problems), |_| progress(None))?;
+        let matrices = Matrices::open_with(path, &self.options, &mut note_in(problems))?;
+        // An entry that could not be read is not missing as well.
+        let faulty: HashSet<String> = problems.iter().filter_map(|p| p.key.clone()).collect();
+        let is_faulty = |key: &str| {
+            faulty.contains(key)
+                || key.rsplit_once('/').is_some_and(|(_, stem)| faulty.contains(stem))
+        };
+
+        let (mut joined, mut missing) = (Vec::new(), Vec::new());
+        for entry in matrices.entries() {
+            let found = index.join(entry);
+            match &found {
+                Err(error) => problems.push(Problem::of_error(Some(entry.key()), error)),
+                Ok(None) if !is_faulty(entry.key()) => {
+                    let detail = format!("{}: no transcript has this key", entry.place());
+                    missing.push(Problem::new(entry.key(), ProblemKind::MissingTranscript, detail));
+                }
+                Ok(_) => {}
+            }
+            joined.push(found.ok().flatten());
+        }
+        let joins_none = missing.len() == matrices.len();
+        match joins_none.then(|| index.explain_mismatch(matrices.entries())).flatten() {
+            Some(cause) => {
+                let key = matrices.entries().first().map(MatrixEntry::key);
+                problems.push(Problem::of_error(key, &Error::at(matrices.place(), cause)));
+            }
+            None => {
+                problems.extend(missing);
+                problems.extend(index.unused().filter(|t| !is_faulty(t.key())).map(|transcript| {
+                    let detail = format!(
+                        "{}: {} does not list this key",
+                        transcript.place(),
+                        matrices.place()
+                    );
+                    Problem::new(transcript.key(), ProblemKind::MissingFeatures, detail)
+                }));
+            }
+        }
+
+        let mut features = FeatureChecks::default();
+        for (entries, joined) in matrices.entries().chunks(STEP).zip(joined.chunks(STEP)) {
+            let shapes = features.read(entries, problems);
+            checked.frames += shapes.iter().flatten().map(|shape| shape.frames).sum::<usize>();
+            let mut batch = Vec::new();
+            for ((entry, shape), position) in entries.iter().zip(shapes).zip(joined) {
+                let Some(transcript) = position.map(|position| &index[position]) else { continue };
+                problems.extend(
+                    shape.and_then(|s| features.check_coverage(entry.key(), transcript, &s)),
+                );
+                batch.push(Text { key: entry.key(), transcript, shape });
+            }
+            texts.check(&batch, problems);
+            checked.utterances += entries.len();
+            progress(Some(checked.utterances as f64 / matrices.len() as f64));
+        }
+        features.finish(problems);
+        // Their faults would otherwise show only once their features had been found.
+        let unused: Vec<_> =
+            index.unused().map(|t| Text { key: t.key(), transcript: t, shape: None }).collect();
+        unused.chunks(STEP).for_each(|batch| texts.check(batch, problems));
+        Ok(())
+    }
+}
+
+fn check_alone(
+    source: &mut Transcripts,
+    texts: &mut TextChecks<'_>,
+    checked: &mut Checked,
+    progress: &mut dyn FnMut(Option<f64>),
+) -> Result<()> {
+    loop {
+        let next = || source.read(&mut note_in(&mut checked.problems)).transpose();
+        let transcripts: Vec<_> = std::iter::from_fn(next).take(STEP).collect::<Result<_>>()?;
+        if transcripts.is_empty() {
+            return Ok(());
+        }
+        let batch: Vec<_> =
+            transcripts.iter().map(|t| Text { key: t.key(), transcript: t, shape: None }).collect();
+        texts.check(&batch, &mut checked.problems);
+        checked.utterances += batch.len();
+        progress(source.progress());
+    }
+}
+
+/// Records faults, except those that ask for a flag and so would be the same on every line.
+fn note_in(problems: &mut Vec<Problem>) -> impl FnMut(Option<&str>, Error) -> Result<()> {
+    |key, error| match error.kind() {
+        ErrorKind::Corpus(
+            CorpusError::AmbiguousLevel | CorpusError::AmbiguousScriptLine { .. },
+        ) => Err(error),
+        _ => {
+            problems.push(Problem::of_error(key, &error));
+            Ok(())
+        }
+    }
+}
+
+impl Checked {
+    /// An error if any problem was found.
+    pub fn verdict(&self) -> Result<()> {
+        let mut counts = BTreeMap::<_, usize>::new();
+        self.problems.iter().for_each(|problem| *counts.entry(problem.kind).or_default() += 1);
+        let counts: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect();
+        if counts.is_empty() {
+            Ok(())
+        } else {
+            Err(PipelineError::Problems(counts.join(", ")).into())
+        }
+    }
+}
+
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "utterances: {}, ", self.utterances)?;
+        if self.frames > 0 {
+            write!(f, "frames: {}, ", self.frames)?;
+        }
+        write!(f, "problems: {}", self.problems.len())
+    }
+}

@@ -1,0 +1,137 @@
+//! What can be wrong with texts.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use super::{Problem, ProblemKind};
+use crate::corpus::{Shape, Transcript};
+use crate::pipeline::Subsampling;
+use crate::{Excerpt, GraphCompiler, Label, Place};
+
+/// Twice the letters of the fastest speech. A text this short is not judged by its rate.
+const MAX_UNITS_A_SECOND: usize = 50;
+const MAX_SECONDS_A_UNIT: f64 = 10.0;
+/// A quarter of an hour in letters: the limit where the duration is not known.
+const MAX_UNITS: usize = 10_000;
+const SHOWN_PLACES: usize = 3;
+
+/// A transcript, under the key and with the shape of its features if it has any.
+pub(super) struct Text<'a> {
+    pub(super) key: &'a str,
+    pub(super) transcript: &'a Transcript,
+    pub(super) shape: Option<Shape>,
+}
+
+impl AsRef<str> for Text<'_> {
+    fn as_ref(&self) -> &str {
+        self.transcript.text()
+    }
+}
+
+struct Tally {
+    first_key: String,
+    count: u64,
+    utterances: usize,
+    places: Vec<String>,
+}
+
+pub(super) struct TextChecks<'a> {
+    compiler: &'a GraphCompiler,
+    subsampling: Subsampling,
+    unknowns: IndexMap<Box<str>, Tally, RandomState>,
+}
+
+impl<'a> TextChecks<'a> {
+    pub(super) fn new(compiler: &'a GraphCompiler, subsampling: Subsampling) -> Self {
+        Self { compiler, subsampling, unknowns: IndexMap::default() }
+    }
+
+    pub(super) fn check(&mut self, texts: &[Text<'_>], problems: &mut Vec<Problem>) {
+        match (self.compiler.encode(texts), texts) {
+            (Ok((ids, unknowns)), _) if unknowns.is_empty() => {
+                problems.extend(
+                    texts.iter().zip(ids.iter()).filter_map(|(text, ids)| self.judge(text, ids)),
+                );
+            }
+            (Ok((ids, unknowns)), [text]) => {
+                for (unit, unknown) in unknowns.iter() {
+                    let new = || Tally {
+                        first_key: text.key.into(),
+                        count: 0,
+                        utterances: 0,
+                        places: vec![],
+                    };
+                    let tally = self.unknowns.entry(unit.into()).or_insert_with(new);
+                    (tally.count, tally.utterances) =
+                        (tally.count + unknown.count, tally.utterances + 1);
+                    if tally.places.len() < SHOWN_PLACES {
+                        tally.places.push(locate(text, Some(&unknown.first)).to_string());
+                    }
+                }
+                problems.extend(self.judge(text, &ids[0]));
+            }
+            (Err(error), [text]) => {
+                let error = error.map_place(|place| locate(text, place.as_ref()));
+                problems.push(Problem::of_error(Some(text.key), &error));
+            }
+            // A batch tells only of the first place of each fault.
+            _ => texts.chunks(1).for_each(|text| self.check(text, problems)),
+        }
+    }
+
+    fn judge(&self, text: &Text<'_>, target: &[Label]) -> Option<Problem> {
+        let place = text.transcript.place();
+        let problem =
+            |kind, what: String| Some(Problem::new(text.key, kind, format!("{place}: {what}")));
+        let (units, needed) = (target.len(), self.compiler.min_frames(target).max(1));
+        if let Some(Shape { frames, .. }) = text.shape {
+            let present = self.subsampling.output_frames(frames);
+            if present < needed {
+                let before = if present == frames {
+                    String::new()
+                } else {
+                    format!(" ({frames} before subsampling)")
+                };
+                let what = format!("its graph needs {needed} frames, and it has {present}{before}");
+                return problem(ProblemKind::TooFewFrames, what);
+            }
+        }
+        let Some(shape) = text.shape.filter(|_| units > 0) else {
+            let what = if units == 0 {
+                "the text is empty".into()
+            } else {
+                format!("the text has {units} units")
+            };
+            return problem(ProblemKind::TextLength, what)
+                .filter(|_| !(1..=MAX_UNITS).contains(&units));
+        };
+        let seconds = shape.frames as f64 * f64::from(shape.period_or_usual()) / 1e7;
+        let is_dense = units as f64 > MAX_UNITS_A_SECOND as f64 * seconds.max(1.0);
+        let is_sparse = seconds > MAX_SECONDS_A_UNIT * units as f64;
+        // Labels with times have been fitted to the frames, however many they are.
+        let is_timed = !text.transcript.covered_frames(shape.period_or_usual()).is_empty();
+        let what = format!("the text has {units} units for {seconds:.2} seconds");
+        problem(ProblemKind::TextLength, what).filter(|_| (is_dense || is_sparse) && !is_timed)
+    }
+
+    /// A problem for each unknown unit, the commonest first.
+    pub(super) fn finish(mut self, problems: &mut Vec<Problem>) {
+        self.unknowns.sort_by(|_, a, _, b| b.count.cmp(&a.count));
+        for (unit, Tally { first_key, count, utterances, places }) in self.unknowns {
+            let more = if utterances > places.len() {
+                format!(" and in {} more utterances", utterances - places.len())
+            } else {
+                String::new()
+            };
+            let detail = format!("{} ×{count}, at {}{more}", Excerpt(&unit), places.join(", "));
+            problems.push(Problem::new(&first_key, ProblemKind::UnknownUnit, detail));
+        }
+    }
+}
+
+fn locate(text: &Text<'_>, place: Option<&Place>) -> Place {
+    match place {
+        Some(&Place::Text { offset, .. }) => text.transcript.place_of(offset),
+        _ => text.transcript.place(),
+    }
+}

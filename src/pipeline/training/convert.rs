@@ -1,0 +1,202 @@
+//! Features from one file into another.
+
+use std::io::Write;
+use std::path::Path;
+
+use crate::corpus::{
+    CorpusError, FeatureConfig, HtkFormat, Matrix, MatrixEntry, ParameterKind, Real, Shape, Splice,
+};
+use crate::error::InFile;
+use crate::pipeline::{OutputDir, OutputFile, PipelineError};
+use crate::{Device, Result};
+
+/// Reads features, converts them as an HTK configuration says, and splices them.
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Converter {
+    config: FeatureConfig,
+    splice: Splice,
+    device: Device,
+}
+
+/// The features of one utterance, with what is known about them.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Converted<T> {
+    /// The key of the utterance.
+    pub key: String,
+    /// The kind is that of the frames before they were spliced.
+    pub shape: Shape,
+    /// The values.
+    pub matrix: Matrix<T>,
+    is_spliced: bool,
+}
+
+impl Converter {
+    /// Sets the configuration.
+    pub fn config(self, config: FeatureConfig) -> Self {
+        Self { config, ..self }
+    }
+
+    /// Sets the context of each frame, and where it is added.
+    pub fn splice(self, splice: Splice, device: Device) -> Self {
+        Self { splice, device, ..self }
+    }
+
+    /// Reads and converts one entry.
+    pub fn convert<T: Real>(&self, entry: &MatrixEntry) -> Result<Converted<T>> {
+        let mut shape = self.config.shape(entry)?;
+        let matrix = (self.splice.apply_on(self.config.apply(entry)?, self.device))
+            .map_err(|error| error.map_place(|place| place.unwrap_or_else(|| entry.place())))?;
+        let is_spliced = matrix.cols() != shape.dim;
+        (shape.frames, shape.dim) = (matrix.rows(), matrix.cols());
+        Ok(Converted { key: entry.key().into(), shape, matrix, is_spliced })
+    }
+}
+
+impl<T: Real> Converted<T> {
+    /// Writes `key`, `frames`, `dim` and `kind`: a JSON object, or columns parted by tabs. `rows`
+    /// adds the values, of which JSON has null for those that are not finite.
+    pub fn describe(&self, json: bool, rows: bool, mut out: impl Write) -> Result<()> {
+        let Self { key, shape: Shape { frames, dim, kind, .. }, matrix, .. } = self;
+        let kind = kind.map(|kind| kind.to_string());
+        if !json {
+            if key.contains(['\t', '\n', '\r']) {
+                return Err(CorpusError::KeyNeedsJson(key.clone()).into());
+            }
+            writeln!(out, "{key}\t{frames}\t{dim}\t{}", kind.as_deref().unwrap_or("-"))?;
+            for row in matrix.iter_rows().filter(|_| rows) {
+                row.iter().try_for_each(|value| write!(out, " {value:?}"))?;
+                writeln!(out)?;
+            }
+            return Ok(());
+        }
+        #[derive(serde::Serialize)]
+        struct Object<'a, T> {
+            key: &'a str,
+            frames: usize,
+            dim: usize,
+            kind: Option<String>,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            rows: Option<Vec<&'a [T]>>,
+        }
+        let rows = rows.then(|| matrix.iter_rows().collect());
+        let object = Object { key, frames: *frames, dim: *dim, kind, rows };
+        serde_json::to_writer(&mut out, &object).map_err(std::io::Error::from)?;
+        Ok(writeln!(out)?)
+    }
+}
+
+/// How matrices are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum MatrixFormat {
+    /// A NumPy file for each
+    Npy,
+    /// An HTK file for each
+    Htk,
+    /// One binary Kaldi archive
+    Ark,
+    /// One Kaldi text archive
+    ArkText,
+}
+
+/// Writes matrices to a file or a folder, which appears at [`commit`](Self::commit).
+pub struct MatrixWriter {
+    format: MatrixFormat,
+    sink: Sink,
+    compressed: bool,
+    checksum: bool,
+    little_endian: bool,
+}
+
+enum Sink {
+    File(OutputFile),
+    Folder(OutputDir),
+}
+
+impl MatrixWriter {
+    /// Starts `path` for `count` matrices.
+    ///
+    /// A path that is a folder, ends with `/` or has no extension gets a `KEY.npy` for each. Of
+    /// files, `.npy` is NumPy's, `.ark` is a Kaldi archive, `.txt` and `-` are one as text, and any
+    /// other is HTK's. `format` overrides that.
+    pub fn create(
+        path: impl AsRef<Path>,
+        format: Option<MatrixFormat>,
+        count: usize,
+    ) -> Result<Self> {
+        use MatrixFormat::{Ark, ArkText, Htk, Npy};
+        let path = path.as_ref();
+        let is_stream = path.as_os_str() == "-";
+        let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
+        let extension = path.extension().filter(|_| !is_folder).map(|e| e.to_ascii_lowercase());
+        let format = format.unwrap_or(match extension.as_ref().and_then(|e| e.to_str()) {
+            _ if is_stream => ArkText,
+            None | Some("npy") => Npy,
+            Some("ark") => Ark,
+            Some("txt") => ArkText,
+            Some(_) => Htk,
+        });
+        let sink = match format {
+            _ if extension.as_ref().is_some_and(|e| e == "gz" || e == "npz" || e == "scp") => {
+                let what = "its matrices under the extension .gz, .npz or .scp";
+                return Err(CorpusError::Unwritable { format: "the output", what }).in_file(path);
+            }
+            Npy | Htk if extension.is_none() && !is_stream => {
+                Sink::Folder(OutputDir::create(path)?)
+            }
+            Npy | Htk if count > 1 => {
+                return Err(PipelineError::SeveralMatrices(count)).in_file(path);
+            }
+            _ => Sink::File(OutputFile::create(path)?),
+        };
+        Ok(Self { format, sink, compressed: false, checksum: false, little_endian: false })
+    }
+
+    /// Sets how HTK files are stored, which by default is as plain big-endian floats. It is an error
+    /// to ask any of that of another format.
+    pub fn htk_storage(
+        self,
+        compressed: bool,
+        checksum: bool,
+        little_endian: bool,
+    ) -> Result<Self> {
+        if self.format != MatrixFormat::Htk && (compressed || checksum || little_endian) {
+            let what = "HTK's compression, checksum or byte order; add --format htk";
+            return Err(CorpusError::Unwritable { format: "this format", what }.into());
+        }
+        Ok(Self { compressed, checksum, little_endian, ..self })
+    }
+
+    /// Adds a matrix. In an HTK file, spliced features and those without a kind are `USER`.
+    pub fn write<T: Real>(&mut self, features: &Converted<T>) -> Result<()> {
+        let Converted { key, shape, matrix, is_spliced } = features;
+        let htk = HtkFormat::new(shape.kind.filter(|_| !is_spliced).unwrap_or(ParameterKind::USER))
+            .period(shape.period_or_usual())
+            .compressed(self.compressed)
+            .checksum(self.checksum)
+            .little_endian(self.little_endian);
+        let format = self.format;
+        let write = |out: &mut dyn Write| match format {
+            MatrixFormat::Npy => matrix.write_npy(out),
+            MatrixFormat::Htk => htk.write(matrix, out),
+            MatrixFormat::Ark => matrix.write_kaldi(key, out),
+            MatrixFormat::ArkText => matrix.write_kaldi_text(key, out),
+        };
+        let extension = if format == MatrixFormat::Htk { "htk" } else { "npy" };
+        match &mut self.sink {
+            Sink::File(file) => file.write_with(write),
+            Sink::Folder(folder) => folder.write_with(key, extension, write).map(drop),
+        }
+    }
+
+    /// Puts the files in place.
+    pub fn commit(self) -> Result<()> {
+        match self.sink {
+            Sink::File(file) => file.commit(),
+            Sink::Folder(folder) => folder.commit(),
+        }
+    }
+}

@@ -1,0 +1,95 @@
+//! CNTK's LMSequenceWriter.
+
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+
+use crate::corpus::{CorpusError, Matrix, Real};
+use crate::error::InFile;
+use crate::formats::ClassVocabulary;
+use crate::pipeline::{OutputFile, PipelineError};
+use crate::{Excerpt, Result};
+
+/// Writes the best words of a language model's scores to several named outputs. The files appear at
+/// [`commit`](Self::commit).
+#[derive(Default)]
+pub struct LmSequenceWriter {
+    outputs: Vec<Output>,
+    files: IndexMap<PathBuf, OutputFile>,
+}
+
+struct Output {
+    name: String,
+    file: usize,
+    vocabulary: ClassVocabulary,
+    nbest: NonZeroUsize,
+}
+
+impl LmSequenceWriter {
+    /// Adds the output `name`, and makes the directories of its file. Outputs may share a file.
+    pub fn add_output(
+        &mut self,
+        name: &str,
+        file: impl AsRef<Path>,
+        vocabulary: ClassVocabulary,
+        nbest: NonZeroUsize,
+    ) -> Result<()> {
+        if self.position(name).is_ok() {
+            return Err(CorpusError::Config(format!(
+                "the output {} is named twice",
+                Excerpt(name)
+            ))
+            .into());
+        }
+        let file = file.as_ref();
+        let directory = file.parent().filter(|parent| !parent.as_os_str().is_empty());
+        let directory = directory.unwrap_or(".".as_ref());
+        fs::create_dir_all(directory).in_file(directory)?;
+        let identity =
+            directory.canonicalize().in_file(directory)?.join(file.file_name().unwrap_or_default());
+        let file = match self.files.get_index_of(&identity) {
+            Some(shared) => shared,
+            None => self.files.insert_full(identity, OutputFile::create(file)?).0,
+        };
+        self.outputs.push(Output { name: name.into(), file, vocabulary, nbest });
+        self.outputs.sort_by_key(|output| output.name.to_lowercase());
+        Ok(())
+    }
+
+    /// A line for each output whose vocabulary lacks the word `unk`, which CNTK warns of.
+    pub fn warnings<'a>(&'a self, unk: &'a str) -> impl Iterator<Item = String> + 'a {
+        let lacking = self.outputs.iter().filter(|output| output.vocabulary.id(unk).is_none());
+        lacking.map(move |output| {
+            format!("the vocabulary of {} lacks {}", Excerpt(&output.name), Excerpt(unk))
+        })
+    }
+
+    /// Writes a line for each named matrix, which has a row for each step. As in CNTK, names ignore
+    /// case, and are written in their alphabetical order.
+    pub fn write<T: Real>(&mut self, scores: &[(&str, &Matrix<T>)]) -> Result<()> {
+        let positions = scores.iter().map(|&(name, matrix)| Ok((self.position(name)?, matrix)));
+        let mut scores = positions.collect::<Result<Vec<_>>>()?;
+        scores.sort_by_key(|&(position, _)| position);
+        scores.into_iter().try_for_each(|(position, matrix)| {
+            let Output { file, vocabulary, nbest, .. } = &self.outputs[position];
+            let mut line = Vec::new();
+            vocabulary.write_best(matrix.iter_rows(), *nbest, &mut line)?;
+            self.files[*file].write_with(|out| out.write_all(&line))
+        })
+    }
+
+    /// Puts the files in place.
+    pub fn commit(self) -> Result<()> {
+        self.files.into_values().try_for_each(OutputFile::commit)
+    }
+
+    fn position(&self, name: &str) -> Result<usize> {
+        let found = self
+            .outputs
+            .iter()
+            .position(|output| output.name.to_lowercase() == name.to_lowercase());
+        found.ok_or_else(|| PipelineError::NoSuchOutput(name.into()).into())
+    }
+}

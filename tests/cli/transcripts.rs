@@ -28,17 +28,24 @@ fn librivox_gives_the_same_ids_from_text_and_every_mlf() {
 fn the_way_transcripts_were_saved_changes_nothing() {
     let utf16: Vec<u8> =
         "\u{feff}a AB 你\r\nb\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    assert_eq!(ids(utf16, "").clean(), "a 2 3 5\nb\n");
-    assert_eq!(ids(b"a AB \xc4\xe3\nb\n", "--encoding gbk").clean(), "a 2 3 5\nb\n");
+    assert_eq!(ids(utf16, "").warns(&["1 of 2 targets are empty"]), "a 2 3 5\nb\n");
+    assert_eq!(
+        ids(b"a AB \xc4\xe3\nb\n", "--encoding gbk").warns(&["1 of 2 targets are empty"]),
+        "a 2 3 5\nb\n"
+    );
     for saved in [
         "\u{feff}a\tAB  你 \r\n\r\n b",
         "#!MLF!#\n\"*/a.lab\"\nAB\n你\n.\n\"*/b.lab\"\n.\n",
         "\u{feff}\r\n#!MLF!# \r\n\"*\\a.rec\"\r\n\r\n0 1e5 AB -1.5 \r\n\t\"你\"\r\n. \r\n\"b.lab\"\r\n.",
         "#!MLF!#\n\"*/a.lab\"\nA\\B\n\\344\\275\\240\n///\nB\n.#!MLF!#\n#!MLF!#\n\"*/b.lab\"\n.\n",
     ] {
-        assert_eq!(ids(saved, "").clean(), "a 2 3 5\nb\n", "{saved:?}");
         assert_eq!(
-            ids(saved, "--json").clean().lines().next(),
+            ids(saved, "").warns(&["1 of 2 targets are empty"]),
+            "a 2 3 5\nb\n",
+            "{saved:?}"
+        );
+        assert_eq!(
+            ids(saved, "--json").warns(&["1 of 2 targets are empty"]).lines().next(),
             Some(r#"{"key":"a","ids":[2,3,5]}"#)
         );
     }
@@ -101,6 +108,28 @@ fn bad_transcripts_are_named_with_line_and_cause() {
         ids(format!("#!MLF!#\n{body}"), "").fails(&[line, cause]);
     }
     ids("#!MLF!#\n\"a b.lab\"\n.\n", "").fails(&["`a b`", "--json"]);
+}
+
+#[test]
+fn a_number_that_may_be_a_word_is_never_lost_in_silence() {
+    let mlf = |line| format!("#!MLF!#\n\"a.lab\"\nB\n{line}\n.\n");
+    ids(mlf("20 A B"), "").fails(&["in:4:", "--level all"]);
+    ids(mlf("A 2 B"), "--level all").fails(&["in:4:", "whole number", "double quotes"]);
+    for line in ["A 101", "100 A"] {
+        assert_eq!(ids(mlf(line), "").warns(&["in:4:", "whole number", "line: 1"]), "a 3 2\n");
+    }
+    for line in ["A -3.5", "0 100 A 7"] {
+        assert_eq!(ids(mlf(line), "--level all").clean(), "a 3 2\n");
+    }
+}
+
+#[test]
+fn the_wrong_kind_of_file_does_not_pass_for_text() {
+    ids("a.mfc\nb.mfc\n", "").warns(&["2 of 2 targets are empty; is this a file of transcripts"]);
+    ids("a x\nb A\n", "--on-oov skip").warns(&["1 of 2 targets are empty"]);
+    ids("#!mlf!#\n\"a.lab\"\nA\n.\n", "").fails(&["in:1:", "#!MLF!#"]);
+    ids("#!MLF!#\n\"*/\"\nA\n.\n", "").fails(&["in:2:", "a file name"]);
+    ids("a A\n", "--level 2").fails(&["in:", "only label files have levels"]);
 }
 
 #[test]

@@ -89,6 +89,8 @@ pub enum ErrorKind {
     Encoding { encoding: &'static str },
     #[error("a NUL character: this is a binary file, or UTF-16 without a byte order mark")]
     Nul,
+    #[error("a CR without an LF, in a file whose other lines end with LF; remove it")]
+    StrayCr,
     #[error("the line is longer than {limit} bytes")]
     LineTooLong { limit: usize },
     #[error("expected {expected}, found {}", Excerpt(found))]

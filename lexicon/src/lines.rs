@@ -106,8 +106,8 @@ impl Line<'_> {
 
 /// Reads the lines of a text file that are not blank.
 ///
-/// Lines end with LF, CRLF or CR. A byte order mark overrides the given encoding. Bytes that are
-/// not in the encoding are an error on their line, and are never replaced.
+/// Lines end with LF or CRLF, or all with CR. A byte order mark overrides the given encoding. Bytes
+/// that are not in the encoding are an error on their line, and are never replaced.
 pub struct LineReader {
     input: Input,
     decoder: Decoder,
@@ -116,10 +116,11 @@ pub struct LineReader {
     consumed: usize,
     /// What follows `text`.
     ahead: Ahead,
-    /// The last line that was split off, its number, and whether CR ended it.
+    /// The last line that was split off, and its number.
     line: Range<usize>,
     number: u64,
-    after_cr: bool,
+    /// Whether the first line ended with CR alone, once it has been read.
+    ends_with_cr: Option<bool>,
     /// Whether `line` has only been peeked at.
     peeked: bool,
 }
@@ -147,7 +148,7 @@ impl LineReader {
             ahead: Ahead::More,
             line: 0..0,
             number: 0,
-            after_cr: false,
+            ends_with_cr: None,
             peeked: false,
         }
     }
@@ -203,12 +204,12 @@ impl LineReader {
         let mut searched = 0;
         loop {
             let rest = &self.text.as_bytes()[self.consumed..];
-            if !rest.is_empty() && std::mem::take(&mut self.after_cr) && rest[0] == b'\n' {
-                self.consumed += 1;
-                continue;
-            }
             let end = memchr::memchr3(b'\n', b'\r', 0, &rest[searched..]).map(|at| searched + at);
-            let length = match (end, self.ahead) {
+            // What follows a CR decides what it means. Converting a file twice gives CR CR LF.
+            let crs = end
+                .map_or(0, |end| rest[end..].iter().take(2).take_while(|&&b| b == b'\r').count());
+            let is_undecided = |&end: &usize| end + crs == rest.len() && self.ahead == Ahead::More;
+            let length = match (end.filter(|end| !is_undecided(end)), self.ahead) {
                 (Some(end), _) if rest[end] == 0 => return Err(self.error(ErrorKind::Nul)),
                 (Some(end), _) => end,
                 (None, Ahead::End) if rest.is_empty() => return Ok(false),
@@ -221,14 +222,19 @@ impl LineReader {
                     return Err(self.error(ErrorKind::LineTooLong { limit: MAX_LINE_BYTES }));
                 }
                 (None, Ahead::More) => {
-                    searched = rest.len();
+                    searched = end.unwrap_or(rest.len());
                     self.decode_more().map_err(|e| self.error(e.into()))?;
                     continue;
                 }
             };
-            self.after_cr = rest.get(length) == Some(&b'\r');
+            let has_lf = rest.get(length + crs) == Some(&b'\n');
+            let is_last = length + crs == rest.len();
+            if !is_last && *self.ends_with_cr.get_or_insert(!has_lf) == has_lf {
+                let line = if has_lf { 1 } else { self.number + 1 };
+                return Err(ErrorKind::StrayCr.at(Place::Line(self.input.path.clone(), line)));
+            }
             self.line = self.consumed..self.consumed + length;
-            self.consumed += rest.len().min(length + 1);
+            self.consumed += rest.len().min(length + if has_lf { crs + 1 } else { 1 });
             self.number += 1;
             return Ok(true);
         }

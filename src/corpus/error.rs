@@ -2,7 +2,7 @@ use std::io;
 use std::path::PathBuf;
 
 use super::ParameterKind;
-use crate::{Error, Excerpt, Label, Place, Result};
+use crate::{Error, Excerpt, Label, Place, Result, TextError};
 
 /// What is wrong with transcripts, a script or features.
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +41,8 @@ pub enum CorpusError {
     AmbiguousLevel,
     #[error("the entry has no labels at level {level}; its highest is {highest}")]
     NoSuchLevel { level: usize, highest: usize },
+    #[error("{0} with --encoding")]
+    BadEscapes(TextError),
     #[error("{NUMBER_AS_WORD}")]
     NumberAsWord,
     #[error("only label files have levels above 1")]

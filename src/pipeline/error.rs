@@ -7,8 +7,8 @@ use crate::Excerpt;
 pub enum PipelineError {
     #[error("all {0} utterances were left out")]
     NothingRemains(usize),
-    #[error("there is no rank {rank} in a world of {world_size}")]
-    NoSuchRank { rank: usize, world_size: usize },
+    #[error("there is no {what} {index} among {count}, which are numbered from 0")]
+    NoSuchShard { what: &'static str, index: usize, count: usize },
     #[error("{0} must be above 0")]
     Zero(&'static str),
     #[error("the position is from another corpus, or from other options for its batches")]
@@ -19,6 +19,8 @@ pub enum PipelineError {
     SeveralMatrices(usize),
     #[error("the corpus has problems: {0}")]
     Problems(String),
+    #[error("the key {} has white space, which this output cannot hold; use --json", Excerpt(.0))]
+    KeyWithSpace(String),
     #[error("two results would get this file, as the file system does not tell their names apart")]
     FileNameTaken,
     #[error("{} has the token {label}, but its scores have {classes} classes", Excerpt(key))]

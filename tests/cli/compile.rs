@@ -17,7 +17,10 @@ fn long_text() -> String {
 fn each_graph_is_its_key_its_text_and_an_empty_line() {
     let dir = scratch();
     dir.write("text", "a A\nb\n");
-    let compile = |flags| dir.ctcgraph(&format!("{COMPILE} --topology minimal {flags}")).clean();
+    let compile = |flags| {
+        dir.ctcgraph(&format!("{COMPILE} --topology minimal {flags}"))
+            .warns(&["1 of 2 targets are empty"])
+    };
     assert_eq!(compile(""), "a\n0\t0\t0\t0\n0\t1\t2\t2\n1\t1\t0\t0\n1\n\nb\n0\t0\t0\t0\n0\n\n");
     assert!(compile("--format k2").ends_with("\nb\n0 0 0 0 0\n0 1 -1 -1 0\n1\n\n"));
     assert!(compile("--labels shifted").starts_with("a\n0\t0\t1\t0\n0\t1\t3\t3\n"));
@@ -36,7 +39,7 @@ fn a_long_stream_reads_back_in_order_at_any_thread_count() {
     let args = format!("{COMPILE} --labels shifted --topology compact");
     let on = |threads| {
         Ran::from(dir.command(PROGRAM, &args).env("RAYON_NUM_THREADS", threads).output().unwrap())
-            .clean()
+            .warns(&["targets are empty"])
     };
     let printed = on("1");
     assert!(printed == on("5"));

@@ -133,6 +133,15 @@ fn the_wrong_kind_of_file_does_not_pass_for_text() {
 }
 
 #[test]
+fn a_stray_cr_does_not_invent_a_line() {
+    ids("a A\nb A\rB A\n", "").fails(&["in:2:", "a CR without an LF"]);
+    ids("a A\rB A\nb A\n", "").fails(&["in:1:", "a CR without an LF"]);
+    for saved in ["a A\r\r\rb B\r", "a A\r\r\nb B\r\r\n", "a A\r\nb B\n\r", "a A\nb B\r"] {
+        assert_eq!(ids(saved, "").clean(), "a 2\nb 3\n", "{saved:?}");
+    }
+}
+
+#[test]
 fn other_peoples_mlfs_read_whole() {
     let Some(htk) = outside_data("htk") else { return };
     for (name, entries) in [

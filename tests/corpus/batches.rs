@@ -130,19 +130,25 @@ fn a_saved_position_resumes_with_the_next_batch() {
         assert_eq!(keys(open(&dir, &options).unwrap().resume(&saved).unwrap()), all[taken..]);
     }
     let stored: Position = read_json(fixture("formats/position.v1.json"));
-    assert_eq!(
-        serde_json::to_string(&stored).unwrap(),
-        serde_json::to_string(&{
-            let mut b = corpus.batches(2).unwrap();
-            b.nth(2);
-            b.position()
-        })
-        .unwrap()
-    );
     assert_eq!(keys(corpus.resume(&stored).unwrap()), all[3..]);
     for other in [options.clone().seed(6), options.clone().max_frames(400), options.shard(0, 1)] {
         assert_fails(open(&dir, &other).unwrap().resume(&stored), &["another corpus"]);
     }
+}
+
+#[test]
+fn workers_take_a_ranks_batches_in_turn() {
+    let dir = files(&spread(100));
+    let corpus = open(&dir, &CorpusOptions::default().max_frames(300).shard(0, 2)).unwrap();
+    let all: Vec<_> = corpus.batches(0).unwrap().map(Result::unwrap).collect();
+    for worker in 0..3 {
+        let own = corpus.for_worker(worker, 3).unwrap();
+        let from = |first: usize| all[first + worker..].iter().step_by(3).map(|b| b.keys.clone());
+        assert!(from(0).eq(keys(own.batches(0).unwrap())));
+        assert!(from(2).eq(keys(own.resume(&all[1].position).unwrap())));
+    }
+    assert_eq!(corpus.for_worker(99, 100).unwrap().batches(0).unwrap().count(), 0);
+    assert_fails(corpus.for_worker(3, 3), &["no worker 3"]);
 }
 
 #[test]

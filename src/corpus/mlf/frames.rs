@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 use super::label::check_times;
 use super::{ALTERNATIVE, is_terminator};
 use crate::corpus::{CorpusError, ReadOptions};
-use crate::{Error, ErrorKind, Input, Label, Place, Result, TextError};
+use crate::{Error, Input, Label, Place, Result, TextError};
 
 /// Turns the numbers of one entry into frames.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -132,8 +132,7 @@ impl FrameLabels {
             }
             if end > start {
                 let class = match states {
-                    Some(states) => class_of(name, states, encoding)
-                        .map_err(|cause| Error::at(line.place(), cause))?,
+                    Some(states) => class_of(name, states, encoding).map_err(here)?,
                     None => stated_class(fields.next(), line)?,
                 };
                 labels.ends.push((class, end));
@@ -148,12 +147,12 @@ fn class_of(
     name: Field<'_>,
     states: &StateList,
     encoding: &'static Encoding,
-) -> Result<Label, ErrorKind> {
+) -> Result<Label, CorpusError> {
     match states.id(name.as_written()) {
         Some(class) => Ok(class),
         None => {
-            let name = name.text(encoding)?;
-            states.id(&name).ok_or_else(|| CorpusError::UnknownState(name.into()).into())
+            let name = name.text(encoding).map_err(CorpusError::BadEscapes)?;
+            states.id(&name).ok_or_else(|| CorpusError::UnknownState(name.into()))
         }
     }
 }

@@ -109,7 +109,9 @@ impl LabelParser {
                 Some(name) if !name.is_number() => name,
                 _ => return Err(no_label().into()),
             };
-            let name = name.text(self.encoding).map_err(|cause| Error::at(line.place(), cause))?;
+            let name = name
+                .text(self.encoding)
+                .map_err(|cause| Error::at(line.place(), CorpusError::BadEscapes(cause)))?;
             let score = number(fields.next_if(Field::is_number))?;
             if let Some(above) = usize::checked_sub(level, 2) {
                 self.open.resize(self.open.len().max(above + 1), 0);

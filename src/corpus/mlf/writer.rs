@@ -102,8 +102,12 @@ impl MlfWriter {
         if name.is_empty() || looks_numeric(name) {
             return Ok(write!(text, "\"{name}\"")?);
         }
-        let is_markup = name == "." || name == ALTERNATIVE || name.ends_with(HEADER);
-        if name.starts_with(['"', '\'']) || (is_markup && name.starts_with(['.', '/', '#'])) {
+        let starts = ["\"", "'", "->", "=>"];
+        let is_terminator = name == "." || (name.starts_with('.') && name.ends_with(HEADER));
+        if is_terminator
+            || [ALTERNATIVE, HEADER].contains(&name)
+            || starts.iter().any(|start| name.starts_with(start))
+        {
             text.push(b'\\');
         }
         for character in name.chars() {

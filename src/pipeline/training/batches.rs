@@ -4,6 +4,8 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
 use super::corpus::Shared;
 use super::plan::{Plan, Position};
 use crate::{FsaVec, Result, TokenIds};
@@ -28,6 +30,8 @@ pub struct Batch {
     pub targets: TokenIds,
     /// Their graphs, on the compiler's device.
     pub graphs: FsaVec,
+    /// Where to [`resume`](super::Corpus::resume) after this batch.
+    pub position: Position,
 }
 
 /// One rank's batches of an epoch. An error concerns one batch, so reading may go on after it.
@@ -35,8 +39,10 @@ pub struct Batch {
 pub struct Batches {
     corpus: Arc<Shared>,
     plan: Arc<Plan>,
-    first: usize,
-    next: usize,
+    /// The numbers of the batches in the epoch, and how many of them have been handed out.
+    steps: Arc<[usize]>,
+    given: usize,
+    position: Position,
     /// They take turns, so the order does not depend on their speed.
     workers: Vec<Worker>,
 }
@@ -47,18 +53,30 @@ struct Worker {
     thread: JoinHandle<()>,
 }
 
+/// A forked process has none of the threads of its parent's global pool, and would wait for them
+/// for ever. With 0 `threads`, the pool has one for each core.
+pub(super) fn own_pool(threads: usize) -> Result<ThreadPool> {
+    Ok(ThreadPoolBuilder::new().num_threads(threads).build().map_err(std::io::Error::other)?)
+}
+
 impl Batches {
-    pub(super) fn start(corpus: Arc<Shared>, plan: Plan, first: usize) -> Result<Self> {
-        let plan = Arc::new(plan);
-        let threads = corpus.options.threads.min(plan.steps() - first);
+    /// Makes the batches `steps` of an epoch, of which `done` came before.
+    pub(super) fn start(
+        corpus: Arc<Shared>,
+        plan: Plan,
+        done: usize,
+        steps: Arc<[usize]>,
+    ) -> Result<Self> {
+        let threads = corpus.options.threads.min(steps.len());
+        let (position, plan) = (plan.position(done), Arc::new(plan));
         let spawn = |turn: usize| {
-            let (corpus, plan) = (corpus.clone(), plan.clone());
+            let (corpus, plan, steps, pool) =
+                (corpus.clone(), plan.clone(), steps.clone(), own_pool(1)?);
             // With the batch that it is making, each thread is two ahead.
             let (sender, results) = sync_channel(1);
             let work = move || {
-                for step in (first + turn..plan.steps()).step_by(threads) {
-                    if sender.send(corpus.load(plan.utterances(step, corpus.options.rank))).is_err()
-                    {
+                for &step in steps[turn..].iter().step_by(threads) {
+                    if sender.send(pool.install(|| corpus.load(&plan, step))).is_err() {
                         break;
                     }
                 }
@@ -67,12 +85,12 @@ impl Batches {
             Ok(Worker { results: results.into(), thread })
         };
         let workers = (0..threads).map(spawn).collect::<Result<_>>()?;
-        Ok(Self { corpus, plan, first, next: first, workers })
+        Ok(Self { corpus, plan, steps, given: 0, position, workers })
     }
 
     /// Where to [`resume`](super::Corpus::resume) after the batches that have been handed out.
     pub fn position(&self) -> Position {
-        self.plan.position(self.next)
+        self.position
     }
 
     /// How many utterances the epoch has twice, over all ranks. That happens only if even batches
@@ -86,17 +104,20 @@ impl Iterator for Batches {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let step = Some(self.next).filter(|&step| step < self.plan.steps())?;
-        self.next += 1;
-        let Some(turn) = (step - self.first).checked_rem(self.workers.len()) else {
-            return Some(self.corpus.load(self.plan.utterances(step, self.corpus.options.rank)));
+        let step = *self.steps.get(self.given)?;
+        let turn = self.given.checked_rem(self.workers.len());
+        (self.given, self.position) = (self.given + 1, self.plan.position(step + 1));
+        let Some(turn) = turn else {
+            return Some(
+                own_pool(1).and_then(|pool| pool.install(|| self.corpus.load(&self.plan, step))),
+            );
         };
         let results = self.workers[turn].results.get_mut().unwrap_or_else(PoisonError::into_inner);
         Some(results.recv().expect("a thread that makes batches has panicked"))
     }
 
     fn size_hint(&self) -> (usize, Option<usize>) {
-        let left = self.plan.steps() - self.next;
+        let left = self.steps.len() - self.given;
         (left, Some(left))
     }
 }

@@ -6,103 +6,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
+use super::batches::own_pool;
 use super::plan::{Plan, Position};
-use super::{Batch, Batches, Subsampling};
-use crate::corpus::{
-    CorpusError, FeatureConfig, Matrices, MatrixEntry, ReadOptions, Shape, Splice, Transcripts,
-    shuffler,
-};
+use super::{Batch, Batches, CorpusOptions};
+use crate::corpus::{CorpusError, Matrices, MatrixEntry, Shape, Transcripts, shuffler};
 use crate::pipeline::{PipelineError, SkipReason, Skipped, Summary, Targets};
 use crate::{Device, Error, GraphCompiler, Result, TokenIds};
-
-/// The options of a [`Corpus`].
-#[derive(Clone, Debug)]
-#[must_use]
-pub struct CorpusOptions {
-    read: ReadOptions,
-    config: FeatureConfig,
-    splice: Splice,
-    subsampling: Subsampling,
-    max_frames: usize,
-    padding: f32,
-    shuffle: bool,
-    seed: u64,
-    pub(super) rank: usize,
-    world_size: usize,
-    pub(super) threads: usize,
-}
-
-impl Default for CorpusOptions {
-    fn default() -> Self {
-        Self {
-            read: ReadOptions::default(),
-            config: FeatureConfig::default(),
-            splice: Splice::default(),
-            subsampling: Subsampling::default(),
-            max_frames: 20_000,
-            padding: 0.0,
-            shuffle: true,
-            seed: 0,
-            rank: 0,
-            world_size: 1,
-            threads: 2,
-        }
-    }
-}
-
-impl CorpusOptions {
-    /// Sets how the files are read.
-    pub fn read(self, read: ReadOptions) -> Self {
-        Self { read, ..self }
-    }
-
-    /// Converts the features as an HTK configuration says.
-    pub fn config(self, config: FeatureConfig) -> Self {
-        Self { config, ..self }
-    }
-
-    /// Gives each frame its neighbours.
-    pub fn splice(self, splice: Splice) -> Self {
-        Self { splice, ..self }
-    }
-
-    /// Sets the network's subsampling, which decides what is too short.
-    pub fn subsampling(self, subsampling: Subsampling) -> Self {
-        Self { subsampling, ..self }
-    }
-
-    /// Sets the budget of a batch: its utterances times the frames of its longest, 20,000 by default.
-    /// An utterance that is longer still makes a batch of its own.
-    pub fn max_frames(self, max_frames: usize) -> Self {
-        Self { max_frames, ..self }
-    }
-
-    /// Sets the value after the end of an utterance, which is 0 by default.
-    pub fn padding(self, padding: f32) -> Self {
-        Self { padding, ..self }
-    }
-
-    /// Sets whether each epoch has batches and an order of its own, as it does by default.
-    /// Otherwise the longest utterances come first.
-    pub fn shuffle(self, shuffle: bool) -> Self {
-        Self { shuffle, ..self }
-    }
-
-    /// Sets the seed of the shuffling, which must be the same on every rank.
-    pub fn seed(self, seed: u64) -> Self {
-        Self { seed, ..self }
-    }
-
-    /// Takes the share of one of `world_size` processes. Each gets the same number of batches.
-    pub fn shard(self, rank: usize, world_size: usize) -> Self {
-        Self { rank, world_size, ..self }
-    }
-
-    /// Sets the threads that make batches ahead, 2 by default. With 0, each is made when asked for.
-    pub fn threads(self, threads: usize) -> Self {
-        Self { threads, ..self }
-    }
-}
 
 /// Features and transcripts, as batches with their graphs. Clones share the data.
 ///
@@ -122,7 +31,12 @@ impl CorpusOptions {
 /// # Ok::<(), ctcgraph::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Corpus(Arc<Shared>);
+pub struct Corpus {
+    shared: Arc<Shared>,
+    /// It gives the batch with this number, and then every `workers`th.
+    worker: usize,
+    workers: usize,
+}
 
 pub(super) struct Shared {
     pub(super) options: CorpusOptions,
@@ -147,12 +61,105 @@ impl Corpus {
         compiler: GraphCompiler,
         options: &CorpusOptions,
     ) -> Result<Self> {
-        let &CorpusOptions { rank, world_size, max_frames, subsampling, .. } = options;
+        let &CorpusOptions { rank, world_size, max_frames, .. } = options;
         if rank >= world_size {
-            return Err(PipelineError::NoSuchRank { rank, world_size }.into());
+            return Err(PipelineError::NoSuchShard {
+                what: "rank",
+                index: rank,
+                count: world_size,
+            }
+            .into());
         } else if max_frames == 0 {
             return Err(PipelineError::Zero("the frame budget").into());
         }
+        let (features, transcripts) = (features.as_ref(), transcripts.as_ref());
+        let shared =
+            own_pool(0)?.install(|| Shared::open(features, transcripts, compiler, options))?;
+        Ok(Self { shared: shared.into(), worker: 0, workers: 1 })
+    }
+
+    /// The view of one of `workers` data loaders on this rank. They take its batches in turn, so a
+    /// loader that asks them in turn, as PyTorch's does, gives the same order as one alone.
+    pub fn for_worker(&self, worker: usize, workers: usize) -> Result<Self> {
+        if worker >= workers {
+            return Err(PipelineError::NoSuchShard {
+                what: "worker",
+                index: worker,
+                count: workers,
+            }
+            .into());
+        }
+        Ok(Self { shared: self.shared.clone(), worker, workers })
+    }
+
+    /// The key and the frames of each utterance that is kept, on all ranks.
+    pub fn utterances(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
+        self.shared.entries.iter().map(MatrixEntry::key).zip(self.shared.lengths.iter().copied())
+    }
+
+    /// The values in a frame of a batch.
+    pub fn dim(&self) -> usize {
+        self.shared.dim
+    }
+
+    /// The utterances that were left out.
+    pub fn skipped(&self) -> &[Skipped] {
+        &self.shared.skipped
+    }
+
+    /// The counts of what was kept and left out.
+    pub fn summary(&self) -> &Summary {
+        &self.shared.summary
+    }
+
+    /// A line for each kind of thing that the user should know. A clean corpus has none.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let Shared { options: CorpusOptions { config, max_frames, .. }, lengths, summary, .. } =
+            &*self.shared;
+        let long = lengths.iter().filter(|&length| length > max_frames).count();
+        let long = (long > 0).then(|| {
+            format!("{long} utterances exceed the budget of {max_frames} frames; each is a batch of its own")
+        });
+        config.warnings().iter().cloned().chain(summary.warnings()).chain(long)
+    }
+
+    /// The number of batches that each rank has in `epoch`.
+    pub fn num_batches(&self, epoch: u64) -> usize {
+        self.plan(epoch).steps()
+    }
+
+    /// This rank's batches of `epoch`. They depend on the corpus, the options and `epoch` alone.
+    pub fn batches(&self, epoch: u64) -> Result<Batches> {
+        self.start(self.plan(epoch), 0)
+    }
+
+    /// The rest of the epoch in which `position` was taken, without reading what came before it.
+    /// It is an error if that epoch would now have other batches.
+    pub fn resume(&self, position: &Position) -> Result<Batches> {
+        let plan = self.plan(position.epoch());
+        plan.check(position)?;
+        self.start(plan, position.batch())
+    }
+
+    fn start(&self, plan: Plan, done: usize) -> Result<Batches> {
+        let steps = (done..plan.steps()).skip(self.worker).step_by(self.workers).collect();
+        Batches::start(self.shared.clone(), plan, done, steps)
+    }
+
+    fn plan(&self, epoch: u64) -> Plan {
+        let CorpusOptions { max_frames, world_size, shuffle, seed, .. } = self.shared.options;
+        let rng = shuffle.then(|| shuffler(seed, epoch));
+        Plan::new(&self.shared.lengths, max_frames, world_size, epoch, rng)
+    }
+}
+
+impl Shared {
+    fn open(
+        features: &Path,
+        transcripts: &Path,
+        compiler: GraphCompiler,
+        options: &CorpusOptions,
+    ) -> Result<Self> {
         let features = Matrices::open(features, &options.read)?;
         let transcripts = Transcripts::open(transcripts, &options.read)?;
         let mut source = Targets::of_features(&compiler, transcripts, &features)?;
@@ -168,7 +175,7 @@ impl Corpus {
             for (at, (entry, shape)) in listed.into_iter().zip(shapes).enumerate() {
                 let shape = shape?;
                 let length = options.splice.rows_after(shape.frames);
-                let frames = subsampling.output_frames(length);
+                let frames = options.subsampling.output_frames(length);
                 let needed = compiler.min_frames(&batch.ids[at]).max(1);
                 if frames < needed {
                     let reason = SkipReason::TooFewFrames { frames, needed };
@@ -192,78 +199,12 @@ impl Corpus {
         summary.empty = targets.iter().filter(|target| target.is_empty()).count();
         let (options, dim) =
             (options.clone(), options.splice.output_shape(shape.frames, shape.dim)?.1);
-        Ok(Self(Arc::new(Shared {
-            options,
-            compiler,
-            entries,
-            lengths,
-            targets,
-            dim,
-            skipped,
-            summary,
-        })))
+        Ok(Self { options, compiler, entries, lengths, targets, dim, skipped, summary })
     }
 
-    /// The key and the frames of each utterance that is kept, on all ranks.
-    pub fn utterances(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
-        self.0.entries.iter().map(MatrixEntry::key).zip(self.0.lengths.iter().copied())
-    }
-
-    /// The values in a frame of a batch.
-    pub fn dim(&self) -> usize {
-        self.0.dim
-    }
-
-    /// The utterances that were left out.
-    pub fn skipped(&self) -> &[Skipped] {
-        &self.0.skipped
-    }
-
-    /// The counts of what was kept and left out.
-    pub fn summary(&self) -> &Summary {
-        &self.0.summary
-    }
-
-    /// A line for each kind of thing that the user should know. A clean corpus has none.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let Shared { options: CorpusOptions { config, max_frames, .. }, lengths, summary, .. } =
-            &*self.0;
-        let long = lengths.iter().filter(|&length| length > max_frames).count();
-        let long = (long > 0).then(|| {
-            format!("{long} utterances exceed the budget of {max_frames} frames; each is a batch of its own")
-        });
-        config.warnings().iter().cloned().chain(summary.warnings()).chain(long)
-    }
-
-    /// The number of batches that each rank has in `epoch`.
-    pub fn num_batches(&self, epoch: u64) -> usize {
-        self.plan(epoch).steps()
-    }
-
-    /// This rank's batches of `epoch`. They depend on the corpus, the options and `epoch` alone.
-    pub fn batches(&self, epoch: u64) -> Result<Batches> {
-        Batches::start(self.0.clone(), self.plan(epoch), 0)
-    }
-
-    /// The rest of the epoch in which `position` was taken, without reading what came before it.
-    /// It is an error if that epoch would now have other batches.
-    pub fn resume(&self, position: &Position) -> Result<Batches> {
-        let plan = self.plan(position.epoch());
-        plan.check(position)?;
-        Batches::start(self.0.clone(), plan, position.batch())
-    }
-
-    fn plan(&self, epoch: u64) -> Plan {
-        let CorpusOptions { max_frames, world_size, shuffle, seed, .. } = self.0.options;
-        let rng = shuffle.then(|| shuffler(seed, epoch));
-        Plan::new(&self.0.lengths, max_frames, world_size, epoch, rng)
-    }
-}
-
-impl Shared {
-    pub(super) fn load(&self, utterances: &[usize]) -> Result<Batch> {
+    pub(super) fn load(&self, plan: &Plan, step: usize) -> Result<Batch> {
         let CorpusOptions { config, splice, subsampling, padding, .. } = &self.options;
-        let mut utterances = utterances.to_vec();
+        let mut utterances = plan.utterances(step, self.options.rank).to_vec();
         utterances.sort_by_key(|&at| Reverse(self.lengths[at]));
         let lengths: Vec<_> = utterances.iter().map(|&at| self.lengths[at]).collect();
         let (frames, dim) = (lengths[0], self.dim);
@@ -290,6 +231,7 @@ impl Shared {
             dim,
             lengths,
             targets,
+            position: plan.position(step + 1),
         })
     }
 }

@@ -58,8 +58,7 @@ impl<T: Real> GpuMatrix<T> {
 
     /// The address of the finished values in the GPU's primary context, for as long as this lives.
     pub fn address(&self) -> u64 {
-        // SAFETY: `Address` is a transparent `u64`.
-        unsafe { std::mem::transmute::<Address<T>, u64>(self.data.address()) }
+        self.data.address().value()
     }
 
     /// Copies it to the host.

@@ -1,0 +1,1 @@
+python3 benches/corpus.py "$(executable bench corpus)" "$@"

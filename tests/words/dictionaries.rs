@@ -72,6 +72,7 @@ fn what_is_left_after_dropping_counts_once() {
 fn a_file_that_looks_like_another_format_names_the_flag() {
     for (format, text, line, suggested) in [
         (None, "A 1.0 ey\n", 1, "prob"),
+        (None, "A .5 ey\n", 1, "prob"),
         (None, "A 1 ey\nB 1 b iy\n", 1, "prob"),
         (None, "A ey\nB 0.9 0.1 1.0 1.0 b\n", 2, "mfa"),
         (Some(Prob), "B 0.9 0.1 1.0 1.0 b\n", 1, "mfa"),
@@ -98,6 +99,7 @@ fn bad_lines_are_named() {
         (Prob, "B 0 b", "`0` is not a probability"),
         (Prob, "B nan b", "`nan` is not a probability"),
         (Mfa, "B 1.5 b", "`1.5` is not a probability"),
+        (Mfa, "B 0,5 b", "`0,5` is not a probability"),
         (Htk, "B 2a", "`2a` is not a probability"),
         (Htk, "#0", "`#0` is reserved"),
         (Htk, "\\304\\343 n", "escaped bytes"),

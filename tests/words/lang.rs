@@ -108,6 +108,14 @@ fn an_htk_dictionary_keeps_its_silence_and_probabilities() {
 }
 
 #[test]
+fn a_dictionary_in_another_encoding_is_written_as_utf8() {
+    let dir = Scratch::new();
+    dir.write("dict", b"\xc4\xe3 n i\n");
+    dir.ctcgraph("lang phone --lexicon dict --encoding gbk --silence none -o lang").clean();
+    assert_eq!(dir.read("lang/lexicon.txt"), "你 n i\n");
+}
+
+#[test]
 fn a_silence_that_no_word_has_is_added() {
     let dir = Scratch::new();
     dir.write("dict", "A Z A\n");

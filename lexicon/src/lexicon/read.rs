@@ -131,7 +131,10 @@ fn check_looks(entry: &Entry<'_>, chosen: Option<LexiconFormat>) -> Result<(), E
     let first = units.first().map_or("", |unit| unit);
     match chosen {
         Some(LexiconFormat::Plain) => Ok(()),
-        _ if is_decimal(first) => {
+        Some(LexiconFormat::Mfa) if resembles_fraction(first) => {
+            Err(ErrorKind::BadProbability { found: first.into() })
+        }
+        _ if is_decimal(first) || resembles_fraction(first) => {
             let several = units.get(1).is_some_and(|second| is_decimal(second));
             Err(looks_like(first, "a probability", if several { "mfa" } else { "prob" }))
         }
@@ -173,6 +176,14 @@ fn is_decimal(field: &str) -> bool {
         && !field.ends_with('.')
         && field.contains(['.', '-'])
         && field.parse::<f64>().is_ok()
+}
+
+/// A fraction in any spelling, such as `0,25`, `.25` or `25%`.
+fn resembles_fraction(field: &str) -> bool {
+    const MARKS: [char; 4] = ['.', ',', '．', '%'];
+    field.contains(char::is_numeric)
+        && field.contains(MARKS)
+        && field.chars().all(|c| c.is_numeric() || MARKS.contains(&c) || "+-".contains(c))
 }
 
 fn starts_like_number(field: &str) -> bool {

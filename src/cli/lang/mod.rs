@@ -35,6 +35,7 @@ pub(super) enum Kind {
 #[command(after_help = "Examples:
   ctcgraph lang phone --lexicon lexicon.txt -o lang
   ctcgraph lang phone --lexicon dict --lexicon-format htk --silence sil --drop sp -o lang")]
+#[command(mut_arg("lexicon_encoding", |arg| arg.visible_alias("encoding")))]
 pub(super) struct Phone {
     /// The dictionary
     #[arg(long, value_name = "FILE")]

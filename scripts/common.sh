@@ -27,6 +27,11 @@ python_env() {
     echo "$*" >"$env/requirements"
 }
 
+# site_packages NAME: prints the folder that holds the packages of that environment.
+site_packages() {
+    "$ENVS/$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'
+}
+
 # Builds the stand-in CUDA driver, and prints the folder to put on LD_LIBRARY_PATH.
 stand_in_driver() {
     debian_package g++ g++ >&2

@@ -6,7 +6,7 @@ use super::path::{BestPath, Step};
 use crate::{FsaVec, Label, Part, WILDCARD};
 
 /// The best path of an utterance. Spans run from `start` up to but not including `end`.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Alignment {
     /// The score of the path. It is minus infinity if there is none, and NaN if a class that the
@@ -23,7 +23,7 @@ pub struct Alignment {
 }
 
 /// The frames of a token.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct TokenSpan {
     /// Its id, which may be [`WILDCARD`].
@@ -37,7 +37,7 @@ pub struct TokenSpan {
 }
 
 /// The frames of a word, from its first token to its last.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct WordSpan {
     /// The word as the transcript spells it, or `*` for speech on an open end.

@@ -1,0 +1,91 @@
+"""Batched CTC graphs for speech recognition, on CPU and CUDA, without k2 or OpenFst.
+
+>>> import ctcgraph, numpy
+>>> tokenizer = ctcgraph.Tokenizer(ctcgraph.SymbolTable(["<blk>", "a", "b"]))
+>>> graphs = ctcgraph.ctc_graphs(tokenizer.encode(["abb", "ba"]))
+>>> loss, gradient = ctcgraph.loss(graphs, numpy.zeros((2, 4, 3)), [4, 2], logits=True)
+>>> numpy.exp(loss).round().tolist()
+[81.0, 9.0]
+
+This package needs NumPy alone. `ctcgraph.torch` has the losses for PyTorch.
+"""
+
+from ._native import (
+    EPSILON,
+    WILDCARD,
+    Alignment,
+    Decoder,
+    DecodingGraph,
+    Fsa,
+    FsaVec,
+    GraphCompiler,
+    Lexicon,
+    MmiCompiler,
+    SentencePiece,
+    SymbolTable,
+    TokenIds,
+    Tokenizer,
+    Vocabulary,
+    __version__,
+    ctc_graphs,
+    ctc_topo,
+    devices,
+    hlg,
+)
+from .errors import (
+    CorpusError,
+    CudaError,
+    DataError,
+    DataWarning,
+    Error,
+    FileError,
+    FormatError,
+    GraphError,
+    MissingFileError,
+    ScoreError,
+    TextError,
+)
+from .results import Hypothesis, TokenSpan, WordSpan
+from .scoring import align, decode, decode_greedy, loss, transcribe
+
+__all__ = [
+    "EPSILON",
+    "WILDCARD",
+    "Alignment",
+    "CorpusError",
+    "CudaError",
+    "DataError",
+    "DataWarning",
+    "Decoder",
+    "DecodingGraph",
+    "Error",
+    "FileError",
+    "FormatError",
+    "Fsa",
+    "FsaVec",
+    "GraphCompiler",
+    "GraphError",
+    "Hypothesis",
+    "Lexicon",
+    "MissingFileError",
+    "MmiCompiler",
+    "ScoreError",
+    "SentencePiece",
+    "SymbolTable",
+    "TextError",
+    "TokenIds",
+    "TokenSpan",
+    "Tokenizer",
+    "Vocabulary",
+    "WordSpan",
+    "__version__",
+    "align",
+    "ctc_graphs",
+    "ctc_topo",
+    "decode",
+    "decode_greedy",
+    "devices",
+    "hlg",
+    "loss",
+    "transcribe",
+]

@@ -1,0 +1,30 @@
+"""The types of arguments."""
+
+from __future__ import annotations
+
+import os
+from typing import TYPE_CHECKING, Literal, Protocol, Union
+
+if TYPE_CHECKING:
+    from ._native import SymbolTable
+
+
+class TorchDevice(Protocol):
+    @property
+    def type(self) -> str: ...
+
+
+StrPath = Union[str, "os.PathLike[str]"]
+Device = Union[str, TorchDevice]
+Topology = Literal["standard", "modified", "compact", "minimal"]
+
+Unit = Literal["char", "grapheme", "token"]
+OnOov = Literal["map", "skip", "error", "wildcard"]
+Case = Literal["keep", "upper", "lower"]
+Punctuation = Literal["keep", "drop"]
+Whitespace = Literal["unicode", "space-tab"]
+DelimiterAt = Literal["between", "after"]
+
+LexiconFormat = Literal["plain", "prob", "cmudict", "mfa", "htk"]
+GraphFormat = Literal["openfst", "k2", "fst"]
+Labels = Union[Literal["ids", "epsilon-zero", "shifted"], "SymbolTable"]

@@ -1,0 +1,65 @@
+"""Exceptions and warnings. A wrong argument is a plain TypeError, ValueError or IndexError."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import warnings
+
+
+class Error(Exception):
+    """The base of all errors that ctcgraph finds in its input."""
+
+    path: str | None = None
+    """The file at fault, if any one is."""
+    line: int | None = None
+    """Its line, counted from 1."""
+
+
+class FileError(Error, OSError):
+    """A file could not be read or written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file is not there."""
+
+
+class CudaError(Error, RuntimeError):
+    """The GPU is not usable."""
+
+
+class DataError(Error, ValueError):
+    """The input is at fault."""
+
+
+class TextError(DataError):
+    """A line of text, a table, a lexicon or a target is at fault."""
+
+
+class GraphError(DataError):
+    """A graph or a language model is at fault, or cannot be built as asked."""
+
+
+class ScoreError(DataError):
+    """Graphs and scores do not fit each other."""
+
+
+class CorpusError(DataError):
+    """Transcripts, a script or features are at fault, or do not fit each other."""
+
+
+class FormatError(DataError):
+    """A graph or a result cannot be read or written in the format that was named."""
+
+
+class DataWarning(UserWarning):
+    """Part of the input was left out or replaced."""
+
+
+def _warn(message: str) -> None:
+    """Warns in the name of the first caller outside this package."""
+    package = os.path.dirname(__file__) + os.sep
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_code.co_filename.startswith(package):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, DataWarning, stacklevel=level)

@@ -1,0 +1,65 @@
+"""What alignment and decoding find. Spans of frames run up to but not including their end."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class TokenSpan:
+    """The frames of a token. Its length is their number."""
+
+    token: int
+    start: int
+    end: int
+    score: float
+    """The mean over its frames: in an `Alignment`, of their probabilities."""
+
+    def __len__(self) -> int:
+        return self.end - self.start
+
+
+@dataclass(frozen=True)
+class WordSpan:
+    """The frames of a word, from its first token to its last."""
+
+    word: str
+    """As the transcript spells it, or `*` for speech on an open end."""
+    start: int
+    end: int
+    score: float
+    """The mean probability over the frames of its tokens, or NaN if it has none."""
+    wildcard: bool
+    """Whether the wildcard stands for any of it."""
+    start_seconds: float | None
+    """None unless `frame_shift` was given."""
+    end_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    """The best path that a search found for one utterance."""
+
+    ids: list[int]
+    """The output labels."""
+    words: list[str] | None
+    """Their names, if the decoder has a table."""
+    frames: list[int]
+    """For each label, the frames that were read before its arc."""
+    spans: list[tuple[int, int] | None]
+    """For each label its frames, if the graph is one that `hlg` built or the search was greedy."""
+    score: float
+    """The sum of the frames' scores and `graph_score`."""
+    graph_score: float
+    partial: bool
+    """Whether the path stops short of a final state, as when the audio ends inside a word."""
+    arcs: NDArray[np.int32] = field(repr=False, compare=False)
+    """The path, as positions among the graph's arcs. Each takes a frame, unless it reads ε."""
+
+    @property
+    def text(self) -> str:
+        """The words, or else the ids, joined by spaces."""
+        return " ".join(map(str, self.ids if self.words is None else self.words))

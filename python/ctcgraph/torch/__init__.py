@@ -1,0 +1,22 @@
+"""Losses and alignment for any PyTorch 2.x. Tensors are shared, not copied.
+
+CUDA tensors are scored on their own GPU and its current stream. Tensors on any other device are
+scored on the CPU, and the results and the gradient come back to them. Half and bfloat16 are scored
+in float32, which is then the type of the loss.
+"""
+
+from ..results import TokenSpan
+from ._align import align, decode, forced_align, merge_tokens
+from ._loss import CTCLoss, ctc_loss, graph_loss, mmi_loss
+
+__all__ = [
+    "CTCLoss",
+    "TokenSpan",
+    "align",
+    "ctc_loss",
+    "decode",
+    "forced_align",
+    "graph_loss",
+    "merge_tokens",
+    "mmi_loss",
+]

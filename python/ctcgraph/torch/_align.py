@@ -1,0 +1,87 @@
+"""Alignment and decoding."""
+
+from __future__ import annotations
+
+import math
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import scoring
+from .._native import Alignment, Decoder, Fsa, FsaVec, ctc_graphs
+from ..errors import ScoreError
+from ..results import Hypothesis, TokenSpan
+from ._tensors import Lengths, as_lengths, readable, token_ids, view
+
+
+def align(
+    graphs: FsaVec | Fsa,
+    log_probs: Tensor,
+    lengths: Lengths | None = None,
+    *,
+    frame_shift: float | None = None,
+    logits: bool = False,
+    open_ends: bool = False,
+    blank: int = 0,
+) -> list[Alignment]:
+    """`ctcgraph.align` for a tensor of any type on any device. From a GPU, only the paths return."""
+    scores = readable(log_probs.detach())
+    native = view(scores, lengths)
+    return native.align(scoring.as_batch(graphs), logits, open_ends, blank, frame_shift)
+
+
+def decode(
+    decoder: Decoder, log_probs: Tensor, lengths: Lengths | None = None, **options: Any
+) -> list[Hypothesis]:
+    """`ctcgraph.decode` for a tensor of any type on any device. The search runs on the CPU."""
+    return scoring.decode(decoder, readable(log_probs.detach().cpu()), lengths, **options)
+
+
+def forced_align(
+    log_probs: Tensor,
+    targets: Tensor,
+    input_lengths: Lengths | None = None,
+    target_lengths: Lengths | None = None,
+    blank: int = 0,
+) -> tuple[Tensor, Tensor]:
+    """`torchaudio.functional.forced_align`, for a batch of any size.
+
+    Gives the label and the log-probability of each frame, both [N, T]. Past an utterance's length
+    they are the blank and 0. An utterance with no path is an error, as it is in torchaudio; `align`
+    goes on past one.
+    """
+    if targets.dim() != 2 or targets.shape[:1] != log_probs.shape[:1]:
+        shapes = f"{list(log_probs.shape)} and {list(targets.shape)}"
+        raise ValueError(f"log_probs and targets must be [N, T, V] and [N, S], not {shapes}")
+    if target_lengths is None:
+        target_lengths = np.full(len(targets), targets.shape[1])
+    graphs = ctc_graphs(token_ids(targets, as_lengths(target_lengths), blank))
+    alignments = align(graphs, log_probs, input_lengths)
+    paths, scores = np.full(log_probs.shape[:2], blank), np.zeros(log_probs.shape[:2])
+    for row, alignment in enumerate(alignments):
+        if not math.isfinite(alignment.score):
+            cause = "has too few frames, or scores that are not finite"
+            raise ScoreError(f"utterance {row} cannot be aligned with its target: it {cause}")
+        path = alignment.path
+        paths[row, : len(path)] = path
+        scores[row, : len(path)] = alignment.frame_scores
+    return (
+        torch.from_dlpack(paths).to(log_probs.device, targets.dtype),
+        torch.from_dlpack(scores).to(log_probs.dtype).to(log_probs.device),
+    )
+
+
+def merge_tokens(tokens: Tensor, scores: Tensor, blank: int = 0) -> list[TokenSpan]:
+    """`torchaudio.functional.merge_tokens`: the runs of one row of `forced_align`, less blanks."""
+    if tokens.dim() != 1 or tokens.shape != scores.shape:
+        shapes = f"{list(tokens.shape)} and {list(scores.shape)}"
+        raise ValueError(f"tokens and scores must both have the shape [T], not {shapes}")
+    values, spans, end = scores.tolist(), [], 0
+    for token, run in groupby(tokens.tolist()):
+        start, end = end, end + len(list(run))
+        if token != blank:
+            spans.append(TokenSpan(token, start, end, sum(values[start:end]) / (end - start)))
+    return spans

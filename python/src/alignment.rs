@@ -1,0 +1,149 @@
+//! `Alignment`.
+
+use ctcgraph::formats::AlignmentView;
+use numpy::PyReadonlyArray2;
+use pyo3::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::batch::FsaVec;
+use crate::convert::{Array, view};
+use crate::error::OrRaise;
+use crate::pickle::{Reduced, dump, load, restored_from};
+use crate::symbols::SymbolTable;
+use crate::work::work;
+
+const RESULTS: &str = "ctcgraph.results";
+
+/// The best path of one utterance. Its arrays are read-only.
+#[pyclass(module = "ctcgraph", frozen)]
+pub(crate) struct Alignment {
+    inner: ctcgraph::Alignment,
+    /// The seconds from one frame to the next, or None.
+    #[pyo3(get)]
+    frame_shift: Option<f64>,
+    /// Of the graphs.
+    names: Option<ctcgraph::SymbolTable>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Stored {
+    V1(ctcgraph::Alignment),
+}
+
+impl Alignment {
+    pub(crate) fn all(
+        py: Python<'_>,
+        alignments: Vec<ctcgraph::Alignment>,
+        graphs: &FsaVec,
+        frame_shift: Option<f64>,
+    ) -> PyResult<Vec<Self>> {
+        let wrap = |inner| {
+            let alignment = Self { inner, frame_shift, names: graphs.names.tokens.clone() };
+            alignment.show(None).map(drop).or_raise(py)?;
+            Ok(alignment)
+        };
+        alignments.into_iter().map(wrap).collect()
+    }
+
+    fn show<'a>(&'a self, tokens: Option<&'a SymbolTable>) -> ctcgraph::Result<AlignmentView<'a>> {
+        let names = tokens.map(|table| &table.inner).or(self.names.as_ref());
+        let view = names.into_iter().fold(AlignmentView::new(&self.inner), AlignmentView::tokens);
+        self.frame_shift.into_iter().try_fold(view, AlignmentView::frame_shift)
+    }
+
+    fn seconds(&self, frame: usize) -> Option<f64> {
+        self.frame_shift.map(|shift| shift * frame as f64)
+    }
+}
+
+#[pymethods]
+impl Alignment {
+    /// The score of the path. With no path it is `-inf`, and all else is empty.
+    #[getter]
+    fn score(&self) -> f64 {
+        self.inner.score
+    }
+
+    /// The label of each frame.
+    #[getter]
+    fn path<'py>(this: &Bound<'py, Self>) -> Array<'py, i32> {
+        // SAFETY: a label has the size of an `i32`, and the class is frozen.
+        unsafe { view(this, &this.get().inner.path, 0) }
+    }
+
+    /// The log-probability of each frame's label.
+    #[getter]
+    fn frame_scores<'py>(this: &Bound<'py, Self>) -> Array<'py, f64> {
+        // SAFETY: the class is frozen.
+        unsafe { view(this, &this.get().inner.frame_scores, 0) }
+    }
+
+    /// A `TokenSpan` for each token.
+    #[getter]
+    fn tokens<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let class = py.import(RESULTS)?.getattr("TokenSpan")?;
+        let spans = self.inner.tokens.iter();
+        spans.map(|span| class.call1((span.token, span.start, span.end, span.score))).collect()
+    }
+
+    /// A `WordSpan` for each word, if the graph was compiled from text.
+    #[getter]
+    fn words<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let class = py.import(RESULTS)?.getattr("WordSpan")?;
+        let word = |span: &ctcgraph::WordSpan| {
+            let (start, end) = (self.seconds(span.start), self.seconds(span.end));
+            class.call1((&span.word, span.start, span.end, span.score, span.wildcard, start, end))
+        };
+        self.inner.words.iter().map(word).collect()
+    }
+
+    /// Praat's TextGrid, with the tiers `words` and `tokens`. `tokens` names the tokens, and
+    /// defaults to the table that the graphs were compiled with.
+    #[pyo3(signature = (tokens = None))]
+    fn to_textgrid(&self, py: Python<'_>, tokens: Option<&SymbolTable>) -> PyResult<String> {
+        work(py, || Ok(self.show(tokens)?.to_textgrid()))
+    }
+
+    /// NIST's CTM: a line `key 1 start duration word confidence` for each word.
+    fn to_ctm(&self, py: Python<'_>, key: &str) -> PyResult<String> {
+        work(py, || self.show(None)?.to_ctm(key))
+    }
+
+    /// Plots the path over `log_probs`, the utterance's own matrix of frames by classes.
+    #[pyo3(signature = (log_probs, tokens = None))]
+    fn to_svg(
+        &self,
+        py: Python<'_>,
+        log_probs: &Bound<'_, PyAny>,
+        tokens: Option<&SymbolTable>,
+    ) -> PyResult<String> {
+        let arguments = ("log_probs", log_probs, "frames, classes");
+        let matrix = py.import("ctcgraph._arrays")?.call_method1("as_matrices", arguments)?;
+        let matrix: PyReadonlyArray2<'_, f32> =
+            matrix.call_method1("astype", ("f4",))?.extract()?;
+        let (matrix, frames) = (matrix.as_array(), self.inner.path.len());
+        let scores: Vec<_> = matrix.rows().into_iter().take(frames).flatten().copied().collect();
+        work(py, || self.show(tokens)?.to_svg(&scores, matrix.ncols()))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Alignment of {} frames, score {}>", self.inner.path.len(), self.inner.score)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        let stored = dump(py, &Stored::V1(self.inner.clone()))?;
+        let names = self.names.as_ref().map(SymbolTable::from);
+        restored_from::<Self>(py, (stored, self.frame_shift, names))
+    }
+
+    #[staticmethod]
+    fn _restore(
+        py: Python<'_>,
+        stored: &[u8],
+        frame_shift: Option<f64>,
+        names: Option<&SymbolTable>,
+    ) -> PyResult<Self> {
+        let Stored::V1(inner) = load(py, stored)?;
+        Ok(Self { inner, frame_shift, names: names.map(|names| names.inner.clone()) })
+    }
+}

@@ -1,0 +1,144 @@
+//! Arguments that many functions take, and arrays that they give.
+
+use std::path::Path;
+
+use clap::ValueEnum;
+use ctcgraph::pipeline::OutputFile;
+use ctcgraph::{Device, Encoding, Label};
+use numpy::ndarray::{ArrayView1, ShapeBuilder};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyUntypedArray};
+use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyString;
+
+use crate::work::work;
+
+pub(crate) type Array<'py, T> = Bound<'py, PyArray1<T>>;
+
+/// The value that the command line calls `name`.
+pub(crate) fn choice<T: ValueEnum>(option: &str, name: &str) -> PyResult<T> {
+    T::from_str(name, false).map_err(|_| {
+        let names: Vec<_> = T::value_variants().iter().map(name_of).collect();
+        PyValueError::new_err(format!("{option} is {name:?}, not one of {}", names.join(", ")))
+    })
+}
+
+pub(crate) fn name_of(value: &impl ValueEnum) -> String {
+    value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+}
+
+/// A name or a `torch.device`. The default is the CPU.
+pub(crate) fn device(device: Option<&Bound<'_, PyAny>>) -> PyResult<Device> {
+    let Some(device) = device else { return Ok(Device::Cpu) };
+    let name = device.str()?.to_string();
+    name.parse().map_err(|error| PyValueError::new_err(format!("{name:?}: {error}")))
+}
+
+pub(crate) fn encoding(label: &str) -> PyResult<&'static Encoding> {
+    Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
+        PyValueError::new_err(format!("{label:?} is not an encoding, such as utf-8, gbk or latin1"))
+    })
+}
+
+/// The position that a Python index means.
+pub(crate) fn position(index: isize, len: usize) -> PyResult<usize> {
+    let position = if index < 0 { len.checked_add_signed(index) } else { Some(index as usize) };
+    position.filter(|&position| position < len).ok_or_else(|| {
+        PyIndexError::new_err(format!("the index {index} is out of range for a batch of {len}"))
+    })
+}
+
+pub(crate) fn positions(indices: &Bound<'_, PyAny>, len: usize) -> PyResult<Vec<usize>> {
+    integers("indices", indices)?.into_iter().map(|index| position(index, len)).collect()
+}
+
+pub(crate) fn texts(texts: &Bound<'_, PyAny>) -> PyResult<Vec<PyBackedStr>> {
+    if texts.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err("a batch of texts is needed; put one text in a list"));
+    }
+    let mut strings = Vec::with_capacity(texts.len().unwrap_or(0));
+    for text in texts.try_iter()? {
+        strings.push(text?.extract()?);
+    }
+    Ok(strings)
+}
+
+/// A sequence, an array or a tensor as an aligned array with one axis, whose type is of `kinds`.
+fn vector<'py, T: Element>(
+    what: &str,
+    values: &Bound<'py, PyAny>,
+    kinds: &[u8],
+) -> PyResult<Array<'py, T>> {
+    let py = values.py();
+    let array = py.import("ctcgraph._arrays")?.call_method1("as_array", (values,))?;
+    let array = array.cast_into::<PyUntypedArray>()?;
+    if array.ndim() != 1 {
+        let shape = array.shape();
+        return Err(PyValueError::new_err(format!("{what} must have one axis, not {shape:?}")));
+    } else if !array.is_empty() && !kinds.contains(&array.dtype().kind()) {
+        return Err(PyTypeError::new_err(format!("{what} cannot be {}", array.dtype())));
+    }
+    Ok(array.call_method1("astype", (T::get_dtype(py),))?.cast_into()?)
+}
+
+pub(crate) fn integers<T: TryFrom<i64>>(what: &str, values: &Bound<'_, PyAny>) -> PyResult<Vec<T>> {
+    let narrow = |&value: &i64| {
+        T::try_from(value).map_err(|_| PyValueError::new_err(format!("{what} cannot be {value}")))
+    };
+    vector::<i64>(what, values, b"iu")?.readonly().as_slice()?.iter().map(narrow).collect()
+}
+
+/// Labels, among which -1 is ε.
+pub(crate) fn labels(what: &str, values: &Bound<'_, PyAny>) -> PyResult<Vec<Label>> {
+    let label = |value: i32| match value {
+        -1.. => Ok(value.cast_unsigned()),
+        _ => Err(PyValueError::new_err(format!("{what} cannot be {value}"))),
+    };
+    integers(what, values)?.into_iter().map(label).collect()
+}
+
+pub(crate) fn floats<T: Element>(what: &str, values: &Bound<'_, PyAny>) -> PyResult<Vec<T>> {
+    Ok(vector(what, values, b"fiu")?.to_vec()?)
+}
+
+pub(crate) fn int32s(py: Python<'_>, values: impl IntoIterator<Item = u32>) -> Array<'_, i32> {
+    PyArray1::from_iter(py, values.into_iter().map(u32::cast_signed))
+}
+
+pub(crate) fn int64s(py: Python<'_>, values: impl IntoIterator<Item = usize>) -> Array<'_, i64> {
+    PyArray1::from_iter(py, values.into_iter().map(|value| value as i64))
+}
+
+/// A read-only array of the field that lies `offset` bytes into each of `items`, with no copy.
+///
+/// # Safety
+/// An aligned `T` must lie there, and `owner` must keep `items` as they are for as long as it lives.
+pub(crate) unsafe fn view<'py, T: Element, Item>(
+    owner: &Bound<'py, PyAny>,
+    items: &[Item],
+    offset: usize,
+) -> Array<'py, T> {
+    let shape = [items.len()].strides([size_of::<Item>() / size_of::<T>()]);
+    let first = items.as_ptr().cast::<T>().wrapping_byte_add(offset);
+    // SAFETY: the caller vouches for the fields, and the array keeps `owner` alive.
+    let array = unsafe {
+        PyArray1::borrow_from_array(&ArrayView1::from_shape_ptr(shape, first), owner.clone())
+    };
+    array.readwrite().make_nonwriteable();
+    array
+}
+
+/// Writes a file that appears whole or not at all.
+pub(crate) fn write_file<E: Into<ctcgraph::Error>>(
+    py: Python<'_>,
+    path: &Path,
+    write: impl FnOnce(&mut dyn std::io::Write) -> Result<(), E> + Send,
+) -> PyResult<()> {
+    work(py, || {
+        let mut file = OutputFile::create(path)?;
+        file.write_with(write)?;
+        file.commit()
+    })
+}

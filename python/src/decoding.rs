@@ -1,0 +1,180 @@
+//! Decoding graphs, and the decoder.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use ctcgraph::pipeline::{HlgRecipe, OutputDir};
+use ctcgraph::{HlgOptions, Hypothesis};
+use pyo3::exceptions::PyTypeError;
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::compiler::compiler;
+use crate::convert::{choice, int32s};
+use crate::error::warn;
+use crate::fsa::Fsa;
+use crate::pickle::{Reduced, made_from, restored_from};
+use crate::symbols::{SymbolTable, table};
+use crate::work::work;
+
+/// A graph from frames to words, with the names of the words. `hlg` builds one.
+#[pyclass(module = "ctcgraph", frozen)]
+pub(crate) struct DecodingGraph(ctcgraph::pipeline::DecodingGraph);
+
+#[pymethods]
+impl DecodingGraph {
+    /// Reads a directory with `HLG.fst`, or such a file, whose input labels are classes plus one.
+    /// The word table is the `words.txt` beside it, unless `words` names another.
+    #[staticmethod]
+    #[pyo3(signature = (path, words = None))]
+    fn read(py: Python<'_>, path: PathBuf, words: Option<PathBuf>) -> PyResult<Self> {
+        work(py, || ctcgraph::pipeline::DecodingGraph::read(path, words.as_deref())).map(Self)
+    }
+
+    /// Writes `HLG.fst`, `words.txt` and `HLG.json`.
+    fn write(&self, py: Python<'_>, directory: PathBuf) -> PyResult<()> {
+        work(py, || self.0.write(OutputDir::create(directory)?))
+    }
+
+    /// The graph.
+    #[getter]
+    fn fsa(&self) -> Fsa {
+        self.0.fsa().clone().into()
+    }
+
+    /// The names of its output labels.
+    #[getter]
+    fn words(&self) -> SymbolTable {
+        self.0.words().into()
+    }
+
+    fn __repr__(&self) -> String {
+        let fsa = self.0.fsa();
+        format!("<DecodingGraph of {} states, {} arcs>", fsa.num_states(), fsa.num_arcs())
+    }
+
+    /// A pickle holds the files of the directory, which is the graph's one stored form.
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        let files = work(py, || {
+            let (directory, mut files) = (tempfile::tempdir()?, BTreeMap::new());
+            self.0.write(OutputDir::create(&directory)?)?;
+            for file in fs::read_dir(&directory)? {
+                let file = file?;
+                files.insert(file.file_name(), fs::read(file.path())?);
+            }
+            Ok(files)
+        })?;
+        restored_from::<Self>(py, (files,))
+    }
+
+    #[staticmethod]
+    fn _restore(py: Python<'_>, files: BTreeMap<OsString, Vec<u8>>) -> PyResult<Self> {
+        let directory = tempfile::tempdir()?;
+        for (name, bytes) in files {
+            fs::write(directory.path().join(name), bytes)?;
+        }
+        Self::read(py, directory.path().into(), None)
+    }
+}
+
+/// Builds a decoding graph, as the command `hlg` does.
+///
+/// The language model is an `arpa` file, cut to `max_order`, or a word `grammar` in OpenFst's text.
+/// With neither, any word may follow any. The ids of the table at `words` are kept, and other words
+/// are left out. If `units` is a `Tokenizer`, the words are spelled in its tokens.
+#[pyfunction]
+#[pyo3(signature = (
+    units, *, arpa = None, max_order = None, grammar = None, words = None, topology = "standard",
+    lm_scale = 1.0, word_penalty = 0.0
+))]
+pub(crate) fn hlg(
+    units: &Bound<'_, PyAny>,
+    arpa: Option<PathBuf>,
+    max_order: Option<NonZeroUsize>,
+    grammar: Option<PathBuf>,
+    words: Option<PathBuf>,
+    topology: &str,
+    lm_scale: f32,
+    word_penalty: f32,
+) -> PyResult<DecodingGraph> {
+    let options = HlgOptions::default().topology(choice("topology", topology)?);
+    let recipe =
+        HlgRecipe::default().options(options.lm_scale(lm_scale).word_penalty(word_penalty));
+    let recipe = words.into_iter().fold(recipe, HlgRecipe::words);
+    let recipe = match (arpa, max_order, grammar) {
+        (Some(arpa), _, None) => recipe.arpa(arpa, max_order),
+        (None, None, Some(grammar)) => recipe.grammar(grammar),
+        (None, None, None) => recipe,
+        _ => return Err(PyTypeError::new_err("max_order needs arpa, and arpa excludes grammar")),
+    };
+    let (py, units, mut warnings) = (units.py(), compiler(units)?, Vec::new());
+    let graph =
+        work(py, || recipe.build(&units, |_, _| (), |line| warnings.push(line.to_string())));
+    warn(py, warnings)?;
+    graph.map(DecodingGraph)
+}
+
+/// A graph that is prepared for `decode`. Threads can share it.
+///
+/// It is a `DecodingGraph`, or any `Fsa` that reads a class for each frame, whose output labels
+/// `words` may name.
+#[pyclass(module = "ctcgraph", frozen)]
+pub(crate) struct Decoder {
+    pub(crate) inner: ctcgraph::Decoder,
+    /// For pickling.
+    arguments: (Py<PyAny>, Option<Py<SymbolTable>>),
+}
+
+#[pymethods]
+impl Decoder {
+    #[new]
+    #[pyo3(signature = (graph, words = None))]
+    fn new(graph: &Bound<'_, PyAny>, words: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
+        let (py, words) = (graph.py(), words.map(table).transpose()?);
+        let kept = words.as_ref().map(|words| Py::new(py, SymbolTable::from(words))).transpose()?;
+        let inner = match graph.cast::<DecodingGraph>().map(Bound::get) {
+            Ok(_) if words.is_some() => Err(PyTypeError::new_err("this graph has its own words")),
+            Ok(graph) => work(py, || graph.0.decoder()),
+            Err(_) => {
+                let fsa = graph.cast::<Fsa>()?.get().inner.clone();
+                work(py, || ctcgraph::Decoder::new(fsa, words))
+            }
+        }?;
+        Ok(Self { inner, arguments: (graph.clone().unbind(), kept) })
+    }
+
+    /// The graph.
+    #[getter]
+    fn graph(&self) -> Fsa {
+        self.inner.graph().clone().into()
+    }
+
+    /// The names of its output labels, or None.
+    #[getter]
+    fn words(&self) -> Option<SymbolTable> {
+        self.inner.words().map(Into::into)
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        made_from::<Self>(py, &self.arguments)
+    }
+}
+
+/// The fields of `ctcgraph.Hypothesis`.
+pub(crate) fn hypothesis<'py>(
+    py: Python<'py>,
+    found: Hypothesis,
+    names: Option<&ctcgraph::SymbolTable>,
+) -> PyResult<Bound<'py, PyTuple>> {
+    let ids: Vec<_> = found.words.iter().map(|word| word.id).collect();
+    let words = names.map(|names| ids.iter().map(|&id| names.symbol(id)).collect::<Vec<_>>());
+    let frames: Vec<_> = found.words.iter().map(|word| word.frame).collect();
+    let spans =
+        found.words.iter().map(|word| word.span.as_ref().map(|span| (span.start, span.end)));
+    let (spans, arcs) = (spans.collect::<Vec<_>>(), int32s(py, found.arcs));
+    (ids, words, frames, spans, found.score, found.graph_score, found.partial, arcs)
+        .into_pyobject(py)
+}

@@ -1,0 +1,60 @@
+//! The library's errors as the exceptions and warnings of `ctcgraph.errors`.
+
+use std::fmt::Display;
+use std::io;
+
+use ctcgraph::{Error, ErrorKind, Place};
+use pyo3::prelude::*;
+
+const ERRORS: &str = "ctcgraph.errors";
+
+pub(crate) fn exception(py: Python<'_>, error: &Error) -> PyErr {
+    let make = || {
+        let class = py.import(ERRORS)?.getattr(class_name(error.kind()))?;
+        let exception = class.call1((error.to_string(),))?;
+        if let Some(Place::File(path) | Place::Line(path, _)) = error.place() {
+            exception.setattr("path", path.as_os_str())?;
+        }
+        if let Some(Place::Line(_, line)) = error.place() {
+            exception.setattr("line", line)?;
+        }
+        Ok(PyErr::from_value(exception))
+    };
+    make().unwrap_or_else(|failure| failure)
+}
+
+fn class_name(kind: &ErrorKind) -> &'static str {
+    match kind {
+        ErrorKind::Io(cause) if cause.kind() == io::ErrorKind::NotFound => "MissingFileError",
+        ErrorKind::Io(_) => "FileError",
+        ErrorKind::Cuda(_) => "CudaError",
+        ErrorKind::Text(_) | ErrorKind::Words(_) => "TextError",
+        ErrorKind::Fsa(_) | ErrorKind::Grammar(_) => "GraphError",
+        ErrorKind::Score(_) | ErrorKind::Decode(_) => "ScoreError",
+        ErrorKind::Corpus(_) | ErrorKind::Pipeline(_) => "CorpusError",
+        ErrorKind::Format(_) => "FormatError",
+        _ => "DataError",
+    }
+}
+
+/// For calls that are too small to be [`work`](crate::work::work).
+pub(crate) trait OrRaise<T> {
+    fn or_raise(self, py: Python<'_>) -> PyResult<T>;
+}
+
+impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
+    fn or_raise(self, py: Python<'_>) -> PyResult<T> {
+        self.map_err(|error| exception(py, &error.into()))
+    }
+}
+
+/// Issues a `DataWarning` for each message, in the name of the first caller outside the package.
+pub(crate) fn warn(
+    py: Python<'_>,
+    messages: impl IntoIterator<Item = impl Display>,
+) -> PyResult<()> {
+    for message in messages {
+        py.import(ERRORS)?.call_method1("_warn", (message.to_string(),))?;
+    }
+    Ok(())
+}

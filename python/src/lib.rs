@@ -1,0 +1,76 @@
+//! The native part of the Python package. It converts arguments and results, and holds no logic.
+//!
+//! Doc comments on exported items are their Python docstrings.
+
+// Python's keyword arguments are many.
+#![allow(clippy::too_many_arguments)]
+
+mod alignment;
+mod batch;
+mod compiler;
+mod convert;
+mod cuda;
+mod decoding;
+mod error;
+mod fsa;
+mod graph_format;
+mod ids;
+mod lexicon;
+mod pickle;
+mod pieces;
+mod scores;
+mod symbols;
+mod tokenizer;
+mod vocabulary;
+mod work;
+
+use pyo3::prelude::*;
+
+// Lists are read in ways that rely on the GIL.
+#[pymodule(gil_used = true)]
+mod _native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    use crate::work::work;
+
+    #[pymodule_export]
+    use crate::{
+        alignment::Alignment,
+        batch::FsaVec,
+        compiler::{GraphCompiler, MmiCompiler, ctc_graphs, ctc_topo},
+        cuda::{CudaLoss, CudaScores},
+        decoding::{Decoder, DecodingGraph, hlg},
+        fsa::Fsa,
+        ids::TokenIds,
+        lexicon::Lexicon,
+        pieces::SentencePiece,
+        scores::{Loss, Scores},
+        symbols::SymbolTable,
+        tokenizer::Tokenizer,
+        vocabulary::Vocabulary,
+    };
+
+    /// Runs the `ctcgraph` command and gives its exit status.
+    #[pyfunction]
+    fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> PyResult<u8> {
+        work(py, || Ok(ctcgraph::cli::run(arguments)))
+    }
+
+    /// The names of the usable devices: `cpu`, then any GPUs.
+    #[pyfunction]
+    fn devices(py: Python<'_>) -> Vec<String> {
+        let gpus = py.detach(ctcgraph::gpus).unwrap_or_default();
+        let devices = [ctcgraph::Device::Cpu].into_iter().chain(gpus.iter().map(|gpu| gpu.device));
+        devices.map(|device| device.to_string()).collect()
+    }
+
+    #[pymodule_init]
+    fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
+        crate::work::claim_global_pool();
+        module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("EPSILON", ctcgraph::EPSILON.cast_signed())?;
+        module.add("WILDCARD", ctcgraph::WILDCARD)
+    }
+}

@@ -1,0 +1,224 @@
+//! A network's output in a NumPy array, and all that is computed from it.
+
+use std::slice;
+
+use ctcgraph::pipeline::Recognizer;
+use ctcgraph::{AlignOptions, DecodeOptions, Emissions, Float, Label, Layout, LossOptions};
+use numpy::prelude::*;
+use numpy::{Element, PyArray1, PyArray3};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyTuple;
+
+use crate::alignment::Alignment;
+use crate::batch::FsaVec;
+use crate::convert::{Array, floats, integers};
+use crate::decoding::{Decoder, hypothesis};
+use crate::error::OrRaise;
+use crate::symbols::table;
+use crate::work::work;
+
+/// Something that exists in both precisions.
+pub(crate) enum Precision<Single, Double> {
+    Single(Single),
+    Double(Double),
+}
+
+/// Evaluates an expression, which is compiled for each precision, on what `$value` holds.
+macro_rules! either {
+    ($value:expr, |$inner:ident| $body:expr) => {
+        match $value {
+            Precision::Single($inner) => $body,
+            Precision::Double($inner) => $body,
+        }
+    };
+}
+
+/// As [`either`], and keeps the precision.
+macro_rules! map {
+    ($value:expr, |$inner:ident| $body:expr) => {
+        match $value {
+            Precision::Single($inner) => Precision::Single($body),
+            Precision::Double($inner) => Precision::Double($body),
+        }
+    };
+}
+
+pub(crate) use {either, map};
+
+pub(crate) fn layout(time_first: bool) -> Layout {
+    if time_first { Layout::TimeFirst } else { Layout::BatchFirst }
+}
+
+pub(crate) fn other_precision() -> PyErr {
+    PyTypeError::new_err("the scores have another precision than the loss")
+}
+
+/// An array of utterances, frames and classes, with the number of frames of each utterance.
+#[pyclass(module = "ctcgraph._native", frozen)]
+pub(crate) struct Scores {
+    array: Precision<Py<PyArray3<f32>>, Py<PyArray3<f64>>>,
+    lengths: Option<Vec<usize>>,
+}
+
+/// The losses of a batch, and what their gradient needs.
+#[pyclass(module = "ctcgraph._native", frozen)]
+pub(crate) struct Loss(Precision<ctcgraph::Loss<f32>, ctcgraph::Loss<f64>>);
+
+#[pymethods]
+impl Loss {
+    #[getter]
+    fn values<'py>(&self, py: Python<'py>) -> Array<'py, f64> {
+        PyArray1::from_slice(py, either!(&self.0, |loss| loss.values()))
+    }
+}
+
+#[pymethods]
+impl Scores {
+    #[new]
+    fn new(array: Bound<'_, PyAny>, lengths: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
+        let array = match array.cast::<PyArray3<f32>>() {
+            Ok(single) => Precision::Single(single.clone().unbind()),
+            Err(_) => Precision::Double(array.cast_into::<PyArray3<f64>>()?.unbind()),
+        };
+        Ok(Self {
+            array,
+            lengths: lengths.map(|lengths| integers("lengths", lengths)).transpose()?,
+        })
+    }
+
+    fn loss(
+        &self,
+        py: Python<'_>,
+        graphs: &FsaVec,
+        logits: bool,
+        gradient: bool,
+    ) -> PyResult<Loss> {
+        let options = LossOptions::default().logits(logits).gradient(gradient);
+        Ok(Loss(map!(&self.array, |array| {
+            self.work(py, array, |scores| ctcgraph::loss(&graphs.inner, scores, options))?
+        })))
+    }
+
+    /// The gradient of the weighted sum of the losses, in a flat array that NumPy takes over.
+    fn gradient<'py>(
+        &self,
+        loss: &Loss,
+        weights: &Bound<'py, PyAny>,
+        time_first: bool,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        match (&self.array, &loss.0) {
+            (Precision::Single(array), Precision::Single(loss)) => {
+                self.weighted_gradient(array, loss, weights, layout(time_first))
+            }
+            (Precision::Double(array), Precision::Double(loss)) => {
+                self.weighted_gradient(array, loss, weights, layout(time_first))
+            }
+            _ => Err(other_precision()),
+        }
+    }
+
+    fn align(
+        &self,
+        py: Python<'_>,
+        graphs: &FsaVec,
+        logits: bool,
+        open_ends: bool,
+        blank: Label,
+        frame_shift: Option<f64>,
+    ) -> PyResult<Vec<Alignment>> {
+        let options = AlignOptions::default().logits(logits).open_ends(open_ends).blank(blank);
+        let found = either!(&self.array, |array| {
+            self.work(py, array, |scores| ctcgraph::align(&graphs.inner, scores, options))?
+        });
+        Alignment::all(py, found, graphs, frame_shift)
+    }
+
+    fn decode<'py>(
+        &self,
+        py: Python<'py>,
+        decoder: &Decoder,
+        beam: f32,
+        min_active: usize,
+        max_active: usize,
+        complete: bool,
+    ) -> PyResult<Vec<Bound<'py, PyTuple>>> {
+        let options = DecodeOptions::default().beam(beam).prefer_complete(complete);
+        let options = options.min_active(min_active).max_active(max_active);
+        let found = either!(&self.array, |array| {
+            self.work(py, array, |scores| ctcgraph::decode(&decoder.inner, scores, &options))?
+        });
+        found.into_iter().map(|found| hypothesis(py, found, decoder.inner.words())).collect()
+    }
+
+    fn decode_greedy<'py>(
+        &self,
+        py: Python<'py>,
+        blank: Label,
+    ) -> PyResult<Vec<Bound<'py, PyTuple>>> {
+        let found = either!(&self.array, |array| {
+            self.work(py, array, |scores| ctcgraph::decode_greedy(scores, blank))?
+        });
+        found.into_iter().map(|found| hypothesis(py, found, None)).collect()
+    }
+
+    fn transcribe(
+        &self,
+        py: Python<'_>,
+        tokens: &Bound<'_, PyAny>,
+        blank: Option<&str>,
+        delimiter: Option<&str>,
+    ) -> PyResult<Vec<String>> {
+        let recognizer = Recognizer::greedy(table(tokens)?, blank, delimiter).or_raise(py)?;
+        let found = either!(&self.array, |array| {
+            self.work(py, array, |scores| recognizer.recognize(scores))?
+        });
+        Ok(found.iter().map(|found| found.text()).collect())
+    }
+}
+
+impl Scores {
+    /// Runs `job` on a view of `array`, which is not copied.
+    fn work<F: Float + Element, T: Send>(
+        &self,
+        py: Python<'_>,
+        array: &Py<PyArray3<F>>,
+        job: impl FnOnce(&Emissions<'_, F>) -> ctcgraph::Result<T> + Send,
+    ) -> PyResult<T> {
+        let array = array.bind(py);
+        let shape: [usize; 3] = std::array::from_fn(|axis| array.shape()[axis]);
+        let is_whole = |&bytes: &isize| bytes >= 0 && bytes % size_of::<F>().cast_signed() == 0;
+        if !array.data().is_aligned() || !array.strides().iter().all(is_whole) {
+            return Err(PyValueError::new_err("the scores are reversed or not aligned"));
+        }
+        let strides = std::array::from_fn(|axis| array.strides()[axis] as usize / size_of::<F>());
+        let scores = if array.is_empty() {
+            &[]
+        } else {
+            let last: usize = (0..3).map(|axis| (shape[axis] - 1) * strides[axis]).sum();
+            // SAFETY: the array's first and last elements lie in one allocation, which `self` keeps
+            // alive. As with NumPy's own functions, no other thread may write there meanwhile.
+            unsafe { slice::from_raw_parts(array.data(), last + 1) }
+        };
+        work(py, || {
+            let emissions = Emissions::strided(scores, shape, strides)?;
+            match &self.lengths {
+                Some(lengths) => job(&emissions.with_lengths(lengths)?),
+                None => job(&emissions),
+            }
+        })
+    }
+
+    fn weighted_gradient<'py, F: Float + Element>(
+        &self,
+        array: &Py<PyArray3<F>>,
+        loss: &ctcgraph::Loss<F>,
+        weights: &Bound<'py, PyAny>,
+        layout: Layout,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (py, weights) = (weights.py(), floats("weights", weights)?);
+        let gradient =
+            self.work(py, array, |scores| loss.weighted_gradient(scores, &weights, layout));
+        Ok(PyArray1::from_vec(py, gradient?).into_any())
+    }
+}

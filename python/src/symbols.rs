@@ -1,0 +1,122 @@
+//! `SymbolTable`.
+
+use std::path::PathBuf;
+
+use ctcgraph::Label;
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyKeyError;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyList, PyMapping, PyString};
+
+use crate::convert::{texts, write_file};
+use crate::pickle::{Reduced, made_from};
+use crate::work::work;
+
+/// A one-to-one map between symbols and ids, which may have gaps.
+///
+/// Make one from a dict of ids, or from a list that is numbered from 0. Indexing by a symbol gives
+/// its id, and by an id its symbol. Iteration gives the symbols in order of id.
+#[pyclass(module = "ctcgraph", frozen, eq)]
+#[derive(PartialEq)]
+pub(crate) struct SymbolTable {
+    pub(crate) inner: ctcgraph::SymbolTable,
+}
+
+impl From<&ctcgraph::SymbolTable> for SymbolTable {
+    fn from(table: &ctcgraph::SymbolTable) -> Self {
+        Self { inner: table.clone() }
+    }
+}
+
+/// A table, or the path of one.
+pub(crate) fn table(source: &Bound<'_, PyAny>) -> PyResult<ctcgraph::SymbolTable> {
+    match source.cast::<SymbolTable>() {
+        Ok(table) => Ok(table.get().inner.clone()),
+        Err(_) => Ok(SymbolTable::read(source.py(), source.extract()?)?.inner),
+    }
+}
+
+#[pymethods]
+impl SymbolTable {
+    #[new]
+    fn new(py: Python<'_>, symbols: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let pairs: Vec<(String, Label)> = match symbols.cast::<PyMapping>() {
+            Ok(ids) => ids.items()?.extract()?,
+            Err(_) => texts(symbols)?.iter().map(ToString::to_string).zip(0..).collect(),
+        };
+        work(py, || Ok(Self { inner: ctcgraph::SymbolTable::from_pairs(pairs)? }))
+    }
+
+    /// Reads lines of `symbol id`, or a Hugging Face `vocab.json`.
+    #[staticmethod]
+    fn read(py: Python<'_>, path: PathBuf) -> PyResult<Self> {
+        work(py, || Ok(Self { inner: ctcgraph::SymbolTable::read(path)? }))
+    }
+
+    /// Writes lines of `symbol id`.
+    fn write(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        write_file(py, &path, |out| self.inner.write(out))
+    }
+
+    /// The id of `symbol`, or None.
+    fn id(&self, symbol: &str) -> Option<Label> {
+        self.inner.id(symbol)
+    }
+
+    /// The symbol that has `id`, or None.
+    fn symbol(&self, id: i64) -> Option<&str> {
+        self.inner.symbol(id.try_into().ok()?)
+    }
+
+    /// The id of each symbol, in order of id.
+    fn to_dict<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        self.inner.iter().into_py_dict(py)
+    }
+
+    /// The outputs that a model needs: one more than the largest id that is not a `#k` symbol's.
+    #[getter]
+    fn num_classes(&self) -> usize {
+        self.inner.num_classes()
+    }
+
+    /// The id of the first listed of `<blk>`, `<blank>`, `<pad>`, `[PAD]` and `<eps>`, or None.
+    #[getter]
+    fn blank(&self) -> Option<Label> {
+        self.inner.blank_id()
+    }
+
+    fn __getitem__<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        self.look_up(key)?.ok_or_else(|| PyKeyError::new_err(key.clone().unbind()))
+    }
+
+    fn __contains__(&self, key: &Bound<'_, PyAny>) -> PyResult<bool> {
+        Ok(self.look_up(key)?.is_some())
+    }
+
+    fn __iter__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyIterator>> {
+        PyList::new(py, self.inner.iter().map(|(symbol, _)| symbol))?.try_iter()
+    }
+
+    fn __len__(&self) -> usize {
+        self.inner.len()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<SymbolTable of {} symbols>", self.inner.len())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        made_from::<Self>(py, (self.to_dict(py)?,))
+    }
+}
+
+impl SymbolTable {
+    fn look_up<'py>(&self, key: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let py = key.py();
+        match key.cast::<PyString>() {
+            Ok(symbol) => self.id(&symbol.to_cow()?).map(|id| id.into_bound_py_any(py)),
+            Err(_) => self.symbol(key.extract()?).map(|symbol| symbol.into_bound_py_any(py)),
+        }
+        .transpose()
+    }
+}

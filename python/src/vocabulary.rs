@@ -1,0 +1,160 @@
+//! `Vocabulary`.
+
+use std::path::PathBuf;
+
+use ctcgraph::pipeline::read_lang;
+use ctcgraph::{
+    Label, Silence, TextError, TokenizerOptions, lexicon_fsa, lexicon_fsa_disambig,
+    vocabulary_from_fsa,
+};
+use pyo3::prelude::*;
+
+use crate::fsa::{Fsa, Names};
+use crate::lexicon::Lexicon;
+use crate::pickle::{Reduced, restored_from};
+use crate::symbols::{SymbolTable, table};
+use crate::work::work;
+
+/// A lexicon in ids, from which word graphs and decoding graphs are built.
+///
+/// The lexicon and the tables are objects or paths. With no `words`, they are numbered as icefall
+/// numbers them. `blank` names the blank among the tokens, as for a `Tokenizer`.
+#[pyclass(module = "ctcgraph", frozen)]
+pub(crate) struct Vocabulary {
+    pub(crate) inner: ctcgraph::Vocabulary,
+}
+
+fn naming_blank(blank: Option<String>) -> TokenizerOptions {
+    blank.into_iter().fold(TokenizerOptions::default(), TokenizerOptions::blank)
+}
+
+#[pymethods]
+impl Vocabulary {
+    #[new]
+    #[pyo3(signature = (lexicon, tokens, words = None, *, blank = None))]
+    fn new(
+        py: Python<'_>,
+        lexicon: &Bound<'_, PyAny>,
+        tokens: &Bound<'_, PyAny>,
+        words: Option<&Bound<'_, PyAny>>,
+        blank: Option<String>,
+    ) -> PyResult<Self> {
+        let lexicon = match lexicon.cast::<Lexicon>() {
+            Ok(lexicon) => lexicon.clone(),
+            Err(_) => Bound::new(py, Lexicon::read(py, lexicon.extract()?, None, None, vec![])?)?,
+        };
+        let lexicon = &lexicon.get().inner;
+        let (tokens, words) = (table(tokens)?, words.map(table).transpose()?);
+        work(py, || {
+            let blank = naming_blank(blank).blank_in(&tokens)?;
+            Ok(Self { inner: ctcgraph::Vocabulary::new(lexicon, tokens, blank, words)? })
+        })
+    }
+
+    /// Reads a lang directory: `tokens.txt`, `words.txt`, and `L.fst.txt` or `lexicon.txt`.
+    #[staticmethod]
+    #[pyo3(signature = (lang, *, blank = None))]
+    fn read(py: Python<'_>, lang: PathBuf, blank: Option<String>) -> PyResult<Self> {
+        work(py, || Ok(Self { inner: read_lang(lang, &naming_blank(blank))? }))
+    }
+
+    /// Reads the pronunciations and the optional silence out of the transducer L.
+    #[staticmethod]
+    #[pyo3(signature = (fsa, tokens, words, *, blank = 0))]
+    fn from_fsa(
+        py: Python<'_>,
+        fsa: &Fsa,
+        tokens: &Bound<'_, PyAny>,
+        words: &Bound<'_, PyAny>,
+        blank: Label,
+    ) -> PyResult<Self> {
+        let (tokens, words) = (table(tokens)?, table(words)?);
+        work(py, || Ok(Self { inner: vocabulary_from_fsa(&fsa.inner, tokens, blank, words)? }))
+    }
+
+    /// A copy in which the token `symbol` may come at the start and after each word. None takes
+    /// the optional silence away.
+    #[pyo3(signature = (symbol, probability = 0.5))]
+    fn with_silence(
+        &self,
+        py: Python<'_>,
+        symbol: Option<&str>,
+        probability: f64,
+    ) -> PyResult<Self> {
+        let silence = |symbol: &str| -> ctcgraph::Result<Silence> {
+            let missing =
+                || TextError::MissingSymbol { role: "the silence", symbol: symbol.into() };
+            Ok(Silence::new(self.inner.tokens().id(symbol).ok_or_else(missing)?, probability)?)
+        };
+        work(py, || {
+            Ok(Self { inner: self.inner.clone().with_silence(symbol.map(silence).transpose()?)? })
+        })
+    }
+
+    /// Builds L or, given `Lexicon.disambiguation()`, L_disambig.
+    #[pyo3(signature = (disambiguation = None))]
+    fn to_fsa(&self, py: Python<'_>, disambiguation: Option<Vec<Option<u32>>>) -> PyResult<Fsa> {
+        let inner = work(py, || match disambiguation {
+            Some(disambiguation) => lexicon_fsa_disambig(&self.inner, &disambiguation),
+            None => lexicon_fsa(&self.inner),
+        })?;
+        Ok(Fsa { inner, names: Names::of_words(&self.inner) })
+    }
+
+    /// The tokens and the log-probability of each pronunciation of the word with this id.
+    fn spellings(&self, word: Label) -> Vec<(&[Label], f32)> {
+        self.inner.spellings(word).map(|spelling| (spelling.tokens, spelling.score)).collect()
+    }
+
+    /// The classes of the model.
+    #[getter]
+    fn tokens(&self) -> SymbolTable {
+        self.inner.tokens().into()
+    }
+
+    /// The words, of which some may have no pronunciation.
+    #[getter]
+    fn words(&self) -> SymbolTable {
+        self.inner.words().into()
+    }
+
+    /// The id of the blank among the tokens.
+    #[getter]
+    fn blank(&self) -> Label {
+        self.inner.blank()
+    }
+
+    /// The token and the probability of the optional silence, or None.
+    #[getter]
+    fn silence(&self) -> Option<(Label, f64)> {
+        self.inner.silence().map(|silence| (silence.token(), silence.probability()))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("<Vocabulary of {} pronunciations>", self.inner.iter().len())
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
+        let spellings = self.inner.iter().map(|(word, way)| (word, way.tokens, way.score));
+        let spellings: Vec<_> = spellings.collect();
+        let state = (spellings, self.tokens(), self.blank(), self.words(), self.silence());
+        restored_from::<Self>(py, state)
+    }
+
+    #[staticmethod]
+    fn _restore(
+        py: Python<'_>,
+        spellings: Vec<(Label, Vec<Label>, f32)>,
+        tokens: &SymbolTable,
+        blank: Label,
+        words: &SymbolTable,
+        silence: Option<(Label, f64)>,
+    ) -> PyResult<Self> {
+        work(py, || {
+            let (tokens, words) = (tokens.inner.clone(), words.inner.clone());
+            let silence = silence.map(|(token, probability)| Silence::new(token, probability));
+            let inner = ctcgraph::Vocabulary::from_ids(spellings, tokens, blank, words)?;
+            Ok(Self { inner: inner.with_silence(silence.transpose()?)? })
+        })
+    }
+}

@@ -148,6 +148,11 @@ fn workers_take_a_ranks_batches_in_turn() {
         assert!(from(2).eq(keys(own.resume(&all[1].position).unwrap())));
     }
     assert_eq!(corpus.for_worker(99, 100).unwrap().batches(0).unwrap().count(), 0);
+    let unsharded = open(&dir, &CorpusOptions::default().max_frames(300)).unwrap();
+    let epoch = unsharded.epoch(0, 0, 2).unwrap();
+    assert_eq!((epoch.len(), &epoch.batch(4).unwrap().keys), (all.len(), &all[4].keys));
+    assert_eq!(epoch.position(5), all[4].position);
+    assert_fails(epoch.batch(all.len()), &["there is no batch"]);
     assert_fails(corpus.for_worker(3, 3), &["no worker 3"]);
 }
 

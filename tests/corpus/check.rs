@@ -87,6 +87,19 @@ fn one_pass_finds_every_fault_of_the_features() {
 }
 
 #[test]
+fn an_archive_that_is_cut_is_checked_up_to_there() {
+    let dir = scratch();
+    dir.write("text", "a A\nbb A\n");
+    dir.write("ark", "a [ inf ]\nbb [ 1");
+    let infinite = ("a", "not-finite", "inf in frame 0");
+    assert_finds(&dir, "text --scp ark", &[infinite, ("bb", "bad-features", "no closing `]`")]);
+    dir.write("ark", "a [ inf ]\nb");
+    let cut =
+        [infinite, ("-", "bad-features", "expected a key"), ("bb", "missing-features", "text:2")];
+    assert_finds(&dir, "text --scp ark", &cut);
+}
+
+#[test]
 fn unknown_units_and_absurd_texts_are_found_with_their_places() {
     let dir = scratch();
     dir.write(

@@ -77,6 +77,8 @@ fn impossible_conversions_and_idle_keys_are_named() {
     assert_fails(convert("\nDELTAWINDOW = 0", &source), &["conf:2:", "a window"]);
     assert_fails(convert("TARGETKIND MFCC", &source), &["conf:1:", "KEY = value"]);
     let dir = Scratch::new();
+    let empty = FeatureConfig::read(dir.write("conf", "# nothing")).unwrap();
+    assert!(empty.warnings()[0].ends_with("conf: the file holds no settings"));
     let config =
         FeatureConfig::read(dir.write("conf", "TARGETKIND = MFCC\nNumCeps = 12\n")).unwrap();
     assert!(

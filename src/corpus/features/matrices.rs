@@ -167,7 +167,12 @@ impl Matrices {
         let path = &*file.bytes.path;
         let fail = |fault: Fault| Error::from(fault.of(path));
         let mut archive = Archive::at(file.bytes.open().in_file(path)?, 0).map_err(fail)?;
-        while let Some((key, offset)) = archive.next_key().map_err(fail)? {
+        loop {
+            let (key, offset) = match archive.next_key() {
+                Ok(Some(found)) => found,
+                Ok(None) => return Ok(()),
+                Err(fault) => return on_fault(None, fail(fault)),
+            };
             let (key, encoding, is_malformed) = options.encoding.decode(&key);
             if is_malformed {
                 return Err(TextError::Encoding { encoding: encoding.name() }).in_file(path);
@@ -180,7 +185,6 @@ impl Matrices {
             let location = Location::Kaldi { offset, rows: Span::default(), cols: Span::default() };
             self.add(MatrixEntry::new(key, file.clone(), location), on_fault)?;
         }
-        Ok(())
     }
 }
 

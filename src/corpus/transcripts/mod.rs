@@ -212,6 +212,11 @@ fn parse_kaldi(line: Line<'_>, path: &Arc<Path>, keys: Keys) -> Result<Transcrip
     if key.eq_ignore_ascii_case(mlf::HEADER) {
         return Err(Error::at(line.place(), CorpusError::NoMlfHeader));
     }
+    if key.starts_with("{\"") {
+        return Err(line
+            .unexpected("Kaldi text like the first line; a manifest holds only JSON")
+            .into());
+    }
     Ok(Transcript::plain(keys.of_key(key), text, path, line.number))
 }
 

@@ -99,6 +99,13 @@ impl FeatureConfig {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let mut settings = Settings::read(path.as_ref())?;
         let mut config = Self::default();
+        if settings.0.is_empty() {
+            config.warnings.push(format!(
+                "{}: {}",
+                Place::file(path),
+                TextError::Empty("settings")
+            ));
+        }
         let kind = |name: &str| name.parse::<ParameterKind>().ok();
         config.target = settings.take("TARGETKIND", "a kind such as MFCC_0_D_A", kind)?;
         for (order, key) in ["DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW"].into_iter().enumerate() {
@@ -123,7 +130,7 @@ impl FeatureConfig {
         let ignored = |setting: Setting| {
             format!("{}: {} has no effect here", setting.place, Excerpt(&setting.written_key))
         };
-        config.warnings = settings.0.into_values().map(ignored).collect();
+        config.warnings.extend(settings.0.into_values().map(ignored));
         Ok(config)
     }
 }

@@ -4,10 +4,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use super::corpus::Shared;
-use super::plan::{Plan, Position};
+use super::{Epoch, Position};
 use crate::{FsaVec, Result, TokenIds};
 
 /// Utterances of like lengths, the longest first.
@@ -37,8 +34,7 @@ pub struct Batch {
 /// One rank's batches of an epoch. An error concerns one batch, so reading may go on after it.
 /// Dropping this stops its threads.
 pub struct Batches {
-    corpus: Arc<Shared>,
-    plan: Arc<Plan>,
+    epoch: Epoch,
     /// The numbers of the batches in the epoch, and how many of them have been handed out.
     steps: Arc<[usize]>,
     given: usize,
@@ -53,30 +49,17 @@ struct Worker {
     thread: JoinHandle<()>,
 }
 
-/// A forked process has none of the threads of its parent's global pool, and would wait for them
-/// for ever. With 0 `threads`, the pool has one for each core.
-pub(super) fn own_pool(threads: usize) -> Result<ThreadPool> {
-    Ok(ThreadPoolBuilder::new().num_threads(threads).build().map_err(std::io::Error::other)?)
-}
-
 impl Batches {
-    /// Makes the batches `steps` of an epoch, of which `done` came before.
-    pub(super) fn start(
-        corpus: Arc<Shared>,
-        plan: Plan,
-        done: usize,
-        steps: Arc<[usize]>,
-    ) -> Result<Self> {
-        let threads = corpus.options.threads.min(steps.len());
-        let (position, plan) = (plan.position(done), Arc::new(plan));
+    /// Makes the batches `steps` of `epoch`, of which `done` came before.
+    pub(super) fn start(epoch: Epoch, done: usize, steps: Arc<[usize]>) -> Result<Self> {
+        let threads = epoch.corpus.options.threads.min(steps.len());
         let spawn = |turn: usize| {
-            let (corpus, plan, steps, pool) =
-                (corpus.clone(), plan.clone(), steps.clone(), own_pool(1)?);
+            let (epoch, steps) = (epoch.clone(), steps.clone());
             // With the batch that it is making, each thread is two ahead.
             let (sender, results) = sync_channel(1);
             let work = move || {
                 for &step in steps[turn..].iter().step_by(threads) {
-                    if sender.send(pool.install(|| corpus.load(&plan, step))).is_err() {
+                    if sender.send(epoch.batch(step)).is_err() {
                         break;
                     }
                 }
@@ -85,7 +68,7 @@ impl Batches {
             Ok(Worker { results: results.into(), thread })
         };
         let workers = (0..threads).map(spawn).collect::<Result<_>>()?;
-        Ok(Self { corpus, plan, steps, given: 0, position, workers })
+        Ok(Self { position: epoch.position(done), epoch, steps, given: 0, workers })
     }
 
     /// Where to [`resume`](super::Corpus::resume) after the batches that have been handed out.
@@ -93,10 +76,9 @@ impl Batches {
         self.position
     }
 
-    /// How many utterances the epoch has twice, over all ranks. That happens only if even batches
-    /// of one utterance cannot be shared evenly.
+    /// As [`Epoch::repeated`].
     pub fn repeated(&self) -> usize {
-        self.plan.repeated
+        self.epoch.repeated()
     }
 }
 
@@ -106,12 +88,8 @@ impl Iterator for Batches {
     fn next(&mut self) -> Option<Self::Item> {
         let step = *self.steps.get(self.given)?;
         let turn = self.given.checked_rem(self.workers.len());
-        (self.given, self.position) = (self.given + 1, self.plan.position(step + 1));
-        let Some(turn) = turn else {
-            return Some(
-                own_pool(1).and_then(|pool| pool.install(|| self.corpus.load(&self.plan, step))),
-            );
-        };
+        (self.given, self.position) = (self.given + 1, self.epoch.position(step + 1));
+        let Some(turn) = turn else { return Some(self.epoch.batch(step)) };
         let results = self.workers[turn].results.get_mut().unwrap_or_else(PoisonError::into_inner);
         Some(results.recv().expect("a thread that makes batches has panicked"))
     }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::batches::own_pool;
+use super::epoch::{expect_among, own_pool};
 use super::plan::{Plan, Position};
-use super::{Batch, Batches, CorpusOptions};
+use super::{Batch, Batches, CorpusOptions, Epoch};
 use crate::corpus::{CorpusError, Matrices, MatrixEntry, Shape, Transcripts, shuffler};
 use crate::pipeline::{PipelineError, SkipReason, Skipped, Summary, Targets};
 use crate::{Device, Error, GraphCompiler, Result, TokenIds};
@@ -61,15 +61,8 @@ impl Corpus {
         compiler: GraphCompiler,
         options: &CorpusOptions,
     ) -> Result<Self> {
-        let &CorpusOptions { rank, world_size, max_frames, .. } = options;
-        if rank >= world_size {
-            return Err(PipelineError::NoSuchShard {
-                what: "rank",
-                index: rank,
-                count: world_size,
-            }
-            .into());
-        } else if max_frames == 0 {
+        expect_among("rank", options.rank, options.world_size)?;
+        if options.max_frames == 0 {
             return Err(PipelineError::Zero("the frame budget").into());
         }
         let (features, transcripts) = (features.as_ref(), transcripts.as_ref());
@@ -81,14 +74,7 @@ impl Corpus {
     /// The view of one of `workers` data loaders on this rank. They take its batches in turn, so a
     /// loader that asks them in turn, as PyTorch's does, gives the same order as one alone.
     pub fn for_worker(&self, worker: usize, workers: usize) -> Result<Self> {
-        if worker >= workers {
-            return Err(PipelineError::NoSuchShard {
-                what: "worker",
-                index: worker,
-                count: workers,
-            }
-            .into());
-        }
+        expect_among("worker", worker, workers)?;
         Ok(Self { shared: self.shared.clone(), worker, workers })
     }
 
@@ -123,31 +109,41 @@ impl Corpus {
         config.warnings().iter().cloned().chain(summary.warnings()).chain(long)
     }
 
+    /// The batches of `epoch` on one of `world_size` ranks, whatever shard the options name.
+    pub fn epoch(&self, epoch: u64, rank: usize, world_size: usize) -> Result<Epoch> {
+        expect_among("rank", rank, world_size)?;
+        Ok(Epoch { corpus: self.shared.clone(), plan: self.plan(epoch, world_size).into(), rank })
+    }
+
     /// The number of batches that each rank has in `epoch`.
     pub fn num_batches(&self, epoch: u64) -> usize {
-        self.plan(epoch).steps()
+        self.plan(epoch, self.shared.options.world_size).steps()
     }
 
     /// This rank's batches of `epoch`. They depend on the corpus, the options and `epoch` alone.
     pub fn batches(&self, epoch: u64) -> Result<Batches> {
-        self.start(self.plan(epoch), 0)
+        self.start(self.own_epoch(epoch)?, 0)
     }
 
     /// The rest of the epoch in which `position` was taken, without reading what came before it.
     /// It is an error if that epoch would now have other batches.
     pub fn resume(&self, position: &Position) -> Result<Batches> {
-        let plan = self.plan(position.epoch());
-        plan.check(position)?;
-        self.start(plan, position.batch())
+        let epoch = self.own_epoch(position.epoch())?;
+        epoch.check(position)?;
+        self.start(epoch, position.batch())
     }
 
-    fn start(&self, plan: Plan, done: usize) -> Result<Batches> {
-        let steps = (done..plan.steps()).skip(self.worker).step_by(self.workers).collect();
-        Batches::start(self.shared.clone(), plan, done, steps)
+    fn own_epoch(&self, epoch: u64) -> Result<Epoch> {
+        self.epoch(epoch, self.shared.options.rank, self.shared.options.world_size)
     }
 
-    fn plan(&self, epoch: u64) -> Plan {
-        let CorpusOptions { max_frames, world_size, shuffle, seed, .. } = self.shared.options;
+    fn start(&self, epoch: Epoch, done: usize) -> Result<Batches> {
+        let steps = (done..epoch.len()).skip(self.worker).step_by(self.workers).collect();
+        Batches::start(epoch, done, steps)
+    }
+
+    fn plan(&self, epoch: u64, world_size: usize) -> Plan {
+        let CorpusOptions { max_frames, shuffle, seed, .. } = self.shared.options;
         let rng = shuffle.then(|| shuffler(seed, epoch));
         Plan::new(&self.shared.lengths, max_frames, world_size, epoch, rng)
     }
@@ -202,9 +198,9 @@ impl Shared {
         Ok(Self { options, compiler, entries, lengths, targets, dim, skipped, summary })
     }
 
-    pub(super) fn load(&self, plan: &Plan, step: usize) -> Result<Batch> {
+    pub(super) fn load(&self, utterances: &[usize], position: Position) -> Result<Batch> {
         let CorpusOptions { config, splice, subsampling, padding, .. } = &self.options;
-        let mut utterances = plan.utterances(step, self.options.rank).to_vec();
+        let mut utterances = utterances.to_vec();
         utterances.sort_by_key(|&at| Reverse(self.lengths[at]));
         let lengths: Vec<_> = utterances.iter().map(|&at| self.lengths[at]).collect();
         let (frames, dim) = (lengths[0], self.dim);
@@ -231,7 +227,7 @@ impl Shared {
             dim,
             lengths,
             targets,
-            position: plan.position(step + 1),
+            position,
         })
     }
 }

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use super::{Arrays, Expansion, TokenGraph, Topology};
 use crate::{Label, Result, TokenIds};
 
-/// Waking a thread costs about as much as expanding this many transcripts.
-const MIN_TRANSCRIPTS_TO_SHARE: usize = 8;
+/// A batch of fewer words is done in a millisecond or two, and waking threads only delays it.
+const MIN_WORDS_TO_SHARE: usize = 4096;
 
 /// The part of a transcript that a token belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -47,8 +47,7 @@ impl WordChains {
         spell: impl Fn(usize) -> Result<TokenGraph> + Sync,
     ) -> Result<(Self, Arrays)> {
         let expand = |index| Ok(Expansion::new(spell(index)?.into(), topology, blank));
-        let alone = rayon::current_num_threads() == 1;
-        let least = if alone { usize::MAX } else { MIN_TRANSCRIPTS_TO_SHARE };
+        let least = if targets.flat().len() < MIN_WORDS_TO_SHARE { usize::MAX } else { 1 };
         // Collected in full, so that the error is the first target's at any thread count.
         let results: Vec<Result<_>> =
             (0..targets.len()).into_par_iter().with_min_len(least).map(expand).collect();

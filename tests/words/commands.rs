@@ -1,6 +1,8 @@
 //! Words and pieces in the commands that take units.
 
-use crate::common::Scratch;
+use crate::common::{Scratch, fixture, read_json};
+use crate::graphs::Loss;
+use crate::reference::{assert_close, log_probs};
 
 const LANG: &str = "--lang @/k2/lang_phone";
 
@@ -106,4 +108,31 @@ fn messages_name_what_cannot_be_seen() {
     dir.write("vocab.json", "{\n\"eng\": {\"<pad>\": 0}}");
     dir.ctcgraph("ids --tokens vocab.json text")
         .fails(&[":2: the file has a table for each language"]);
+}
+
+#[test]
+fn check_loss_and_align_take_words() {
+    let dir = Scratch::new();
+    dir.write("text", "a READ A BOOK\n");
+    let rows =
+        log_probs(1, 24).into_iter().map(|row| format!("{row:?}").replace(['[', ',', ']'], ""));
+    dir.write("scores.ark", format!("a [\n{} ]\n", rows.collect::<Vec<_>>().join("\n")));
+    let json = |command: &str| -> serde_json::Value {
+        let args = format!("{command} {LANG} --silence SIL text --emissions scores.ark --json");
+        serde_json::from_str(&dir.ctcgraph(&args).clean()).unwrap()
+    };
+    let expected = &read_json::<Vec<Loss>>(fixture("k2/lang_phone/losses.json"))[1];
+    assert_close(json("loss")["loss"].as_f64().unwrap(), expected.loss.unwrap());
+    let path = json("align");
+    assert_close(path["score"].as_f64().unwrap(), expected.best_path_score.unwrap());
+    let vowel = &path["tokens"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|t| t["start"] == path["words"][1]["start"])
+        .unwrap()["token"];
+    assert_eq!(vowel, ["AH", "EY"][path["words"][1]["variant"].as_u64().unwrap() as usize]);
+
+    dir.write("text", "a THE DOG\n");
+    dir.ctcgraph(&format!("check {LANG} text")).fails(&["1 unknown-unit"]);
 }

@@ -114,7 +114,7 @@ fn words_of_one_token_give_the_graphs_of_token_chains() {
     let spellings = (1..4).map(|id| (id, [id], 0.0));
     let vocabulary = Vocabulary::from_ids(spellings, table.clone(), 0, table).unwrap();
     // Enough to be shared among threads.
-    let lists: Vec<_> = (0..100).map(|len| random_target(&mut rng, len % 9, 4, 0)).collect();
+    let lists: Vec<_> = (0..1100).map(|len| random_target(&mut rng, len % 9, 4, 0)).collect();
     let targets = TokenIds::from_lists(&lists, 0).unwrap();
     for topology in TOPOLOGIES {
         let words = word_graphs(&vocabulary, &targets, topology, Device::Cpu).unwrap();

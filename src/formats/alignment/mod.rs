@@ -62,6 +62,7 @@ impl<'a> AlignmentView<'a> {
             let (start, end) = (time(span.start), time(span.end));
             let mut word =
                 json!({"word": span.word, "start": start, "end": end, "score": span.score});
+            span.variant.into_iter().for_each(|variant| word["variant"] = variant.into());
             if span.wildcard {
                 word["wildcard"] = true.into();
             }

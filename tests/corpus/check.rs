@@ -129,6 +129,14 @@ fn unknown_units_and_absurd_texts_are_found_with_their_places() {
 }
 
 #[test]
+fn a_word_that_the_lexicon_lacks_is_an_unknown_unit() {
+    let dir = scratch();
+    dir.write("lexicon.txt", "ABBA A B B A\n");
+    dir.write("text", "a ABBA\nb ABBA QUEEN\n");
+    assert_finds(&dir, "text --lexicon lexicon.txt", &[("b", "unknown-unit", "`QUEEN`")]);
+}
+
+#[test]
 fn labels_must_cover_the_frames_and_a_bad_entry_spoils_no_other() {
     let dir = scratch();
     let entries = [

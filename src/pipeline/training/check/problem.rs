@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 
 use crate::corpus::CorpusError;
-use crate::{Error, ErrorKind, Result};
+use crate::{Error, ErrorKind, Result, TextError};
 
 /// What sort of problem it is. It displays as the name that the command line prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -89,7 +89,9 @@ impl Problem {
                 Cause::MismatchedFeatures { .. } => ProblemKind::MismatchedFeatures,
                 _ => ProblemKind::Malformed,
             },
-            ErrorKind::Text(crate::TextError::UnknownUnit { .. }) => ProblemKind::UnknownUnit,
+            ErrorKind::Text(TextError::UnknownUnit { .. } | TextError::UnknownWord { .. }) => {
+                ProblemKind::UnknownUnit
+            }
             _ => ProblemKind::Malformed,
         };
         Self { key: key.map(Into::into), kind, detail: error.to_string() }

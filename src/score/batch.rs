@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::ScoreError;
 use super::emissions::Shape;
+use super::scaled::padded;
 use crate::{EPSILON, Fsa, FsaVec, Label, Result, Topology, WILDCARD};
 
 /// The distinct labels that a graph reads, in order, so that the wildcard comes last. Scores and
@@ -22,6 +23,11 @@ impl Columns {
 
     pub(super) fn len(&self) -> usize {
         self.0.len()
+    }
+
+    /// The length of a row that is whole vectors, and at least one.
+    pub(super) fn padded_len(&self) -> usize {
+        padded(self.len().max(1))
     }
 
     pub(super) fn labels(&self) -> &[Label] {

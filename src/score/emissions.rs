@@ -133,9 +133,12 @@ impl<'a, F: Float> Emissions<'a, F> {
         &self.shape.lengths
     }
 
+    /// Gives the score of each class at one frame.
     #[inline(always)]
-    pub(super) fn get(&self, utterance: usize, frame: usize, class: usize) -> F {
-        self.utterances[utterance][frame * self.frame_stride + class * self.class_stride]
+    pub(super) fn scores_at(&self, utterance: usize, frame: usize) -> impl Fn(usize) -> F {
+        let scores = &self.utterances[utterance][frame * self.frame_stride..];
+        let stride = self.class_stride;
+        move |class| scores[class * stride]
     }
 
     /// The scores of a frame, copied to `scratch` if they do not lie side by side.
@@ -150,7 +153,7 @@ impl<'a, F: Float> Emissions<'a, F> {
             return &self.utterances[utterance][frame * self.frame_stride..][..self.shape.classes];
         }
         scratch.clear();
-        scratch.extend((0..self.shape.classes).map(|class| self.get(utterance, frame, class)));
+        scratch.extend((0..self.shape.classes).map(self.scores_at(utterance, frame)));
         scratch
     }
 }

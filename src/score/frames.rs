@@ -65,8 +65,9 @@ impl<'a, F: Float> Frames<'a, F> {
         let mut valid = true;
         // Nothing here waits for a load, so that the cache misses of wide frames overlap.
         for (frame, row) in frames.zip(out.chunks_exact_mut(stride)) {
+            let score = self.emissions.scores_at(self.utterance, frame);
             for (slot, &class) in row.iter_mut().zip(classes) {
-                *slot = G::of(self.emissions.get(self.utterance, frame, class as usize).wide());
+                *slot = G::of(score(class as usize).wide());
             }
             if let Some(summary) = self.summaries.get(frame) {
                 valid &= !summary.peak.is_nan();

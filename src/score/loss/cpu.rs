@@ -14,7 +14,7 @@ use crate::Result;
 use crate::score::batch::{Batch, Kind, Plan};
 use crate::score::float::Real;
 use crate::score::frames::Frames;
-use crate::score::scaled::{Scaled, ScaledArray, lanes, load, padded, splat};
+use crate::score::scaled::{Scaled, ScaledArray, lanes, load, splat, store};
 use crate::score::sweep::{Sweep, segment_len, segments, sweep};
 use crate::score::{Emissions, Float};
 
@@ -42,7 +42,7 @@ pub(super) trait Trellis<F> {
 /// of a confident frame at exactly 1, where a rounding error would add up over the frames.
 #[derive(Default)]
 pub(super) struct Probabilities<F> {
-    /// A row of `stride` for each frame. The columns are followed by at least one zero.
+    /// A row of `stride` for each frame. The padding is zero.
     pub(super) values: ScaledArray<F>,
     pub(super) stride: usize,
     pub(super) frames: usize,
@@ -92,7 +92,7 @@ struct Summed<G> {
     total: f64,
     /// The same, before the frames' scales are put back.
     relative_total: f64,
-    /// A row of `columns.len() + 1` for each frame.
+    /// A padded row of the columns for each frame.
     posteriors: Vec<G>,
 }
 
@@ -104,7 +104,7 @@ fn sum_paths<F: Float, G: Real>(
 ) -> Summed<G> {
     /// With no way back, segments need only be long enough to read their scores efficiently.
     const FORWARD_ONLY_SEGMENT: usize = 32;
-    let width = plan.columns.len() + 1;
+    let width = plan.columns.padded_len();
     let trellis: &mut dyn Trellis<G> = match &plan.kind {
         Kind::Chain(chain) => &mut ChainTrellis::new(chain, width),
         Kind::General(general) => &mut GeneralTrellis::new(general, width),
@@ -114,7 +114,7 @@ fn sum_paths<F: Float, G: Real>(
         trellis,
         frames,
         scores: Vec::new(),
-        probabilities: Probabilities { stride: padded(width), ..Default::default() },
+        probabilities: Probabilities { stride: width, ..Default::default() },
         scales: vec![G::default(); frames.len()],
         valid: true,
         summed: Summed { total: f64::NAN, relative_total: f64::NAN, posteriors: Vec::new() },
@@ -166,15 +166,27 @@ impl<F: Float, G: Real> Sweep for Kernel<'_, F, G> {
     }
 
     fn backward(&mut self, frames: Range<usize>) {
-        let width = self.frames.columns.len() + 1;
+        let width = self.probabilities.stride;
         self.summed.posteriors.resize(self.frames.len() * width, G::default());
         let rows = &mut self.summed.posteriors[frames.start * width..frames.end * width];
         self.trellis.backward(&self.probabilities, rows);
-        // Each frame's own sum, unlike the total, shares the rounding errors of its terms.
-        for row in rows.chunks_exact_mut(width) {
-            let sum: f64 = row.iter().map(|share| share.wide()).sum();
-            let inverse = if sum > 0.0 { sum.recip() } else { 0.0 };
-            row.iter_mut().for_each(|share| *share = G::of(share.wide() * inverse));
+        dispatch!(Level::new(), simd => normalize_rows(simd, rows, width));
+    }
+}
+
+/// Divides each row by its own sum which, unlike the total, shares the rounding errors of its terms.
+#[inline(always)]
+fn normalize_rows<S: Simd, F: Real>(simd: S, rows: &mut [F], width: usize) {
+    for row in rows.chunks_exact_mut(width) {
+        let mut sums = splat::<S, F>(simd, 0.0);
+        for at in (0..width).step_by(lanes::<S, F>()) {
+            sums += load(simd, row, at);
+        }
+        let sum = sums.reduce_sum();
+        if sum > F::default() {
+            for at in (0..width).step_by(lanes::<S, F>()) {
+                store::<S, F>(load(simd, row, at) / sum, row, at);
+            }
         }
     }
 }

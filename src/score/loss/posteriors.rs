@@ -13,7 +13,7 @@ pub(super) enum Posteriors<F> {
     Invalid,
     Paths {
         columns: Columns,
-        /// A row of `columns.len() + 1` for each frame.
+        /// A padded row of the columns for each frame.
         values: Vec<F>,
         /// For logits.
         softmax: Option<Vec<FrameSummary>>,
@@ -59,7 +59,7 @@ impl<F: Float> Posteriors<F> {
             Self::Invalid => return out.fill(F::of(f64::NAN)),
             Self::Paths { columns, values, softmax } => (columns, values, softmax),
         };
-        let row = &values[frame * (columns.len() + 1)..][..columns.len()];
+        let row = &values[frame * columns.padded_len()..][..columns.len()];
         let scores = if summaries.is_some() || columns.has_wildcard() { scores() } else { &[] };
         let classes = columns.classes().iter().map(|&class| class as usize).zip(row);
         if let Some(summaries) = summaries {

@@ -4,6 +4,7 @@
 //! lane. A slice holds its vertices' first terms, then their second ones, and so on, padded with
 //! zeros to the longest.
 
+use std::any::Any;
 use std::cmp::Reverse;
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -78,9 +79,8 @@ impl SparseMatrix {
     }
 
     fn weights<F: Real>(&self) -> &ScaledArray<F> {
-        let (narrow, wide): (&dyn std::any::Any, &dyn std::any::Any) =
-            (&self.weights.0, &self.weights.1);
-        let cell: Option<&OnceLock<_>> = narrow.downcast_ref().or(wide.downcast_ref());
+        let cells: [&dyn Any; 2] = [&self.weights.0, &self.weights.1];
+        let cell = cells.into_iter().find_map(<dyn Any>::downcast_ref::<OnceLock<_>>);
         cell.expect("a score is f32 or f64").get_or_init(|| {
             let mut weights = ScaledArray::zeros(self.scores.len());
             let finite = self.scores.iter().enumerate().filter(|(_, score)| score.is_finite());

@@ -31,7 +31,16 @@ mod memory;
 pub mod pipeline;
 mod score;
 
-pub use ctcgraph_lexicon::{ErrorKind as TextError, *};
+pub use ctcgraph_lexicon::{
+    Case, DelimiterAt, Encoding, Error as LexiconError, ErrorKind as TextError, Input, Label,
+    Lexicon, LexiconFormat, LexiconOptions, MAX_ID, OnOov, Place, Pronunciation, Punctuation,
+    SentencePiece, Silence, Spelling, SymbolTable, TokenIds, Tokenizer, TokenizerOptions, Unit,
+    Unknown, Unknowns, Vocabulary, WILDCARD, Whitespace, Word, WordFault, WordList, WordProblem,
+    WordProblems,
+};
+use ctcgraph_lexicon::{Excerpt, LineReader};
+/// The version of rustfst that [`Fsa::to_rustfst`] and [`Fsa::from_rustfst`] speak.
+pub use rustfst;
 
 pub use cuda::{CudaError, Device, GpuInfo, gpus};
 pub use error::{Error, ErrorKind, Result};

@@ -6,11 +6,10 @@ mod alignment;
 mod draw;
 mod error;
 mod graph;
+mod nbest;
 
 pub use alignment::AlignmentView;
 pub use draw::{to_dot, to_svg};
 pub use error::FormatError;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
-mod nbest;
-#[allow(unused_imports, unreachable_pub)]
 pub use nbest::*;

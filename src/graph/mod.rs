@@ -2,15 +2,13 @@
 
 mod chain;
 mod compiler;
+mod decoding;
 mod stored;
 mod topo;
+mod words;
 
 pub use chain::ctc_graphs;
 pub use compiler::GraphCompiler;
-pub use topo::ctc_topo;
-mod words;
-#[allow(unused_imports, unreachable_pub)]
-pub use words::*;
-mod decoding;
-#[allow(unused_imports, unreachable_pub)]
 pub use decoding::*;
+pub use topo::ctc_topo;
+pub use words::*;

@@ -14,7 +14,6 @@ mod scaled;
 mod sweep;
 
 pub use align::{AlignOptions, Alignment, TokenSpan, WordSpan, align};
-#[allow(unused_imports, unreachable_pub)]
 pub use decode::*;
 pub use emissions::{Emissions, Layout};
 pub use error::ScoreError;

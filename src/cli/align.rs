@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use clap::builder::{PathBufValueParser, TypedValueParser};
+
 use super::Console;
 use super::scores::Scores;
 use crate::formats::AlignmentView;
@@ -33,7 +35,7 @@ pub(super) struct Args {
     open_ends: bool,
 
     /// Draw the first utterance's scores, with its path and words over them
-    #[arg(long, value_name = "FILE.svg")]
+    #[arg(long, value_name = "FILE.svg", value_parser = PathBufValueParser::new().try_map(svg_name))]
     plot: Option<PathBuf>,
 
     /// Draw this utterance instead
@@ -42,6 +44,11 @@ pub(super) struct Args {
 
     #[command(flatten)]
     scores: Scores,
+}
+
+fn svg_name(path: PathBuf) -> Result<PathBuf, &'static str> {
+    let is_svg = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg"));
+    is_svg.then_some(path).ok_or("the name must end in .svg")
 }
 
 fn parse_frame_shift(text: &str) -> Result<f64, Box<dyn std::error::Error + Send + Sync>> {
@@ -59,7 +66,7 @@ impl Args {
         if let Some(path) = self.plot {
             writer = writer.plot(path, self.plot_key);
         }
-        let options = AlignOptions::default().logits(self.scores.logits).open_ends(self.open_ends);
+        let options = AlignOptions::default().open_ends(self.open_ends);
         let printed = self.output.as_os_str() == "-";
         self.scores
             .for_each_group(&compiler, console, printed, |group| writer.write(group, options))?;

@@ -33,7 +33,7 @@ impl Args {
             &compiler,
             console,
             self.output.as_os_str() == "-",
-            |group| output.write_with(|out| group.write_losses(self.scores.logits, out)),
+            |group| output.write_with(|out| group.write_losses(out)),
         )?;
         output.commit()
     }

@@ -18,7 +18,7 @@ pub(super) struct Scores {
 
     /// The scores are logits: apply a log-softmax first
     #[arg(long)]
-    pub(super) logits: bool,
+    logits: bool,
 
     /// How frames spell tokens
     #[arg(long, value_enum, default_value_t)]
@@ -48,7 +48,7 @@ impl Scores {
         mut work: impl FnMut(&mut ScoreGroup<'_>) -> Result<()>,
     ) -> Result<()> {
         let matrices = Matrices::open(&self.emissions, self.utterances.options())?;
-        let mut scorer = Scorer::new(compiler, &matrices);
+        let mut scorer = Scorer::new(compiler, &matrices, self.logits);
         self.utterances.for_each_batch_with(compiler, &matrices, console, printed, |batch| {
             scorer.for_each_group(batch, |warning| console.warn(warning), &mut work)
         })

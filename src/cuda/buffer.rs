@@ -22,10 +22,6 @@ pub(crate) struct Buffer<T> {
 pub(crate) struct Address<T>(u64, PhantomData<T>);
 
 impl<T> Address<T> {
-    pub(crate) fn value(&self) -> u64 {
-        self.0
-    }
-
     /// # Safety
     /// `address` must be one in device memory, or one that the kernel does not follow.
     pub(crate) unsafe fn foreign(address: u64) -> Self {

@@ -30,6 +30,12 @@ unsafe impl Send for Gpu {}
 // SAFETY: and from several at once.
 unsafe impl Sync for Gpu {}
 
+impl PartialEq for Gpu {
+    fn eq(&self, other: &Self) -> bool {
+        ptr::eq(self.context, other.context) && self.stream == other.stream
+    }
+}
+
 impl Gpu {
     /// The GPU with a stream of our own, so that waiting for it does not wait for a trainer's work.
     pub(crate) fn get(ordinal: usize) -> Result<&'static Self> {

@@ -1,7 +1,8 @@
 //! A batch of graphs.
 
+use std::any::Any;
 use std::fmt;
-use std::sync::Arc as Shared;
+use std::sync::{Arc as Shared, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -21,6 +22,8 @@ pub struct FsaVec {
     pub(crate) words: Option<Shared<WordChains>>,
     /// What was uploaded, if the storage is a GPU's copy of it. Reading it saves a download.
     original: Option<Shared<Arrays>>,
+    /// What a kernel last worked out from the graphs alone.
+    memo: Shared<Mutex<Option<Shared<dyn Any + Send + Sync>>>>,
 }
 
 #[derive(Clone)]
@@ -64,7 +67,7 @@ impl FsaVec {
     }
 
     pub(crate) fn of_chains(storage: Storage, chains: Chains) -> Self {
-        Self { storage, chains: Some(chains), words: None, original: None }
+        Self { storage, chains: Some(chains), words: None, original: None, memo: Shared::default() }
     }
 
     pub(crate) fn of_words((words, arrays): (WordChains, Arrays)) -> Self {
@@ -147,6 +150,23 @@ impl FsaVec {
         }
     }
 
+    /// The `T` that was made last, if it still `fits`, or else a new one. So a graph that serves every
+    /// step of a training is prepared once.
+    pub(crate) fn memoized<T: Any + Send + Sync>(
+        &self,
+        fits: impl FnOnce(&T) -> bool,
+        make: impl FnOnce() -> Result<T>,
+    ) -> Result<Shared<T>> {
+        let memo = || self.memo.lock().unwrap_or_else(PoisonError::into_inner);
+        let last = memo().clone().and_then(|last| last.downcast().ok());
+        if let Some(last) = last.filter(|last| fits(last)) {
+            return Ok(last);
+        }
+        let made = Shared::new(make()?);
+        *memo() = Some(made.clone());
+        Ok(made)
+    }
+
     /// The graph at `index`. From a GPU, that graph alone is copied.
     pub fn get(&self, index: usize) -> Result<Fsa> {
         if index >= self.len() {
@@ -218,7 +238,13 @@ impl Chains {
 
 impl From<Arrays> for FsaVec {
     fn from(arrays: Arrays) -> Self {
-        Self { storage: Storage::Host(arrays.into()), chains: None, words: None, original: None }
+        Self {
+            storage: Storage::Host(arrays.into()),
+            chains: None,
+            words: None,
+            original: None,
+            memo: Shared::default(),
+        }
     }
 }
 

@@ -73,7 +73,8 @@ impl<'a> AlignmentView<'a> {
             .to_string()
     }
 
-    /// NIST's CTM: `key 1 start duration word confidence` for each word.
+    /// NIST's CTM: `key 1 start duration word confidence` for each word. One that has no frames, or
+    /// that the wildcard stands in for, has the confidence 0.
     pub fn to_ctm(&self, key: &str) -> Result<String> {
         let fit = |text: &str| match text.is_empty() || text.contains(char::is_whitespace) {
             true => Err(FormatError::UnfitForCtm(text.into())),
@@ -84,7 +85,7 @@ impl<'a> AlignmentView<'a> {
         for span in &self.alignment.words {
             fit(&span.word)?;
             let (start, duration) = (self.time(span.start), self.time(span.end - span.start));
-            let confidence = if span.score.is_nan() { 0.0 } else { span.score };
+            let confidence = if span.score.is_nan() || span.wildcard { 0.0 } else { span.score };
             text += &format!("{key} 1 {start} {duration} {} {confidence:.3}\n", span.word);
         }
         Ok(text)

@@ -175,8 +175,11 @@ impl<'a> AlignmentWriter<'a> {
 fn mlf_entry(key: &str, alignment: &Alignment, view: AlignmentView<'_>) -> MlfEntry {
     let time = |frame| (view.time(frame) * HTK_UNITS).round();
     let labels = alignment.words.iter().map(|span| {
-        let score = alignment.frame_scores[span.start..span.end].iter().sum();
-        MlfLabel::new(&span.word).with_times(time(span.start), time(span.end)).with_score(score)
+        let label = MlfLabel::new(&span.word).with_times(time(span.start), time(span.end));
+        match &alignment.frame_scores[span.start..span.end] {
+            scores if scores.is_empty() || span.wildcard => label,
+            scores => label.with_score(scores.iter().sum()),
+        }
     });
     MlfEntry::for_key(key, "rec", labels.collect())
 }

@@ -9,7 +9,7 @@ use crate::corpus::{Matrices, Matrix, MatrixEntry};
 use crate::pipeline::{PipelineError, TargetBatch};
 use crate::{
     AlignOptions, Alignment, Emissions, Error, ErrorKind, Excerpt, FsaVec, GraphCompiler,
-    LossOptions, Result, ScoreError, align, loss,
+    LossOptions, Result, ScoreError, TokenIds, align, loss,
 };
 
 /// A group ends once its scores have this size.
@@ -20,7 +20,9 @@ const GROUP_BYTES: usize = 64 << 20;
 pub struct Scorer<'a> {
     compiler: &'a GraphCompiler,
     matrices: &'a Matrices,
-    has_warned_of_classes: bool,
+    logits: bool,
+    /// Whether a group has been looked over for the usual mistakes.
+    has_checked: bool,
 }
 
 /// Consecutive utterances, with their graphs and scores.
@@ -29,13 +31,14 @@ pub struct ScoreGroup<'a> {
     pub(super) entries: &'a [&'a MatrixEntry],
     pub(super) scores: Vec<Matrix<f32>>,
     graphs: FsaVec,
+    logits: bool,
     warnings: &'a mut dyn FnMut(String),
 }
 
 impl<'a> Scorer<'a> {
-    /// Scores the graphs of `compiler` against `matrices`.
-    pub fn new(compiler: &'a GraphCompiler, matrices: &'a Matrices) -> Self {
-        Self { compiler, matrices, has_warned_of_classes: false }
+    /// Scores the graphs of `compiler` against `matrices`, which may hold `logits`.
+    pub fn new(compiler: &'a GraphCompiler, matrices: &'a Matrices, logits: bool) -> Self {
+        Self { compiler, matrices, logits, has_checked: false }
     }
 
     /// Hands `batch` to `work` in groups that fit in memory, and tells `warn` of what looks wrong.
@@ -59,25 +62,45 @@ impl<'a> Scorer<'a> {
                 fits
             });
             let group = start..start + fits.count();
-            let classes = self.compiler.tokens().num_classes();
-            if first.dim != classes && first.frames > 0 && !self.has_warned_of_classes {
-                self.has_warned_of_classes = true;
-                let (place, found) = (entries[start].place(), first.dim);
-                warn(format!(
-                    "{place}: the scores have {found} columns, and the table {classes} classes"
-                ));
-            }
             let targets = batch.ids.select(&group.clone().collect::<Vec<_>>())?;
+            let scores = in_order(&entries[group.clone()], MatrixEntry::read)?;
+            if first.frames > 0 && !std::mem::replace(&mut self.has_checked, true) {
+                let place = entries[start].place();
+                self.mistakes(&scores[0], &batch.ids)
+                    .for_each(|hint| warn(format!("{place}: {hint}")));
+            }
             work(&mut ScoreGroup {
+                logits: self.logits,
                 keys: &batch.keys[group.clone()],
                 entries: &entries[group.clone()],
-                scores: in_order(&entries[group.clone()], MatrixEntry::read)?,
+                scores,
                 graphs: self.compiler.compile(&targets)?,
                 warnings: &mut warn,
             })?;
             start = group.end;
         }
         Ok(())
+    }
+
+    /// What is legal, but seldom meant.
+    fn mistakes(&self, scores: &Matrix<f32>, targets: &TokenIds) -> impl Iterator<Item = String> {
+        let tokens = self.compiler.tokens();
+        let (found, classes) = (scores.cols(), tokens.num_classes());
+        let width = (found != classes)
+            .then(|| format!("the scores have {found} columns, and the table {classes} classes"));
+        let positive =
+            (!self.logits && scores.data().iter().any(|&score| score > 0.01)).then(|| {
+                "some scores are above 0, so they are not log-probabilities; see --logits".into()
+            });
+        let has_word_ends = self.compiler.vocabulary().is_none()
+            && (0..targets.len()).any(|index| targets.words(index).len() > 1);
+        let is_unused =
+            |symbol: &&str| tokens.id(symbol).is_some_and(|id| !targets.flat().contains(&id));
+        let delimiter = ["|", " "].into_iter().find(is_unused).filter(|_| has_word_ends);
+        let delimiter = delimiter.map(|symbol| {
+            format!("the table lists {}, which no target has; see --delimiter", Excerpt(symbol))
+        });
+        [width, positive, delimiter].into_iter().flatten()
     }
 }
 
@@ -92,8 +115,8 @@ fn in_order<T: Send>(
 impl ScoreGroup<'_> {
     /// Writes a line of JSON for each utterance: `key`, `frames`, and `loss`, which is null unless it
     /// is finite.
-    pub fn write_losses(&mut self, logits: bool, mut out: impl Write) -> Result<()> {
-        let options = LossOptions::default().logits(logits).gradient(false);
+    pub fn write_losses(&mut self, mut out: impl Write) -> Result<()> {
+        let options = LossOptions::default().logits(self.logits).gradient(false);
         let losses = self.score(|graphs, emissions| loss(graphs, emissions, options))?;
         for (index, &loss) in losses.values().iter().enumerate() {
             self.warn_unless_finite(index, loss);
@@ -104,6 +127,7 @@ impl ScoreGroup<'_> {
     }
 
     pub(super) fn align(&mut self, options: AlignOptions) -> Result<Vec<Alignment>> {
+        let options = options.logits(self.logits);
         let alignments = self.score(|graphs, emissions| align(graphs, emissions, options))?;
         (0..alignments.len())
             .for_each(|index| self.warn_unless_finite(index, alignments[index].score));

@@ -7,7 +7,7 @@ use super::path::{BestPath, Visit};
 use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
 use crate::cuda::{Address, Buffer, Kernel};
 use crate::score::batch::{Batch, Columns, Kind, Plan};
-use crate::score::gpu::{Needs, Table, TableJob, Words};
+use crate::score::gpu::{Needs, Table, TableJob, UploadedPlans, Words};
 use crate::score::{CudaEmissions, Float};
 use crate::{Fsa, FsaVec, Result};
 
@@ -38,8 +38,8 @@ pub(in crate::score) fn run<F: Float>(
     let batch = Batch::new(graphs, &emissions.shape)?;
     let planner = |fsa: &Fsa, columns: &Columns| Incoming::new(fsa, columns, options);
     let plans = batch.plans(&options.extra_labels(), planner)?;
-    let table =
-        Table::queue(&batch, &plans, describe, emissions, options.logits, WILDCARD_PENALTY)?;
+    let uploaded = UploadedPlans::new(&emissions.gpu, &plans, describe)?.into();
+    let table = Table::queue(&batch, uploaded, emissions, options.logits, WILDCARD_PENALTY)?;
 
     let (gpu, lengths) = (&emissions.gpu, &emissions.shape.lengths);
     let kernel = if graphs.token_chains().is_some() { &CHAINS } else { &GRAPHS };

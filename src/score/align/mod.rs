@@ -58,7 +58,8 @@ impl AlignOptions {
 /// Finds each utterance's best path, exactly, and the frames of its tokens and words.
 ///
 /// Graphs and scores mean what they do for [`loss`](crate::loss), and the work is done where the
-/// graphs lie. Memory grows with the square root of the length.
+/// graphs lie. Memory grows with the square root of the length, but for a GPU's copy of the
+/// scores that the graph reads.
 ///
 /// Of paths that tie, the one wins that ends in the highest state and, going back from there, takes
 /// the last arc in the graph's order at each choice. In a token chain, that path moves on as early as

@@ -1,10 +1,12 @@
 //! Scores on a GPU, and the table of them that the kernels of loss and alignment start from.
 
+mod plans;
 mod table;
 
 use std::marker::PhantomData;
 
-pub(super) use table::{Needs, Table, TableJob, Words};
+pub(super) use plans::{Needs, UploadedPlans, Words};
+pub(super) use table::{Table, TableJob};
 
 use super::align::align_on_gpu;
 use super::emissions::Shape;
@@ -30,7 +32,8 @@ impl<F: Float> CudaEmissions<F> {
     ///
     /// # Safety
     /// The array must lie on `device`, and stay there until the work on it is done. `stream` must be
-    /// 0 or a `CUstream` of the device's primary context that outlives this view and its losses.
+    /// 0 or a `CUstream` of the device's primary context that outlives this view, its losses and
+    /// the graphs that are scored on it.
     pub unsafe fn new(
         device: Device,
         stream: usize,
@@ -50,7 +53,8 @@ impl<F: Float> CudaEmissions<F> {
         Ok(self)
     }
 
-    /// Queues the [`loss`](crate::loss) of each utterance, and does not wait for it.
+    /// Queues the [`loss`](crate::loss) of each utterance, and does not wait for it. The first call
+    /// for a batch of graphs orders their arcs on the host and uploads them, and they then stay there.
     ///
     /// # Safety
     /// `values` must be the address on this GPU of room for an `F` for each utterance.

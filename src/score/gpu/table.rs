@@ -1,11 +1,13 @@
 //! Launches the kernel of table.cu. table.cuh explains the structs.
 
+use std::sync::Arc;
+
 use cudarc::driver::DeviceRepr;
 
-use super::CudaEmissions;
+use super::{CudaEmissions, UploadedPlans};
 use crate::Result;
 use crate::cuda::{Address, Buffer, Kernel};
-use crate::score::batch::{Batch, Chain, Plan};
+use crate::score::batch::Batch;
 use crate::score::sweep::segment_len;
 use crate::score::{Float, ScoreError};
 
@@ -56,42 +58,10 @@ unsafe impl DeviceRepr for Frame {}
 // SAFETY: as above.
 unsafe impl DeviceRepr for TableJob {}
 
-/// The plans of a batch, as arrays that each follow their length.
-#[derive(Default)]
-pub(in crate::score) struct Words(Vec<u32>);
-
-impl Words {
-    pub(in crate::score) fn push(&mut self, array: impl IntoIterator<Item = u32>) {
-        let start = self.0.len();
-        self.0.push(0);
-        self.0.extend(array);
-        self.0[start] = (self.0.len() - start - 1) as u32;
-    }
-
-    /// Pushes a `Chain` of table.cuh, and gives the column of each of its states.
-    pub(in crate::score) fn push_chain(&mut self, chain: &Chain) -> Vec<u32> {
-        let tokens = chain.token_columns.iter().flat_map(|&token| [token, chain.blank_column]);
-        let columns: Vec<u32> = [chain.blank_column].into_iter().chain(tokens).collect();
-        self.push(columns.iter().copied());
-        self.push(chain.skips.iter().map(|&skips| skips.into()));
-        self.push([chain.loops.into()]);
-        columns
-    }
-}
-
-/// What a kernel needs for one graph, in bytes but for the threads.
-#[derive(Clone, Copy)]
-pub(in crate::score) struct Needs {
-    /// How many threads it can keep busy.
-    pub(in crate::score) threads: usize,
-    pub(in crate::score) row: usize,
-    pub(in crate::score) record: usize,
-}
-
 /// The normalised score of each column at each frame, with the plans that give them meaning.
 pub(in crate::score) struct Table {
     utterances: Buffer<Utterance>,
-    words: Buffer<u32>,
+    plans: Arc<UploadedPlans>,
     values: Buffer<f64>,
     frames: Buffer<Frame>,
     logits: bool,
@@ -106,11 +76,10 @@ impl Table {
     /// The threads in a block of a kernel that has a warp for each frame.
     pub(in crate::score) const FRAME_THREADS: u32 = 256;
 
-    /// Uploads `plans`, each as `describe` pushes it after its labels, and queues the filling.
-    pub(in crate::score) fn queue<F: Float, G>(
+    /// Queues the filling. `plans` must be those of `batch`, on the stream of `emissions`.
+    pub(in crate::score) fn queue<F: Float>(
         batch: &Batch<'_>,
-        plans: &[Plan<G>],
-        mut describe: impl FnMut(&Plan<G>, &mut Words) -> Needs,
+        plans: Arc<UploadedPlans>,
         emissions: &CudaEmissions<F>,
         logits: bool,
         wildcard_penalty: f64,
@@ -120,19 +89,10 @@ impl Table {
         if rows.max(shape.classes) > i32::MAX as usize {
             return Err(ScoreError::TooLargeForGpu.into());
         }
-        let mut words = Words::default();
-        let described: Vec<_> = (plans.iter())
-            .map(|plan| {
-                let start = words.0.len();
-                words.push(plan.columns.labels().iter().copied());
-                (start, plan.columns.len(), describe(plan, &mut words))
-            })
-            .collect();
-
         let (mut values, mut all_frames, mut work_bytes, mut threads) = (0, 0, 0, WARP);
         let mut utterances = Vec::with_capacity(shape.lengths.len());
         for (utterance, &frames) in shape.lengths.iter().enumerate() {
-            let (plan, columns, needs) = described[batch.graph_of(utterance)];
+            let (plan, columns, needs) = plans.graphs[batch.graph_of(utterance)];
             let segment_len = segment_len(frames, needs.row, needs.record);
             utterances.push(Utterance {
                 first_value: values as u64,
@@ -158,7 +118,7 @@ impl Table {
         unsafe {
             let table = Self {
                 utterances: Buffer::upload(gpu, &utterances)?,
-                words: Buffer::upload(gpu, &words.0)?,
+                plans,
                 values: Buffer::uninit(gpu, values)?,
                 frames: Buffer::uninit(gpu, all_frames)?,
                 logits,
@@ -179,7 +139,7 @@ impl Table {
             scores: unsafe { Address::foreign(emissions.address) },
             strides: emissions.strides.map(|stride| stride as u64),
             utterances: self.utterances.address(),
-            words: self.words.address(),
+            words: self.plans.words.address(),
             values: self.values.address(),
             frames: self.frames.address(),
             wildcard_penalty: self.wildcard_penalty,

@@ -1,15 +1,16 @@
 //! Launches the kernels of loss.cu, which explains the jobs.
 
 use std::marker::PhantomData;
+use std::sync::Arc;
 
 use cudarc::driver::DeviceRepr;
 
 use super::LossOptions;
 use super::network::{Network, Term};
-use crate::cuda::{Address, Buffer, Kernel};
+use crate::cuda::{Address, Buffer, Gpu, Kernel};
 use crate::score::batch::{Batch, Kind, Plan};
 use crate::score::emissions::Shape;
-use crate::score::gpu::{Needs, Table, TableJob, UploadedScores, Words};
+use crate::score::gpu::{Needs, Table, TableJob, UploadedPlans, UploadedScores, Words};
 use crate::score::levels::Groups;
 use crate::score::scaled::split_log;
 use crate::score::{CudaEmissions, Emissions, Float, Layout, ScoreError};
@@ -69,15 +70,11 @@ impl<F: Float> CudaLoss<F> {
         losses: u64,
     ) -> Result<Self> {
         let batch = Batch::new(graphs, &emissions.shape)?;
-        let plans = batch.plans(&[], Network::new)?;
-        let mut weights = Vec::new();
-        let describe =
-            |plan: &Plan<Network>, words: &mut Words| describe(plan, words, &mut weights);
-        let table = Table::queue(&batch, &plans, describe, emissions, options.logits, 0.0)?;
-
-        let gpu = &emissions.gpu;
+        let (gpu, classes) = (&emissions.gpu, emissions.shape.classes);
+        let fits = |last: &Networks| last.gpu == *gpu && last.classes == classes;
+        let networks = graphs.memoized(fits, || Networks::upload(&batch, gpu, classes))?;
+        let table = Table::queue(&batch, networks.plans.clone(), emissions, options.logits, 0.0)?;
         let kernel = if graphs.token_chains().is_some() { &CHAINS } else { &GRAPHS };
-        let weights = Buffer::upload(gpu, &weights)?;
         // SAFETY: the kernel writes each total, and writes its work area before reading it. That has
         // the size that `describe` announced, and the caller vouches for `losses`.
         unsafe {
@@ -85,7 +82,7 @@ impl<F: Float> CudaLoss<F> {
             let totals = Buffer::uninit(gpu, emissions.shape.lengths.len())?;
             let job = LossJob {
                 table: table.job(emissions),
-                weights: weights.address(),
+                weights: networks.weights.address(),
                 work: work.address(),
                 totals: totals.address(),
                 losses: Address::foreign(losses),
@@ -132,6 +129,29 @@ impl<F: Float> CudaLoss<F> {
                 &job,
             )?)
         }
+    }
+}
+
+/// What the kernels need of a batch of graphs, on one stream, for scores of `classes`.
+struct Networks {
+    gpu: Gpu,
+    classes: usize,
+    plans: Arc<UploadedPlans>,
+    weights: Buffer<Scaled>,
+}
+
+impl Networks {
+    fn upload(batch: &Batch<'_>, gpu: &Gpu, classes: usize) -> Result<Self> {
+        let mut weights = Vec::new();
+        let plans = batch.plans(&[], Network::new)?;
+        let plans =
+            UploadedPlans::new(gpu, &plans, |plan, words| describe(plan, words, &mut weights))?;
+        Ok(Self {
+            gpu: *gpu,
+            classes,
+            plans: plans.into(),
+            weights: Buffer::upload(gpu, &weights)?,
+        })
     }
 }
 

@@ -209,6 +209,11 @@ pub(crate) fn inputs_that_do_not_fit_name_the_utterance(device: Device) {
         assert_eq!(error(&graphs), "utterance 1 has the label 3, but the scores have 3 classes");
         assert_eq!(error(&graphs.select(&[0; 3]).unwrap()), "there are 3 graphs for 2 utterances");
     }
+    for graphs in both_kernels(chains(&[[3]], Topology::Standard, 0, device)) {
+        // Having fitted wider scores excuses nothing.
+        run(&graphs, &Emissions::new(&[0.0_f32; 8], [1, 2, 4]).unwrap(), false);
+        assert!(error(&graphs).contains("has the label 3"));
+    }
     let cycle =
         Fsa::new(vec![0.0; 2], [(0, Arc::new(EPSILON, 1, 1)), (1, Arc::new(EPSILON, 1, 0))])
             .unwrap();

@@ -58,7 +58,7 @@ impl<T: Real> GpuMatrix<T> {
 
     /// The address of the finished values in the GPU's primary context, for as long as this lives.
     pub fn address(&self) -> u64 {
-        self.data.address().value()
+        self.data.address().get()
     }
 
     /// Copies it to the host.

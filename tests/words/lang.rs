@@ -149,3 +149,24 @@ fn bad_input_writes_nothing() {
         assert!(!dir.path("lang").exists());
     }
 }
+
+#[test]
+fn a_dictionary_is_overwritten_only_if_nothing_is_lost() {
+    let dir = Scratch::new();
+    let lang = |flags| {
+        dir.ctcgraph(&format!("lang phone --lexicon d/lexicon.txt -o d --silence none {flags}"))
+    };
+    dir.write("d/lexicon.txt", "A 0.4 a\nA 0.6 b\n");
+    lang("--lexicon-format prob").fails(&["lexicon.txt:1:", "overwritten"]);
+    assert_eq!(dir.list("d"), ["lexicon.txt"]);
+    dir.write("d/lexicon.txt", "A\ta\r\nB b\r\n");
+    lang("").clean();
+    assert_eq!(dir.read("d/lexicon.txt"), "A a\nB b\n");
+}
+
+#[test]
+fn a_phone_that_would_pass_for_the_blank_is_refused() {
+    let dir = Scratch::new();
+    dir.write("dict", "A a\nB <blk>\n");
+    dir.ctcgraph("lang phone --lexicon dict -o lang").fails(&["dict:2:", "`<blk>` is reserved"]);
+}

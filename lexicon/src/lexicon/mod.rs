@@ -200,7 +200,8 @@ impl Lexicon {
     }
 
     /// The error of `cause`, on the line of `entry` if that came from a file.
-    pub(crate) fn error(&self, entry: &Pronunciation, cause: ErrorKind) -> Error {
+    #[doc(hidden)]
+    pub fn error(&self, entry: &Pronunciation, cause: ErrorKind) -> Error {
         match self.path.clone().zip(entry.line) {
             Some((path, line)) => cause.at(Place::Line(path, line)),
             None => cause.into(),

@@ -129,10 +129,12 @@ impl Command {
         let Self::Lang(kind) = self;
         let (lang, Output { output }) = match kind {
             Kind::Phone(args) => {
-                let lexicon = Lexicon::read_with(args.lexicon, &args.options)?;
+                let lexicon = Lexicon::read_with(&args.lexicon, &args.options)?;
                 let silence =
                     (args.silence != "none").then_some((&*args.silence, args.silence_prob));
-                (Lang::of_phones(lexicon, silence)?, args.output)
+                let lang = Lang::of_phones(lexicon, silence)?;
+                lang.check_spares(&args.lexicon, &args.output.output)?;
+                (lang, args.output)
             }
             Kind::Char(args) => {
                 let (list, words) = args.words.read()?;

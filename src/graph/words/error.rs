@@ -32,6 +32,8 @@ pub enum WordsError {
     NothingSpelled(String),
     #[error("name the model's units with --tokens, --bpe or --lang")]
     NoUnits,
+    #[error("this file would be overwritten, and this line changed; rename it, or pick another -o")]
+    OverwritesSource,
     #[error("{option} {rule}")]
     Misplaced { option: &'static str, rule: &'static str },
     #[error(

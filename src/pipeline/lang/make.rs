@@ -6,8 +6,9 @@ use std::path::Path;
 use super::{L, L_DISAMBIG, LEXICON, LEXICON_DISAMBIG, TOKENS, WORDS, l_format};
 use crate::pipeline::OutputDir;
 use crate::{
-    Excerpt, Fsa, Lexicon, Result, SentencePiece, Silence, SymbolTable, TextError, Tokenizer,
-    TokenizerOptions, Vocabulary, WordProblems, WordsError, lexicon_fsa, lexicon_fsa_disambig,
+    Error, Excerpt, Fsa, Lexicon, LineReader, Result, SentencePiece, Silence, SymbolTable,
+    TextError, Tokenizer, TokenizerOptions, Vocabulary, WordProblems, WordsError, lexicon_fsa,
+    lexicon_fsa_disambig,
 };
 
 /// The contents of a lang directory.
@@ -46,6 +47,17 @@ impl Lang {
         }
         phones.sort_unstable();
         let phones = SymbolTable::from_symbols(["<eps>"].into_iter().chain(phones))?;
+        // Whoever reads the table would take such a phone for the blank.
+        if let Some(symbol) =
+            phones.blank_id().filter(|&id| id != 0).and_then(|id| phones.symbol(id))
+        {
+            let cause = TextError::Reserved { role: "a phone", symbol: symbol.into() };
+            let entry = lexicon.iter().find(|entry| entry.units().any(|unit| unit == symbol));
+            return Err(match entry {
+                Some(entry) => lexicon.error(entry, cause).into(),
+                None => cause.into(),
+            });
+        }
         let silence = silence.and_then(|(symbol, p)| Some(Silence::new(phones.id(symbol)?, p)));
         let (silence, problems) = (silence.transpose()?, lexicon.problems().clone());
         let lang = Self::new(lexicon, &phones, None, problems)?;
@@ -165,6 +177,24 @@ impl Lang {
         let (plain, disambiguated) = rayon::join(plain, disambiguated);
         plain.and(disambiguated)?;
         directory.commit()
+    }
+
+    /// Refuses a `directory` whose `lexicon.txt` is the dictionary at `source`, unless writing it again
+    /// would lose nothing.
+    pub fn check_spares(&self, source: &Path, directory: &Path) -> Result<()> {
+        let paths = source.canonicalize().ok().zip(directory.join(LEXICON).canonicalize().ok());
+        if paths.is_none_or(|(source, target)| source != target) {
+            return Ok(());
+        }
+        let mut lines = LineReader::open(source)?;
+        let mut entries = self.lexicon.iter().map(ToString::to_string);
+        while let Some(line) = lines.next_line()? {
+            if entries.next().is_none_or(|entry| !entry.split(' ').eq(line.text.split_whitespace()))
+            {
+                return Err(Error::at(line.place(), WordsError::OverwritesSource));
+            }
+        }
+        Ok(())
     }
 
     fn write_lexicon_disambig(&self, out: &mut dyn Write) -> Result<()> {

@@ -191,6 +191,11 @@ impl<F: Real> ScaledArray<F> {
         (self.mantissas[at], self.exponents[at]) = (F::of(mantissa), F::of(exponent));
     }
 
+    #[inline(always)]
+    pub(super) fn clear(&mut self, at: usize) {
+        (self.mantissas[at], self.exponents[at]) = (F::of(1.0), F::of(f64::NEG_INFINITY));
+    }
+
     pub(super) fn log(&self, at: usize) -> f64 {
         self.mantissas[at].wide().ln() + self.exponents[at].wide() * LN_2
     }

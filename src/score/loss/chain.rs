@@ -24,7 +24,7 @@ pub(super) struct ChainTrellis<'a, F> {
     /// The probabilities of the tokens at one frame, laid out as in a row.
     emitted: ScaledArray<F>,
     /// The start of the segment, and the row after each of its frames.
-    rows: ScaledArray<F>,
+    rows: &'a mut ScaledArray<F>,
     /// The paths from each state to the end, with the state's own frame.
     ahead: ScaledArray<F>,
     /// The paths through each state at one frame.
@@ -33,7 +33,7 @@ pub(super) struct ChainTrellis<'a, F> {
 }
 
 impl<'a, F: Real> ChainTrellis<'a, F> {
-    pub(super) fn new(chain: &'a Chain, columns: usize) -> Self {
+    pub(super) fn new(chain: &'a Chain, columns: usize, rows: &'a mut ScaledArray<F>) -> Self {
         let slots = padded(chain.skips.len());
         let mut skips: Vec<F> = chain.skips.iter().map(|&skips| F::from(skips)).collect();
         skips.resize(slots, F::default());
@@ -45,7 +45,7 @@ impl<'a, F: Real> ChainTrellis<'a, F> {
             columns,
             skips,
             emitted: ScaledArray::zeros(slots + 1),
-            rows: ScaledArray::default(),
+            rows,
             ahead,
             through: ScaledArray::zeros(2 * slots),
             token_shares: vec![F::default(); slots],
@@ -83,6 +83,7 @@ impl<'a, F: Real> ChainTrellis<'a, F> {
         let (slots, row_len) = (self.slots, row_len(self.slots));
         for frame in 0..probabilities.frames {
             let blank_emitted = self.read_frame(simd, probabilities, frame);
+            self.rows.clear((frame + 1) * row_len + slots);
             for slot in (0..slots).step_by(lanes::<S, F>()) {
                 let (rows, at) = (&self.rows, frame * row_len + slot);
                 let before = [

@@ -2,6 +2,7 @@
 
 use std::f64::consts::LOG2_E;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
@@ -48,17 +49,30 @@ pub(super) struct Probabilities<F> {
     pub(super) frames: usize,
 }
 
+/// The large arrays of one thread. Fresh ones for each utterance would cost a fifth of the time in
+/// page faults.
+#[derive(Default)]
+struct Scratch<F> {
+    scores: Vec<F>,
+    probabilities: Probabilities<F>,
+    records: ScaledArray<F>,
+}
+
 pub(super) fn run<F: Float>(
     batch: &Batch<'_>,
     emissions: &Emissions<'_, F>,
     options: LossOptions,
 ) -> Result<Vec<(f64, Posteriors<F>)>> {
+    let spare: Mutex<Vec<Scratch<F>>> = Mutex::default();
+    let spare = || spare.lock().unwrap_or_else(PoisonError::into_inner);
     batch.map(&[], GeneralPlan::new, |utterance, plan| {
         let frames = Frames::new(emissions, utterance, &plan.columns, options.logits);
-        let mut summed = sum_paths::<F, F>(plan, &frames, options.gradient);
+        let mut scratch = spare().pop().unwrap_or_default();
+        let mut summed = sum_paths(plan, &frames, options.gradient, &mut scratch);
+        spare().push(scratch);
         if size_of::<F>() < size_of::<f64>() && !fits_f32(plan, frames.len(), summed.relative_total)
         {
-            let wide = sum_paths::<F, f64>(plan, &frames, options.gradient);
+            let wide = sum_paths(plan, &frames, options.gradient, &mut Scratch::<f64>::default());
             let posteriors = wide.posteriors.into_iter().map(F::of).collect();
             summed = Summed { posteriors, relative_total: wide.relative_total, total: wide.total };
         }
@@ -101,20 +115,22 @@ fn sum_paths<F: Float, G: Real>(
     plan: &Plan<GeneralPlan>,
     frames: &Frames<'_, F>,
     gradient: bool,
+    Scratch { scores, probabilities, records }: &mut Scratch<G>,
 ) -> Summed<G> {
     /// With no way back, segments need only be long enough to read their scores efficiently.
     const FORWARD_ONLY_SEGMENT: usize = 32;
     let width = plan.columns.padded_len();
     let trellis: &mut dyn Trellis<G> = match &plan.kind {
-        Kind::Chain(chain) => &mut ChainTrellis::new(chain, width),
-        Kind::General(general) => &mut GeneralTrellis::new(general, width),
+        Kind::Chain(chain) => &mut ChainTrellis::new(chain, width, records),
+        Kind::General(general) => &mut GeneralTrellis::new(general, width, records),
     };
+    probabilities.stride = width;
     let mut row = trellis.start();
     let mut kernel = Kernel {
         trellis,
         frames,
-        scores: Vec::new(),
-        probabilities: Probabilities { stride: width, ..Default::default() },
+        scores,
+        probabilities,
         scales: vec![G::default(); frames.len()],
         valid: true,
         summed: Summed { total: f64::NAN, relative_total: f64::NAN, posteriors: Vec::new() },
@@ -134,8 +150,8 @@ fn sum_paths<F: Float, G: Real>(
 struct Kernel<'a, F, G> {
     trellis: &'a mut dyn Trellis<G>,
     frames: &'a Frames<'a, F>,
-    scores: Vec<G>,
-    probabilities: Probabilities<G>,
+    scores: &'a mut Vec<G>,
+    probabilities: &'a mut Probabilities<G>,
     /// The log of what each frame's probabilities are relative to.
     scales: Vec<G>,
     valid: bool,
@@ -146,13 +162,13 @@ impl<F: Float, G: Real> Sweep for Kernel<'_, F, G> {
     type Row = ScaledArray<G>;
 
     fn forward(&mut self, start: &Self::Row, frames: Range<usize>) -> Self::Row {
-        self.valid &= self.frames.read(frames.clone(), self.probabilities.stride, &mut self.scores);
+        self.valid &= self.frames.read(frames.clone(), self.probabilities.stride, self.scores);
         if !self.valid {
             return start.clone();
         }
         let scales = &mut self.scales[frames];
-        dispatch!(Level::new(), simd => self.probabilities.set(simd, &self.scores, scales));
-        self.trellis.forward(start, &self.probabilities)
+        dispatch!(Level::new(), simd => self.probabilities.set(simd, self.scores, scales));
+        self.trellis.forward(start, self.probabilities)
     }
 
     fn turn(&mut self, last: &Self::Row) -> bool {
@@ -169,7 +185,7 @@ impl<F: Float, G: Real> Sweep for Kernel<'_, F, G> {
         let width = self.probabilities.stride;
         self.summed.posteriors.resize(self.frames.len() * width, G::default());
         let rows = &mut self.summed.posteriors[frames.start * width..frames.end * width];
-        self.trellis.backward(&self.probabilities, rows);
+        self.trellis.backward(self.probabilities, rows);
         dispatch!(Level::new(), simd => normalize_rows(simd, rows, width));
     }
 }

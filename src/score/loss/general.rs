@@ -67,14 +67,18 @@ pub(super) struct GeneralTrellis<'a, F> {
     /// The nodes' probabilities at one frame.
     emitted: ScaledArray<F>,
     /// The nodes' values after each frame of the segment.
-    records: ScaledArray<F>,
+    records: &'a mut ScaledArray<F>,
     /// The paths through each node at one frame.
     through: ScaledArray<F>,
     node_shares: Vec<F>,
 }
 
 impl<'a, F: Real> GeneralTrellis<'a, F> {
-    pub(super) fn new(plan: &'a GeneralPlan, columns: usize) -> Self {
+    pub(super) fn new(
+        plan: &'a GeneralPlan,
+        columns: usize,
+        records: &'a mut ScaledArray<F>,
+    ) -> Self {
         let nodes = plan.forward.level(0).len();
         Self {
             plan,
@@ -83,7 +87,7 @@ impl<'a, F: Real> GeneralTrellis<'a, F> {
             nodes,
             columns,
             emitted: ScaledArray::zeros(nodes),
-            records: ScaledArray::default(),
+            records,
             through: ScaledArray::zeros(nodes),
             node_shares: vec![F::default(); nodes],
         }
@@ -136,7 +140,7 @@ impl<'a, F: Real> GeneralTrellis<'a, F> {
             self.backward.end_first_step();
             let row = frame * probabilities.stride;
             self.emitted.gather(0, &probabilities.values, row, &plan.backward_columns);
-            self.through.gather(0, &self.records, frame * self.nodes, &plan.forward_slots);
+            self.through.gather(0, self.records, frame * self.nodes, &plan.forward_slots);
             let mut largest = splat::<S, F>(simd, f64::NEG_INFINITY);
             for node in (0..self.nodes).step_by(lanes::<S, F>()) {
                 let ahead = self.backward.values.load(simd, node);

@@ -109,7 +109,7 @@ impl<'a, F: Real> Product<'a, F> {
     }
 
     pub(super) fn end_first_step(&mut self) {
-        self.values.set_log(2 * self.matrix.num_slots(), f64::NEG_INFINITY);
+        self.values.clear(2 * self.matrix.num_slots());
     }
 
     /// Sums the terms of each vertex of `level`.

@@ -1,0 +1,176 @@
+"""Best paths, as graphs with an arc for each frame and one that ends them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+import ctcgraph
+import ctcgraph.torch
+
+from ._arcs import FINAL, NO_FRAME, Arcs
+from ._attributes import Attributes, is_score, select
+from ._dense import Batch
+from ._fsa import Fsa
+from ._sources import CtcTopology
+from ._tensors import splits_of, take, to_numpy, to_torch
+from .ragged import RaggedShape, RaggedTensor
+
+_CPU = torch.device("cpu")
+
+
+class Search(NamedTuple):
+    beam: float
+    min_active: int
+    max_active: int
+    allow_partial: bool
+
+
+class Paths(NamedTuple):
+    """The steps of each segment's path, of which there are none if it has no path."""
+
+    shape: RaggedShape
+    labels: torch.Tensor
+    graph_scores: torch.Tensor
+    attributes: Attributes
+
+    def scores(self, batch: Batch) -> torch.Tensor:
+        """The score of each step with that of its frame, which has a gradient."""
+        segment, reads = self.shape.row_ids(1).long(), self.labels != FINAL
+        frame = torch.arange(len(segment), device=segment.device)
+        frame -= self.shape.row_splits(1)[segment]
+        row = segment.new_tensor(batch.rows)[segment]
+        read = batch.log_probs[row[reads], frame[reads], self.labels[reads].long()]
+        return self.graph_scores + read.new_zeros(len(reads)).masked_scatter(reads, read)
+
+    def to_fsa(self, batch: Batch) -> Fsa:
+        steps = self.shape.row_splits(1).diff()
+        state_splits = splits_of(steps + (steps > 0))
+        sources = splits_of(steps > 0)[self.shape.row_ids(1).long()].long()
+        sources += torch.arange(len(sources), device=sources.device)
+        scores = self.scores(batch).detach()
+        arcs = Arcs.of_columns(state_splits, sources, sources + 1, self.labels, scores, False)
+        return Fsa._of(arcs, self.attributes)
+
+
+def best_paths(graph: Fsa, batch: Batch, search: Search) -> Paths:
+    """The path of each segment through its graph, or through the one for all."""
+    if rule := graph._rule():
+        paths = _best_classes(rule, batch)
+        return paths._replace(attributes={**graph._attributes, **paths.attributes})
+    arcs = graph.arcs
+    searchers = graph._derive("searchers", lambda: _searchers(graph))
+    if len(searchers) == 1:
+        by_row = searchers[0].find(batch.log_probs, batch.lengths, search)
+        found = [by_row[row] for row in batch.rows]
+    else:
+        found = [
+            searcher.find(batch.log_probs[row : row + 1], [batch.lengths[row]], search)[0]
+            for searcher, row in zip(searchers, batch.rows)
+        ]
+    sizes = torch.tensor([len(path) for path in found], dtype=torch.int64)
+    steps = to_torch(np.concatenate([np.empty(0, np.int64), *found])).to(graph.device)
+    labels = take(arcs.labels, steps).masked_fill(steps < 0, FINAL)
+    attributes = select(graph._attributes, steps)
+    paths = Paths(
+        RaggedShape(splits_of(sizes).to(graph.device)), labels, take(arcs.scores, steps), attributes
+    )
+    has_silent_arcs = graph._derive("silent", lambda: bool((arcs.labels == NO_FRAME).any()))
+    return _join_frames(paths) if has_silent_arcs else paths
+
+
+def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
+    """A topology accepts any string of classes, so its best path has the best of each frame."""
+    classes = batch.log_probs.shape[2]
+    if classes <= rule.max_token:
+        raise ValueError(f"the scores have {classes} classes, but max_token is {rule.max_token}")
+    scores, best = batch.log_probs.detach()[:, :, : rule.max_token + 1].max(dim=2)
+    lengths = best.new_tensor(batch.lengths)[batch.rows, None]
+    frames = torch.arange(best.shape[1] + 1, device=best.device)
+    if not (scores[batch.rows][frames[:-1] < lengths] < torch.inf).all():
+        raise ValueError("a frame has a score that is NaN or plus infinity")
+    padded = torch.nn.functional.pad(best[batch.rows], (0, 1))
+    labels = padded.masked_fill(frames == lengths, FINAL)[frames <= lengths].int()
+    held = (labels == labels.roll(1)) & (labels != FINAL)
+    shape = RaggedShape(splits_of(lengths[:, 0] + 1))
+    zeros = torch.zeros(len(labels), device=labels.device)
+    return Paths(shape, labels, zeros, {"aux_labels": labels.masked_fill(held, 0)})
+
+
+def _join_frames(paths: Paths) -> Paths:
+    """Joins each arc that takes no frame to the next, which gets its scores and output labels."""
+    kept = paths.labels != NO_FRAME
+    joined, last = splits_of(kept), kept.nonzero()[:, 0]
+    groups = RaggedShape(torch.cat([last.new_zeros(1), last + 1]))
+
+    def summed(scores: torch.Tensor) -> torch.Tensor:
+        return torch.zeros_like(scores[last]).index_add(0, joined[:-1], scores)
+
+    attributes = select(paths.attributes, last)
+    for name, value in paths.attributes.items():
+        if isinstance(value, RaggedTensor):
+            attributes[name] = RaggedTensor(
+                groups.compose(value.shape).remove_axis(1), value.values
+            )
+        elif name == "aux_labels":
+            attributes[name] = RaggedTensor(groups, value).remove_values_eq(0)
+        elif is_score(value):
+            attributes[name] = summed(value)
+    shape = RaggedShape(joined[paths.shape.row_splits(1).long()])
+    return Paths(shape, paths.labels[last], summed(paths.graph_scores), attributes)
+
+
+class _Searcher:
+    """Decodes with one graph, and tells paths by the positions of k2's arcs in its batch."""
+
+    def __init__(self, graph: ctcgraph.Fsa, rows: NDArray[np.int32], first_arc: int) -> None:
+        self._decoder = ctcgraph.Decoder(graph) if graph.num_states else None
+        self._first_arc = first_arc
+        ends = np.flatnonzero(rows[:, 2] == FINAL)
+        # For each final arc, how many of the package's arcs come before it.
+        self._arcs_before = ends - np.arange(len(ends))
+        self._ends, self._end_rows = ends, rows[ends]
+
+    def find(
+        self, log_probs: torch.Tensor, lengths: Sequence[int], search: Search
+    ) -> list[NDArray[np.int64]]:
+        """A partial path ends in the position -1."""
+        none = np.empty(0, np.int64)
+        if self._decoder is None:
+            return [none] * len(lengths)
+        hypotheses = ctcgraph.torch.decode(
+            self._decoder,
+            log_probs,
+            lengths,
+            beam=search.beam,
+            min_active=search.min_active,
+            max_active=search.max_active,
+            prefer_complete=True,
+        )
+        graph, paths = self._decoder.graph, []
+        for hypothesis, length in zip(hypotheses, lengths):
+            arcs = hypothesis.arcs
+            path = self._first_arc + arcs + np.searchsorted(self._arcs_before, arcs, side="right")
+            if not hypothesis.partial:
+                state = graph.destinations[arcs[-1]] if len(arcs) else 0
+                paths.append(np.append(path, self._best_end(state)))
+            elif search.allow_partial and np.sum(graph.inputs[arcs] != ctcgraph.EPSILON) == length:
+                paths.append(np.append(path, -1))
+            else:
+                paths.append(none)
+        return paths
+
+    def _best_end(self, state: int) -> int:
+        start, end = np.searchsorted(self._end_rows[:, 0], [state, state + 1])
+        best = start + self._end_rows[start:end, 3].view(np.float32).argmax()
+        return self._first_arc + int(self._ends[best])
+
+
+def _searchers(fsa: Fsa) -> list[_Searcher]:
+    rows, starts = to_numpy(fsa.arcs.rows), fsa.arcs.arc_splits.tolist()
+    graphs = zip(fsa._graphs(log_semiring=False, device=_CPU), starts, starts[1:])
+    return [_Searcher(graph, rows[start:end], start) for graph, start, end in graphs]

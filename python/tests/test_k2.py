@@ -256,6 +256,20 @@ def test_a_bad_text_is_refused(text, message):
         k2.Fsa.from_str(text)
 
 
+@pytest.mark.parametrize("end", ["\r\n", "\r", " \n\n"])
+def test_a_text_may_have_any_line_ends_and_a_byte_order_mark(end):
+    fsa = k2.Fsa.from_str(f"\ufeff0 1 7 0.5{end}1 2 -1{end}2{end}")
+    assert k2.to_str(fsa) == "0 1 7 0.5\n1 2 -1 0\n2\n"
+    assert k2.SymbolTable.from_str(f"\ufeffa 0{end}b 1{end}").symbols == ["a", "b"]
+
+
+def test_no_label_is_negative():
+    for make in (k2.linear_fsa, k2.ctc_graph):
+        for label in (-1, -2):
+            with pytest.raises(ValueError, match=str(label)):
+                make([[1, label]])
+
+
 def test_bad_segments_and_counts_are_refused():
     log_probs = noise(0, 2, 5, 3)
     for row in ([2, 0, 1], [0, 5, 1], [0, 0, 7], [0, -1, 2]):

@@ -39,7 +39,10 @@ def linear_fsa(
     """The acceptor of one list of labels, or a batch for a list of lists."""
     lists, device = _lists(labels, device)
     single = len(lists) == 0 or not isinstance(lists[0], Sequence)
-    graphs = ctcgraph.FsaVec(map(ctcgraph.Fsa.linear, [lists] if single else lists))
+    lists = [lists] if single else lists
+    if any(ctcgraph.EPSILON in row for row in lists):
+        raise ValueError("-1 cannot be among the labels: linear_fsa adds the arc that ends a graph")
+    graphs = ctcgraph.FsaVec(map(ctcgraph.Fsa.linear, lists))
     return Fsa._lazy(Compiled(graphs, single, acceptor=True), device)
 
 

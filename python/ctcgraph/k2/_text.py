@@ -26,7 +26,7 @@ def parse(text: str, names: Sequence[str]) -> tuple[Arcs, Attributes]:
     integers: list[list[int]] = []
     scores: list[float] = []
     num_states = None
-    for number, line in enumerate(text.removeprefix("\ufeff").split("\n"), 1):
+    for number, line in enumerate(text.removeprefix("\ufeff").splitlines(), 1):
         if not (fields := line.split()):
             continue
         try:

@@ -34,7 +34,7 @@ class SymbolTable:
     def from_str(s: str) -> SymbolTable:
         """Reads `symbol id` lines."""
         symbols: dict[str, int] = {}
-        for number, line in enumerate(s.removeprefix("\ufeff").split("\n"), 1):
+        for number, line in enumerate(s.removeprefix("\ufeff").splitlines(), 1):
             if fields := line.split():
                 if len(fields) != 2 or not fields[1].isdecimal():
                     raise ValueError(f"line {number}: expected `symbol id`, found {line!r}")

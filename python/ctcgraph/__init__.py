@@ -10,6 +10,7 @@
 This package needs NumPy alone. `ctcgraph.torch` has the losses for PyTorch.
 """
 
+from . import corpus
 from ._native import (
     EPSILON,
     WILDCARD,
@@ -32,6 +33,7 @@ from ._native import (
     devices,
     hlg,
 )
+from .corpus import Batch, Corpus
 from .errors import (
     CorpusError,
     CudaError,
@@ -52,6 +54,8 @@ __all__ = [
     "EPSILON",
     "WILDCARD",
     "Alignment",
+    "Batch",
+    "Corpus",
     "CorpusError",
     "CudaError",
     "DataError",
@@ -80,6 +84,7 @@ __all__ = [
     "WordSpan",
     "__version__",
     "align",
+    "corpus",
     "ctc_graphs",
     "ctc_topo",
     "decode",

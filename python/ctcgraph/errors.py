@@ -56,10 +56,11 @@ class DataWarning(UserWarning):
     """Part of the input was left out or replaced."""
 
 
-def _warn(message: str) -> None:
+def _warn(*messages: str) -> None:
     """Warns in the name of the first caller outside this package."""
     package = os.path.dirname(__file__) + os.sep
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(package):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, DataWarning, stacklevel=level)
+    for message in messages:
+        warnings.warn(message, DataWarning, stacklevel=level)

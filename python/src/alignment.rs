@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use crate::batch::FsaVec;
-use crate::convert::{Array, view};
+use crate::convert::{Array, matrix, view};
 use crate::error::OrRaise;
 use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::symbols::SymbolTable;
@@ -117,8 +117,7 @@ impl Alignment {
         log_probs: &Bound<'_, PyAny>,
         tokens: Option<&SymbolTable>,
     ) -> PyResult<String> {
-        let arguments = ("log_probs", log_probs, "frames, classes");
-        let matrix = py.import("ctcgraph._arrays")?.call_method1("as_matrices", arguments)?;
+        let matrix = matrix("log_probs", log_probs)?;
         let matrix: PyReadonlyArray2<'_, f32> =
             matrix.call_method1("astype", ("f4",))?.extract()?;
         let (matrix, frames) = (matrix.as_array(), self.inner.path.len());

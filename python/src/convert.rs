@@ -15,6 +15,8 @@ use pyo3::types::PyString;
 
 use crate::work::work;
 
+const ARRAYS: &str = "ctcgraph._arrays";
+
 pub(crate) type Array<'py, T> = Bound<'py, PyArray1<T>>;
 
 /// The value that the command line calls `name`.
@@ -72,7 +74,7 @@ fn vector<'py, T: Element>(
     kinds: &[u8],
 ) -> PyResult<Array<'py, T>> {
     let py = values.py();
-    let array = py.import("ctcgraph._arrays")?.call_method1("as_array", (values,))?;
+    let array = py.import(ARRAYS)?.call_method1("as_array", (values,))?;
     let array = array.cast_into::<PyUntypedArray>()?;
     if array.ndim() != 1 {
         let shape = array.shape();
@@ -101,6 +103,11 @@ pub(crate) fn labels(what: &str, values: &Bound<'_, PyAny>) -> PyResult<Vec<Labe
 
 pub(crate) fn floats<T: Element>(what: &str, values: &Bound<'_, PyAny>) -> PyResult<Vec<T>> {
     Ok(vector(what, values, b"fiu")?.to_vec()?)
+}
+
+/// Rows of `f32` or `f64`.
+pub(crate) fn matrix<'py>(what: &str, values: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    values.py().import(ARRAYS)?.call_method1("as_matrices", (what, values, "rows, columns"))
 }
 
 pub(crate) fn int32s(py: Python<'_>, values: impl IntoIterator<Item = u32>) -> Array<'_, i32> {

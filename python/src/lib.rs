@@ -9,6 +9,7 @@ mod alignment;
 mod batch;
 mod compiler;
 mod convert;
+mod corpus;
 mod cuda;
 mod decoding;
 mod error;
@@ -40,6 +41,11 @@ mod _native {
         alignment::Alignment,
         batch::FsaVec,
         compiler::{GraphCompiler, MmiCompiler, ctc_graphs, ctc_topo},
+        corpus::batches::{Batches, Corpus, check},
+        corpus::features::{Features, splice, write_htk, write_kaldi},
+        corpus::labels::{MlfIndex, MlfReader, read_transcripts, write_mlf},
+        corpus::nbest::ClassVocabulary,
+        corpus::readers::{CntkReader, Sweep, TNetReader},
         cuda::{CudaLoss, CudaScores},
         decoding::{Decoder, DecodingGraph, hlg},
         fsa::Fsa,

@@ -5,10 +5,12 @@
 //! the calling thread. Each descendant makes a pool of its own.
 
 use std::io;
+use std::mem::ManuallyDrop;
 use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Mutex, PoisonError};
 
+use pyo3::exceptions::PyRuntimeError;
 use pyo3::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
@@ -48,4 +50,32 @@ fn own_pool(_gil: Python<'_>) -> io::Result<Option<&'static ThreadPool>> {
         *pool = Some((process, Box::leak(Box::new(new))));
     }
     Ok(pool.map(|(_, pool)| pool))
+}
+
+/// Something with threads of its own. A forked copy must neither wait for them nor join them.
+pub(crate) struct Unforked<T> {
+    value: ManuallyDrop<T>,
+    owner: u32,
+}
+
+impl<T> Unforked<T> {
+    pub(crate) fn new(value: T) -> Self {
+        Self { value: ManuallyDrop::new(value), owner: process::id() }
+    }
+
+    pub(crate) fn get(&self) -> PyResult<&T> {
+        let message = "this iterator was made before a fork; make a new one in this process";
+        (self.owner == process::id())
+            .then_some(&*self.value)
+            .ok_or(PyRuntimeError::new_err(message))
+    }
+}
+
+impl<T> Drop for Unforked<T> {
+    fn drop(&mut self) {
+        if self.owner == process::id() {
+            // SAFETY: the value is not used again.
+            unsafe { ManuallyDrop::drop(&mut self.value) }
+        }
+    }
 }

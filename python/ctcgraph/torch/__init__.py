@@ -7,10 +7,13 @@ in float32, which is then the type of the loss.
 
 from ..results import TokenSpan
 from ._align import align, decode, forced_align, merge_tokens
+from ._data import Batch, CorpusDataset
 from ._loss import CTCLoss, ctc_loss, graph_loss, mmi_loss
 
 __all__ = [
+    "Batch",
     "CTCLoss",
+    "CorpusDataset",
     "TokenSpan",
     "align",
     "ctc_loss",

@@ -1,0 +1,34 @@
+"""Transcripts, features and labels, in the forms of HTK, Kaldi, CNTK, TNet and lhotse.
+
+`read_options` are those of the command line: `encoding`, `level`, `keys` and `scp_dialect`.
+A file that is written appears whole or not at all.
+"""
+
+from .batches import Batch, Corpus, Problem, check
+from .features import Features, Header, splice, write_htk, write_kaldi
+from .labels import MlfEntry, MlfIndex, MlfLabel, Redirection, read_mlf, read_transcripts, write_mlf
+from .readers import ClassVocabulary, CntkReader, CntkSequence, TNetReader, TNetUtterance
+
+__all__ = [
+    "Batch",
+    "ClassVocabulary",
+    "CntkReader",
+    "CntkSequence",
+    "Corpus",
+    "Features",
+    "Header",
+    "MlfEntry",
+    "MlfIndex",
+    "MlfLabel",
+    "Problem",
+    "Redirection",
+    "TNetReader",
+    "TNetUtterance",
+    "check",
+    "read_mlf",
+    "read_transcripts",
+    "splice",
+    "write_htk",
+    "write_kaldi",
+    "write_mlf",
+]

@@ -1,0 +1,29 @@
+"""What the readers have in common."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, Union
+
+Context = Union[int, tuple[int, int]]
+Native = TypeVar("Native")
+
+
+class Reader(Generic[Native]):
+    """Wraps a native reader. A pickle holds its arguments alone, and opens the files again."""
+
+    def __init__(self, kind: Callable[..., Native], *arguments: Any) -> None:
+        self._kind, self._arguments = kind, arguments
+        self._native = kind(*arguments)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_native"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._native = self._kind(*self._arguments)
+
+
+def splice_options(context: Context, rearrange: bool, trim: int) -> tuple[int, int, bool, int]:
+    left, right = (context, context) if isinstance(context, int) else context
+    return left, right, rearrange, trim

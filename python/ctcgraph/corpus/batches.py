@@ -1,0 +1,152 @@
+"""Training batches, and the check of a corpus."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Union
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .. import _native
+from .._native import FsaVec, GraphCompiler, TokenIds, Tokenizer, Vocabulary
+from .._types import StrPath
+from ..errors import _warn
+from ._base import Context, Reader, splice_options
+
+Units = Union[Tokenizer, Vocabulary, GraphCompiler]
+
+
+class Batch(NamedTuple):
+    """Utterances of like lengths, the longest first."""
+
+    keys: list[str]
+    features: NDArray[np.float32]
+    """[N, T, D], with padding after each utterance."""
+    lengths: NDArray[np.int64]
+    output_lengths: NDArray[np.int64]
+    """The lengths after subsampling, which the loss takes."""
+    targets: TokenIds
+    graphs: FsaVec
+    position: dict[str, int]
+    """Where to resume after this batch. It is the same on every rank."""
+
+
+class Corpus(Reader[_native.Corpus]):
+    """Features and transcripts, as batches with their graphs. Iteration gives epoch 0.
+
+    `features` is anything that `Features` opens, and `config`, `context`, `rearrange` and `trim`
+    are as there. The network gives `(frames - lost_frames) // subsampling` frames, and utterances
+    that are then too short, or that have no transcript, are left out with a warning. A batch's
+    utterances times the frames of its longest stay within `max_frames`. Each of `world_size` ranks
+    gets the same number of batches, which `threads` make ahead.
+    """
+
+    def __init__(
+        self,
+        features: StrPath,
+        transcripts: StrPath,
+        units: Units,
+        *,
+        subsampling: int = 1,
+        lost_frames: int = 0,
+        max_frames: int = 20_000,
+        padding: float = 0.0,
+        shuffle: bool = True,
+        seed: int = 0,
+        rank: int = 0,
+        world_size: int = 1,
+        threads: int = 2,
+        config: StrPath | None = None,
+        context: Context = 0,
+        rearrange: bool = False,
+        trim: int = 0,
+        **read_options: Any,
+    ) -> None:
+        self._options = {
+            "subsampling": subsampling,
+            "lost_frames": lost_frames,
+            "max_frames": max_frames,
+            "padding": padding,
+            "shuffle": shuffle,
+            "seed": seed,
+            "rank": rank,
+            "world_size": world_size,
+            "threads": threads,
+            "config": config,
+            "splice": splice_options(context, rearrange, trim),
+            "read": read_options,
+        }
+        super().__init__(_native.Corpus, features, transcripts, units, self._options)
+        self.rank, self.world_size = rank, world_size
+        _warn(*self._native.warnings())
+
+    def shard(self, rank: int, world_size: int) -> Corpus:
+        """This corpus for another rank. The files are opened again."""
+        options = {**self._options, "rank": rank, "world_size": world_size}
+        state = {"_options": options, "_arguments": (*self._arguments[:3], options)}
+        other = object.__new__(type(self))
+        other.__setstate__({**vars(self), **state, "rank": rank, "world_size": world_size})
+        return other
+
+    def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Batch]:
+        """This rank's batches, which depend on the corpus, the options and `epoch` alone.
+
+        Each of `workers` data loaders takes them in turn.
+        """
+        return map(_batch, self._native.batches(epoch, None, worker, workers))
+
+    def resume(
+        self, position: Mapping[str, int], *, worker: int = 0, workers: int = 1
+    ) -> Iterator[Batch]:
+        """The rest of the epoch after the batch that had `position`."""
+        return map(_batch, self._native.batches(0, json.dumps(dict(position)), worker, workers))
+
+    def num_batches(self, epoch: int = 0) -> int:
+        """The number of batches that each rank has in `epoch`."""
+        return self._native.num_batches(epoch)
+
+    @property
+    def dim(self) -> int:
+        """The values in a frame."""
+        return self._native.dim()
+
+    @property
+    def utterances(self) -> dict[str, int]:
+        """The frames of each utterance that is kept, on all ranks."""
+        return dict(self._native.utterances())
+
+    @property
+    def skipped(self) -> dict[str, str]:
+        """For each utterance that was left out, why."""
+        return dict(self._native.skipped())
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.batches()
+
+
+def _batch(fields: tuple[Any, ...]) -> Batch:
+    return Batch._make((*fields[:-1], json.loads(fields[-1])))
+
+
+class Problem(NamedTuple):
+    """One thing that is wrong with a corpus."""
+
+    key: str | None
+    kind: str
+    detail: str
+
+
+def check(
+    features: StrPath | None,
+    transcripts: StrPath,
+    units: Units,
+    *,
+    subsampling: int = 1,
+    lost_frames: int = 0,
+    **read_options: Any,
+) -> list[Problem]:
+    """Reads a whole corpus and lists every problem, as the command `check` does."""
+    found = _native.check(features, transcripts, units, subsampling, lost_frames, read_options)
+    return [Problem(*fields) for fields in found]

@@ -2,9 +2,10 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
-import ctcgraph
 import numpy as np
 import pytest
+
+import ctcgraph
 
 
 @pytest.fixture(scope="session")

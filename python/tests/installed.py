@@ -4,8 +4,9 @@ import importlib.util
 import sys
 from pathlib import Path
 
-import ctcgraph
 import numpy as np
+
+import ctcgraph
 
 assert "torch" not in sys.modules
 assert {"py.typed", "_native.pyi"} <= {p.name for p in Path(ctcgraph.__file__).parent.iterdir()}
@@ -16,8 +17,9 @@ assert np.allclose(loss, 4 * np.log(3))  # One path of 3⁴.
 print(f"Python {sys.version.split()[0]}, NumPy {np.__version__}: the loss is right")
 
 if importlib.util.find_spec("torch"):
-    import ctcgraph.torch as ct
     import torch
+
+    import ctcgraph.torch as ct
 
     leaf = torch.randn(9, 2, 3, dtype=torch.float64, requires_grad=True)
     targets = torch.tensor([[1, 2, 2], [2, 1, 0]]), torch.tensor([9, 7]), torch.tensor([3, 2])

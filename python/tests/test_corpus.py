@@ -2,9 +2,10 @@
 
 import struct
 
-import ctcgraph
 import numpy as np
 import pytest
+
+import ctcgraph
 from ctcgraph import corpus
 from ctcgraph.corpus import Features, MlfEntry, MlfLabel
 

@@ -4,11 +4,15 @@ import ctypes
 import os
 import subprocess
 import sys
+from functools import partial
+from types import SimpleNamespace
+
+import pytest
+import torch
 
 import ctcgraph
 import ctcgraph.torch as ct
-import pytest
-import torch
+from ctcgraph._native import CudaScores
 from ctcgraph.torch import _tensors
 
 CHAINS = ctcgraph.ctc_graphs([[1, 2, 2], [4], [3, 3]])
@@ -50,26 +54,45 @@ def test_on_the_stand_in_driver():
     subprocess.run([sys.executable, __file__], env=environment, check=True)
 
 
+class StandInStream:
+    """A stream of the stand-in driver, whose kernels can take host tensors for a GPU's."""
+
+    def __init__(self, ordinal):
+        self.ordinal, self.driver = ordinal, ctypes.CDLL("libcuda.so")
+        self.context, self.stream = ctypes.c_void_p(), ctypes.c_void_p()
+        assert self.driver.cuDevicePrimaryCtxRetain(ctypes.byref(self.context), ordinal) == 0
+        self.call("cuStreamCreate", ctypes.byref(self.stream), 1)
+
+    def call(self, name, *arguments):
+        current = ctypes.c_void_p()
+        self.driver.cuCtxGetCurrent(ctypes.byref(current))
+        assert current.value is None, "the thread's context was not restored"
+        self.driver.cuCtxSetCurrent(self.context)
+        assert getattr(self.driver, name)(*arguments) == 0
+        self.driver.cuCtxSetCurrent(None)
+
+    def scores(self, *arguments):
+        """PyTorch's host code is on no stream, so each call is waited for. The driver runs nothing
+        before a wait, so work that was queued on another stream would leave wrong results."""
+        native = CudaScores(*arguments)
+
+        def wait_after(method, *arguments):
+            result = getattr(native, method)(*arguments)
+            self.call("cuStreamSynchronize", self.stream)
+            return result
+
+        methods = "loss", "write_gradient", "align"
+        return SimpleNamespace(**{name: partial(wait_after, name) for name in methods})
+
+
 def run_on_the_stand_in_driver():
-    """Its kernels run on the host, so they can take PyTorch's host tensors for a GPU's."""
-    driver, ordinal = ctypes.CDLL("libcuda.so"), len(ctcgraph.devices()) - 2
-    context, stream = ctypes.c_void_p(), ctypes.c_void_p()
-    assert ordinal > 0
-    assert driver.cuDevicePrimaryCtxRetain(ctypes.byref(context), ordinal) == 0
-    assert driver.cuCtxSetCurrent(context) == 0
-    assert driver.cuStreamCreate(ctypes.byref(stream), 1) == 0
-    assert driver.cuCtxSetCurrent(None) == 0
-
+    assert ctcgraph.devices() == ["cpu", "cuda:0", "cuda:1"]
     expected = results(CHAINS, "cpu")
-    _tensors.gpu_of = lambda _: (ordinal, stream.value)
-    for graphs in (CHAINS, CHAINS.to(f"cuda:{ordinal}"), ctcgraph.FsaVec(CHAINS).to("cuda")):
-        assert_close(results(graphs, "cpu"), expected)
-    assert driver.cuCtxGetCurrent(ctypes.byref(context)) == 0 and context.value is None
-
-    # The driver refuses a stream of another GPU, which shows that the work was queued on it.
-    _tensors.gpu_of = lambda _: (0, stream.value)
-    with pytest.raises(ctcgraph.CudaError):
-        results(CHAINS, "cpu")
+    for stream in map(StandInStream, range(2)):
+        _tensors.gpu_of = lambda _, stream=stream: (stream.ordinal, stream.stream.value)
+        _tensors.CudaScores = stream.scores
+        for graphs in (CHAINS, CHAINS.to("cuda:1"), ctcgraph.FsaVec(CHAINS).to("cuda")):
+            assert_close(results(graphs, "cpu"), expected)
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
 """A corpus in PyTorch's data loader."""
 
-import ctcgraph
 import pytest
 import torch
-from ctcgraph.torch import CorpusDataset
 from torch.utils.data import DataLoader
+
+import ctcgraph
+from ctcgraph.torch import CorpusDataset
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*multi-threaded:DeprecationWarning")
 
@@ -40,7 +41,7 @@ def test_an_epoch_resumes(corpus, workers):
     loader = DataLoader(dataset, batch_size=None, num_workers=workers)
     assert contents(loader) == contents(batches[1:]) and len(loader) == len(batches) - 1
     dataset.set_epoch(4)
-    assert contents(list(loader)) == contents(corpus.batches(4))
+    assert len(loader) == corpus.num_batches(4) and contents(loader) == contents(corpus.batches(4))
 
 
 def test_ranks_take_equal_shares(corpus, monkeypatch):

@@ -3,9 +3,10 @@
 import json
 from xml.etree import ElementTree
 
-import ctcgraph
 import numpy as np
 import pytest
+
+import ctcgraph
 from ctcgraph import EPSILON, Fsa, FsaVec, SymbolTable, TokenIds, Tokenizer, ctc_graphs
 
 

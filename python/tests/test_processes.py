@@ -5,9 +5,10 @@ import pickle
 import subprocess
 import sys
 
-import ctcgraph
 import numpy as np
 import pytest
+
+import ctcgraph
 
 TEXTS = ["THE CAT", "READ A BOOK"] * 40
 
@@ -85,6 +86,5 @@ def test_importing_leaves_torch_alone():
 
 def test_the_command(fixtures):
     command = [sys.executable, "-m", "ctcgraph", "ids", "--tokens", fixtures / "speech/tokens.txt"]
-    result = subprocess.run([*command, "-"], input="a HE\n", capture_output=True, text=True)
-    assert (result.returncode, result.stdout) == (0, "a 11 5\n")
-    assert subprocess.run(command, capture_output=True).returncode == 2
+    assert subprocess.check_output([*command, "-"], input="a HE\n", text=True) == "a 11 5\n"
+    assert subprocess.call(command) == 2

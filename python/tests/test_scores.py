@@ -6,9 +6,10 @@ import threading
 import tracemalloc
 from xml.etree import ElementTree
 
-import ctcgraph
 import numpy as np
 import pytest
+
+import ctcgraph
 from ctcgraph import ctc_graphs
 
 GRAPHS = ctc_graphs([[1, 2], [3, 3]])

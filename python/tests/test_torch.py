@@ -3,13 +3,14 @@
 import json
 import math
 
-import ctcgraph
-import ctcgraph.torch as ct
 import pytest
 import torch
 import torchaudio.functional
-from ctcgraph import ctc_graphs
 from torch.nn import functional
+
+import ctcgraph
+import ctcgraph.torch as ct
+from ctcgraph import ctc_graphs
 
 # The third utterance has no path, and the fourth no target.
 TARGETS = torch.tensor([[0, 1, 1, 3], [2, 2, 9, 9], [1, 1, 1, 9], [9, 9, 9, 9]])

@@ -7,8 +7,8 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from .. import scoring
 from .._native import Alignment, Decoder, Fsa, FsaVec, ctc_graphs
@@ -69,8 +69,8 @@ def forced_align(
         paths[row, : len(path)] = path
         scores[row, : len(path)] = alignment.frame_scores
     return (
-        torch.from_dlpack(paths).to(log_probs.device, targets.dtype),
-        torch.from_dlpack(scores).to(log_probs.dtype).to(log_probs.device),
+        from_dlpack(paths).to(log_probs.device, targets.dtype),
+        from_dlpack(scores).to(log_probs.dtype).to(log_probs.device),
     )
 
 

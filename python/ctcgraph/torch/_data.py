@@ -8,6 +8,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, distributed
 from torch.utils.data import IterableDataset, get_worker_info
+from torch.utils.dlpack import from_dlpack
 
 from .._native import FsaVec, TokenIds
 from ..corpus import Corpus
@@ -62,7 +63,7 @@ class CorpusDataset(IterableDataset[Batch]):
         else:
             batches = self.corpus.batches(int(self._epoch), **turn)
         for keys, features, lengths, output_lengths, *rest in batches:
-            tensors = map(torch.from_dlpack, (features, lengths, output_lengths))
+            tensors = map(from_dlpack, (features, lengths, output_lengths))
             yield Batch._make((keys, *tensors, *rest))
 
     def __len__(self) -> int:

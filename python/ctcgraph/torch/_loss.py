@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.autograd.function import once_differentiable
+from torch.utils.dlpack import from_dlpack
 
 from .._native import Fsa, FsaVec, Scores, ctc_graphs
 from ..scoring import as_batch, is_time_first
@@ -26,7 +27,7 @@ class _GraphLoss(torch.autograd.Function):
         native = view(scores, lengths)
         if isinstance(native, Scores):
             ctx.loss = native.loss(graphs, logits, gradient)
-            return torch.from_dlpack(ctx.loss.values).to(scores.dtype)
+            return from_dlpack(ctx.loss.values).to(scores.dtype)
         values = scores.new_empty(len(scores))
         ctx.loss = native.loss(graphs, logits, gradient, values.data_ptr())
         return values
@@ -39,7 +40,7 @@ class _GraphLoss(torch.autograd.Function):
         # With the layout of the input, `.grad` takes the gradient over in place of copying it.
         time_first = is_time_first(scores.stride())
         if isinstance(native, Scores):
-            flat = torch.from_dlpack(native.gradient(ctx.loss, weights, time_first))
+            flat = from_dlpack(native.gradient(ctx.loss, weights, time_first))
         else:
             flat, weights = scores.new_empty(scores.numel()), weights.contiguous()
             native.write_gradient(ctx.loss, weights.data_ptr(), time_first, flat.data_ptr())
@@ -60,8 +61,9 @@ def graph_loss(
     scores = readable(log_probs)
     lengths = None if lengths is None else as_lengths(lengths)
     gradient = scores.requires_grad and torch.is_grad_enabled()
-    losses = _GraphLoss.apply(scores, as_batch(graphs), lengths, logits, gradient)
-    return cast(Tensor, losses).to(log_probs.device)
+    arguments = scores, as_batch(graphs), lengths, logits, gradient
+    losses: Tensor = _GraphLoss.apply(*arguments)  # type: ignore[no-untyped-call]
+    return losses.to(log_probs.device)
 
 
 def mmi_loss(
@@ -113,7 +115,7 @@ def ctc_loss(
     if zero_infinity:
         losses = losses.masked_fill(losses == math.inf, 0.0)
     if reduction == "mean":
-        return (losses / torch.from_dlpack(ids.lengths.clip(min=1)).to(losses)).mean()
+        return (losses / from_dlpack(ids.lengths.clip(min=1)).to(losses)).mean()
     return losses if is_batch and reduction == "none" else losses.sum()
 
 
@@ -142,5 +144,5 @@ class CTCLoss(torch.nn.Module):
         target_lengths: Lengths | int,
     ) -> Tensor:
         options = self.blank, self.reduction, self.zero_infinity
-        lengths = input_lengths, target_lengths
-        return ctc_loss(log_probs, targets, *lengths, *options, logits=self.logits)
+        arguments = log_probs, targets, input_lengths, target_lengths, *options
+        return ctc_loss(*arguments, logits=self.logits)

@@ -1,0 +1,31 @@
+"""The manual and the stub say what the package does."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+from ctcgraph import _native
+
+
+@pytest.mark.filterwarnings("ignore::ctcgraph.DataWarning", "ignore::DeprecationWarning")
+def test_the_examples_run(fixtures, monkeypatch, capsys):
+    monkeypatch.chdir(fixtures.parent)
+    manual = Path("docs/python.md").read_text(encoding="utf-8")
+    exec("".join(re.findall(r"```python\n(.*?)```", manual, re.DOTALL)), {})  # noqa: S102
+    assert "HE 0.26 0.32" in capsys.readouterr().out
+
+
+def public(names):
+    return {name for name in names if not name.startswith("_")}
+
+
+def test_the_stub_lists_what_the_native_module_has():
+    stub = ast.parse(Path(_native.__file__).with_name("_native.pyi").read_text(encoding="utf-8"))
+    listed = [node for node in stub.body if isinstance(node, (ast.ClassDef, ast.FunctionDef))]
+    assert {node.name for node in listed} == public(dir(_native)) - {"EPSILON", "WILDCARD"}
+    for node in listed:
+        if isinstance(node, ast.ClassDef):
+            members = (getattr(member, "name", "_") for member in node.body)
+            assert public(members) == public(dir(getattr(_native, node.name))), node.name

@@ -47,8 +47,8 @@ from .errors import (
     ScoreError,
     TextError,
 )
-from .results import Hypothesis, TokenSpan, WordSpan
-from .scoring import align, decode, decode_greedy, loss, transcribe
+from .results import Hypothesis, TokenSpan, WordErrors, WordSpan
+from .scoring import align, decode, decode_greedy, loss, transcribe, word_errors
 
 __all__ = [
     "EPSILON",
@@ -81,6 +81,7 @@ __all__ = [
     "TokenSpan",
     "Tokenizer",
     "Vocabulary",
+    "WordErrors",
     "WordSpan",
     "__version__",
     "align",
@@ -93,4 +94,5 @@ __all__ = [
     "hlg",
     "loss",
     "transcribe",
+    "word_errors",
 ]

@@ -12,7 +12,10 @@ def as_array(values: Any) -> NDArray[Any]:
     """Takes tensors through DLPack, which works whatever NumPy they were built against."""
     if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
         return np.asarray(values)
-    return np.from_dlpack(values.detach().cpu() if hasattr(values, "detach") else values)
+    if hasattr(values, "detach"):  # It is PyTorch's, and NumPy has no bfloat16.
+        values = values.detach().cpu()
+        values = values.float() if str(values.dtype) == "torch.bfloat16" else values
+    return np.from_dlpack(values)
 
 
 def as_matrices(what: str, values: Any, axes: str) -> NDArray[Any]:

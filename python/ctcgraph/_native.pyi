@@ -28,7 +28,7 @@ WILDCARD: int
 
 _Ints: TypeAlias = NDArray[np.int32]
 _Floats: TypeAlias = NDArray[np.float32]
-_Table: TypeAlias = SymbolTable | StrPath
+_Table: TypeAlias = SymbolTable | StrPath | Mapping[str, int] | Iterable[str]
 _Targets: TypeAlias = TokenIds | Iterable[Iterable[SupportsIndex]]
 
 def run_command(arguments: Sequence[str]) -> int: ...
@@ -36,7 +36,7 @@ def devices() -> list[str]: ...
 
 @final
 class SymbolTable:
-    def __new__(cls, symbols: Mapping[str, int] | Iterable[str]) -> SymbolTable: ...
+    def __new__(cls, symbols: StrPath | Mapping[str, int] | Iterable[str]) -> SymbolTable: ...
     @staticmethod
     def read(path: StrPath) -> SymbolTable: ...
     def write(self, path: StrPath) -> None: ...
@@ -114,7 +114,8 @@ class Tokenizer:
 @final
 class Lexicon:
     def __new__(
-        cls, entries: Iterable[tuple[str, Sequence[str]] | tuple[str, Sequence[str], float]]
+        cls,
+        entries: StrPath | Iterable[tuple[str, Sequence[str]] | tuple[str, Sequence[str], float]],
     ) -> Lexicon: ...
     @staticmethod
     def read(
@@ -416,6 +417,10 @@ class CudaScores:
 @final
 class CudaLoss: ...
 
+def word_errors(
+    references: Iterable[str], hypotheses: Iterable[str]
+) -> tuple[int, int, int, int, float, str]: ...
+
 _Read: TypeAlias = dict[str, Any]
 _Splice: TypeAlias = tuple[int, int, bool, int]
 _Units: TypeAlias = Tokenizer | Vocabulary | GraphCompiler
@@ -423,7 +428,22 @@ _Units: TypeAlias = Tokenizer | Vocabulary | GraphCompiler
 @final
 class Corpus:
     def __new__(
-        cls, features: StrPath, transcripts: StrPath, units: _Units, options: dict[str, Any]
+        cls,
+        features: StrPath,
+        transcripts: StrPath,
+        units: _Units,
+        read: _Read,
+        config: StrPath | None,
+        splice: _Splice,
+        subsampling: int,
+        lost_frames: int,
+        max_frames: int,
+        padding: float,
+        shuffle: bool,
+        seed: int,
+        threads: int,
+        rank: int,
+        world_size: int,
     ) -> Corpus: ...
     def warnings(self) -> list[str]: ...
     def utterances(self) -> list[tuple[str, int]]: ...

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import warnings
+from errno import ENOENT
 
 
 class Error(Exception):
@@ -22,6 +23,8 @@ class FileError(Error, OSError):
 
 class MissingFileError(FileError, FileNotFoundError):
     """A file is not there."""
+
+    errno = ENOENT
 
 
 class CudaError(Error, RuntimeError):

@@ -34,6 +34,8 @@ class WordSpan:
     """The mean probability over the frames of its tokens, or NaN if it has none."""
     wildcard: bool
     """Whether the wildcard stands for any of it."""
+    variant: int | None
+    """With a vocabulary, which of the word's pronunciations was spoken, from 0."""
     start_seconds: float | None
     """None unless `frame_shift` was given."""
     end_seconds: float | None
@@ -63,3 +65,20 @@ class Hypothesis:
     def text(self) -> str:
         """The words, or else the ids, joined by spaces."""
         return " ".join(map(str, self.ids if self.words is None else self.words))
+
+
+@dataclass(frozen=True)
+class WordErrors:
+    """The fewest edits that turn references into hypotheses. It prints as Kaldi's `%WER` line."""
+
+    words: int
+    """Those of the references."""
+    insertions: int
+    deletions: int
+    substitutions: int
+    rate: float
+    """Edits for each word."""
+    _line: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self._line

@@ -7,16 +7,17 @@ tensor that has DLPack, and is not copied if it is float32 or float64. It need n
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from ._arrays import as_matrices
 from ._native import Alignment, Decoder, Fsa, FsaVec, Scores, SymbolTable
 from ._types import StrPath
-from .results import Hypothesis
+from .results import Hypothesis, WordErrors
 
 AXES = "utterances, frames, classes"
 
@@ -132,3 +133,8 @@ def transcribe(
 ) -> list[str]:
     """Decodes greedily to text. Words are parted by `delimiter`, a listed space, or `▁`."""
     return _scores(log_probs, lengths).transcribe(tokens, blank, delimiter)
+
+
+def word_errors(references: Iterable[str], hypotheses: Iterable[str]) -> WordErrors:
+    """Compares texts pair by pair, and sums the errors. White space parts their words."""
+    return WordErrors(*_native.word_errors(references, hypotheses))

@@ -2,6 +2,7 @@
 
 use ctcgraph::formats::AlignmentView;
 use numpy::PyReadonlyArray2;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,15 @@ impl Alignment {
         self.frame_shift.into_iter().try_fold(view, AlignmentView::frame_shift)
     }
 
+    fn expect_times(&self) -> PyResult<()> {
+        let problem = match self.frame_shift {
+            None => "times in seconds need the frame_shift of align",
+            Some(_) if !self.inner.score.is_finite() => "this utterance has no path, so no times",
+            Some(_) => return Ok(()),
+        };
+        Err(PyValueError::new_err(problem))
+    }
+
     fn seconds(&self, frame: usize) -> Option<f64> {
         self.frame_shift.map(|shift| shift * frame as f64)
     }
@@ -92,7 +102,16 @@ impl Alignment {
         let class = py.import(RESULTS)?.getattr("WordSpan")?;
         let word = |span: &ctcgraph::WordSpan| {
             let (start, end) = (self.seconds(span.start), self.seconds(span.end));
-            class.call1((&span.word, span.start, span.end, span.score, span.wildcard, start, end))
+            class.call1((
+                &span.word,
+                span.start,
+                span.end,
+                span.score,
+                span.wildcard,
+                span.variant,
+                start,
+                end,
+            ))
         };
         self.inner.words.iter().map(word).collect()
     }
@@ -101,11 +120,13 @@ impl Alignment {
     /// defaults to the table that the graphs were compiled with.
     #[pyo3(signature = (tokens = None))]
     fn to_textgrid(&self, py: Python<'_>, tokens: Option<&SymbolTable>) -> PyResult<String> {
+        self.expect_times()?;
         work(py, || Ok(self.show(tokens)?.to_textgrid()))
     }
 
     /// NIST's CTM: a line `key 1 start duration word confidence` for each word.
     fn to_ctm(&self, py: Python<'_>, key: &str) -> PyResult<String> {
+        self.expect_times()?;
         work(py, || self.show(None)?.to_ctm(key))
     }
 

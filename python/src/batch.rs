@@ -189,6 +189,13 @@ impl FsaVec {
         PyList::new(py, fsas.map(|inner| Fsa { inner, names: self.names.clone() }))?.try_iter()
     }
 
+    fn _repr_svg_(&self, py: Python<'_>) -> PyResult<Option<String>> {
+        if self.inner.len() != 1 {
+            return Ok(None);
+        }
+        Fsa { inner: work(py, || self.inner.get(0))?, names: self.names.clone() }._repr_svg_(py)
+    }
+
     fn __len__(&self) -> usize {
         self.inner.len()
     }

@@ -215,7 +215,7 @@ impl Fsa {
         self.draw(py, tokens, words, to_dot)
     }
 
-    fn _repr_svg_(&self, py: Python<'_>) -> PyResult<Option<String>> {
+    pub(crate) fn _repr_svg_(&self, py: Python<'_>) -> PyResult<Option<String>> {
         let fits = self.num_arcs().max(self.num_states()) <= MOST_ARCS_SHOWN;
         fits.then(|| self.to_svg(py, None, None)).transpose()
     }

@@ -10,7 +10,7 @@ use crate::error::warn;
 use crate::pickle::{Reduced, made_from};
 use crate::work::work;
 
-/// A pronouncing dictionary, made from entries of a word, its units and perhaps a probability.
+/// A pronouncing dictionary, from a path or from entries: a word, its units, and any probability.
 #[pyclass(module = "ctcgraph", frozen, eq)]
 #[derive(PartialEq)]
 pub(crate) struct Lexicon {
@@ -20,7 +20,10 @@ pub(crate) struct Lexicon {
 #[pymethods]
 impl Lexicon {
     #[new]
-    fn new(entries: &Bound<'_, PyAny>) -> PyResult<Self> {
+    pub(crate) fn new(entries: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if let Ok(path) = entries.extract() {
+            return Self::read(entries.py(), path, None, None, Vec::new());
+        }
         let entry = |entry: PyResult<Bound<'_, PyAny>>| -> PyResult<(String, Vec<String>, f64)> {
             let entry = entry?;
             let probability = if entry.len()? > 2 { entry.get_item(2)?.extract()? } else { 1.0 };
@@ -34,7 +37,7 @@ impl Lexicon {
     /// of `drop` are taken out of every pronunciation.
     #[staticmethod]
     #[pyo3(signature = (path, *, format = None, encoding = None, drop = Vec::new()))]
-    pub(crate) fn read(
+    fn read(
         py: Python<'_>,
         path: PathBuf,
         format: Option<&str>,

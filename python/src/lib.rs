@@ -23,6 +23,7 @@ mod scores;
 mod symbols;
 mod tokenizer;
 mod vocabulary;
+mod word_errors;
 mod work;
 
 use pyo3::prelude::*;
@@ -56,6 +57,7 @@ mod _native {
         symbols::SymbolTable,
         tokenizer::Tokenizer,
         vocabulary::Vocabulary,
+        word_errors::word_errors,
     };
 
     /// Runs the `ctcgraph` command and gives its exit status.

@@ -14,8 +14,8 @@ use crate::work::work;
 
 /// A one-to-one map between symbols and ids, which may have gaps.
 ///
-/// Make one from a dict of ids, or from a list that is numbered from 0. Indexing by a symbol gives
-/// its id, and by an id its symbol. Iteration gives the symbols in order of id.
+/// Make one from a path, a dict of ids, or a list that is numbered from 0. Indexing by a symbol
+/// gives its id, and by an id its symbol. Iteration gives the symbols in order of id.
 #[pyclass(module = "ctcgraph", frozen, eq)]
 #[derive(PartialEq)]
 pub(crate) struct SymbolTable {
@@ -28,11 +28,11 @@ impl From<&ctcgraph::SymbolTable> for SymbolTable {
     }
 }
 
-/// A table, or the path of one.
+/// A table, or what one is made from.
 pub(crate) fn table(source: &Bound<'_, PyAny>) -> PyResult<ctcgraph::SymbolTable> {
     match source.cast::<SymbolTable>() {
         Ok(table) => Ok(table.get().inner.clone()),
-        Err(_) => Ok(SymbolTable::read(source.py(), source.extract()?)?.inner),
+        Err(_) => Ok(SymbolTable::new(source.py(), source)?.inner),
     }
 }
 
@@ -40,6 +40,9 @@ pub(crate) fn table(source: &Bound<'_, PyAny>) -> PyResult<ctcgraph::SymbolTable
 impl SymbolTable {
     #[new]
     fn new(py: Python<'_>, symbols: &Bound<'_, PyAny>) -> PyResult<Self> {
+        if let Ok(path) = symbols.extract() {
+            return Self::read(py, path);
+        }
         let pairs: Vec<(String, Label)> = match symbols.cast::<PyMapping>() {
             Ok(ids) => ids.items()?.extract()?,
             Err(_) => texts(symbols)?.iter().map(ToString::to_string).zip(0..).collect(),

@@ -27,7 +27,12 @@ pub(crate) struct Tokenizer {
 #[pymethods]
 impl Tokenizer {
     #[new]
-    #[pyo3(signature = (tokens = None, *, bpe = None, **options))]
+    #[pyo3(
+        signature = (tokens = None, *, bpe = None, **options),
+        text_signature = "(tokens=None, *, bpe=None, unit='char', blank=None, oov=None, \
+            on_oov='map', case='keep', punctuation='keep', whitespace='unicode', delimiter=None, \
+            delimiter_at='between')"
+    )]
     fn new(
         py: Python<'_>,
         tokens: Option<&Bound<'_, PyAny>>,

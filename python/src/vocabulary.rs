@@ -41,7 +41,7 @@ impl Vocabulary {
     ) -> PyResult<Self> {
         let lexicon = match lexicon.cast::<Lexicon>() {
             Ok(lexicon) => lexicon.clone(),
-            Err(_) => Bound::new(py, Lexicon::read(py, lexicon.extract()?, None, None, vec![])?)?,
+            Err(_) => Bound::new(py, Lexicon::new(lexicon)?)?,
         };
         let lexicon = &lexicon.get().inner;
         let (tokens, words) = (table(tokens)?, words.map(table).transpose()?);

@@ -36,6 +36,11 @@ def test_batches_hold_features_and_graphs(librivox, wav2vec2):
     assert [b.keys for b in data.resume(batches[0].position)] == [b.keys for b in batches[1:]]
 
 
+def test_a_misspelled_option_is_named(librivox, wav2vec2):
+    with pytest.raises(TypeError, match="'max_frame'"):
+        ctcgraph.Corpus("chunk_dots.scp", "words.mlf", wav2vec2, max_frame=3)
+
+
 def test_what_is_left_out_is_reported(librivox, wav2vec2):
     with pytest.warns(ctcgraph.DataWarning):
         data = ctcgraph.Corpus("chunk_dots.scp", "words.mlf", wav2vec2, subsampling=7)
@@ -71,8 +76,8 @@ def test_mlfs_read_back(librivox, tmp_path):
     corpus.write_mlf(tmp_path / "a.mlf", entries, encoding="gbk", octal=True)
     assert list(corpus.read_mlf(tmp_path / "a.mlf", encoding="gbk")) == entries
     assert corpus.read_transcripts("align_phone.mlf", level=2)["ss-0880"].startswith("SIL HE WAS")
-    with pytest.raises(TypeError, match="'levels'"):
-        corpus.read_transcripts("text", levels=2)
+    corpus.write_mlf(tmp_path / "b.mlf", [MlfEntry("*/b.lab", ["A", "B"])])
+    assert corpus.read_transcripts(tmp_path / "b.mlf") == {"b": "A B"}
 
 
 def test_the_readers_of_frame_labels_agree(librivox, tmp_path):

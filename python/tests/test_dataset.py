@@ -53,3 +53,4 @@ def test_ranks_take_equal_shares(corpus, monkeypatch):
         shares.append([batch.keys for batch in CorpusDataset(corpus)])
     assert len(shares[0]) == len(shares[1]) < corpus.num_batches()
     assert {key for share in shares for keys in share for key in keys} == set(corpus.utterances)
+    assert len(CorpusDataset(corpus, shard=False)) == corpus.num_batches()

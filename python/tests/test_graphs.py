@@ -102,7 +102,8 @@ def test_a_table_maps_both_ways(tmp_path):
     with pytest.raises(KeyError):
         table["c"]
     table.write(tmp_path / "table")
-    assert SymbolTable.read(tmp_path / "table") == table
+    assert SymbolTable.read(tmp_path / "table") == SymbolTable(tmp_path / "table") == table
+    assert Tokenizer(table.to_dict()).table == table
 
 
 def test_arrays_are_read_only_views_that_outlive_their_graph():
@@ -148,12 +149,13 @@ def test_a_graph_draws_itself_with_its_tokens(wav2vec2):
     fsa = ctc_graphs(wav2vec2.encode(["SEE"]))[0]
     assert "S:S" in "".join(ElementTree.fromstring(fsa._repr_svg_()).itertext())
     assert "S:S" in fsa.to_dot()
+    assert ctc_graphs(wav2vec2.encode(["SEE"]))._repr_svg_() == fsa.to_svg()
     assert Fsa.parse(fsa.to_openfst(labels=wav2vec2.table), labels=wav2vec2.table) == fsa
     assert ctcgraph.ctc_topo(100)._repr_svg_() is None
 
 
 def test_a_lexicon_makes_l_and_comes_back_from_it(phones, tmp_path):
-    lexicon = ctcgraph.Lexicon.read(phones.lang / "lexicon.txt")
+    lexicon = ctcgraph.Lexicon(phones.lang / "lexicon.txt")
     assert lexicon.pronunciations("CAT") == [["K", "AE", "T"]]
     lexicon.write(tmp_path / "lexicon.txt")
     assert (tmp_path / "lexicon.txt").read_text() == (phones.lang / "lexicon.txt").read_text()

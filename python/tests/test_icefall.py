@@ -9,6 +9,7 @@ import sys
 import numpy as np
 import pytest
 import torch
+
 from ctcgraph import icefall, k2
 from k2_calls import PHONES, content, segments
 

@@ -8,10 +8,11 @@ import sys
 import textwrap
 import zipfile
 
-import ctcgraph
 import numpy as np
 import pytest
 import torch
+
+import ctcgraph
 from ctcgraph import k2
 from k2_calls import PHONES, TEXT, content, noise, ragged_graph, segments, words_of
 

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pytest
 import torch
+
 from ctcgraph import k2
 from k2_calls import CALLS, record, segments
 

@@ -17,7 +17,7 @@ def describe(tokenizer, pieces, compiler, mmi, decoder, features):
     """Uses each object, with enough work for the threads."""
     scores = np.random.default_rng(0).normal(size=(len(TEXTS), 24, 18))
     graphs = compiler.compile(TEXTS)
-    alignment = ctcgraph.align(graphs, scores)[1]
+    alignment = ctcgraph.align(graphs, scores, frame_shift=0.01)[1]
     return [
         tokenizer.encode(["he was"] * 20_000),
         pieces.encode(TEXTS, warn=False).unknowns,

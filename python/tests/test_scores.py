@@ -118,6 +118,18 @@ def test_alignments_equal_torchaudios(speech, fixtures):
         ctcgraph.align(GRAPHS, SCORES, frame_shift=0)
 
 
+@pytest.mark.parametrize(("shift", "message"), [(None, "frame_shift"), (0.01, "no path")])
+def test_a_textgrid_needs_times(shift, message):
+    with pytest.raises(ValueError, match=message):
+        ctcgraph.align(GRAPHS, SCORES, [6, 2], frame_shift=shift)[1].to_textgrid()
+
+
+def test_word_errors():
+    errors = ctcgraph.word_errors(["a b c", "d"], ["a x", "d e f"])
+    assert (errors.words, errors.insertions, errors.deletions, errors.substitutions) == (4, 2, 1, 1)
+    assert errors.rate == 1 and str(errors).startswith("%WER 100")
+
+
 def test_greedy_decoding(speech, wav2vec2):
     texts = ctcgraph.transcribe(wav2vec2.table, speech.scores, speech.lengths, delimiter="|")
     assert texts == [clip["greedy"] for clip in speech.expected]

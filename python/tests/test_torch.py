@@ -61,6 +61,7 @@ def test_every_layout_of_targets_and_lengths(dtype):
     scores, padded = noise(12, 4, 5).log_softmax(2), TARGETS + 1
     expected = torch.nn.CTCLoss(reduction="none")(scores, padded, *LENGTHS)
     joined = torch.cat([row[:length] for row, length in zip(padded, LENGTHS[1])])
+    torch.testing.assert_close(ct.ctc_loss(scores, joined.float(), *LENGTHS, 0, "none"), expected)
     for targets in (padded, joined):
         for form in (lambda x: x.to(dtype), lambda x: x.tolist(), lambda x: tuple(x)):
             ours = ct.CTCLoss(reduction="none")(scores, targets.to(dtype), *map(form, LENGTHS))
@@ -182,4 +183,14 @@ def test_forced_align_equals_torchaudios(dtype, blank):
 def test_decoding_takes_any_tensor():
     scores = noise(2, 9, 4, dtype=torch.bfloat16).requires_grad_()
     found = ct.decode(ctcgraph.Decoder(ctcgraph.ctc_topo(4)), scores, beam=math.inf)
-    assert [each.ids for each in found] == [h.ids for h in ctcgraph.decode_greedy(scores.float())]
+    assert [each.ids for each in found] == [h.ids for h in ctcgraph.decode_greedy(scores)]
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_compiled_step_has_the_same_gradient():
+    def step(scores):
+        return ct.ctc_loss(scores * 2, TARGETS + 1, *LENGTHS, zero_infinity=True) * 3
+
+    compiled = torch.compile(step, backend="aot_eager")
+    scores = noise(12, 4, 5)
+    torch.testing.assert_close(loss_and_gradient(compiled, scores), loss_and_gradient(step, scores))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar, Union
 
 Context = Union[int, tuple[int, int]]
@@ -25,5 +25,5 @@ class Reader(Generic[Native]):
 
 
 def splice_options(context: Context, rearrange: bool, trim: int) -> tuple[int, int, bool, int]:
-    left, right = (context, context) if isinstance(context, int) else context
+    left, right = context if isinstance(context, Iterable) else (context, context)
     return left, right, rearrange, trim

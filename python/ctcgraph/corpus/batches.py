@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     output_lengths: NDArray[np.int64]
     """The lengths after subsampling, which the loss takes."""
     targets: TokenIds
+    """Tokens or, if the units are a `Vocabulary`, words."""
     graphs: FsaVec
     position: dict[str, int]
     """Where to resume after this batch. It is the same on every rank."""
@@ -40,7 +41,8 @@ class Corpus(Reader[_native.Corpus]):
     are as there. The network gives `(frames - lost_frames) // subsampling` frames, and utterances
     that are then too short, or that have no transcript, are left out with a warning. A batch's
     utterances times the frames of its longest stay within `max_frames`. Each of `world_size` ranks
-    gets the same number of batches, which `threads` make ahead.
+    gets the same number of batches, which `threads` make ahead. `read_options` are `encoding`,
+    `level`, `keys` and `scp_dialect`.
     """
 
     def __init__(
@@ -64,30 +66,19 @@ class Corpus(Reader[_native.Corpus]):
         trim: int = 0,
         **read_options: Any,
     ) -> None:
-        self._options = {
-            "subsampling": subsampling,
-            "lost_frames": lost_frames,
-            "max_frames": max_frames,
-            "padding": padding,
-            "shuffle": shuffle,
-            "seed": seed,
-            "rank": rank,
-            "world_size": world_size,
-            "threads": threads,
-            "config": config,
-            "splice": splice_options(context, rearrange, trim),
-            "read": read_options,
-        }
-        super().__init__(_native.Corpus, features, transcripts, units, self._options)
+        reading = read_options, config, splice_options(context, rearrange, trim)
+        batching = subsampling, lost_frames, max_frames, padding, shuffle, seed, threads
+        arguments = features, transcripts, units, *reading, *batching, rank, world_size
+        super().__init__(_native.Corpus, *arguments)
         self.rank, self.world_size = rank, world_size
         _warn(*self._native.warnings())
 
     def shard(self, rank: int, world_size: int) -> Corpus:
         """This corpus for another rank. The files are opened again."""
-        options = {**self._options, "rank": rank, "world_size": world_size}
-        state = {"_options": options, "_arguments": (*self._arguments[:3], options)}
+        shard = {"rank": rank, "world_size": world_size}
         other = object.__new__(type(self))
-        other.__setstate__({**vars(self), **state, "rank": rank, "world_size": world_size})
+        arguments = *self._arguments[:-2], rank, world_size
+        other.__setstate__({**vars(self), **shard, "_arguments": arguments})
         return other
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Batch]:

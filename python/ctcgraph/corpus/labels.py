@@ -56,7 +56,10 @@ def read_mlf(path: StrPath, **read_options: Any) -> Iterator[MlfEntry | Redirect
 def write_mlf(
     path: StrPath, entries: Iterable[MlfEntry], *, encoding: str = "utf-8", octal: bool = False
 ) -> None:
-    """Writes an MLF. `octal` escapes the bytes that are not ASCII, as HTK does by default."""
+    """Writes an MLF. `octal` escapes the bytes that are not ASCII, as HTK does by default.
+
+    A label may be its name alone.
+    """
     _native.write_mlf(path, entries, encoding, octal)
 
 

@@ -14,9 +14,10 @@ from .. import scoring
 from .._native import Alignment, Decoder, Fsa, FsaVec, ctc_graphs
 from ..errors import ScoreError
 from ..results import Hypothesis, TokenSpan
-from ._tensors import Lengths, as_lengths, readable, token_ids, view
+from ._tensors import Lengths, as_lengths, eager, readable, token_ids, view
 
 
+@eager
 def align(
     graphs: FsaVec | Fsa,
     log_probs: Tensor,
@@ -33,6 +34,7 @@ def align(
     return native.align(scoring.as_batch(graphs), logits, open_ends, blank, frame_shift)
 
 
+@eager
 def decode(
     decoder: Decoder, log_probs: Tensor, lengths: Lengths | None = None, **options: Any
 ) -> list[Hypothesis]:
@@ -40,6 +42,7 @@ def decode(
     return scoring.decode(decoder, readable(log_probs.detach().cpu()), lengths, **options)
 
 
+@eager
 def forced_align(
     log_probs: Tensor,
     targets: Tensor,

@@ -30,11 +30,12 @@ class CorpusDataset(IterableDataset[Batch]):
     """The batches of a corpus, for `DataLoader(dataset, batch_size=None)`.
 
     If `torch.distributed` is initialised and the corpus is not sharded yet, each rank takes its
-    share. A loader's workers take that share in turn, so their number does not change the order.
+    share, unless `shard` is false. A loader's workers take that share in turn, so their number
+    does not change the order.
     """
 
-    def __init__(self, corpus: Corpus) -> None:
-        ranks = distributed.is_available() and distributed.is_initialized()
+    def __init__(self, corpus: Corpus, *, shard: bool = True) -> None:
+        ranks = shard and distributed.is_available() and distributed.is_initialized()
         if ranks and corpus.world_size == 1 < distributed.get_world_size():
             corpus = corpus.shard(distributed.get_rank(), distributed.get_world_size())
         self.corpus = corpus

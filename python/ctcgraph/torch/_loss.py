@@ -12,7 +12,7 @@ from torch.utils.dlpack import from_dlpack
 
 from .._native import Fsa, FsaVec, Scores, ctc_graphs
 from ..scoring import as_batch, is_time_first
-from ._tensors import Lengths, as_lengths, readable, token_ids, view
+from ._tensors import Lengths, as_lengths, eager, readable, token_ids, view
 
 
 class _GraphLoss(torch.autograd.Function):
@@ -49,6 +49,7 @@ class _GraphLoss(torch.autograd.Function):
         return gradient, None, None, None, None
 
 
+@eager
 def graph_loss(
     graphs: FsaVec | Fsa, log_probs: Tensor, lengths: Lengths | None = None, *, logits: bool = False
 ) -> Tensor:
@@ -86,6 +87,7 @@ def mmi_loss(
     return losses.masked_fill(numerator == math.inf, math.inf).to(log_probs.device)
 
 
+@eager
 def ctc_loss(
     log_probs: Tensor,
     targets: Tensor,

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, Union
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, Union, cast
 
 import numpy as np
 import torch
@@ -15,6 +15,17 @@ from .._native import CudaScores, Scores, TokenIds
 from ..scoring import AXES
 
 Lengths = Union[Tensor, Sequence[int], NDArray[Any]]
+
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def eager(function: Function) -> Function:
+    """Keeps `torch.compile` from tracing a function that needs its tensors' memory."""
+    # PyTorch 2.0 has no public way to say so.
+    return (
+        cast(Function, torch.compiler.disable(function)) if hasattr(torch, "compiler") else function
+    )
 
 
 def gpu_of(tensor: Tensor) -> tuple[int, int] | None:
@@ -57,4 +68,6 @@ def token_ids(targets: Tensor, lengths: NDArray[Any], blank: int) -> TokenIds:
             shape = list(ids.shape)
             raise ValueError(f"targets of shape {shape} cannot have the lengths {lengths.tolist()}")
         ids = ids[np.arange(ids.shape[1]) < lengths[:, None]]
+    if ids.dtype.kind == "f" and (ids % 1 == 0).all():  # PyTorch takes these too.
+        ids = ids.astype(np.int64)
     return TokenIds.from_array(ids, lengths, blank)

@@ -20,23 +20,6 @@ use crate::fsa::Names;
 use crate::ids::TokenIds;
 use crate::work::{Unforked, work};
 
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub(crate) struct Options {
-    read: Read,
-    config: Option<PathBuf>,
-    splice: Splice,
-    subsampling: NonZeroUsize,
-    lost_frames: usize,
-    max_frames: usize,
-    padding: f32,
-    shuffle: bool,
-    seed: u64,
-    rank: usize,
-    world_size: usize,
-    threads: usize,
-}
-
 #[pyclass(module = "ctcgraph._native", frozen)]
 pub(crate) struct Corpus {
     inner: pipeline::Corpus,
@@ -50,21 +33,32 @@ impl Corpus {
         features: PathBuf,
         transcripts: PathBuf,
         units: &Bound<'_, PyAny>,
-        options: Options,
+        read: Read,
+        config: Option<PathBuf>,
+        splice: Splice,
+        subsampling: NonZeroUsize,
+        lost_frames: usize,
+        max_frames: usize,
+        padding: f32,
+        shuffle: bool,
+        seed: u64,
+        threads: usize,
+        rank: usize,
+        world_size: usize,
     ) -> PyResult<Self> {
         let compiler = compiler(units)?;
         work(units.py(), || {
             let options = CorpusOptions::default()
-                .read(options.read.0)
-                .config(feature_config(options.config)?)
-                .splice(options.splice.into())
-                .subsampling(Subsampling::by(options.subsampling).losing(options.lost_frames))
-                .max_frames(options.max_frames)
-                .padding(options.padding)
-                .shuffle(options.shuffle)
-                .seed(options.seed)
-                .shard(options.rank, options.world_size)
-                .threads(options.threads);
+                .read(read.0)
+                .config(feature_config(config)?)
+                .splice(splice.0)
+                .subsampling(Subsampling::by(subsampling).losing(lost_frames))
+                .max_frames(max_frames)
+                .padding(padding)
+                .shuffle(shuffle)
+                .seed(seed)
+                .shard(rank, world_size)
+                .threads(threads);
             let names = names(&compiler);
             Ok(Self {
                 inner: pipeline::Corpus::open(features, transcripts, compiler, &options)?,

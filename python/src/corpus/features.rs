@@ -46,7 +46,7 @@ impl Features {
         read: Read,
     ) -> PyResult<Self> {
         work(py, || {
-            let (config, splice) = (feature_config(config)?, splice.into());
+            let (config, splice) = (feature_config(config)?, splice.0);
             let converter = Converter::default().config(config.clone());
             let converter = converter.splice(splice, ctcgraph::Device::Cpu);
             Ok(Self { matrices: Matrices::open(path, &read.0)?, config, splice, converter })
@@ -105,7 +105,7 @@ pub(crate) fn splice<'py>(
     splice: Splice,
     device: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Bound<'py, PyAny>> {
-    let (splice, device) = (ctcgraph::corpus::Splice::from(splice), convert::device(device)?);
+    let (splice, device) = (splice.0, convert::device(device)?);
     either!(matrix, |matrix| to_array(py, work(py, || splice.apply_on(matrix, device))?))
 }
 

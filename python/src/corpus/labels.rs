@@ -43,34 +43,23 @@ fn entry_object<'py>(py: Python<'py>, entry: &MlfEntry) -> PyResult<Bound<'py, P
     module.call_method1("MlfEntry", (&entry.pattern, best, alternatives.collect::<Vec<_>>()))
 }
 
-#[derive(FromPyObject)]
-struct EntryObject {
-    pattern: String,
-    labels: Vec<LabelObject>,
-    alternatives: Vec<Vec<LabelObject>>,
-}
-
-#[derive(FromPyObject)]
-struct LabelObject {
-    name: String,
-    start: Option<f64>,
-    end: Option<f64>,
-    score: Option<f64>,
-    level: usize,
-}
-
-impl From<EntryObject> for MlfEntry {
-    fn from(object: EntryObject) -> Self {
-        let label = |object: LabelObject| {
-            let mut label = MlfLabel::new(object.name).at_level(object.level);
-            (label.start, label.end, label.score) = (object.start, object.end, object.score);
-            label
-        };
-        let labels = |objects: Vec<_>| objects.into_iter().map(label).collect();
-        let mut entry = Self::new(object.pattern, labels(object.labels));
-        entry.alternatives.extend(object.alternatives.into_iter().map(labels));
-        entry
+fn entry_of(object: &Bound<'_, PyAny>) -> PyResult<MlfEntry> {
+    let label = |object: Bound<'_, PyAny>| -> PyResult<MlfLabel> {
+        if let Ok(name) = object.extract::<String>() {
+            return Ok(MlfLabel::new(name));
+        }
+        let (name, start, end, score, level): (String, _, _, _, _) = object.extract()?;
+        let mut label = MlfLabel::new(name).at_level(level);
+        (label.start, label.end, label.score) = (start, end, score);
+        Ok(label)
+    };
+    let labels = |objects: Vec<_>| objects.into_iter().map(label).collect::<PyResult<_>>();
+    let (pattern, best, others): (String, _, Vec<_>) = object.extract()?;
+    let mut entry = MlfEntry::new(pattern, labels(best)?);
+    for alternative in others {
+        entry.alternatives.push(labels(alternative)?);
     }
+    Ok(entry)
 }
 
 /// Its file's position would be shared with a forked copy.
@@ -116,7 +105,7 @@ pub(crate) fn write_mlf(
         Ok((writer.encoding(encoding).octal(octal), file))
     })?;
     for entry in entries.try_iter()? {
-        let entry = entry?.extract::<EntryObject>()?.into();
+        let entry = entry_of(&entry?)?;
         work(py, || file.write_with(|out| writer.write(&entry, out)))?;
     }
     work(py, || file.commit())

@@ -46,12 +46,15 @@ impl<'py> FromPyObject<'_, 'py> for Read {
 }
 
 /// A [`Splice`](ctcgraph::corpus::Splice) from the frames before and after, `rearrange` and `trim`.
-#[derive(FromPyObject)]
-pub(crate) struct Splice(usize, usize, bool, usize);
+pub(crate) struct Splice(ctcgraph::corpus::Splice);
 
-impl From<Splice> for ctcgraph::corpus::Splice {
-    fn from(Splice(left, right, rearrange, trim): Splice) -> Self {
-        Self::default().expand(left, right).rearrange(rearrange).trim(trim)
+impl<'py> FromPyObject<'_, 'py> for Splice {
+    type Error = PyErr;
+
+    fn extract(fields: Borrowed<'_, 'py, PyAny>) -> PyResult<Self> {
+        let (left, right, rearrange, trim) = fields.extract()?;
+        let splice = ctcgraph::corpus::Splice::default().expand(left, right);
+        Ok(Self(splice.rearrange(rearrange).trim(trim)))
     }
 }
 

@@ -83,8 +83,8 @@ pub enum ErrorKind {
     #[error(transparent)]
     Io(#[from] io::Error),
     #[error(
-        "this line is not {encoding}; save the file as UTF-8 or, for transcripts and scripts, \
-         name its encoding with --encoding"
+        "this line is not {encoding}; save the file as UTF-8 or, for transcripts, scripts and \
+         language models, name its encoding with --encoding"
     )]
     Encoding { encoding: &'static str },
     #[error("a NUL character: this is a binary file, or UTF-16 without a byte order mark")]

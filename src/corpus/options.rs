@@ -88,7 +88,7 @@ pub struct ReadOptions {
 }
 
 #[cfg(feature = "cli")]
-fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+pub(crate) fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or("not the label of a known encoding")
 }
 

@@ -110,6 +110,11 @@ impl OutputDir {
         Ok(directory)
     }
 
+    /// Where the files will appear.
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
     /// Where the files wait. Unlike its parent, it has the permissions of an ordinary directory.
     fn staged(&self) -> PathBuf {
         self.staging.path().join("files")

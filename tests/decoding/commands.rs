@@ -72,14 +72,29 @@ fn references_give_the_word_error_rate() {
     dir.write_scores("scores.ark", 4, &[("u", &[1, 2, 1, 2]), ("v", &[0]), ("w", &[1])]);
     dir.write("text", "v A\nu B B\nx A\n");
     let ran = dir.ctcgraph(&format!("{DECODE} --reference text -o found"));
-    ran.warns(&["first `w`", "first `x`", "\n%WER 66.67 [ 2 / 3, 0 ins, 1 del, 1 sub ]\n"]);
+    ran.warns(&[
+        "`w`, which has no reference",
+        "`x`, which has no scores",
+        "\n%WER 66.67 [ 2 / 3, 0 ins, 1 del, 1 sub ]\n",
+    ]);
     assert_eq!(dir.read("found"), "u A B\nv\nw A\n");
+}
+
+#[test]
+fn references_are_joined_as_other_transcripts_are() {
+    let dir = scratch();
+    dir.ctcgraph(HLG).clean();
+    dir.write_scores("scores.ark", 4, &[("d/u1", &[1]), ("u2", &[0]), ("v", &[1]), ("w", &[1])]);
+    dir.write("words.mlf", "#!MLF!#\n\"*/u*.lab\"\nA\n.\n");
+    dir.ctcgraph(&format!("{DECODE} --reference words.mlf"))
+        .warns(&["2 utterances that have no reference, first `v`", "%WER 50.00 [ 1 / 2,"]);
 }
 
 #[test]
 fn a_grammar_may_have_words_or_ids_and_one_label_or_two() {
     let dir = scratch();
     dir.write_scores("scores.ark", 4, &[("u", &[1, 2, 1, 2])]);
+    dir.write("ids", "<eps> 0\nA 1\nB 2\n#0 3\n");
     for grammar in [
         "0 1 A 2\n1 2 <eps>\n2 3 B\n3 0.5\n",
         "7\t1\t<s>\t<s>\r\n\r\n1\t2\tA\tA\t2\r\n2\t3\tB\tB\t0.5\r\n3\r\n",
@@ -87,7 +102,11 @@ fn a_grammar_may_have_words_or_ids_and_one_label_or_two() {
         "0 1 1 2\n1 2 2 0.5\n2\n",
     ] {
         dir.write("g.txt", grammar);
-        dir.ctcgraph(&format!("{HLG} --grammar g.txt")).clean();
+        let built = dir.ctcgraph(&format!("{HLG} --grammar g.txt --words ids"));
+        match grammar.contains('A') {
+            true => built.clean(),
+            false => built.warns(&["g.txt: the labels are read as ids"]),
+        };
         let found = object(&dir.ctcgraph(&format!("{DECODE} --json")).clean());
         assert_eq!((&found["text"], &found["score"]), (&json!("A B"), &json!(-2.5)), "{grammar}");
     }
@@ -105,6 +124,36 @@ fn a_grammars_words_may_look_like_numbers() {
     }
     dir.write("g.txt", "0 1 2\n1 2 3\n1 2 1\n2");
     dir.ctcgraph(&format!("{HLG} --grammar g.txt")).fails(&["g.txt:3: `1` is not in"]);
+}
+
+#[test]
+fn labels_are_ids_only_of_a_table_that_the_user_gave() {
+    let dir = scratch();
+    dir.write("lexicon.txt", "1 a\nAND a b\nBE b\n");
+    dir.write("list", "1\nAND\nBE\n");
+    dir.write("g.txt", "0 1 1\n0 1 2\n0 1 3\n1\n");
+    for words in ["", "--words list"] {
+        dir.ctcgraph(&format!("{HLG} --grammar g.txt {words}"))
+            .fails(&["g.txt:2: `2` is not in", "--words or --lang"]);
+    }
+    dir.write("lang/words.txt", "<eps> 0\nBE 1\nAND 2\n1 3\n");
+    for name in ["tokens.txt", "lexicon.txt"] {
+        dir.write(&format!("lang/{name}"), dir.read(name));
+    }
+    dir.ctcgraph("hlg --lang lang --grammar g.txt -o graph").warns(&["read as ids"]);
+}
+
+#[test]
+fn word_times_leave_out_the_named_delimiter_and_nothing_else() {
+    let dir = Scratch::new();
+    dir.write("tokens.txt", "<blk> 0\nA 1\n' 2\nSP 3\n");
+    dir.write("list", "A'\n");
+    for (options, path) in [("--delimiter SP --delimiter-at after", &[1, 2, 3]), ("", &[1, 2, 0])] {
+        dir.write_scores("scores.ark", 4, &[("u", path)]);
+        dir.ctcgraph(&format!("hlg --tokens tokens.txt --words list -o graph {options}")).clean();
+        let found = object(&dir.ctcgraph(&format!("{DECODE} --json")).clean());
+        assert_eq!(found["words"], json!([{"word": "A'", "start": 0, "end": 2}]), "{options}");
+    }
 }
 
 #[test]

@@ -8,6 +8,8 @@ mod arpa;
 mod bad_input;
 #[cfg(feature = "cli")]
 mod commands;
+#[cfg(feature = "cli")]
+mod flags;
 mod graphs;
 mod labels;
 mod models;

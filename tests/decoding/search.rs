@@ -129,5 +129,6 @@ fn word_errors_are_the_fewest_edits() {
     assert_eq!(between("kitten", "sitting"), "%WER 50.00 [ 3 / 6, 1 ins, 0 del, 2 sub ]");
     assert_eq!(between("abcd", "bcde"), "%WER 50.00 [ 2 / 4, 1 ins, 1 del, 0 sub ]");
     assert_eq!(between("ab", ""), "%WER 100.00 [ 2 / 2, 0 ins, 2 del, 0 sub ]");
+    assert_eq!(between("", "a"), "%WER n/a [ 1 / 0, 1 ins, 0 del, 0 sub ]");
     assert_eq!(between("", ""), "%WER 0.00 [ 0 / 0, 0 ins, 0 del, 0 sub ]");
 }

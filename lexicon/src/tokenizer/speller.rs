@@ -59,6 +59,10 @@ impl Speller {
         self.oov
     }
 
+    pub(super) fn on_oov(&self) -> OnOov {
+        self.options.on_oov
+    }
+
     pub(super) fn spells_words(&self) -> bool {
         self.vocabulary.is_some()
     }

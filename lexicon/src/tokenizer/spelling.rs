@@ -1,8 +1,10 @@
 //! Spelling the words of a list, each by itself.
 
+use std::borrow::Cow;
+
 use rayon::prelude::*;
 
-use super::Tokenizer;
+use super::{OnOov, Tokenizer};
 use crate::{Label, Result};
 
 pub(crate) struct SpelledWord {
@@ -13,6 +15,21 @@ pub(crate) struct SpelledWord {
 }
 
 impl Tokenizer {
+    /// `word` as it is looked up: with its case changed, and less any punctuation that is dropped.
+    pub fn prepare<'a>(&self, word: &'a str) -> Cow<'a, str> {
+        self.speller.prepare(word)
+    }
+
+    /// What becomes of unknown units.
+    pub fn on_oov(&self) -> OnOov {
+        self.speller.on_oov()
+    }
+
+    /// The id of the token that stands for word ends, if the options name one.
+    pub fn delimiter(&self) -> Option<Label> {
+        self.delimiter_between.or(self.delimiter_after)
+    }
+
     /// An unknown unit gives the OOV symbol if there is one, and else nothing.
     pub(crate) fn spell_each(&self, words: &[&str]) -> Result<Vec<SpelledWord>> {
         let lenient = Self { speller: self.speller.clone().lenient(), ..self.clone() };

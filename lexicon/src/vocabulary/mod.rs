@@ -21,6 +21,7 @@ pub struct Vocabulary {
     tokens: SymbolTable,
     blank: Label,
     words: SymbolTable,
+    has_given_ids: bool,
     silence: Option<Silence>,
     entries: Arc<Entries>,
 }
@@ -60,6 +61,7 @@ impl Vocabulary {
         blank: Label,
         words: Option<SymbolTable>,
     ) -> Result<Self> {
+        let has_given_ids = words.is_some();
         let words = match words {
             Some(words) => words,
             None => SymbolTable::of_words(lexicon.iter().map(|entry| entry.word()))?,
@@ -88,7 +90,7 @@ impl Vocabulary {
                 None => return fail(ErrorKind::UnlistedWord { word: word.into() }),
             }
         }
-        entries.finish(tokens, blank, words)
+        Ok(Self { has_given_ids, ..entries.finish(tokens, blank, words)? })
     }
 
     /// Takes pronunciations that are in ids already: a word, its tokens and a finite score each.
@@ -150,6 +152,11 @@ impl Vocabulary {
     /// The table of words, which may list some that have no pronunciation.
     pub fn words(&self) -> &SymbolTable {
         &self.words
+    }
+
+    /// Whether that table was given, so that other files may refer to its ids.
+    pub fn has_given_ids(&self) -> bool {
+        self.has_given_ids
     }
 
     /// The silence that may come at the start and after each word.
@@ -217,7 +224,14 @@ impl Entries {
             end += self.list[end..].iter().take_while(|entry| entry.word == id).count();
             self.word_starts.push(end);
         }
-        Ok(Vocabulary { tokens, blank, words, silence: None, entries: self.into() })
+        Ok(Vocabulary {
+            tokens,
+            blank,
+            words,
+            has_given_ids: true,
+            silence: None,
+            entries: self.into(),
+        })
     }
 }
 

@@ -1,3 +1,4 @@
+use std::fmt::Display;
 use std::path::PathBuf;
 
 use crate::cli::Console;
@@ -65,7 +66,8 @@ impl Args {
         let recognizer = self.recognizer()?;
 
         let mut done = 0;
-        recognizer.for_each(&matrices, |entry, found| {
+        let warn = |warning: &dyn Display| console.warn(warning);
+        recognizer.for_each_checked(&matrices, warn, |entry, found| {
             let key = entry.key();
             if found.partial {
                 console.warn(format_args!(
@@ -76,7 +78,7 @@ impl Args {
             references.iter_mut().for_each(|references| references.add(key, &found));
             done += 1;
             let share = Some(done as f64 / matrices.len() as f64);
-            console.progress(format_args!("{done} utterances"), share, self.output == *"-");
+            console.progress(format_args!("utterance {done}"), share, self.output == *"-");
             out.write_with(|out| match self.json {
                 true => found.write_json(key, out),
                 false => found.write_text(key, out),

@@ -1,9 +1,12 @@
 use std::path::PathBuf;
 
-use crate::Result;
+use clap::Arg;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use crate::cli::Console;
 use crate::cli::units::Units;
 use crate::pipeline::{HlgRecipe, OutputDir};
+use crate::{OnOov, Result};
 
 /// Build a decoding graph from a lexicon and a language model
 ///
@@ -14,6 +17,7 @@ use crate::pipeline::{HlgRecipe, OutputDir};
 #[command(after_help = "Examples:
   ctcgraph hlg --tokens tokens.txt --lexicon lexicon.txt --arpa lm.arpa.gz -o graph
   ctcgraph hlg --bpe bpe.model --grammar commands.fst.txt -o graph")]
+#[command(mut_arg("on_oov", skip_or_error), mut_arg("oov", refuse_oov))]
 pub(in crate::cli) struct Args {
     /// The directory for HLG.fst, words.txt and HLG.json
     #[arg(short, long, value_name = "DIR")]
@@ -24,6 +28,20 @@ pub(in crate::cli) struct Args {
 
     #[command(flatten)]
     units: Units,
+}
+
+/// In a decoding graph, nothing can stand in for a word.
+fn skip_or_error(on_oov: Arg) -> Arg {
+    let choices = PossibleValuesParser::new(["skip", "error"]);
+    on_oov
+        .help("What becomes of a word of the model that cannot be spelled")
+        .value_parser(choices.map(|name| if name == "skip" { OnOov::Skip } else { OnOov::Error }))
+        .default_value("skip")
+}
+
+fn refuse_oov(oov: Arg) -> Arg {
+    let reason = "nothing stands in for unknown words in a decoding graph; see --on-oov";
+    oov.hide(true).value_parser(move |_: &str| Err::<String, _>(reason))
 }
 
 impl Args {

@@ -29,6 +29,19 @@ pub enum GrammarError {
     NotAcceptor,
     #[error("{} is not in the lexicon or the word table", Excerpt(.0))]
     UnknownWord(String),
+    #[error(
+        "{} is not in the lexicon or the word table; labels are read as ids only if --words or \
+         --lang gives their table",
+        Excerpt(.0)
+    )]
+    IdWithoutTable(String),
+    #[error("{} has no pronunciation or is not in the word table, and --on-oov is error", Excerpt(.0))]
+    OovWord(String),
+    #[error(
+        "the graph has another word table, and the {0} beside this one may depend on its ids; \
+         keep them with --lang or --words, or write to another directory"
+    )]
+    TableInUse(&'static str),
     #[error("the word id {0} is not in the word table")]
     UnknownWordId(Label),
     #[error("the grammar has a cycle of epsilon arcs with a negative cost, so no path is the best")]
@@ -37,6 +50,8 @@ pub enum GrammarError {
     ScoreOverflow,
     #[error("the LM scale is {0}, but it must be a number that is not negative")]
     BadScale(f32),
+    #[error("the word penalty is {0}, but it must be a finite number")]
+    BadPenalty(f32),
     #[error("give a lexicon, an ARPA model, a grammar or a word table: there are no words")]
     NoWords,
 }

@@ -17,6 +17,7 @@ pub struct HlgOptions {
 
     /// What the language model's scores are multiplied by
     #[cfg_attr(feature = "cli", arg(long, value_name = "SCALE", default_value_t = 1.0))]
+    #[cfg_attr(feature = "cli", arg(allow_negative_numbers = true, value_parser = parse(Self::lm_scale)))]
     pub(super) lm_scale: f32,
 
     /// The cost of each word; a negative one favours more words
@@ -24,6 +25,7 @@ pub struct HlgOptions {
         feature = "cli",
         arg(long, value_name = "COST", default_value_t, allow_negative_numbers = true)
     )]
+    #[cfg_attr(feature = "cli", arg(value_parser = parse(Self::word_penalty)))]
     pub(super) word_penalty: f32,
 }
 
@@ -48,6 +50,24 @@ impl HlgOptions {
     pub fn word_penalty(self, word_penalty: f32) -> Self {
         Self { word_penalty, ..self }
     }
+
+    pub(crate) fn check(&self) -> Result<(), GrammarError> {
+        if !(0.0..f32::INFINITY).contains(&self.lm_scale) {
+            return Err(GrammarError::BadScale(self.lm_scale));
+        }
+        if !self.word_penalty.is_finite() {
+            return Err(GrammarError::BadPenalty(self.word_penalty));
+        }
+        Ok(())
+    }
+}
+
+/// Reads the value of the option that `set` sets, so that a bad one is a usage error.
+#[cfg(feature = "cli")]
+fn parse(set: fn(HlgOptions, f32) -> HlgOptions) -> impl clap::builder::TypedValueParser {
+    use clap::builder::TypedValueParser;
+    str::parse::<f32>
+        .try_map(move |value| set(HlgOptions::default(), value).check().map(|()| value))
 }
 
 /// Builds the graph that reads a class for each frame and writes the ids of `vocabulary`'s words.
@@ -78,9 +98,7 @@ pub fn hlg_with_progress(
     options: &HlgOptions,
     mut progress: impl FnMut(f64),
 ) -> Result<Fsa> {
-    if !(0.0..f32::INFINITY).contains(&options.lm_scale) {
-        return Err(GrammarError::BadScale(options.lm_scale).into());
-    }
+    options.check()?;
     let spellings = Spellings::new(vocabulary, &grammar.words)?;
     let reduced = reduce(&grammar.fsa, &spellings, options)?;
     drop(grammar);

@@ -12,6 +12,7 @@ mod lists;
 mod reduce;
 mod spell;
 
+pub(crate) use arpa::Arpa;
 pub use arpa::{ArpaOptions, DropCause, Dropped};
 pub use error::GrammarError;
 pub use grammar::Grammar;

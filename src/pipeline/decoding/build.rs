@@ -2,20 +2,24 @@
 
 use std::fmt::Display;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::{DecodingGraph, read_grammar};
+use encoding_rs::{Encoding, UTF_8};
+
+use super::DecodingGraph;
+use super::grammar_text::GrammarText;
+use super::left_out::{LeftOut, is_spelled};
 use crate::error::InFile;
+use crate::graph::Arpa;
 use crate::{
-    ArpaOptions, Excerpt, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, Result,
-    SymbolTable, Topology, Vocabulary, hlg_with_progress,
+    ArpaOptions, DropCause, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, LineReader,
+    Result, SymbolTable, Tokenizer, Topology, Vocabulary, hlg_with_progress,
 };
-
-const EXAMPLES: usize = 5;
 
 /// What `ctcgraph hlg` builds, beside its units. With no model, any word may follow any.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
+#[cfg_attr(feature = "cli", command(group = clap::ArgGroup::new("model").args(["arpa", "grammar"])))]
 #[must_use]
 pub struct HlgRecipe {
     /// An n-gram model in ARPA's text
@@ -33,7 +37,12 @@ pub struct HlgRecipe {
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     grammar: Option<PathBuf>,
 
-    /// Keep the ids of this word table, and leave out other words
+    /// The encoding of the model or the grammar, such as gbk [default: utf-8]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL", requires = "model"))]
+    #[cfg_attr(feature = "cli", arg(value_parser = crate::corpus::parse_encoding))]
+    encoding: Option<&'static Encoding>,
+
+    /// Leave out all but these words: a table whose ids are kept, or one word on each line
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     words: Option<PathBuf>,
 
@@ -47,12 +56,18 @@ impl HlgRecipe {
         Self { arpa: Some(path.into()), max_order, grammar: None, ..self }
     }
 
-    /// Takes G from a file that [`read_grammar`] reads.
+    /// Takes G from a file that [`read_grammar`](super::read_grammar) reads.
     pub fn grammar(self, path: impl Into<PathBuf>) -> Self {
         Self { grammar: Some(path.into()), arpa: None, ..self }
     }
 
-    /// Keeps the ids of the word table at `path`, and leaves out other words.
+    /// Sets the encoding of the model or the grammar, which is UTF-8 by default.
+    pub fn encoding(self, encoding: &'static Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self }
+    }
+
+    /// Leaves out all words but those that [`SymbolTable::read_words`] finds at `path`, and keeps
+    /// their ids.
     pub fn words(self, path: impl Into<PathBuf>) -> Self {
         Self { words: Some(path.into()), ..self }
     }
@@ -64,112 +79,155 @@ impl HlgRecipe {
 
     /// Builds the graph. If `units` has no lexicon, the words of the table or else of the model are
     /// spelled in its tokens. `progress` is told the step and the share of it that is done.
+    ///
+    /// A word of the model that cannot be spelled is left out, unless `units` has
+    /// [`OnOov::Error`](crate::OnOov::Error).
     pub fn build(
         &self,
         units: &GraphCompiler,
         mut progress: impl FnMut(&str, f64),
         mut warn: impl FnMut(&dyn Display),
     ) -> Result<DecodingGraph> {
+        self.options.check()?;
+        let mut left_out = LeftOut::new(units.tokenizer().on_oov());
         let vocabulary = match &self.words {
             Some(path) => {
-                Some(vocabulary_of(units, SymbolTable::read(path)?, &mut warn).in_file(path)?)
+                let words = SymbolTable::read_words(path)?;
+                Some(vocabulary_of(units, words, &mut left_out, &mut warn).in_file(path)?)
             }
             None => units.vocabulary().cloned(),
         };
-        let grammar = self.read_model(vocabulary.as_ref(), &mut progress, &mut warn)?;
-        let vocabulary = match vocabulary {
-            Some(vocabulary) => vocabulary,
-            None => vocabulary_of(units, SymbolTable::of_words(grammar.used_words())?, &mut warn)?,
+        let known = vocabulary.as_ref();
+        let grammar = match (&self.grammar, &self.arpa) {
+            (Some(path), _) => self.read_grammar(path, units, known, &mut warn)?,
+            (_, Some(path)) => {
+                let report = |share| progress("reading the model", share);
+                self.read_arpa(path, units, known, &left_out, report, &mut warn)?
+            }
+            _ => Grammar::word_loop(known.ok_or(GrammarError::NoWords)?.words().clone())?,
         };
 
         let model = self.arpa.as_ref().or(self.grammar.as_ref());
-        let warnings = self.warnings(&vocabulary, &grammar);
-        let report = |share| progress("building the graph", share);
-        let graph = match (hlg_with_progress(&vocabulary, grammar, &self.options, report), model) {
-            (graph, Some(path)) => graph.in_file(path)?,
-            (graph, None) => graph?,
+        let compile = || {
+            let vocabulary = match vocabulary {
+                Some(vocabulary) => vocabulary,
+                None => {
+                    let words = SymbolTable::of_words(grammar.used_words())?;
+                    vocabulary_of(units, words, &mut left_out, &mut warn)?
+                }
+            };
+            let mut warnings = left_out.warnings(&vocabulary, &grammar, model.is_some())?;
+            warnings.extend(self.sherpa_warnings(&vocabulary));
+            let report = |share| progress("building the graph", share);
+            let fsa = hlg_with_progress(&vocabulary, grammar, &self.options, report)?;
+            warnings.iter().for_each(|warning| warn(warning));
+            Ok(match units.vocabulary() {
+                Some(_) => DecodingGraph::new(fsa, &vocabulary),
+                None => {
+                    DecodingGraph::with_delimiter(fsa, &vocabulary, units.tokenizer().delimiter())
+                }
+            })
         };
-        warnings.iter().for_each(|warning| warn(warning));
-        Ok(DecodingGraph::new(graph, &vocabulary))
+        match (compile(), model) {
+            (graph, Some(path)) => graph.in_file(path),
+            (graph, None) => graph,
+        }
     }
 
-    fn read_model(
+    fn read_grammar(
         &self,
+        path: &Path,
+        units: &GraphCompiler,
         vocabulary: Option<&Vocabulary>,
-        progress: &mut impl FnMut(&str, f64),
         warn: &mut impl FnMut(&dyn Display),
     ) -> Result<Grammar> {
-        if let Some(path) = &self.grammar {
-            return read_grammar(path, vocabulary.map(Vocabulary::words));
-        }
-        let Some(path) = &self.arpa else {
-            return Grammar::word_loop(vocabulary.ok_or(GrammarError::NoWords)?.words().clone());
+        let allows_ids = match &self.words {
+            // A list has no ids, and a pipe cannot be read again to tell.
+            Some(words) => words.is_file() && SymbolTable::read(words).is_ok(),
+            None => vocabulary.is_some_and(Vocabulary::has_given_ids),
         };
-        let mut options = ArpaOptions::default();
+        let words = vocabulary.map(Vocabulary::words);
+        let text = GrammarText { words, allows_ids, tokenizer: word_tokenizer(units) };
+        let lines = LineReader::new(Input::open(path)?, self.encoding.unwrap_or(UTF_8));
+        let (grammar, are_ids) = text.read(lines)?;
+        if are_ids {
+            let path = path.display();
+            warn(&format_args!(
+                "{path}: the labels are read as ids of the word table, not as words"
+            ));
+        }
+        Ok(grammar)
+    }
+
+    fn read_arpa(
+        &self,
+        path: &Path,
+        units: &GraphCompiler,
+        vocabulary: Option<&Vocabulary>,
+        left_out: &LeftOut,
+        progress: impl FnMut(f64),
+        warn: &mut impl FnMut(&dyn Display),
+    ) -> Result<Grammar> {
+        let mut options = ArpaOptions::default().encoding(self.encoding.unwrap_or(UTF_8));
         if let Some(order) = self.max_order {
             options = options.max_order(order);
         }
         if let Some(vocabulary) = vocabulary {
-            let spelled =
-                vocabulary.words().iter().filter(|&(word, _)| is_spelled(vocabulary, word));
-            options = options.words(SymbolTable::from_pairs(spelled)?);
+            options = options.words(vocabulary.words().clone());
         }
-        let report = |share| progress("reading the model", share);
-        let (grammar, dropped) = Grammar::read_arpa_from(Input::open(path)?, &options, report)?;
-        dropped.iter().for_each(|dropped| warn(dropped));
+        let mut all_reported = true;
+        let mut look_up = |word: &str| {
+            let prepared = word_tokenizer(units).map_or(word.into(), |t| t.prepare(word));
+            if let Some(vocabulary) = vocabulary.filter(|v| is_spelled(v, &prepared)) {
+                return Ok(vocabulary.words().id(&prepared));
+            }
+            all_reported &= left_out.is_reported(&prepared);
+            left_out.allow(word).map(|()| None)
+        };
+        let Arpa { grammar, dropped, improbable } =
+            Arpa::read(Input::open(path)?, &options, &mut look_up, progress)?;
+        let news = dropped.iter().filter(|d| d.cause != DropCause::UnknownWord || !all_reported);
+        news.for_each(|dropped| warn(dropped));
+        if let Some((place, count)) = improbable {
+            warn(&format_args!(
+                "{place}: the log-probability is above 0, which none can be; it is used as it is \
+                 (such lines: {count})"
+            ));
+        }
         Ok(grammar)
     }
 
-    fn warnings(&self, vocabulary: &Vocabulary, grammar: &Grammar) -> Vec<String> {
-        let used: foldhash::HashSet<&str> = grammar.used_words().collect();
-        let unspelled = grammar.words().iter().map(|(word, _)| word);
-        let unspelled =
-            unspelled.filter(|word| used.contains(word) && !is_spelled(vocabulary, word));
-        let unused = vocabulary.words().iter().map(|(word, _)| word);
-        let unused = unused.filter(|word| !used.contains(word) && is_spelled(vocabulary, word));
-        let loses_words = |reason| format!("sherpa-onnx would lose words of this graph: {reason}");
+    fn sherpa_warnings(&self, vocabulary: &Vocabulary) -> impl Iterator<Item = String> {
         let allows_repeats =
             matches!(self.options.topology, Topology::Modified | Topology::Minimal);
         [
-            list("words left out for want of a pronunciation", unspelled),
-            list("words left out because the language model lacks them", unused),
-            allows_repeats.then(|| {
-                loses_words("it takes equal tokens in a row for one, which this topology does not")
-            }),
-            (vocabulary.blank() != 0)
-                .then(|| loses_words("its offline decoder takes token 0 for the blank")),
+            allows_repeats
+                .then_some("it takes equal tokens in a row for one, which this topology does not"),
+            (vocabulary.blank() != 0).then_some("its offline decoder takes token 0 for the blank"),
         ]
         .into_iter()
         .flatten()
-        .collect()
+        .map(|reason| format!("sherpa-onnx would lose words of this graph: {reason}"))
     }
+}
+
+/// What prepares the model's words for the lexicon. Without one, words keep their form, and only
+/// their spelling is prepared.
+fn word_tokenizer(units: &GraphCompiler) -> Option<&Tokenizer> {
+    units.vocabulary().map(|_| units.tokenizer())
 }
 
 /// The pronunciations of `words`, with their ids.
 fn vocabulary_of(
     units: &GraphCompiler,
     words: SymbolTable,
+    left_out: &mut LeftOut,
     warn: &mut impl FnMut(&dyn Display),
 ) -> Result<Vocabulary> {
     let (vocabulary, problems) = match units.vocabulary() {
         Some(vocabulary) => vocabulary.renumber(words)?,
         None => Vocabulary::spell(units.tokenizer(), words)?,
     };
-    if !problems.is_empty() {
-        warn(&problems);
-    }
+    left_out.report(&problems, warn)?;
     Ok(vocabulary)
-}
-
-fn is_spelled(vocabulary: &Vocabulary, word: &str) -> bool {
-    vocabulary.words().id(word).is_some_and(|id| vocabulary.spellings(id).len() > 0)
-}
-
-fn list<'a>(what: &str, mut words: impl Iterator<Item = &'a str>) -> Option<String> {
-    let examples: Vec<_> = words.by_ref().take(EXAMPLES).map(|w| Excerpt(w).to_string()).collect();
-    let more = match words.count() {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    (!examples.is_empty()).then(|| format!("{what}: {}{more}", examples.join(", ")))
 }

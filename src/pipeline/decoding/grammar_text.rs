@@ -1,5 +1,6 @@
 //! Word grammars in OpenFst's text, which does not say what its columns are.
 
+use std::borrow::Cow;
 use std::io::Cursor;
 use std::path::Path;
 
@@ -9,6 +10,7 @@ use crate::error::InFile;
 use crate::formats::{Format, GraphFormat, Numbering, Symbols};
 use crate::{
     Error, Grammar, GrammarError, Input, Label, LineReader, Place, Result, SymbolTable, TextError,
+    Tokenizer,
 };
 
 /// Reads a grammar in OpenFst's text, with one label on each arc or the same label twice.
@@ -16,66 +18,108 @@ use crate::{
 /// Labels are words, which `words` must list if it is given. If all labels are numbers and most
 /// are not words of the table, they are its ids, as in the `G.fst.txt` of kaldilm.
 pub fn read_grammar(path: impl AsRef<Path>, words: Option<&SymbolTable>) -> Result<Grammar> {
-    let path = path.as_ref();
-    // Standard input can be read only once. Empty lines stay, for the numbers in messages.
-    let (mut lines, mut text, mut last) = (LineReader::open(path)?, String::new(), 1);
-    while let Some(line) = lines.next_line()? {
-        text.extend((last..line.number).map(|_| '\n'));
-        text.push_str(line.text);
-        last = line.number;
-    }
-    if text.is_empty() {
-        return Err(TextError::Empty("grammar")).in_file(path);
-    }
-    let arcs = || {
-        let rows = text.lines().map(|line| line.split_whitespace().skip(2).collect::<Vec<_>>());
-        (1..).zip(rows).filter(|(_, fields)| !fields.is_empty())
-    };
+    let text = GrammarText { words, allows_ids: true, tokenizer: None };
+    Ok(text.read(LineReader::open(path)?)?.0)
+}
 
-    // Two fields are two labels or a label and a weight. Any line that is not in doubt decides.
-    let is_acceptor = arcs().find_map(|(_, fields)| match fields[..] {
-        [_] => Some(true),
-        [first, last] if first == last => last.parse::<Label>().is_err().then_some(false),
-        [_, last] if last.parse::<f32>().is_err() => Some(false),
-        [_, last] if last.parse::<Label>().is_err() => Some(true),
-        [first, _] if first.parse::<Label>().is_err() => Some(true),
-        [_, _] => None,
-        _ => Some(false),
-    });
-    let columns = if is_acceptor == Some(true) { 1 } else { 2 };
-    let labels = || arcs().flat_map(|(_, fields)| fields.into_iter().take(columns));
-    let are_ids = words.is_some_and(|words| {
-        let distinct: HashSet<&str> = labels().collect();
-        distinct.iter().all(|label| label.parse::<Label>().is_ok())
-            && 2 * distinct.iter().filter_map(|label| words.id(label)).count() < distinct.len()
-    });
-    let table = match words {
-        Some(words) if are_ids => words.clone(),
-        Some(words) => SymbolTable::of_words(words.iter().map(|(word, _)| word))?,
-        None => SymbolTable::of_words(labels())?,
-    };
+/// How the labels of a grammar name words.
+pub(super) struct GrammarText<'a> {
+    pub(super) words: Option<&'a SymbolTable>,
+    /// Whether the grammar's author can have known the ids of `words`.
+    pub(super) allows_ids: bool,
+    /// It prepares words for lookup.
+    pub(super) tokenizer: Option<&'a Tokenizer>,
+}
 
-    for (number, fields) in arcs() {
-        let at_line = |cause| Error::at(Place::Line(path.into(), number), cause);
-        let word = |label: &str| {
-            let id = if are_ids { label.parse().ok() } else { table.id(label) };
-            match id.and_then(|id| table.symbol(id)) {
-                _ if id == Some(0) => Ok(None),
-                Some(word) => Ok((!Grammar::is_marker(word)).then_some(word)),
-                None => Err(GrammarError::UnknownWord(label.into())),
-            }
-        };
-        let input = word(fields[0]).map_err(at_line)?;
-        if let Some(output) = fields.get(1).filter(|_| columns == 2)
-            && word(output).map_err(at_line)? != input
-        {
-            return Err(at_line(GrammarError::NotAcceptor));
+impl GrammarText<'_> {
+    /// Gives the grammar, and whether its labels were taken for ids.
+    pub(super) fn read(&self, mut lines: LineReader) -> Result<(Grammar, bool)> {
+        let (path, words) = (&*lines.input().path().clone(), self.words);
+        // Standard input can be read only once. Empty lines stay, for the numbers in messages.
+        let (mut text, mut last) = (String::new(), 1);
+        while let Some(line) = lines.next_line()? {
+            text.extend((last..line.number).map(|_| '\n'));
+            text.push_str(line.text);
+            last = line.number;
         }
+        if text.is_empty() {
+            return Err(TextError::Empty("grammar")).in_file(path);
+        }
+        let arcs = || {
+            let rows = text.lines().map(|line| line.split_whitespace().skip(2).collect::<Vec<_>>());
+            (1..).zip(rows).filter(|(_, fields)| !fields.is_empty())
+        };
+
+        // Two fields are two labels or a label and a weight. Any line that is not in doubt decides.
+        let is_acceptor = arcs().find_map(|(_, fields)| match fields[..] {
+            [_] => Some(true),
+            [first, last] if first == last => last.parse::<Label>().is_err().then_some(false),
+            [_, last] if last.parse::<f32>().is_err() => Some(false),
+            [_, last] if last.parse::<Label>().is_err() => Some(true),
+            [first, _] if first.parse::<Label>().is_err() => Some(true),
+            [_, _] => None,
+            _ => Some(false),
+        });
+        let columns = if is_acceptor == Some(true) { 1 } else { 2 };
+        let labels = || arcs().flat_map(|(_, fields)| fields.into_iter().take(columns));
+        let look_like_ids = words.is_some_and(|words| {
+            let distinct: HashSet<&str> = labels().collect();
+            distinct.iter().all(|label| label.parse::<Label>().is_ok())
+                && 2 * distinct.iter().filter_map(|label| words.id(label)).count() < distinct.len()
+        });
+        let are_ids = look_like_ids && self.allows_ids;
+        let table = match words {
+            Some(words) if are_ids => words.clone(),
+            Some(words) => SymbolTable::of_words(words.iter().map(|(word, _)| word))?,
+            None => SymbolTable::of_words(labels())?,
+        };
+
+        for (number, fields) in arcs() {
+            let at_line = |cause| Error::at(Place::Line(path.into(), number), cause);
+            let word = |label: &str| {
+                let id = if are_ids { label.parse().ok() } else { table.id(&self.word(label)) };
+                match id.and_then(|id| table.symbol(id)) {
+                    _ if id == Some(0) => Ok(None),
+                    Some(word) => Ok((!Grammar::is_marker(word)).then_some(word)),
+                    None if look_like_ids && !are_ids => {
+                        Err(GrammarError::IdWithoutTable(label.into()))
+                    }
+                    None => Err(GrammarError::UnknownWord(label.into())),
+                }
+            };
+            let input = word(fields[0]).map_err(at_line)?;
+            if let Some(output) = fields.get(1).filter(|_| columns == 2)
+                && word(output).map_err(at_line)? != input
+            {
+                return Err(at_line(GrammarError::NotAcceptor));
+            }
+        }
+
+        if !are_ids && labels().any(|label| self.word(label) != label) {
+            text = self.with_words(&text, columns);
+        }
+        let symbols = Symbols::of_words(&table);
+        let numbering = if are_ids { Numbering::EpsilonZero } else { Numbering::Symbols(&symbols) };
+        let format = GraphFormat::new(Format::OpenFst).labels(numbering);
+        let format = if columns == 1 { format.acceptor() } else { format };
+        let fsa = format.read_from(Input::new(path, Cursor::new(text)))?;
+        Ok((Grammar::new(&fsa, table).in_file(path)?, are_ids))
     }
 
-    let symbols = Symbols::of_words(&table);
-    let numbering = if are_ids { Numbering::EpsilonZero } else { Numbering::Symbols(&symbols) };
-    let format = GraphFormat::new(Format::OpenFst).labels(numbering);
-    let format = if columns == 1 { format.acceptor() } else { format };
-    Grammar::new(&format.read_from(Input::new(path, Cursor::new(text)))?, table).in_file(path)
+    fn word<'a>(&self, label: &'a str) -> Cow<'a, str> {
+        let tokenizer = self.tokenizer.filter(|_| !Grammar::is_marker(label));
+        tokenizer.map_or(label.into(), |tokenizer| tokenizer.prepare(label))
+    }
+
+    /// `text` with each label as the table spells it.
+    fn with_words(&self, text: &str, columns: usize) -> String {
+        let rewrite = |line: &str| {
+            let mut fields: Vec<_> = line.split_whitespace().map(Cow::from).collect();
+            for label in fields.iter_mut().skip(2).take(columns) {
+                *label = self.word(label).into_owned().into();
+            }
+            fields.join(" ") + "\n"
+        };
+        text.lines().map(rewrite).collect()
+    }
 }

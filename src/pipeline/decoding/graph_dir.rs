@@ -8,7 +8,22 @@ use serde::{Deserialize, Serialize};
 use crate::error::InFile;
 use crate::formats::{Format, GraphFormat, Numbering};
 use crate::pipeline::OutputDir;
-use crate::{DecodeError, Decoder, Fsa, Input, Label, Result, SymbolTable, TextError, Vocabulary};
+use crate::{
+    DecodeError, Decoder, Fsa, GrammarError, Input, Label, Result, SymbolTable, TextError,
+    Vocabulary,
+};
+
+/// The files that mark a lang directory: ours, icefall's or Kaldi's.
+const LANG_FILES: [&str; 8] = [
+    "lexicon.txt",
+    "lexiconp.txt",
+    "L.fst.txt",
+    "L.fst",
+    "L.pt",
+    "L_disambig.fst.txt",
+    "L_disambig.fst",
+    "L_disambig.pt",
+];
 
 /// A graph from frames to words, with the names of the words.
 #[derive(Clone, Debug)]
@@ -40,13 +55,23 @@ struct Notes {
 }
 
 impl DecodingGraph {
-    /// Takes what [`hlg`](crate::hlg) built from `vocabulary`.
+    /// Takes what [`hlg`](crate::hlg) built from `vocabulary`. A mark such as `|` that ends every
+    /// pronunciation is taken for the word delimiter.
     pub fn new(fsa: Fsa, vocabulary: &Vocabulary) -> Self {
+        Self::with_delimiter(fsa, vocabulary, guess_delimiter(vocabulary))
+    }
+
+    pub(super) fn with_delimiter(
+        fsa: Fsa,
+        vocabulary: &Vocabulary,
+        delimiter: Option<Label>,
+    ) -> Self {
         let silence = vocabulary.silence().map(|silence| silence.token());
+        let delimiter = delimiter.filter(|_| delimiter != silence);
         let notes = Notes {
             classes: vocabulary.tokens().num_classes(),
             blank: vocabulary.blank(),
-            separators: silence.into_iter().chain(delimiter(vocabulary)).collect(),
+            separators: silence.into_iter().chain(delimiter).collect(),
             states: fsa.num_states(),
             arcs: fsa.num_arcs(),
             words_checksum: checksum(vocabulary.words()),
@@ -83,9 +108,16 @@ impl DecodingGraph {
         Ok(Self { fsa, words, words_path, notes: Some(notes) })
     }
 
-    /// Writes `HLG.fst`, `words.txt` and `HLG.json`, and commits the directory.
+    /// Writes `HLG.fst`, `words.txt` and `HLG.json`, and commits the directory. A `words.txt` that
+    /// lies beside a lexicon or L is never replaced, so it must be the graph's.
     pub fn write(&self, directory: OutputDir) -> Result<()> {
-        directory.write_with("words", "txt", |out| self.words.write(out))?;
+        let table = directory.path().join("words.txt");
+        let lang_file = LANG_FILES.into_iter().find(|name| directory.path().join(name).exists());
+        match lang_file.filter(|_| table.exists()) {
+            None => _ = directory.write_with("words", "txt", |out| self.words.write(out))?,
+            Some(_) if SymbolTable::read(&table).is_ok_and(|t| t.iter().eq(self.words.iter())) => {}
+            Some(name) => return Err(GrammarError::TableInUse(name)).in_file(table),
+        }
         directory.write_with("HLG", "fst", |out| format().write(&self.fsa, out))?;
         if let Some(notes) = &self.notes {
             directory.write_with("HLG", "json", |out| -> io::Result<()> {
@@ -125,7 +157,7 @@ fn format() -> GraphFormat<'static> {
 }
 
 /// The token that ends every word, if it is a mark such as `|` and not a letter or a phone.
-fn delimiter(vocabulary: &Vocabulary) -> Option<Label> {
+fn guess_delimiter(vocabulary: &Vocabulary) -> Option<Label> {
     let spellings = vocabulary.words().iter().flat_map(|(_, id)| vocabulary.spellings(id));
     let mut endings = spellings.filter_map(|spelling| spelling.tokens[1..].last().copied());
     let token = endings.next()?;

@@ -3,6 +3,7 @@
 mod build;
 mod grammar_text;
 mod graph_dir;
+mod left_out;
 mod recognizer;
 mod references;
 

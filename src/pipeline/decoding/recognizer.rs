@@ -1,5 +1,6 @@
 //! From scores to text.
 
+use std::fmt::Display;
 use std::io::Write;
 use std::ops::Range;
 
@@ -10,12 +11,14 @@ use super::DecodingGraph;
 use crate::corpus::{Matrices, MatrixEntry};
 use crate::pipeline::PipelineError;
 use crate::{
-    DecodeError, DecodeOptions, Decoder, Emissions, Float, Hypothesis, Label, Result, SymbolTable,
-    TextError, decode, decode_greedy,
+    DecodeError, DecodeOptions, Decoder, Emissions, Excerpt, Float, Hypothesis, Label, Result,
+    SymbolTable, TextError, decode, decode_greedy,
 };
 
 /// Enough that threads seldom wait for the longest utterance of a batch.
 const UTTERANCES_PER_THREAD: usize = 32;
+/// Rounding lifts no log-probability above this.
+const HIGHEST_SCORE: f32 = 0.01;
 /// How SentencePiece starts a word.
 const WORD_START: char = '▁';
 
@@ -58,6 +61,7 @@ pub struct RecognizedWord {
 impl Recognizer {
     /// Searches `graph`.
     pub fn new(graph: &DecodingGraph, options: DecodeOptions) -> Result<Self> {
+        options.check()?;
         let method = Method::Search(graph.decoder()?.into(), options);
         Ok(Self { method, names: graph.words().clone() })
     }
@@ -90,10 +94,16 @@ impl Recognizer {
             Method::Search(decoder, options) => decode(decoder, emissions, options)?,
             Method::Greedy { blank, .. } => {
                 let ([_, _, found], expected) = (emissions.shape(), self.names.num_classes());
-                if found != expected {
+                if found < expected {
                     return Err(DecodeError::WrongClasses { found, expected }.into());
                 }
-                decode_greedy(emissions, *blank)?
+                // Models pad their output. The table's `#0` and the like are no classes either.
+                let hypotheses = decode_greedy(emissions, *blank)?;
+                let mut tokens = hypotheses.iter().flat_map(|hypothesis| &hypothesis.words);
+                if let Some(token) = tokens.find(|token| token.id as usize >= expected) {
+                    return Err(DecodeError::UnknownClass(token.id).into());
+                }
+                hypotheses
             }
         };
         hypotheses.iter().map(|hypothesis| self.spell(hypothesis)).collect()
@@ -103,19 +113,42 @@ impl Recognizer {
     pub fn for_each(
         &self,
         matrices: &Matrices,
+        take: impl FnMut(&MatrixEntry, Recognition) -> Result<()>,
+    ) -> Result<()> {
+        self.for_each_checked(matrices, |_| (), take)
+    }
+
+    /// As [`for_each`](Self::for_each), but tells `warn` of the first matrix that cannot hold
+    /// log-probabilities.
+    pub fn for_each_checked(
+        &self,
+        matrices: &Matrices,
+        warn: impl FnOnce(&dyn Display),
         mut take: impl FnMut(&MatrixEntry, Recognition) -> Result<()>,
     ) -> Result<()> {
-        let recognize = |entry: &MatrixEntry| {
+        let recognize = |entry: &MatrixEntry| -> Result<_> {
             let scores = entry.read::<f32>()?;
             let found = Emissions::new(scores.data(), [1, scores.rows(), scores.cols()])
                 .and_then(|emissions| self.recognize(&emissions));
-            found.map_err(|error| error.map_place(|_| entry.place()))
+            // Without an early exit, this is vectorised.
+            let too_high = scores.data().iter().fold(false, |any, &s| any | (s > HIGHEST_SCORE));
+            Ok((found.map_err(|error| error.map_place(|_| entry.place()))?, too_high))
         };
+        let mut warn = Some(warn);
         for batch in matrices.entries().chunks(UTTERANCES_PER_THREAD * rayon::current_num_threads())
         {
             let results: Vec<_> = batch.par_iter().with_max_len(1).map(recognize).collect();
-            for (entry, found) in batch.iter().zip(results) {
-                found?.into_iter().try_for_each(|found| take(entry, found))?;
+            for (entry, result) in batch.iter().zip(results) {
+                let (found, too_high) = result?;
+                if let Some(warn) = warn.take_if(|_| too_high) {
+                    warn(&format_args!(
+                        "{}: {} has scores above 0, so they are not log-probabilities; take the \
+                         log of probabilities, or the log-softmax of logits",
+                        entry.place(),
+                        Excerpt(entry.key())
+                    ));
+                }
+                found.into_iter().try_for_each(|found| take(entry, found))?;
             }
         }
         Ok(())

@@ -2,17 +2,18 @@
 
 use std::path::Path;
 
-use foldhash::fast::RandomState;
-use indexmap::IndexMap;
+use foldhash::HashMap;
 
 use super::Recognition;
-use crate::corpus::{Matrices, ReadOptions, Transcripts};
+use crate::corpus::{Matrices, ReadOptions, TranscriptIndex, Transcripts};
 use crate::error::InFile;
-use crate::{DecodeError, Excerpt, Result, WordErrors};
+use crate::{Excerpt, Result, TextError, WordErrors};
 
 /// The transcripts of the utterances that are decoded, and the errors so far.
 pub struct References {
-    texts: IndexMap<String, String, RandomState>,
+    index: TranscriptIndex,
+    /// In the index, by the key of the scores.
+    positions: HashMap<String, usize>,
     errors: WordErrors,
     warnings: Vec<String>,
 }
@@ -24,51 +25,37 @@ impl References {
         matrices: &Matrices,
         options: &ReadOptions,
     ) -> Result<Self> {
-        let transcripts = Transcripts::open(&path, options)?;
-        let texts = transcripts.map(|read| read.map(|t| (t.key().into(), t.text().into())));
-        let texts = texts.collect::<Result<_>>()?;
-        let mut references = Self { texts, errors: WordErrors::default(), warnings: Vec::new() };
-
-        let mut used = vec![false; references.texts.len()];
-        let mut lacking = Vec::new();
-        for key in matrices.entries().iter().map(|entry| entry.key()) {
-            match references.position(key) {
-                Some(position) => used[position] = true,
-                None => lacking.push(key),
+        let mut source = Transcripts::open(&path, options)?;
+        let mut index = TranscriptIndex::read(&mut source, &mut |_, error| Err(error), |_| {})?;
+        let (mut positions, mut lacking) = (HashMap::default(), Vec::new());
+        for entry in matrices.entries() {
+            match index.join(entry)? {
+                Some(position) => _ = positions.insert(entry.key().into(), position),
+                None => lacking.push(entry.key()),
             }
         }
-        let unused = references.texts.keys().zip(&used).filter(|(_, used)| !**used);
-        let unused: Vec<&str> = unused.map(|(key, _)| key.as_str()).collect();
-        if let (false, [key, ..], [reference, ..]) = (used.contains(&true), &*lacking, &*unused) {
-            let (key, reference) = (key.to_string(), reference.to_string());
-            return Err(DecodeError::NoReference { key, reference }).in_file(path);
+        if positions.is_empty() {
+            return match index.explain_mismatch(matrices.entries()) {
+                Some(cause) => Err(cause).in_file(path),
+                None => Err(TextError::Empty("transcripts of these scores")).in_file(path),
+            };
         }
-        for (keys, what) in [(lacking, "have no reference"), (unused, "have no scores")] {
-            if let Some(first) = keys.first() {
-                references.warnings.push(format!(
-                    "the word error rate leaves out {} utterances that {what}, first {}",
-                    keys.len(),
-                    Excerpt(first)
-                ));
-            }
-        }
-        Ok(references)
+        let unused: Vec<&str> = index.unused().map(|transcript| transcript.key()).collect();
+        let warnings =
+            [source.warning(), left_out(&lacking, "reference"), left_out(&unused, "scores")];
+        let warnings = warnings.into_iter().flatten().collect();
+        Ok(Self { index, positions, errors: WordErrors::default(), warnings })
     }
 
-    /// A transcript whose key has no directory serves any directory.
-    fn position(&self, key: &str) -> Option<usize> {
-        self.texts.get_index_of(key).or_else(|| self.texts.get_index_of(key.rsplit_once('/')?.1))
-    }
-
-    /// What is on one side only.
+    /// What is on one side only, or may have been misread.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
     /// Counts the errors of one utterance, if it has a reference.
     pub fn add(&mut self, key: &str, found: &Recognition) {
-        if let Some(position) = self.position(key) {
-            let reference: Vec<&str> = self.texts[position].split_whitespace().collect();
+        if let Some(&position) = self.positions.get(key) {
+            let reference: Vec<&str> = self.index[position].text().split_whitespace().collect();
             let found: Vec<&str> = found.words.iter().map(|word| word.word.as_str()).collect();
             self.errors += WordErrors::between(&reference, &found);
         }
@@ -78,4 +65,13 @@ impl References {
     pub fn errors(&self) -> WordErrors {
         self.errors
     }
+}
+
+fn left_out(keys: &[&str], missing: &str) -> Option<String> {
+    let first = Excerpt(keys.first()?);
+    let which = match keys.len() {
+        1 => format!("{first}, which has no {missing}"),
+        count => format!("{count} utterances that have no {missing}, first {first}"),
+    };
+    Some(format!("the word error rate leaves out {which}"))
 }

@@ -31,10 +31,4 @@ pub enum DecodeError {
     BadBeam(f32),
     #[error("at least one state must be allowed to stay active")]
     NoActiveStates,
-    #[error(
-        "no utterance has a reference: the scores have {}, and the references have {}",
-        Excerpt(key),
-        Excerpt(reference)
-    )]
-    NoReference { key: String, reference: String },
 }

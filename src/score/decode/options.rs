@@ -13,6 +13,7 @@ const MAX_ACTIVE: usize = 10_000;
 pub struct DecodeOptions {
     /// Drop paths that fall this far behind the best
     #[cfg_attr(feature = "cli", arg(long, value_name = "COST", default_value_t = BEAM))]
+    #[cfg_attr(feature = "cli", arg(allow_negative_numbers = true, value_parser = parse(Self::beam)))]
     pub(super) beam: f32,
 
     /// Widen the beam to keep this many states
@@ -21,6 +22,7 @@ pub struct DecodeOptions {
 
     /// Narrow the beam to keep this many states; it overrides --min-active
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = MAX_ACTIVE))]
+    #[cfg_attr(feature = "cli", arg(value_parser = parse(Self::max_active)))]
     pub(super) max_active: usize,
 
     #[cfg_attr(feature = "cli", arg(skip))]
@@ -56,11 +58,22 @@ impl DecodeOptions {
         Self { prefer_complete, ..self }
     }
 
-    pub(super) fn check(&self) -> Result<(), DecodeError> {
+    pub(crate) fn check(&self) -> Result<(), DecodeError> {
         match (self.beam > 0.0, self.max_active) {
             (false, _) => Err(DecodeError::BadBeam(self.beam)),
             (_, 0) => Err(DecodeError::NoActiveStates),
             _ => Ok(()),
         }
     }
+}
+
+/// Reads the value of the option that `set` sets, so that a bad one is a usage error.
+#[cfg(feature = "cli")]
+fn parse<T>(set: fn(DecodeOptions, T) -> DecodeOptions) -> impl clap::builder::TypedValueParser
+where
+    T: std::str::FromStr<Err: std::error::Error + Send + Sync> + Copy + Send + Sync + 'static,
+{
+    use clap::builder::TypedValueParser;
+    str::parse::<T>
+        .try_map(move |value| set(DecodeOptions::default(), value).check().map(|()| value))
 }

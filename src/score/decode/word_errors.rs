@@ -62,9 +62,10 @@ impl fmt::Display for WordErrors {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { words, insertions, deletions, substitutions } = self;
         let (percent, errors) = (100.0 * self.rate(), self.errors());
+        let percent = if percent.is_finite() { format!("{percent:.2}") } else { "n/a".into() };
         write!(
             f,
-            "%WER {percent:.2} [ {errors} / {words}, {insertions} ins, {deletions} del, \
+            "%WER {percent} [ {errors} / {words}, {insertions} ins, {deletions} del, \
              {substitutions} sub ]"
         )
     }

@@ -8,10 +8,10 @@ use std::num::NonZeroUsize;
 use std::path::Path;
 
 use ctcgraph_lexicon::{Line, LineReader};
-use encoding_rs::UTF_8;
+use encoding_rs::{Encoding, UTF_8};
 
 pub use dropped::{DropCause, Dropped};
-use model::Model;
+use model::{LookUp, Model};
 
 use super::{Grammar, GrammarError};
 use crate::error::InFile;
@@ -25,6 +25,7 @@ const LINES_PER_REPORT: u64 = 1 << 16;
 pub struct ArpaOptions {
     max_order: Option<NonZeroUsize>,
     words: Option<SymbolTable>,
+    encoding: Option<&'static Encoding>,
 }
 
 impl ArpaOptions {
@@ -38,6 +39,19 @@ impl ArpaOptions {
     pub fn words(self, words: SymbolTable) -> Self {
         Self { words: Some(words), ..self }
     }
+
+    /// Sets the encoding, which is UTF-8 by default.
+    pub fn encoding(self, encoding: &'static Encoding) -> Self {
+        Self { encoding: Some(encoding), ..self }
+    }
+}
+
+/// G, and what was amiss in its file.
+pub(crate) struct Arpa {
+    pub(crate) grammar: Grammar,
+    pub(crate) dropped: Vec<Dropped>,
+    /// The first line whose probability is above 1, and the number of such lines.
+    pub(crate) improbable: Option<(Place, u64)>,
 }
 
 impl Grammar {
@@ -58,15 +72,30 @@ impl Grammar {
     pub fn read_arpa_from(
         input: Input,
         options: &ArpaOptions,
-        mut progress: impl FnMut(f64),
+        progress: impl FnMut(f64),
     ) -> Result<(Self, Vec<Dropped>)> {
+        let mut look_up = |word: &str| Ok(options.words.as_ref().and_then(|words| words.id(word)));
+        let Arpa { grammar, dropped, .. } = Arpa::read(input, options, &mut look_up, progress)?;
+        Ok((grammar, dropped))
+    }
+}
+
+impl Arpa {
+    /// If `options` have a table, `look_up` is asked once for each word's id in it.
+    pub(crate) fn read(
+        input: Input,
+        options: &ArpaOptions,
+        look_up: LookUp<'_>,
+        mut progress: impl FnMut(f64),
+    ) -> Result<Self> {
         let path = input.path().clone();
-        let mut file = Reader { lines: LineReader::new(input, UTF_8), last_line: 0 };
+        let lines = LineReader::new(input, options.encoding.unwrap_or(UTF_8));
+        let mut file = Reader { lines, last_line: 0 };
         let counts = file.header()?;
         let total: f64 = counts.iter().map(|&count| count as f64).sum();
         let max_order = options.max_order.map_or(usize::MAX, NonZeroUsize::get);
-        let mut model = Model::new(counts.len(), options.words.clone());
-        let mut done = 0_u64;
+        let mut model = Model::new(counts.len(), options.words.clone(), look_up);
+        let (mut done, mut improbable) = (0_u64, None);
         for (order, &announced) in (1..).zip(&counts) {
             let found = file.section(order, announced, |line| {
                 done += 1;
@@ -76,10 +105,11 @@ impl Grammar {
                 if order > max_order {
                     return Ok(());
                 }
-                model.push(
-                    &Ngram::parse(line.text, order).ok_or_else(|| bad_ngram(line, order))?,
-                    line,
-                )
+                let ngram = Ngram::parse(line.text, order).ok_or_else(|| bad_ngram(line, order))?;
+                if ngram.score > 0.0 {
+                    improbable.get_or_insert_with(|| (line.place(), 0)).1 += 1;
+                }
+                model.push(&ngram, line)
             })?;
             if found != announced {
                 let cause = GrammarError::WrongCount { order, announced, found };
@@ -91,7 +121,8 @@ impl Grammar {
         if let Some(line) = file.lines.next_line()? {
             return Err(line.unexpected("nothing after \\end\\").into());
         }
-        model.finish().in_file(path)
+        let (grammar, dropped) = model.finish().in_file(path)?;
+        Ok(Self { grammar, dropped, improbable })
     }
 }
 

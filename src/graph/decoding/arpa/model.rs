@@ -16,6 +16,10 @@ const EMPTY: StateId = 1;
 /// Beside the ids of words, which are smaller.
 const SENTENCE_START: Label = Label::MAX - 1;
 const SENTENCE_END: Label = Label::MAX - 2;
+const UNKNOWN: Label = Label::MAX - 3;
+
+/// Gives a word of the model its id in a table, if it is to be kept.
+pub(crate) type LookUp<'a> = &'a mut dyn FnMut(&str) -> Result<Option<Label>>;
 
 /// An n-gram as an arc. It is smaller than an [`Arc`] with its source.
 #[derive(Clone, Copy)]
@@ -26,10 +30,11 @@ struct Step {
     score: f32,
 }
 
-pub(super) struct Model {
+pub(super) struct Model<'a> {
     top_order: usize,
     given_words: Option<SymbolTable>,
-    /// The model's own words, or those of the given table.
+    look_up: LookUp<'a>,
+    /// The words that have been met.
     ids: HashMap<Box<str>, Label>,
     /// The state of each history, by that of all its words but the last, and that word.
     histories: HashMap<(StateId, Label), StateId>,
@@ -47,15 +52,18 @@ pub(super) struct Model {
     dropped: Vec<Dropped>,
 }
 
-impl Model {
-    pub(super) fn new(top_order: usize, given_words: Option<SymbolTable>) -> Self {
-        let words = given_words.iter().flat_map(SymbolTable::iter);
-        let words = words.filter(|&(word, id)| id != 0 && !Grammar::is_marker(word));
-        let words = words.chain([("<s>", SENTENCE_START), ("</s>", SENTENCE_END)]);
+impl<'a> Model<'a> {
+    pub(super) fn new(
+        top_order: usize,
+        given_words: Option<SymbolTable>,
+        look_up: LookUp<'a>,
+    ) -> Self {
+        let markers = [("<s>", SENTENCE_START), ("</s>", SENTENCE_END)];
         Self {
             top_order,
-            ids: words.map(|(word, id)| (word.into(), id)).collect(),
+            ids: markers.into_iter().map(|(word, id)| (word.into(), id)).collect(),
             given_words,
+            look_up,
             histories: HashMap::default(),
             backoffs: vec![(EMPTY, 0.0), (EMPTY, NOT_FINAL)],
             final_scores: vec![NOT_FINAL; 2],
@@ -95,19 +103,21 @@ impl Model {
 
     fn id(&mut self, word: &str) -> Result<Option<Label>> {
         if let Some(&id) = self.ids.get(word) {
-            return Ok(Some(id));
+            return Ok((id != UNKNOWN).then_some(id));
         }
         if Grammar::is_marker(word) {
             return Err(TextError::Reserved { role: "a word", symbol: word.into() }.into());
         }
-        if self.given_words.is_some() {
+        let id = match self.given_words {
+            Some(_) => (self.look_up)(word)?.filter(|&id| id != 0),
+            // Two entries are not words, and ids start at 1.
+            None => Some(self.ids.len() as Label - 1),
+        };
+        if id.is_none() {
             self.unknown_word.get_or_insert_with(|| word.into());
-            return Ok(None);
         }
-        // Two entries are not words, and ids start at 1.
-        let id = self.ids.len() as Label - 1;
-        self.ids.insert(word.into(), id);
-        Ok(Some(id))
+        self.ids.insert(word.into(), id.unwrap_or(UNKNOWN));
+        Ok(id)
     }
 
     fn find_history(&mut self, words: &str) -> Result<Result<StateId, DropCause>> {

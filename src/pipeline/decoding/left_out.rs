@@ -1,0 +1,100 @@
+//! The words that a decoding graph lacks. Each is reported once, or is an error.
+
+use std::fmt::Display;
+
+use foldhash::HashSet;
+
+use crate::{
+    Excerpt, Grammar, GrammarError, OnOov, Result, TextError, Vocabulary, WordFault, WordProblems,
+};
+
+const EXAMPLES: usize = 5;
+
+pub(super) struct LeftOut {
+    on_oov: OnOov,
+    reported: HashSet<String>,
+}
+
+impl LeftOut {
+    pub(super) fn new(on_oov: OnOov) -> Self {
+        Self { on_oov, reported: HashSet::default() }
+    }
+
+    /// Reports the words that were lost in making a vocabulary.
+    pub(super) fn report(
+        &mut self,
+        problems: &WordProblems,
+        warn: &mut impl FnMut(&dyn Display),
+    ) -> Result<()> {
+        for problem in problems.iter() {
+            let word = problem.word.clone();
+            match &problem.fault {
+                WordFault::Unlisted => {}
+                WordFault::Unspellable(unit) if self.on_oov == OnOov::Error => {
+                    let (unit, reason) = (unit.clone(), "and --on-oov is error");
+                    return Err(TextError::UnknownUnit { unit, word, reason }.into());
+                }
+                _ => self.allow(&word)?,
+            }
+            self.reported.insert(word);
+        }
+        if !problems.is_empty() {
+            warn(problems);
+        }
+        Ok(())
+    }
+
+    /// Whether a word of the model may be left out.
+    pub(super) fn allow(&self, word: &str) -> Result<()> {
+        match self.on_oov {
+            OnOov::Error if !is_stand_in(word) => Err(GrammarError::OovWord(word.into()).into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn is_reported(&self, word: &str) -> bool {
+        self.reported.contains(word)
+    }
+
+    /// Warnings of the other words that only one side has. With no model, `grammar` has all the
+    /// table's words.
+    pub(super) fn warnings(
+        &self,
+        vocabulary: &Vocabulary,
+        grammar: &Grammar,
+        has_model: bool,
+    ) -> Result<Vec<String>> {
+        let is_news = |word| !self.is_reported(word) && (has_model || !is_stand_in(word));
+        let unspelled: Vec<_> = grammar
+            .used_words()
+            .filter(|&word| !is_spelled(vocabulary, word) && is_news(word))
+            .collect();
+        unspelled.iter().try_for_each(|word| self.allow(word))?;
+        let used: HashSet<&str> = grammar.used_words().collect();
+        let unused = vocabulary.words().iter().map(|(word, _)| word);
+        let unused = unused.filter(|word| !used.contains(word) && is_spelled(vocabulary, word));
+        let warnings = [
+            list("words left out for want of a pronunciation", unspelled.into_iter()),
+            list("words left out because the language model lacks them", unused),
+        ];
+        Ok(warnings.into_iter().flatten().collect())
+    }
+}
+
+pub(super) fn is_spelled(vocabulary: &Vocabulary, word: &str) -> bool {
+    vocabulary.words().id(word).is_some_and(|id| vocabulary.spellings(id).len() > 0)
+}
+
+/// Toolkits add these to models and word tables unasked.
+fn is_stand_in(word: &str) -> bool {
+    matches!(word, "<unk>" | "<UNK>" | "!SIL" | "<SPOKEN_NOISE>")
+}
+
+fn list<'a>(what: &str, mut words: impl Iterator<Item = &'a str>) -> Option<String> {
+    let examples: Vec<_> = words.by_ref().take(EXAMPLES).map(|w| Excerpt(w).to_string()).collect();
+    let more = match words.count() {
+        0 => String::new(),
+        count => format!(" and {count} more"),
+    };
+    (!examples.is_empty()).then(|| format!("{what}: {}{more}", examples.join(", ")))
+}

@@ -14,6 +14,8 @@ fn a_graph_is_never_empty_or_half_written() {
     fails("--arpa cut.arpa", &["cut.arpa:8", "truncated"]);
     fails("--arpa lm.arpa --lm-scale 3e38", &["not a finite number"]);
     dir.ctcgraph("hlg --tokens tokens.txt -o graph").fails(&["there are no words"]);
+    dir.ctcgraph("hlg --tokens tokens.txt --arpa lm.arpa -o graph")
+        .fails(&["lm.arpa: no sentence of the model can be spelled"]);
 
     for (grammar, message) in [
         ("0 1 A\n\n1 2 C\n2\n", "g.txt:3: `C` is not in the lexicon"),

@@ -39,11 +39,12 @@ impl<'a> Spellings<'a> {
             }
         }
         if all.is_empty() {
-            let [model, lexicon] = [words, vocabulary.words()].map(|table| {
-                let mut words = table.iter().map(|(word, _)| word);
-                words.find(|word| !Grammar::is_marker(word)).unwrap_or_default().into()
+            let model = words.iter().map(|(word, _)| word).find(|word| !Grammar::is_marker(word));
+            let lexicon = vocabulary.iter().find_map(|(id, _)| vocabulary.words().symbol(id));
+            let cause = model.zip(lexicon).map_or(GrammarError::NoSentence, |(model, lexicon)| {
+                GrammarError::NoSharedWord { model: model.into(), lexicon: lexicon.into() }
             });
-            return Err(GrammarError::NoSharedWord { model, lexicon }.into());
+            return Err(cause.into());
         }
         all.sort_unstable_by(|(a, a_word, _), (b, b_word, _)| {
             (a.tokens, a_word).cmp(&(b.tokens, b_word)).then(b.score.total_cmp(&a.score))

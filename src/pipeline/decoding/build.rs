@@ -173,7 +173,9 @@ impl HlgRecipe {
             options = options.max_order(order);
         }
         if let Some(vocabulary) = vocabulary {
-            options = options.words(vocabulary.words().clone());
+            let spelled =
+                vocabulary.words().iter().filter(|&(word, _)| is_spelled(vocabulary, word));
+            options = options.words(SymbolTable::from_pairs(spelled)?);
         }
         let mut all_reported = true;
         let mut look_up = |word: &str| {

@@ -84,6 +84,8 @@ pub enum CorpusError {
     KeyNeedsJson(String),
     #[error("the times {start} and {end} do not run forward from 0")]
     BadTimes { start: f64, end: f64 },
+    #[error("the labels end at {0}, which looks like seconds; times are in units of 100 ns")]
+    Seconds(f64),
     #[error("this line starts at frame {start}, but the frames before it end at {expected}")]
     NotContiguous { start: usize, expected: usize },
     #[error("{} is not in the state list", Excerpt(.0))]

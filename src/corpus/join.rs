@@ -63,7 +63,7 @@ impl TranscriptIndex {
         let Some(position) = found else { return Ok(None) };
         let transcript = &self.transcripts[position];
         let first = self.joined_to[position].get_or_insert_with(|| key.into());
-        if **first != *key && !transcript.scope.any_directory && !transcript.scope.wildcards {
+        if **first != *key && !transcript.scope.is_shared() {
             let (first, second) = (first.to_string(), key.into());
             let cause = CorpusError::AmbiguousKey { first, second, transcript: transcript.place() };
             return Err(Error::at(entry.place(), cause));

@@ -44,6 +44,11 @@ pub(super) fn last_component(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, last)| last)
 }
 
+/// The name of a file without the `.gz` that packing gave it.
+pub(super) fn unpacked_name(name: &str) -> &str {
+    name.strip_suffix(".gz").unwrap_or(name)
+}
+
 /// `a/b/c`, `b/c` and `c`.
 pub(super) fn without_directories(key: &str) -> impl Iterator<Item = &str> {
     std::iter::successors(Some(key), |rest| Some(rest.split_once('/')?.1))
@@ -78,6 +83,11 @@ pub(super) struct Scope {
 }
 
 impl Scope {
+    /// Whether it is meant to serve several script entries.
+    pub(super) fn is_shared(self) -> bool {
+        self.any_directory || self.wildcards
+    }
+
     pub(super) fn matches(self, pattern: &WildMatch, key: &str) -> bool {
         match self.any_directory {
             true => without_directories(key).any(|rest| pattern.matches(rest)),
@@ -113,6 +123,11 @@ impl KeyTable {
     /// The position of exactly `key`.
     pub(super) fn position(&self, key: &str) -> Option<usize> {
         self.keys.get_index_of(key)
+    }
+
+    /// Whether `key`, which is listed, is meant to serve several script entries.
+    pub(super) fn is_shared(&self, key: &str) -> bool {
+        self.keys.get(key).is_some_and(|scope| scope.is_shared())
     }
 
     /// The position of the key or pattern that answers for the script key `key`.

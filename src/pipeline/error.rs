@@ -19,8 +19,6 @@ pub enum PipelineError {
     SeveralMatrices(usize),
     #[error("the corpus has problems: {0}")]
     Problems(String),
-    #[error("the key {} has white space, which this output cannot hold; use --json", Excerpt(.0))]
-    KeyWithSpace(String),
     #[error("two results would get this file, as the file system does not tell their names apart")]
     FileNameTaken,
     #[error("{} has the token {label}, but its scores have {classes} classes", Excerpt(key))]

@@ -6,7 +6,7 @@ use std::path::Path;
 use super::PipelineError;
 use super::training::rows::{Row, join, point_at, skip};
 pub use super::training::summary::{SkipReason, Skipped, Summary};
-use crate::corpus::{Matrices, ReadOptions, Transcript, TranscriptIndex, Transcripts};
+use crate::corpus::{CorpusError, Matrices, ReadOptions, Transcript, TranscriptIndex, Transcripts};
 use crate::{Error, GraphCompiler, Place, Result, TextError, TokenIds};
 
 /// Enough to keep threads or a GPU busy, while the graphs of a batch stay within a few megabytes.
@@ -234,7 +234,7 @@ impl TargetBatch {
             if json {
                 write!(text, "{}", serde_json::json!({"key": key, "ids": ids}))?;
             } else if key.contains(char::is_whitespace) {
-                return Err(PipelineError::KeyWithSpace(key.clone()).into());
+                return Err(CorpusError::KeyNeedsJson(key.clone()).into());
             } else {
                 text.extend_from_slice(key.as_bytes());
                 for &id in ids {

@@ -228,3 +228,19 @@ fn targets_over_matrices_keep_the_order_of_the_transcripts() {
         ("a d/b".into(), vec![0, 1], 0, 1)
     );
 }
+
+#[test]
+fn a_position_outlives_a_move_of_the_corpus_but_not_a_new_order() {
+    let (dir, options) = (files(&[5; 6]), CorpusOptions::default().max_frames(10));
+    let position = open(&dir, &options).unwrap().epoch(0, 0, 1).unwrap().position(1);
+    let script = dir.read("scp");
+    let resume = |lines: Vec<String>| {
+        dir.write("scp", lines.join("\n"));
+        open(&dir, &options).unwrap().resume(&position)
+    };
+    assert_eq!(
+        resume(script.lines().map(|line| format!("new/{line}")).collect()).unwrap().len(),
+        2
+    );
+    assert_fails(resume(script.lines().rev().map(Into::into).collect()), &["another corpus"]);
+}

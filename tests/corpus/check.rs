@@ -43,7 +43,11 @@ fn librivox_is_clean_with_any_of_its_transcripts() {
         ["text --subsampling 4", "words.mlf", "align_word.mlf", "align_state.mlf --level 3"]
     {
         let ran = check(format!("{transcripts} --scp @/librivox/chunk_dots.scp"));
-        assert_eq!(ran.clean(), "utterances: 5, frames: 2463, problems: 0\n");
+        let summary = match transcripts {
+            "align_word.mlf" => ran.warns(&["5 of 5 timed entries", "start at frame 10"]),
+            _ => ran.clean(),
+        };
+        assert_eq!(summary, "utterances: 5, frames: 2463, problems: 0\n");
     }
     assert_eq!(check("text --json".into()).clean(), "");
 }
@@ -184,4 +188,20 @@ fn when_no_key_joins_one_of_each_side_is_shown_with_a_remedy_that_helps() {
         dir.write("text", text);
         assert_finds(&dir, "text --scp scp", &[("x/b", "nothing-joins", remedy)]);
     }
+}
+
+#[test]
+fn one_fault_hides_no_other() {
+    let dir = scratch();
+    let mut damaged = htk_as(HtkFormat::new("USER_K".parse().unwrap()), &ramp(0, 9, 2));
+    damaged[70] ^= 1;
+    dir.write("sum.htk", damaged);
+    dir.write("scp", "a=sum.htk[0,9]\nb=sum.htk[0,3]\n");
+    dir.write("mlf", "#!MLF!#\n\"a.lab\"\nA\n.\n\"b.lab\"\n0 900000 A\n100000 400000 B\n.\n");
+    let expected = [
+        ("a", "bad-features", "checksum"),
+        ("a", "bad-features", "frames 0 to 9"),
+        ("b", "label-coverage", "end at frame 9, but the features have 4"),
+    ];
+    assert_finds(&dir, "mlf --scp scp", &expected);
 }

@@ -282,3 +282,43 @@ fn a_legacy_block_reads_through_its_prefix_and_list_of_mlfs() {
         CntkReader::open(&config, &options()).unwrap().sweep(0).map(Result::unwrap).collect();
     assert_eq!((frames.len(), places(&frames)), (100, (0..100).collect()));
 }
+
+#[test]
+fn a_reader_inherits_from_the_blocks_around_it_and_may_be_added_to() {
+    let text = "frameMode = false ; truncated = true ; randomize = 5
+        train = [ SGD = [ minibatchSize = 20 ] ; randomize = 900
+                  reader = [ readerType = HTKMLFReader ; f = [ scpFile = 'a.scp' ; dim = 3 ] ] ]
+        train = [ reader = [ randomizationSeed = 4 ; f = [ dim = 9 ] ] ]";
+    let config = ReaderConfig::read_cntk(Scratch::new().write("a.cntk", text), None, &[]).unwrap();
+    assert_eq!(
+        (config.frame_mode, config.truncation_length, config.randomization_window, config.seed),
+        (false, Some(20), Some(900), 4)
+    );
+    let [only] = &config.streams[..] else { panic!("{config:?}") };
+    assert_eq!((&only.scp_file, only.dim), (&Some("a.scp".into()), Some(9)));
+    assert_eq!(config.warnings(), [""; 0]);
+}
+
+#[test]
+fn an_error_loses_no_other_sequence_of_its_minibatch() {
+    let dir = corpus();
+    dir.write("mlf", dir.read("mlf").replace("u2.lab\"\n000000 100000 s1", "u2.lab\"\n0 100000 x"));
+    let mut sweep = open(&dir, &format!("randomize = false\n{STREAMS}")).unwrap().sweep(0);
+    assert_fails(sweep.next_minibatch(20), &["`x` is not in the state list"]);
+    assert!(places(&sweep.next_minibatch(20).unwrap()).into_iter().eq((0..10).chain(15..25)));
+}
+
+#[test]
+fn an_entry_that_is_listed_or_joined_twice_is_reported() {
+    let dir = corpus();
+    dir.write("more", "#!MLF!#\n\"d/u19.lab\"\n0 5 s0\n.\n");
+    let reader = open(&dir, &STREAMS.replace("'$/mlf'", "'$/mlf', '$/more'")).unwrap();
+    let [only] = reader.warnings() else { panic!("{:?}", reader.warnings()) };
+    assert!(only.contains("more:2: the key `d/u19` is repeated from"), "{only}");
+
+    dir.write("scp", "x/a=.../f.htk[0,4]\ny/a=.../f.htk[5,9]\n");
+    dir.write("mlf", "#!MLF!#\n\"a.lab\"\n0 5 s0\n.\n");
+    assert_fails(open(&dir, STREAMS), &["scp:2:", "`x/a` and `y/a` would both get", "mlf:2"]);
+    dir.write("mlf", "#!MLF!#\n\"*/a.lab\"\n0 5 s0\n.\n");
+    assert_eq!(open(&dir, STREAMS).unwrap().utterances().len(), 2);
+}

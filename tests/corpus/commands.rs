@@ -66,3 +66,18 @@ fn conversions_keep_keys_and_values() {
     dir.ctcgraph("feats scp -o half.ark").fails(&["scp:2:"]);
     assert!(!dir.path("half.ark").exists());
 }
+
+#[test]
+fn what_is_not_features_is_neither_read_nor_written_as_such() {
+    let dir = Scratch::new();
+    dir.ctcgraph("feats @/librivox/words.mlf").fails(&["words.mlf:1:", "not an MLF"]);
+    dir.write("a.htk", htk(&ramp(0, 3, 2)));
+    dir.ctcgraph("feats a.htk --json -o a.json").fails(&["a.json:", "standard output"]);
+
+    dir.write("wide.ark", b"k \0BFM \x04\0\0\0\0\x04\xff\xff\xff\x7f");
+    dir.ctcgraph("feats wide.ark").fails(&["damaged size"]);
+    let mut npy = Vec::new();
+    ramp(0, 0, 1 << 30).write_npy(&mut npy).unwrap();
+    dir.write("wide.npy", npy);
+    dir.ctcgraph("feats wide.npy").fails(&["the shape is"]);
+}

@@ -227,3 +227,22 @@ fn the_command_prints_entries_and_warns_of_skips() {
     let second = &json_lines(&dir.ctcgraph("index in --json --buffer-bytes 3").warns(&warnings))[1];
     assert_eq!(second.to_string(), r#"{"key":"b","frames":null,"offset":31,"bytes":14,"chunk":0}"#);
 }
+
+#[test]
+fn ids_and_comments_do_not_pass_for_states() {
+    let dir = Scratch::new();
+    let read = |text| StateList::read(dir.write("states", text), &options());
+    for text in ["sil 0\na 1\n", "0\tsil\n1\ta\n", "sil\n# vowels\na\n"] {
+        assert_fails(read(text), &["states:2:", "without ids or comments"]);
+    }
+    assert!(read("#\n0\n1 2\n3 4\n").unwrap().names().eq(["#", "0", "1", "2", "3", "4"]));
+}
+
+#[test]
+fn seconds_do_not_pass_for_frames() {
+    let dir = Scratch::new();
+    dir.write("in", "#!MLF!#\n\"a.lab\"\n0.0 0.35 A\n0.35 2.97 B\n.\n");
+    let index = index(dir.path("in"));
+    assert!(index.entries().is_empty());
+    assert_fails(Err::<(), _>(&index.skipped()[0]), &["in:2:", "2.97, which looks like seconds"]);
+}

@@ -196,3 +196,40 @@ fn lhotse_cuts_give_their_supervisions_in_order_of_time() {
     dir.write("bad", "[\n {\"id\": \"a\"}\n]\n");
     dir.ctcgraph("text bad").fails(&["bad:1:", "not a lhotse cut or supervision on one line"]);
 }
+
+#[test]
+fn a_missing_dot_makes_no_word_of_a_key_of_any_form() {
+    let dir = Scratch::new();
+    for (first, next) in [
+        ("/d/a", "/d/b"),
+        ("./a", "./b"),
+        ("v1.0/a", "v1.0/b"),
+        ("19-198-0000", "19-198-0001"),
+        ("001", "002"),
+        ("1_a", "1_b"),
+        ("a.lab", "b.LAB"),
+        ("d/a.mfc", "d/b.plp"),
+    ] {
+        dir.write("in", format!("#!MLF!#\n\"{first}\"\nA\n\"{next}\"\nB\n.\n"));
+        dir.ctcgraph("text in").fails(&["in:4:", "has not been closed"]);
+        dir.ctcgraph("index in").warns(&["skipped 1 of 2"]);
+    }
+    dir.write("in", "#!MLF!#\n\"d/a\"\n\"</s>\"\n\"123\"\n\"///\"\n.\n\"1\"\n\"7\"\n.\n");
+    assert_eq!(dir.ctcgraph("text in").clean(), "d/a </s> 123 ///\n1 7\n");
+
+    let (entry, mut written) = (MlfEntry::new("001", vec![MlfLabel::new("100")]), Vec::new());
+    MlfWriter::start(&mut written).unwrap().write(&entry, &mut written).unwrap();
+    assert_eq!(parse_as(&written, "utf-8").unwrap(), [entry]);
+}
+
+#[test]
+fn a_label_file_may_be_packed_or_named_in_capitals() {
+    let dir = Scratch::new();
+    let mut packed = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
+    std::io::Write::write_all(&mut packed, b"0 10 B\n").unwrap();
+    dir.write("d/b.lab.gz", packed.finish().unwrap());
+    dir.write("d/A.LAB", "0 10 A\n");
+    for (path, expected) in [("d/A.LAB", "A A\n"), ("d/b.lab.gz", "b B\n"), ("d", "A A\nb B\n")] {
+        assert_eq!(dir.ctcgraph(&format!("text {path}")).clean(), expected);
+    }
+}

@@ -113,3 +113,17 @@ fn splicing_follows_nervs_three_formulas() {
     assert_fails(Splice::default().trim(2).apply(&ramp(0, 3, 1)), &["2 rows cannot be trimmed"]);
     assert_fails(Splice::default().expand(usize::MAX, 1).apply(&ramp(0, 3, 1)), &["too wide"]);
 }
+
+#[test]
+fn a_configuration_may_include_another() {
+    let (dir, source) = (Scratch::new(), fixture("librivox/mfcc/ss-0880.mfc"));
+    let include = |path: std::path::PathBuf| format!("#include \"{}\"\n", path.display());
+    let common = include(dir.write("common", "TARGETKIND = MFCC_0_D\nDELTAWINDOW = 9\n"));
+    assert_eq!(
+        convert(&format!("#include the deltas\n{common}DELTAWINDOW = 3"), &source).unwrap(),
+        convert("TARGETKIND = MFCC_0_D\nDELTAWINDOW = 3", &source).unwrap()
+    );
+    let looped = dir.write("loop", include(dir.path("loop")));
+    assert_fails(FeatureConfig::read(looped), &["loop:1:", "include itself"]);
+    assert_fails(convert("VARSCALEFN =", &source), &["conf:1:", "expected a path"]);
+}

@@ -3,6 +3,7 @@
 //! As in CNTK, a value is plain text until it is asked for. So the rest of a file, with its network
 //! and its expressions, needs only balanced brackets.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -145,6 +146,23 @@ impl<'a> Block<'a> {
         let value = self.get(key);
         self.0.retain(|other| !other.key.eq_ignore_ascii_case(key));
         value
+    }
+
+    /// The names of the blocks in this one, each once.
+    pub(super) fn inner_names(&self) -> impl Iterator<Item = &'a str> {
+        let mut seen = HashSet::new();
+        let names = self.0.iter().filter(|inner| inner.value.is_block()).map(|inner| inner.key);
+        names.filter(move |name| seen.insert(name.to_ascii_lowercase()))
+    }
+
+    /// The inner block `name`. As in CNTK, assigning a block again adds to it.
+    pub(super) fn merged(&self, name: &str) -> Result<Self> {
+        let mut assignments = Vec::new();
+        let blocks = self.0.iter().filter(|inner| inner.value.is_block());
+        for inner in blocks.filter(|inner| inner.key.eq_ignore_ascii_case(name)) {
+            assignments.extend(inner.value.block()?.0);
+        }
+        Ok(Self(assignments))
     }
 
     /// A warning for each key that is left.

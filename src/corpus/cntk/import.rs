@@ -49,10 +49,10 @@ fn find_reader(scopes: &mut Vec<Block<'_>>, name: &str, wanted: Option<&str>) ->
     {
         return true;
     }
-    for inner in block.0.iter().take(if scopes.len() < MAX_DEPTH { usize::MAX } else { 0 }) {
-        let Ok(block) = inner.value.block() else { continue };
-        scopes.push(block);
-        if find_reader(scopes, &format!("{name}.{}", inner.key.to_ascii_lowercase()), wanted) {
+    for inner in block.inner_names().take(if scopes.len() < MAX_DEPTH { usize::MAX } else { 0 }) {
+        let Ok(inner_block) = block.merged(inner) else { continue };
+        scopes.push(inner_block);
+        if find_reader(scopes, &format!("{name}.{}", inner.to_ascii_lowercase()), wanted) {
             return true;
         }
         scopes.pop();
@@ -75,13 +75,12 @@ impl<'a> Importer<'a> {
             "HTKMLFReader",
             &["HTKMLFReader", "HTKDeserializers", "CompositeDataReader"],
         )?;
-        reader.take("precision");
-        if self.one_of(self.inherited("precision"), "float or double", &["float", "double"])?
-            == Some(1)
-        {
+        let precision = self.setting(&mut reader, "precision");
+        if self.one_of(precision, "float or double", &["float", "double"])? == Some(1) {
             self.config.precision = Precision::Double;
         }
-        self.config.frame_mode = self.flag(reader.take("frameMode"))?.unwrap_or(is_legacy);
+        self.config.frame_mode =
+            self.flag(self.setting(&mut reader, "frameMode"))?.unwrap_or(is_legacy);
         self.truncation(&mut reader)?;
         self.randomization(&mut reader)?;
         // The streams are always checked against each other.
@@ -97,13 +96,13 @@ impl<'a> Importer<'a> {
     }
 
     fn truncation(&mut self, reader: &mut Block<'a>) -> Result<()> {
-        let Some(truncated) = reader.take("truncated") else { return Ok(()) };
+        let Some(truncated) = self.setting(reader, "truncated") else { return Ok(()) };
         if self.flag(Some(truncated))? == Some(true) {
             // The legacy reader cuts at the size of a minibatch, which the trainer's block sets.
             let trainer = self.inherited("SGD").and_then(|trainer| trainer.block().ok());
             let legacy = || trainer?.get("minibatchSize")?.items().ok()?.first().copied();
             let missing = CorpusError::Config("truncated needs a truncationLength".into());
-            let length = self.number(reader.take("truncationLength").or_else(legacy))?;
+            let length = self.number(self.setting(reader, "truncationLength").or_else(legacy))?;
             self.config.truncation_length =
                 Some(length.ok_or(Error::at(truncated.place(), missing))?);
         }
@@ -111,19 +110,20 @@ impl<'a> Importer<'a> {
     }
 
     fn randomization(&mut self, reader: &mut Block<'a>) -> Result<()> {
-        if let Some(value) = reader.take("randomize") {
+        if let Some(value) = self.setting(reader, "randomize") {
             match self.text(value)?.to_ascii_lowercase().as_str() {
                 "auto" | "true" | "t" | "1" => {}
                 "none" | "false" | "f" | "0" => self.config.randomize = false,
                 _ => self.config.randomization_window = self.number(Some(value))?,
             }
         }
-        if let Some(window) = self.number(reader.take("randomizationWindow"))? {
+        if let Some(window) = self.number(self.setting(reader, "randomizationWindow"))? {
             self.config.randomization_window = Some(window);
         }
-        self.config.seed = self.number(reader.take("randomizationSeed"))?.unwrap_or(0) as u64;
+        self.config.seed =
+            self.number(self.setting(reader, "randomizationSeed"))?.unwrap_or(0) as u64;
         let methods = ["none", "blockRandomize", "rollingWindow"];
-        let method = reader.take("readMethod");
+        let method = self.setting(reader, "readMethod");
         let chosen = self.one_of(method, "blockRandomize or none", &methods)?;
         if let Some(method) = method.filter(|_| chosen == Some(1) && !self.config.randomize) {
             let cause =
@@ -156,7 +156,7 @@ impl<'a> Importer<'a> {
     fn legacy_streams(&mut self, reader: &mut Block<'a>) -> Result<()> {
         self.config.equal_lengths = true;
         if !self.config.frame_mode && self.config.truncation_length.is_none() {
-            let limit = self.number(reader.take("maxUtteranceLength"))?;
+            let limit = self.number(self.setting(reader, "maxUtteranceLength"))?;
             self.config.max_sequence_size = limit.or(Some(LEGACY_MAX_FRAMES));
         }
         // Features come first, since the first stream is the primary one.
@@ -165,16 +165,16 @@ impl<'a> Importer<'a> {
             (LABELS, &["mlfFile", "mlfFileList"], "category"),
         ];
         for (type_name, files, content) in kinds {
-            for stream in reader.0.clone().into_iter().filter(|stream| stream.value.is_block()) {
-                let mut block = stream.value.block()?;
+            for name in reader.clone().inner_names() {
+                let mut block = reader.merged(name)?;
                 if files.iter().any(|key| block.get(key).is_some()) {
-                    reader.take(stream.key);
+                    reader.take(name);
                     self.one_of(
                         block.take("labelType").or(block.take("type")),
                         content,
                         &[content],
                     )?;
-                    self.stream(StreamConfig::new(stream.key, type_name), block)?;
+                    self.stream(StreamConfig::new(name, type_name), block)?;
                 }
             }
         }
@@ -216,6 +216,12 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
+    /// Takes a setting of the reader. In CNTK it may stand in any block around it, and often does.
+    fn setting(&self, reader: &mut Block<'a>, key: &str) -> Option<Text<'a>> {
+        reader.take(key);
+        self.inherited(key)
+    }
+
     /// The value of `key` in the reader, or in the nearest block around it.
     fn inherited(&self, key: &str) -> Option<Text<'a>> {
         self.scopes.iter().rev().find_map(|scope| scope.get(key))
@@ -228,7 +234,8 @@ impl<'a> Importer<'a> {
         for _ in 0..MAX_DEPTH * MAX_DEPTH {
             let Some(name) = text.split('$').nth(1).filter(|_| text.matches('$').count() > 1)
             else {
-                return Ok(text.replace('"', ""));
+                let unquoted = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\''));
+                return Ok(unquoted.unwrap_or(&text).replace('"', ""));
             };
             let given = self.variables.iter().find(|(given, _)| given.eq_ignore_ascii_case(name));
             let found = given.map(|(_, value)| *value).or_else(|| Some(self.inherited(name)?.text));

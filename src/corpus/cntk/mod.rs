@@ -11,6 +11,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use ctcgraph_lexicon::LineReader;
+use foldhash::HashMap;
 
 pub use config::{ContextWindow, Precision, ReaderConfig, StreamConfig};
 use streams::{LABELS, Length, Loaded, Stream};
@@ -162,7 +163,28 @@ impl Joined {
         !self.config.frame_mode && self.config.truncation_length.is_none()
     }
 
+    /// Checks that `x/a` and `y/a` do not both fall back on another stream's `a`.
+    fn expect_own_entries(&self) -> Result<()> {
+        for stream in &self.streams[1..] {
+            let mut owners = HashMap::default();
+            for entry in self.primary().entries() {
+                if let Some((key, place)) = stream.own_entry(entry.key())
+                    && let Some(first) = owners.insert(key, entry.key())
+                {
+                    let (first, second) = (Excerpt(first), Excerpt(entry.key()));
+                    let why = format!(
+                        "{first} and {second} would both get the entry at {place}; give its key a \
+                         directory"
+                    );
+                    return Err(Error::at(entry.place(), CorpusError::Config(why)));
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn join(&mut self) -> Result<()> {
+        self.expect_own_entries()?;
         let (mut utterances, mut reasons) = (Vec::new(), Vec::new());
         for entry in self.primary().entries() {
             let frames = entry.shape()?.frames;

@@ -3,13 +3,14 @@
 use std::ops::Range;
 
 use ctcgraph_lexicon::LineReader;
+use foldhash::HashMap;
 
 use super::{ContextWindow, Precision, StreamConfig, StreamData};
 use crate::corpus::{
     CorpusError, IndexEntry, IndexOptions, Matrices, Matrix, MatrixEntry, MlfIndex, ReadOptions,
     Real, Shape, Splice, StateList,
 };
-use crate::{Error, Label, Result};
+use crate::{Error, Label, Place, Result};
 
 pub(super) const FEATURES: &str = "HTKFeatureDeserializer";
 pub(super) const LABELS: &str = "HTKMLFDeserializer";
@@ -78,6 +79,7 @@ impl Stream {
                 warnings.extend(
                     stream.indexes.iter().flat_map(MlfIndex::skipped).map(ToString::to_string),
                 );
+                warnings.extend(stream.repeats());
                 (Self::Labels(stream), names_features || config.expand_to_utterance)
             }
             other => {
@@ -105,6 +107,17 @@ impl Stream {
             Self::Labels(stream) => {
                 let frames = stream.find(key).and_then(|(_, entry)| entry.frames());
                 Ok(frames.map_or(Length::Missing, Length::Frames))
+            }
+        }
+    }
+
+    /// The key and the place of the entry that `key` joins, unless that may serve other keys too.
+    pub(super) fn own_entry(&self, key: &str) -> Option<(&str, Place)> {
+        match self {
+            Self::Features(stream) => stream.find(key).map(|entry| (entry.key(), entry.place())),
+            Self::Labels(stream) => {
+                let (index, entry) = stream.find(key)?;
+                (!index.is_shared(entry)).then(|| (entry.key(), index.place(entry)))
             }
         }
     }
@@ -236,6 +249,23 @@ impl LabelStream {
         let indexes =
             files.iter().map(|file| MlfIndex::build(file, &options)).collect::<Result<_>>()?;
         Ok(Self { indexes, states, dim, has_boundaries: config.phone_boundaries })
+    }
+
+    /// A warning for each entry whose key an earlier MLF has.
+    fn repeats(&self) -> Vec<String> {
+        let (mut firsts, mut warnings) = (HashMap::default(), Vec::new());
+        for index in self.indexes.iter().filter(|_| self.indexes.len() > 1) {
+            for entry in index.entries() {
+                let here = index.place(entry);
+                if let Some(first) = firsts.get(entry.key()) {
+                    let cause = CorpusError::repeated(entry.key(), Place::clone(first), &here);
+                    warnings.push(format!("{here}: {cause}; the first is used"));
+                } else {
+                    firsts.insert(entry.key(), here);
+                }
+            }
+        }
+        warnings
     }
 
     fn find(&self, key: &str) -> Option<(&MlfIndex, &IndexEntry)> {

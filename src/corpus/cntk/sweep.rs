@@ -1,5 +1,6 @@
 //! One pass over a reader's data.
 
+use std::collections::VecDeque;
 use std::ops::Range;
 use std::sync::Arc;
 use std::vec;
@@ -23,6 +24,8 @@ pub struct Sweep {
     rest: Option<(usize, Range<usize>)>,
     /// The utterances that will be needed again, or `None` for one that has failed.
     loaded: HashMap<usize, Option<Vec<Loaded>>>,
+    /// The start of a minibatch that an error has interrupted.
+    gathered: VecDeque<Sequence>,
 }
 
 impl Sweep {
@@ -32,16 +35,23 @@ impl Sweep {
         if let Some(rng) = &mut rng {
             rng.shuffle(&mut chunks);
         }
-        let (window, rest, loaded) = Default::default();
-        Self { reader, rng, chunks: chunks.into_iter(), window, rest, loaded }
+        let (window, rest, loaded, gathered) = Default::default();
+        Self { reader, rng, chunks: chunks.into_iter(), window, rest, loaded, gathered }
     }
 
     /// The next sequences, up to the one that brings their frames to `frames` or more. After the
-    /// last, there are none.
+    /// last, there are none. After an error, the next call has those that came before it.
     pub fn next_minibatch(&mut self, frames: usize) -> Result<Vec<Sequence>> {
         let (mut sequences, mut total) = (Vec::new(), 0);
         while total < frames.max(1) {
-            let Some(sequence) = self.next().transpose()? else { break };
+            let sequence = match self.next() {
+                Some(Ok(sequence)) => sequence,
+                Some(Err(error)) => {
+                    self.gathered = sequences.into();
+                    return Err(error);
+                }
+                None => break,
+            };
             total += sequence.frames.len();
             sequences.push(sequence);
         }
@@ -99,6 +109,9 @@ impl Iterator for Sweep {
     type Item = Result<Sequence>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        if let Some(sequence) = self.gathered.pop_front() {
+            return Some(Ok(sequence));
+        }
         loop {
             let (utterance, frames) = self.next_span()?;
             let mut failure = None;

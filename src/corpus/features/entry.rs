@@ -132,10 +132,12 @@ impl MatrixEntry {
     /// Verifies the checksum of an HTK file that this entry is only a part of.
     pub(crate) fn verify_archive(&self) -> Result<()> {
         let Location::Htk { rows } = self.location else { return Ok(()) };
-        let verify = || match self.file.htk_header(None)? {
-            header if rows.within(header.frames, "frames")?.0.len() == header.frames => Ok(()),
-            header => header.verify(&self.file.bytes.open()?),
-        };
+        // A bad header or range is the fault that `shape` gives.
+        let Ok(header) = self.file.htk_header(None) else { return Ok(()) };
+        if rows.within(header.frames, "frames").is_ok_and(|(rows, _)| rows.len() == header.frames) {
+            return Ok(());
+        }
+        let verify = || header.verify(&self.file.bytes.open()?);
         verify().map_err(|fault| self.error(fault))
     }
 

@@ -24,6 +24,9 @@ impl Shape {
     /// 10 ms, which is assumed where no file says otherwise.
     pub(crate) const USUAL_PERIOD: u32 = 100_000;
 
+    /// A matrix without rows may claim no more columns than this, as no size of a file bounds them.
+    pub(super) const MAX_EMPTY_DIM: usize = 1 << 24;
+
     pub(super) fn plain(frames: usize, dim: usize) -> Self {
         Self { frames, dim, kind: None, period: None }
     }

@@ -178,6 +178,9 @@ impl Archive {
         if cols == 0 && rows > 0 {
             return Err(damaged("has rows without columns"));
         }
+        if rows == 0 && cols > Shape::MAX_EMPTY_DIM {
+            return Err(damaged("has a damaged size"));
+        }
         match coding.payload_bytes(rows, cols).saturating_add(file.stream_position()?) {
             expected if expected > self.size => {
                 Err(Fault::WrongSize { expected, found: self.size })

@@ -13,7 +13,8 @@ use super::file::Fault;
 use super::kaldi::{self, Archive};
 use super::script::ScriptParser;
 use super::{MatrixEntry, is_npy, npy};
-use crate::corpus::keys::{KeyTable, Scope, files_below};
+use crate::corpus::keys::{KeyTable, Scope, files_below, unpacked_name};
+use crate::corpus::mlf::HEADER;
 use crate::corpus::seekable::Seekable;
 use crate::corpus::{CorpusError, Keys, OnFault, ReadOptions, ScriptDialect};
 use crate::error::InFile;
@@ -146,6 +147,9 @@ impl Matrices {
             let mut lines = LineReader::new(Input::new(path, file), options.encoding);
             let mut parser = ScriptParser::new(path, options);
             while let Some(line) = lines.next_line()? {
+                if line.text.trim() == HEADER {
+                    return Err(line.unexpected("features or their script, not an MLF").into());
+                }
                 match parser.parse(line) {
                     Ok(entries) => entries.into_iter().try_for_each(|e| self.add(e, on_fault))?,
                     Err(error) => on_fault(None, error)?,
@@ -153,8 +157,7 @@ impl Matrices {
             }
             return Ok(());
         };
-        let name = path.to_string_lossy();
-        let key = options.keys.of_name(name.strip_suffix(".gz").unwrap_or(&name));
+        let key = options.keys.of_name(unpacked_name(&path.to_string_lossy()));
         self.add(MatrixEntry::new(&key, MatrixFile::new(bytes), location), on_fault)
     }
 

@@ -64,7 +64,8 @@ impl Header {
         let lengths: Option<Vec<usize>> = lengths.map(|part| part.parse().ok()).collect();
         // A batch of one is what a model returns for an utterance.
         let (frames, dim) = match lengths.as_deref() {
-            Some(&([frames, dim] | [1, frames, dim])) if dim > 0 || frames == 0 => (frames, dim),
+            Some(&([0, dim] | [1, 0, dim])) if dim <= Shape::MAX_EMPTY_DIM => (0, dim),
+            Some(&([frames, dim] | [1, frames, dim])) if frames > 0 && dim > 0 => (frames, dim),
             _ => return Err(format!("the shape is {shape:?}, not (frames, columns)")),
         };
         Ok(Self {

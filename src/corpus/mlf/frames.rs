@@ -48,11 +48,21 @@ pub struct StateList(IndexSet<Box<str>, RandomState>);
 
 impl StateList {
     /// Reads the file at `path`. It must not be empty, and a repeated name is an error.
+    ///
+    /// So are a comment and a column of ids, which would be taken for names and shift the others.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let mut lines = LineReader::new(Input::open(&path)?, options.encoding);
         let mut names = IndexSet::default();
+        let mut follows_numbered = false;
         while let Some(line) = lines.next_line()? {
-            for name in line.text.split_whitespace() {
+            let fields: Vec<_> = line.text.split_whitespace().collect();
+            let numbers = fields.iter().filter(|field| field.parse::<Label>().is_ok()).count();
+            let is_numbered = (fields.len(), numbers) == (2, 1);
+            let is_table = std::mem::replace(&mut follows_numbered, is_numbered) && is_numbered;
+            if is_table || matches!(fields[..], ["#" | "//", _, ..]) {
+                return Err(line.unexpected("names alone, without ids or comments").into());
+            }
+            for name in fields {
                 if let (first, false) = names.insert_full(name.into()) {
                     let (first, second) = (first as Label, names.len() as Label);
                     let cause = TextError::RepeatedSymbol { symbol: name.into(), first, second };

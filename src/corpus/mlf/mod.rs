@@ -7,6 +7,8 @@ mod label;
 mod reader;
 mod writer;
 
+use std::path::Path;
+
 use ctcgraph_lexicon::htk::looks_numeric;
 
 pub use entry::{MlfEntry, MlfItem, Redirection};
@@ -53,10 +55,25 @@ fn is_terminator(line: &str) -> bool {
 /// Tells the next pattern from a quoted label, inside the entry of the pattern `open`.
 fn opens_entry(line: &str, open: &str) -> bool {
     let Some(text) = pattern_of(line) else { return redirection_of(line).is_some() };
-    let has_same_extension = match open.rfind('.') {
-        Some(dot) => text.ends_with(&open[dot..]) && !looks_numeric(text),
-        // Patterns are bare words here, and a label like one would have needed no quotes.
-        None => text.starts_with(char::is_alphabetic) && !text.contains(char::is_whitespace),
+    let extension = |name| Path::new(name).extension();
+    let is_path = |name: &str| {
+        name.contains('/') && name.trim_start_matches(['.', '/']).starts_with(char::is_alphanumeric)
     };
-    has_same_extension || text.starts_with("*/") || text.ends_with(".lab") || text.ends_with(".rec")
+    let is_like_open = match extension(open) {
+        Some(_) => extension(text) == extension(open) && !looks_numeric(text),
+        // A number needs its quotes, so only one as wide as a key of several digits is a key.
+        None if looks_numeric(text) => {
+            looks_numeric(open) && text.len() == open.len() && text.len() > 2
+        }
+        // Patterns are bare words here, and a label like one would have needed no quotes.
+        None => text.starts_with(char::is_alphanumeric) && !text.contains(char::is_whitespace),
+    };
+    is_like_open
+        || (is_path(open) && is_path(text))
+        || text.starts_with("*/")
+        || has_label_extension(text.as_ref())
+}
+
+pub(super) fn has_label_extension(name: &Path) -> bool {
+    name.extension().is_some_and(|e| e.eq_ignore_ascii_case("lab") || e.eq_ignore_ascii_case("rec"))
 }

@@ -6,7 +6,7 @@ use ctcgraph_lexicon::htk::looks_numeric;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::label::check_times;
-use super::{ALTERNATIVE, HEADER, MlfEntry, MlfLabel};
+use super::{ALTERNATIVE, HEADER, MlfEntry, MlfLabel, opens_entry};
 use crate::Result;
 use crate::corpus::CorpusError;
 
@@ -72,14 +72,14 @@ impl MlfWriter {
                     return Err(unwritable("a label that does not follow one of the level below"));
                 }
                 last_level = label.level;
-                self.write_label(label, &mut text)?;
+                self.write_label(label, pattern, &mut text)?;
             }
         }
         text.extend_from_slice(b"\n.\n");
         Ok(out.write_all(&text)?)
     }
 
-    fn write_label(&self, label: &MlfLabel, text: &mut Vec<u8>) -> Result<()> {
+    fn write_label(&self, label: &MlfLabel, pattern: &str, text: &mut Vec<u8>) -> Result<()> {
         text.push(if label.level == 1 { b'\n' } else { b' ' });
         match (label.level, label.start, label.end) {
             (1, Some(start), end) => {
@@ -89,7 +89,7 @@ impl MlfWriter {
             (1, None, Some(_)) => return Err(unwritable("an end without a start")),
             _ => {}
         }
-        self.write_name(&label.name, text)?;
+        self.write_name(&label.name, pattern, text)?;
         match label.score {
             Some(score) if !score.is_finite() => Err(unwritable("a score that is not finite")),
             Some(score) => Ok(write!(text, " {score:.6}")?),
@@ -98,9 +98,13 @@ impl MlfWriter {
     }
 
     /// Quotes only where an escape cannot help, since a quoted line may look like a pattern.
-    fn write_name(&self, name: &str, text: &mut Vec<u8>) -> Result<()> {
+    fn write_name(&self, name: &str, pattern: &str, text: &mut Vec<u8>) -> Result<()> {
         if name.is_empty() || looks_numeric(name) {
-            return Ok(write!(text, "\"{name}\"")?);
+            let mut quoted = format!("\"{name}\"");
+            if opens_entry(&quoted, pattern) {
+                quoted.replace_range(1..2, &format!("\\{:03o}", name.as_bytes()[0]));
+            }
+            return Ok(text.write_all(quoted.as_bytes())?);
         }
         let starts = ["\"", "'", "->", "=>"];
         let is_terminator = name == "." || (name.starts_with('.') && name.ends_with(HEADER));

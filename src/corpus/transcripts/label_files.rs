@@ -6,19 +6,20 @@ use ctcgraph_lexicon::LineReader;
 use wildmatch::WildMatch;
 
 use super::Transcript;
-use crate::corpus::keys::{Scope, files_below, last_component, without_directories};
-use crate::corpus::mlf::read_label_file;
+use crate::corpus::keys::{Scope, files_below, last_component, unpacked_name, without_directories};
+use crate::corpus::mlf::{has_label_extension, read_label_file};
 use crate::corpus::{Keys, ReadOptions, Redirection};
 use crate::{Input, Result};
 
 pub(super) fn is_label_file(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| extension == "lab" || extension == "rec")
+    has_label_extension(unpacked_name(&path.to_string_lossy()).as_ref())
 }
 
 /// Reads the label file at `path`, whose key comes from `name`.
-pub(super) fn read(name: String, path: &Path, options: &ReadOptions) -> Result<Transcript> {
+pub(super) fn read(name: &str, path: &Path, options: &ReadOptions) -> Result<Transcript> {
     let lines = LineReader::new(Input::open(path)?, options.encoding);
-    Transcript::from_entry(&read_label_file(lines, name, options.encoding)?, &path.into(), options)
+    let entry = read_label_file(lines, unpacked_name(name).into(), options.encoding)?;
+    Transcript::from_entry(&entry, &path.into(), options)
 }
 
 /// A redirection, made ready for keys.
@@ -61,7 +62,7 @@ impl Redirected {
             names.iter().map(|name| self.directory.join(format!("{name}.{}", self.extension)));
         let path =
             self.scope.matches(&self.pattern, key).then_some(files)?.find(|p| p.is_file())?;
-        Some(read(format!("{key}.{}", self.extension), &path, options))
+        Some(read(&format!("{key}.{}", self.extension), &path, options))
     }
 
     /// The files that it can lead to, each with a name that matches the pattern.

@@ -13,7 +13,7 @@ use ctcgraph_lexicon::{Line, LineReader};
 use foldhash::HashMap;
 
 use super::error::NUMBER_AS_WORD;
-use super::keys::files_below;
+use super::keys::{files_below, unpacked_name};
 use super::mlf::{self, MlfItem, MlfReader};
 use super::{CorpusError, Keys, Level, OnFault, ReadOptions};
 use crate::{Error, Input, Place, Result, TextError};
@@ -137,8 +137,8 @@ impl Transcripts {
         let (keys, path) = (self.options.keys, &self.path);
         loop {
             let parsed = match (self.files.pop_front(), &mut self.source) {
-                (Some((name, file)), _) => label_files::read(name.clone(), &file, &self.options)
-                    .map_err(|error| (Some(keys.of_name(&name)), error)),
+                (Some((name, file)), _) => label_files::read(&name, &file, &self.options)
+                    .map_err(|error| (Some(keys.of_name(unpacked_name(&name))), error)),
                 (None, Source::Files) => return Ok(None),
                 (None, Source::Kaldi(lines)) => {
                     let Some(line) = lines.next_line()? else { return Ok(None) };

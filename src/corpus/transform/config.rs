@@ -13,6 +13,7 @@ use crate::{Error, Excerpt, Place, Result, TextError};
 /// No derivative looks further than this; beyond it a window is a typing mistake.
 const MAX_WINDOW: usize = 1000;
 const MAX_EXTENSION: usize = 10_000;
+const MAX_INCLUDE_DEPTH: usize = 8;
 
 struct Setting {
     written_key: String,
@@ -22,20 +23,26 @@ struct Setting {
 }
 
 /// The settings that have not been taken yet, by their keys in one spelling.
+#[derive(Default)]
 struct Settings(IndexMap<String, Setting>);
 
 impl Settings {
-    fn read(path: &Path) -> Result<Self> {
-        let mut settings = IndexMap::<_, Setting>::new();
+    /// Adds those of a file that `depth` others include.
+    fn read(&mut self, path: &Path, depth: usize) -> Result<()> {
         let mut lines = LineReader::open(path)?;
         while let Some(line) = lines.next_line()? {
-            let Some((key, setting)) = parse_line(line)? else { continue };
-            if setting.is_prefixed || settings.get(&key).is_none_or(|earlier| !earlier.is_prefixed)
+            if let Some(included) = included_by(line.text) {
+                if depth == MAX_INCLUDE_DEPTH {
+                    return Err(line.unexpected("a file that does not include itself").into());
+                }
+                self.read(included.as_ref(), depth + 1)?;
+            } else if let Some((key, setting)) = parse_line(line)?
+                && (setting.is_prefixed || self.0.get(&key).is_none_or(|old| !old.is_prefixed))
             {
-                settings.insert(key, setting);
+                self.0.insert(key, setting);
             }
         }
-        Ok(Self(settings))
+        Ok(())
     }
 
     fn take<T>(
@@ -57,8 +64,8 @@ impl Settings {
         Ok(self.take(key, "T or F", parse)?.unwrap_or(false))
     }
 
-    fn path(&mut self, key: &str) -> Option<PathBuf> {
-        self.0.shift_remove(key).map(|setting| setting.value.into())
+    fn path(&mut self, key: &str) -> Result<Option<PathBuf>> {
+        self.take(key, "a path", |path| (!path.is_empty()).then(|| path.into()))
     }
 
     /// A directory does nothing without its mask, and so is left to be reported.
@@ -68,9 +75,15 @@ impl Settings {
         mask: &str,
         statistic: Statistic,
     ) -> Result<Option<Table>> {
-        let directory = self.0.contains_key(mask).then(|| self.path(directory)).flatten();
+        let directory = if self.0.contains_key(mask) { self.path(directory)? } else { None };
         self.take(mask, "a mask", |mask| Table::new(directory.unwrap_or_default(), mask, statistic))
     }
+}
+
+/// The file of HTK's `#include "file"`, which would otherwise pass for a comment.
+fn included_by(line: &str) -> Option<&str> {
+    let rest = line.trim_start().strip_prefix("#include")?.trim_start();
+    Some(rest.strip_prefix('"')?.split_once('"')?.0)
 }
 
 fn parse_line(line: Line<'_>) -> Result<Option<(String, Setting)>> {
@@ -94,10 +107,11 @@ fn window(text: &str) -> Option<usize> {
 }
 
 impl FeatureConfig {
-    /// Reads a file of `[MODULE:] KEY = value` lines. The files that it names are found from the
-    /// working directory, and are read when first needed.
+    /// Reads a file of `[MODULE:] KEY = value` and `#include "file"` lines. The files that it names
+    /// are found from the working directory, and statistics are read when first needed.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let mut settings = Settings::read(path.as_ref())?;
+        let mut settings = Settings::default();
+        settings.read(path.as_ref(), 0)?;
         let mut config = Self::default();
         if settings.0.is_empty() {
             config.warnings.push(format!(
@@ -126,7 +140,7 @@ impl FeatureConfig {
         settings.flag("NATURALREADORDER")?;
         config.means = settings.table("CMEANDIR", "CMEANMASK", Statistic::Mean)?;
         config.variances = settings.table("VARSCALEDIR", "VARSCALEMASK", Statistic::Variance)?;
-        config.scales = settings.path("VARSCALEFN").map(Table::global);
+        config.scales = settings.path("VARSCALEFN")?.map(Table::global);
         let ignored = |setting: Setting| {
             format!("{}: {} has no effect here", setting.place, Excerpt(&setting.written_key))
         };

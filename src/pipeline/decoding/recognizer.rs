@@ -8,8 +8,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::DecodingGraph;
-use crate::corpus::{Matrices, MatrixEntry};
-use crate::pipeline::PipelineError;
+use crate::corpus::{CorpusError, Matrices, MatrixEntry};
 use crate::{
     DecodeError, DecodeOptions, Decoder, Emissions, Excerpt, Float, Hypothesis, Label, Result,
     SymbolTable, TextError, decode, decode_greedy,
@@ -204,7 +203,7 @@ impl Recognition {
     /// Writes the line `key word word ...`.
     pub fn write_text(&self, key: &str, mut out: impl Write) -> Result<()> {
         if key.contains(char::is_whitespace) {
-            return Err(PipelineError::KeyWithSpace(key.into()).into());
+            return Err(CorpusError::KeyNeedsJson(key.into()).into());
         }
         let gap = if self.words.is_empty() { "" } else { " " };
         Ok(writeln!(out, "{key}{gap}{}", self.text())?)

@@ -121,7 +121,7 @@ impl MatrixWriter {
     ///
     /// A path that is a folder, ends with `/` or has no extension gets a `KEY.npy` for each. Of
     /// files, `.npy` is NumPy's, `.ark` is a Kaldi archive, `.txt` and `-` are one as text, and any
-    /// other is HTK's. `format` overrides that.
+    /// other but a table's or JSON's is HTK's. `format` overrides that.
     pub fn create(
         path: impl AsRef<Path>,
         format: Option<MatrixFormat>,
@@ -132,13 +132,18 @@ impl MatrixWriter {
         let is_stream = path.as_os_str() == "-";
         let is_folder = path.is_dir() || path.to_string_lossy().ends_with(std::path::is_separator);
         let extension = path.extension().filter(|_| !is_folder).map(|e| e.to_ascii_lowercase());
-        let format = format.unwrap_or(match extension.as_ref().and_then(|e| e.to_str()) {
+        let format = match (format, extension.as_ref().and_then(|e| e.to_str())) {
+            (Some(format), _) => format,
             _ if is_stream => ArkText,
-            None | Some("npy") => Npy,
-            Some("ark") => Ark,
-            Some("txt") => ArkText,
-            Some(_) => Htk,
-        });
+            (_, None | Some("npy")) => Npy,
+            (_, Some("ark")) => Ark,
+            (_, Some("txt")) => ArkText,
+            (_, Some("json" | "jsonl" | "csv" | "tsv")) => {
+                let what = "JSON or a table; those go to standard output, so redirect that";
+                return Err(CorpusError::Unwritable { format: "the output", what }).in_file(path);
+            }
+            _ => Htk,
+        };
         let sink = match format {
             _ if extension.as_ref().is_some_and(|e| e == "gz" || e == "npz" || e == "scp") => {
                 let what = "its matrices under the extension .gz, .npz or .scp";

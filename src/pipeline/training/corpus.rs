@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 
 use super::epoch::{expect_among, own_pool};
-use super::plan::{Plan, Position};
+use super::plan::{Plan, Position, fingerprint_of_keys};
 use super::{Batch, Batches, CorpusOptions, Epoch};
 use crate::corpus::{CorpusError, Matrices, MatrixEntry, Shape, Transcripts, shuffler};
 use crate::pipeline::{PipelineError, SkipReason, Skipped, Summary, Targets};
@@ -44,6 +44,8 @@ pub(super) struct Shared {
     /// The utterances that are kept, in the script's order.
     entries: Vec<MatrixEntry>,
     lengths: Vec<usize>,
+    /// The fingerprint of their keys.
+    names: u32,
     targets: TokenIds,
     dim: usize,
     skipped: Vec<Skipped>,
@@ -73,6 +75,9 @@ impl Corpus {
 
     /// The view of one of `workers` data loaders on this rank. They take its batches in turn, so a
     /// loader that asks them in turn, as PyTorch's does, gives the same order as one alone.
+    ///
+    /// All of them must [`resume`](Self::resume) from one position: that of the last batch that the
+    /// trainer has had from any of them.
     pub fn for_worker(&self, worker: usize, workers: usize) -> Result<Self> {
         expect_among("worker", worker, workers)?;
         Ok(Self { shared: self.shared.clone(), worker, workers })
@@ -145,7 +150,7 @@ impl Corpus {
     fn plan(&self, epoch: u64, world_size: usize) -> Plan {
         let CorpusOptions { max_frames, shuffle, seed, .. } = self.shared.options;
         let rng = shuffle.then(|| shuffler(seed, epoch));
-        Plan::new(&self.shared.lengths, max_frames, world_size, epoch, rng)
+        Plan::new(&self.shared.lengths, self.shared.names, max_frames, world_size, epoch, rng)
     }
 }
 
@@ -195,7 +200,8 @@ impl Shared {
         summary.empty = targets.iter().filter(|target| target.is_empty()).count();
         let (options, dim) =
             (options.clone(), options.splice.output_shape(shape.frames, shape.dim)?.1);
-        Ok(Self { options, compiler, entries, lengths, targets, dim, skipped, summary })
+        let names = fingerprint_of_keys(entries.iter().map(MatrixEntry::key));
+        Ok(Self { options, compiler, entries, lengths, names, targets, dim, skipped, summary })
     }
 
     pub(super) fn load(&self, utterances: &[usize], position: Position) -> Result<Batch> {

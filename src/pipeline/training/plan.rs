@@ -20,7 +20,7 @@ pub struct Position {
     version: u32,
     epoch: u64,
     batch: usize,
-    /// Of the epoch's batches on all ranks.
+    /// Of the utterances' names, and the epoch's batches on all ranks.
     fingerprint: u32,
 }
 
@@ -50,8 +50,10 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    /// `names` is what [`fingerprint_of_keys`] gives for the utterances.
     pub(super) fn new(
         lengths: &[usize],
+        names: u32,
         max_frames: usize,
         world_size: usize,
         epoch: u64,
@@ -79,9 +81,7 @@ impl Plan {
             let members = order[batch.clone()].iter().flat_map(|&at| [at, lengths[at]]);
             members.chain([batch.len(), world_size])
         });
-        // FNV-1a, which unlike the standard hashers is the same in every release.
-        let mix = |hash: u32, number: usize| (hash ^ number as u32).wrapping_mul(0x0100_0193);
-        let fingerprint = numbers.fold(0x811c_9dc5, mix);
+        let fingerprint = numbers.fold(names, mix);
         Self { epoch, world_size, order, batches, repeated, fingerprint }
     }
 
@@ -107,6 +107,17 @@ impl Plan {
         }
         Ok(())
     }
+}
+
+/// Tells apart scripts whose lengths are alike. Directories do not count, so a corpus may move.
+pub(super) fn fingerprint_of_keys<'a>(keys: impl Iterator<Item = &'a str>) -> u32 {
+    let names = keys.flat_map(|key| key.bytes().rev().take_while(|&byte| byte != b'/').chain([0]));
+    names.map(usize::from).fold(0x811c_9dc5, mix)
+}
+
+/// A step of FNV-1a, which unlike the standard hashers is the same in every release.
+fn mix(hash: u32, number: usize) -> u32 {
+    (hash ^ number as u32).wrapping_mul(0x0100_0193)
 }
 
 /// Cuts `lengths` into runs whose padded frames stay within `max_frames`, or that are one utterance.

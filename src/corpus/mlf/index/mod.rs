@@ -188,6 +188,11 @@ impl MlfIndex {
         self.keys.find(key).map(|position| &self.entries[position])
     }
 
+    /// Whether an entry's pattern is meant to serve several keys.
+    pub(in crate::corpus) fn is_shared(&self, entry: &IndexEntry) -> bool {
+        self.keys.is_shared(&entry.key)
+    }
+
     /// The line of an entry's pattern.
     pub fn place(&self, entry: &IndexEntry) -> Place {
         Place::Line(self.file.path.clone(), entry.line)

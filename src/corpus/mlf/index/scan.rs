@@ -187,6 +187,10 @@ impl Scanner<'_> {
         }
         let options = &self.index.options;
         let is_tnet = options.read.scp_dialect == Some(ScriptDialect::Tnet);
+        let clock = if is_tnet { Clock::Time } else { Clock::of_entry(last_end, timed) };
+        if clock == Clock::Frames && last_end.fract() != 0.0 {
+            return self.skip(&pattern, offset, line, CorpusError::Seconds(last_end));
+        }
         if is_tnet {
             pattern = pattern.replace('%', "?");
         }
@@ -203,7 +207,6 @@ impl Scanner<'_> {
             self.chunk_bytes = 0;
         }
         self.chunk_bytes += bytes;
-        let clock = if is_tnet { Clock::Time } else { Clock::of_entry(last_end, timed) };
         let frames = (timed > 0 && !has_untimed).then(|| clock.frame(last_end, options.period));
         let chunk = self.index.chunk_starts.len() - 1;
         self.index.entries.push(IndexEntry { key, frames, offset, bytes, chunk, line, clock });

@@ -56,7 +56,8 @@ impl<'a> FeatureChecks<'a> {
         shape: &Shape,
     ) -> Option<Problem> {
         let runs = transcript.covered_frames(shape.period_or_usual());
-        let (place, frames, end) = (transcript.place(), shape.frames, runs.last()?.end);
+        let end = runs.iter().map(|run| run.end).max()?;
+        let (place, frames) = (transcript.place(), shape.frames);
         let problem = |what: String| {
             Problem::new(key, ProblemKind::LabelCoverage, format!("{place}: {what}"))
         };
@@ -81,8 +82,8 @@ impl<'a> FeatureChecks<'a> {
         (end > frames).then(ends)
     }
 
-    /// The problems that only the whole corpus shows.
-    pub(super) fn finish(self, problems: &mut Vec<Problem>) {
+    /// Adds the problems that only the whole corpus shows, and warns of gaps that are let pass.
+    pub(super) fn finish(self, problems: &mut Vec<Problem>) -> Option<String> {
         let commonest = self.groups.values().rev().max_by_key(|(_, entries)| entries.len());
         if let Some((expected, models)) = commonest {
             for (shape, entries) in self.groups.values() {
@@ -96,17 +97,24 @@ impl<'a> FeatureChecks<'a> {
         // Word alignments leave out their silences, so in them gaps are the rule.
         if 2 * self.contiguous >= self.timed {
             problems.extend(self.gaps);
+            return None;
         }
+        Some(format!(
+            "{} of {} timed entries do not label each frame once, which suits only words; as at {}",
+            self.gaps.len(),
+            self.timed,
+            self.gaps.first()?.detail
+        ))
     }
 }
 
 fn inspect(entry: &MatrixEntry, is_first_of_file: bool) -> (Option<Shape>, Vec<Problem>) {
     let problem = |error| Problem::of_error(Some(entry.key()), &error);
+    let in_archive = is_first_of_file.then(|| entry.verify_archive().err().map(problem)).flatten();
     let shape = match entry.shape() {
         Ok(shape) => shape,
-        Err(error) => return (None, vec![problem(error)]),
+        Err(error) => return (None, in_archive.into_iter().chain([problem(error)]).collect()),
     };
-    let in_archive = is_first_of_file.then(|| entry.verify_archive().err().map(problem)).flatten();
     let in_values = entry.read::<f32>().map_or_else(
         |error| Some(problem(error)),
         |matrix| {

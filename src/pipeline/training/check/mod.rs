@@ -154,7 +154,7 @@ impl Check {
             checked.utterances += entries.len();
             progress(Some(checked.utterances as f64 / matrices.len() as f64));
         }
-        features.finish(problems);
+        checked.warnings.extend(features.finish(problems));
         // Their faults would otherwise show only once their features had been found.
         let unused: Vec<_> =
             index.unused().map(|t| Text { key: t.key(), transcript: t, shape: None }).collect();

@@ -72,9 +72,38 @@ def test_our_lang_directories_open_and_give_icefalls_files(tmp_path, source, arg
     lang = tmp_path / "lang"
     subprocess.run([sys.executable, "-m", "ctcgraph", "lang", *arguments, "-o", lang], check=True)
     assert content(icefall.Lexicon(lang).L_inv) == content(icefall.Lexicon(source).L_inv)
+    shutil.copy(source / "L.pt", lang)
+    assert content(icefall.Lexicon(lang).L_inv) == content(icefall.Lexicon(source).L_inv)
+    (lang / "L.pt").unlink()
     icefall.save_lexicon_graphs(lang)
     for name in ("L.pt", "L_disambig.pt"):
         assert content(k2.load(lang / name)) == content(k2.load(source / name))
+
+
+def test_a_lang_directory_that_was_made_again_does_not_keep_its_old_l(tmp_path):
+    lang, dictionary = tmp_path / "lang", tmp_path / "dictionary.txt"
+
+    def make(entries):
+        dictionary.write_text(f"<UNK> SIL\n{entries}")
+        arguments = ["lang", "phone", "--lexicon", dictionary, "-o", lang]
+        subprocess.run([sys.executable, "-m", "ctcgraph", *arguments], check=True)
+
+    make("A x\nB y\n")
+    icefall.save_lexicon_graphs(lang)
+    before = content(icefall.Lexicon(lang).L_inv)
+    make("A y\nB x\n")
+    with pytest.raises(ValueError, match=r"L\.pt and L\.fst\.txt .* differ"):
+        icefall.CtcTrainingGraphCompiler(icefall.Lexicon(lang), "cpu")
+    icefall.save_lexicon_graphs(lang)
+    assert content(icefall.Lexicon(lang).L_inv) != before
+    shutil.copy(PHONES / "L.pt", lang)
+    with pytest.raises(ValueError, match="differ"):
+        _ = icefall.Lexicon(lang).L_inv
+
+
+def test_an_oov_that_the_table_lacks_is_named():
+    with pytest.raises(KeyError, match="'<unk>' is not in this table"):
+        icefall.CtcTrainingGraphCompiler(icefall.Lexicon(PHONES), "cpu", oov="<unk>")
 
 
 def test_characters_get_icefalls_ids(tmp_path):

@@ -107,7 +107,56 @@ def test_the_rule_finds_a_best_path_of_the_arcs(modified):
     by_rule = best_path(rule, log_probs)
     by_arcs = best_path(k2.Fsa.from_dict(rule.as_dict()), log_probs)
     assert torch.equal(by_rule.arcs.values(), by_arcs.arcs.values())
-    assert modified or torch.equal(by_rule.aux_labels, by_arcs.aux_labels)
+
+
+@pytest.mark.parametrize("modified", [False, True])
+@pytest.mark.parametrize("order", [lambda fsa: fsa, k2.arc_sort])
+def test_a_topology_holds_its_tokens_after_its_arcs_were_read(modified, order):
+    classes = torch.tensor([[1, 1, 0, 2, 2, 2, 1, 2], [2, 2, 1, 0, 0, 1, 1, 1]])
+    log_probs, topology = torch.eye(3)[classes], k2.ctc_topo(2, modified)
+    assert words_of(k2, best_path(topology, log_probs)) == [[1, 2, 1, 2], [2, 1, 1]]
+    topology.ends = topology.arcs.values()[:, :2].clone()
+    paths = best_path(order(topology), log_probs)
+    assert words_of(k2, paths) == [[1, 2, 1, 2], [2, 1, 1]]
+    for path in paths:
+        sources, destinations = path.ends.T.tolist()
+        assert [*sources, 3] == [0, *destinations]
+
+
+def test_a_frame_that_allows_no_class_leaves_no_path():
+    log_probs, topology = noise(1, 2, 4, 3), k2.ctc_topo(2)
+    log_probs[0, 2] = -torch.inf
+    by_arcs = best_path(k2.Fsa.from_dict(k2.ctc_topo(2).as_dict()), log_probs)
+    assert [path.num_arcs for path in by_arcs] == [0, 5]
+    assert content(best_path(topology, log_probs)) == content(by_arcs)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda fsa: setattr(fsa, "aux_labels", fsa.labels.clone()),
+        lambda fsa: delattr(fsa, "aux_labels"),
+        k2.Fsa.invert_,
+    ],
+)
+def test_an_intersection_notices_what_was_replaced_in_its_graph(change):
+    graph = ragged_graph(k2)
+    lattice = k2.intersect_dense(graph, whole(noise(0, 1, 2, 9)), 8)
+    with pytest.raises(AttributeError, match="name cannot be assigned"):
+        lattice.name = "first pass"
+    change(graph)
+    with pytest.raises(RuntimeError, match="was changed"):
+        k2.shortest_path(lattice, True)
+
+
+def test_lists_may_be_given_in_k2s_other_ways():
+    arrays = k2.linear_fsa([np.array([1, 2]), np.array([3])])
+    assert content(arrays) == content(k2.linear_fsa([[1, 2], [3]]))
+    ragged = k2.RaggedTensor([[1, 2], [], [3]], torch.float64)
+    assert ragged.values.dtype == torch.float64
+    assert (ragged[1:].tolist(), ragged[3:].tolist()) == ([[], [3]], [])
+    with pytest.raises(TypeError, match="made of lists"):
+        k2.RaggedTensor("[[1 2]]")
 
 
 def test_the_search_keeps_to_its_limits():
@@ -280,6 +329,8 @@ def test_bad_segments_and_counts_are_refused():
         k2.ctc_loss(k2.ctc_graph([[1]] * 3), whole(log_probs))
     with pytest.raises(ValueError, match="needs target_lengths"):
         k2.ctc_loss(k2.ctc_graph([[1]] * 2), whole(log_probs), reduction="mean")
+    with pytest.raises(ValueError, match="not ragged"):
+        k2.ctc_loss(ragged_graph(k2), whole(log_probs), delay_penalty=0.1)
     for graph in (k2.ctc_topo(3), k2.ctc_graph([[3]])):
         with pytest.raises(ValueError, match="3 classes"):
             best_path(graph, log_probs)

@@ -39,11 +39,21 @@ class Lexicon:
 
     @cached_property
     def L_inv(self) -> k2.Fsa:
-        """L with words as its labels, from the first of L.pt, L.fst.txt and Linv.pt."""
-        if (path := self._directory / "L.pt").exists():
-            return k2.arc_sort(k2.load(path).invert())
-        if (path := self._directory / "L.fst.txt").exists():
-            return k2.arc_sort(_read_text(path).invert())
+        """L with words as its labels, from L.pt or L.fst.txt, or else from Linv.pt."""
+        readers = {"L.pt": k2.load, "L.fst.txt": _read_text}
+        found = [
+            k2.arc_sort(read(path).invert())
+            for name, read in readers.items()
+            if (path := self._directory / name).exists()
+        ]
+        # `ctcgraph lang` rewrites only the one and icefall's scripts only the other.
+        if len(found) == 2 and not _same_graph(*found):
+            raise ValueError(
+                f"L.pt and L.fst.txt in {self._directory} differ, so one is stale: delete it, or "
+                "renew L.pt with ctcgraph.icefall.save_lexicon_graphs"
+            )
+        if found:
+            return found[0]
         if (path := self._directory / "Linv.pt").exists():
             return k2.load(path)
         raise FileNotFoundError(f"{self._directory} has none of L.pt, L.fst.txt and Linv.pt")
@@ -112,6 +122,14 @@ def word_ids(texts: Iterable[str], table: k2.SymbolTable, oov_id: int) -> list[l
 
 def native_table(table: k2.SymbolTable) -> ctcgraph.SymbolTable:
     return ctcgraph.SymbolTable({table[index]: index for index in table.ids})
+
+
+def _same_graph(a: k2.Fsa, b: k2.Fsa) -> bool:
+    return (
+        torch.equal(a.arcs.values()[:, :3], b.arcs.values()[:, :3])
+        and torch.equal(a.aux_labels, b.aux_labels)
+        and torch.allclose(a.scores, b.scores)
+    )
 
 
 def _read_text(path: Path) -> k2.Fsa:

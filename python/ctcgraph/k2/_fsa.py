@@ -37,6 +37,8 @@ class Fsa:
     # What was derived from the arcs, and how often they had been edited by then.
     _derived: dict[Hashable, Any]
     _edits: int
+    # How often the arcs or an attribute were replaced as a whole, which a tensor does not count.
+    _replacements: int = 0
 
     def __init__(
         self, arcs: torch.Tensor | Arcs, aux_labels: torch.Tensor | RaggedTensor | None = None
@@ -191,7 +193,7 @@ class Fsa:
 
     def invert_(self) -> Fsa:
         """`invert`, in place."""
-        vars(self).update(vars(self.invert()))
+        vars(self).update(vars(self.invert()), _replacements=self._replacements + 1)
         return self
 
     def get_tot_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
@@ -258,6 +260,7 @@ class Fsa:
         elif name in vars(self) or hasattr(type(self), name):
             raise AttributeError(f"Fsa.{name} cannot be assigned")
         else:
+            vars(self).update(_replacements=self._replacements + (name in self._attributes))
             self._attributes[name] = value
 
     def _check_per_arc(self, name: str, value: Any) -> None:
@@ -270,6 +273,7 @@ class Fsa:
     def __delattr__(self, name: str) -> None:
         getattr(self, name)
         del self._attributes[name]
+        vars(self).update(_replacements=self._replacements + 1)
 
     def __getstate__(self) -> tuple[Any, ...]:
         return self._unedited_source(), self._arcs, dict(self._attributes), self._device

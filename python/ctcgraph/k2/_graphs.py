@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any, Literal, cast, overload
 
+import numpy as np
 import torch
 
 import ctcgraph
@@ -38,7 +39,7 @@ def linear_fsa(
 ) -> Fsa:
     """The acceptor of one list of labels, or a batch for a list of lists."""
     lists, device = _lists(labels, device)
-    single = len(lists) == 0 or not isinstance(lists[0], Sequence)
+    single = len(lists) == 0 or np.ndim(lists[0]) == 0
     lists = [lists] if single else lists
     if any(ctcgraph.EPSILON in row for row in lists):
         raise ValueError("-1 cannot be among the labels: linear_fsa adds the arc that ends a graph")
@@ -72,9 +73,14 @@ def arc_sort(fsa: Fsa, ret_arc_map: bool = False) -> Fsa | tuple[Fsa, torch.Tens
     order = destinations.sort(stable=True).indices
     keys = sources * 2**32 + arcs.labels.long() % 2**32
     order = order[keys[order].sort(stable=True).indices]
-    result = Fsa._of(
-        Arcs(arcs.batch, arcs.rows[order], arcs.single), select(fsa._attributes, order)
+    arcs, attributes = (
+        Arcs(arcs.batch, arcs.rows[order], arcs.single),
+        select(fsa._attributes, order),
     )
+    result = Fsa._of(arcs, attributes)
+    # A topology stays one, and is decoded as one, in any order of its arcs.
+    if isinstance(source := fsa._unedited_source(), CtcTopology):
+        result._reset(source, arcs, attributes, fsa.device)
     return (result, order.int()) if ret_arc_map else result
 
 

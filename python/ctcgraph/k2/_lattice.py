@@ -26,7 +26,7 @@ class Lattice(Fsa):
     """A graph and the segments that it is to be held against."""
 
     _operands: tuple[Fsa, DenseFsaVec, Search]
-    _graph_edits: int
+    _graph_edits: tuple[int, int]
 
     def __init__(self, graph: Fsa, dense: DenseFsaVec, search: Search) -> None:
         count = graph.shape[0] if len(graph.shape) == 3 else 1
@@ -73,6 +73,9 @@ class Lattice(Fsa):
     def __getattr__(self, name: str) -> NoReturn:
         raise AttributeError(f"{name} is not offered, as {_NO_LATTICE}")
 
+    def __setattr__(self, name: str, value: Any) -> NoReturn:
+        raise AttributeError(f"{name} cannot be assigned, as {_NO_LATTICE}")
+
     def __reduce__(self) -> tuple[Any, ...]:
         return Lattice, self._checked_operands()
 
@@ -80,8 +83,8 @@ class Lattice(Fsa):
         return repr(self)
 
 
-def _count_edits(graph: Fsa) -> int:
-    return 0 if graph._arcs is None else graph._arcs.rows._version
+def _count_edits(graph: Fsa) -> tuple[int, int]:
+    return graph._replacements, 0 if graph._arcs is None else graph._arcs.rows._version
 
 
 def _path_totals(paths: Paths, scores: torch.Tensor) -> torch.Tensor:

@@ -48,6 +48,8 @@ def _delayed(graph: Fsa, dense: DenseFsaVec, penalty: float) -> tuple[Fsa, Dense
     if (graph.labels >= classes).any():
         raise ValueError(f"the scores have {classes} classes, but the graph reads one beyond them")
     repeats = getattr(graph, "_is_repeat_token_", None)
+    if repeats is None and not isinstance(getattr(graph, "aux_labels", None), torch.Tensor):
+        raise ValueError("a delay penalty needs aux_labels that are not ragged")
     starts = (graph.labels > 0) & (graph.aux_labels > 0 if repeats is None else ~repeats)
     rows = graph.arcs.rows.clone()
     rows[starts, 2] += classes

@@ -59,9 +59,13 @@ class Paths(NamedTuple):
 
 def best_paths(graph: Fsa, batch: Batch, search: Search) -> Paths:
     """The path of each segment through its graph, or through the one for all."""
-    if rule := graph._rule():
+    # A search would not do for a modified topology, where a held token ties with a repeated one.
+    if isinstance(rule := graph._unedited_source(), CtcTopology):
         paths = _best_classes(rule, batch)
-        return paths._replace(attributes={**graph._attributes, **paths.attributes})
+        if graph._rule():
+            return paths._replace(attributes={**graph._attributes, **paths.attributes})
+        steps = _topology_arcs(graph.arcs, rule, paths.labels)
+        return paths._replace(attributes=select(graph._attributes, steps))
     arcs = graph.arcs
     searchers = graph._derive("searchers", lambda: _searchers(graph))
     if len(searchers) == 1:
@@ -91,14 +95,34 @@ def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
     scores, best = batch.log_probs.detach()[:, :, : rule.max_token + 1].max(dim=2)
     lengths = best.new_tensor(batch.lengths)[batch.rows, None]
     frames = torch.arange(best.shape[1] + 1, device=best.device)
-    if not (scores[batch.rows][frames[:-1] < lengths] < torch.inf).all():
+    scores = scores[batch.rows].masked_fill(frames[:-1] >= lengths, 0)
+    if not (scores < torch.inf).all():
         raise ValueError("a frame has a score that is NaN or plus infinity")
+    # A frame that allows no class leaves no path, and so not even a last step.
+    lengths = lengths.masked_fill((scores == -torch.inf).any(dim=1, keepdim=True), -1)
     padded = torch.nn.functional.pad(best[batch.rows], (0, 1))
     labels = padded.masked_fill(frames == lengths, FINAL)[frames <= lengths].int()
     held = (labels == labels.roll(1)) & (labels != FINAL)
     shape = RaggedShape(splits_of(lengths[:, 0] + 1))
     zeros = torch.zeros(len(labels), device=labels.device)
     return Paths(shape, labels, zeros, {"aux_labels": labels.masked_fill(held, 0)})
+
+
+def _topology_arcs(arcs: Arcs, rule: CtcTopology, labels: torch.Tensor) -> torch.Tensor:
+    """The arc of each step, in paths that hold each token for as long as it is read.
+
+    The state of a token has its id. A modified topology leaves it with the token's last frame.
+    """
+    last = rule.max_token + 1
+    states = labels.masked_fill(labels != labels.roll(-1), 0) if rule.modified else labels
+    sources = states.clamp(min=0).roll(1)
+
+    def key(source: torch.Tensor, destination: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
+        return (source.long() * (last + 1) + label + 1) * 2 + (destination == label)
+
+    keys, order = key(*arcs.rows[:, :3].unbind(1)).sort()
+    destinations = states.masked_fill(labels == FINAL, last)
+    return order[torch.searchsorted(keys, key(sources, destinations, labels))]
 
 
 def _join_frames(paths: Paths) -> Paths:

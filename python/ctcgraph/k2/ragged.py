@@ -111,14 +111,18 @@ class RaggedTensor:
     def __init__(
         self,
         data: RaggedShape | Sequence[Sequence[Any]],
-        value: torch.Tensor | None = None,
+        value: torch.Tensor | torch.dtype | None = None,
         *,
         dtype: torch.dtype | None = None,
         device: Device = None,
     ) -> None:
+        """After lists, the second argument is their `dtype`, as in k2."""
         if not isinstance(data, RaggedShape):
+            if isinstance(data, str) or isinstance(value, torch.Tensor):
+                raise TypeError("a RaggedTensor is made of lists, or of a RaggedShape and values")
+            dtype = dtype or value
             data, value = _flatten(data)
-        if value is None or value.shape != (data.numel(),):
+        if not isinstance(value, torch.Tensor) or value.shape != (data.numel(),):
             raise ValueError(f"this shape needs a vector of {data.numel()} values")
         self.values: torch.Tensor = value.to(device=device, dtype=dtype)
         self.shape: RaggedShape = data.to(self.values.device)
@@ -160,8 +164,11 @@ class RaggedTensor:
         shape, positions = self.shape._take(rows)
         return RaggedTensor(shape, self.values[positions])
 
-    def __getitem__(self, index: SupportsIndex) -> torch.Tensor | RaggedTensor:
-        row = self._take(torch.tensor([range(self.dim0)[index]], device=self.device))
+    def __getitem__(self, index: SupportsIndex | slice) -> torch.Tensor | RaggedTensor:
+        rows = range(self.dim0)[index]
+        if isinstance(rows, range):
+            return self._take(torch.tensor(rows, device=self.device))
+        row = self._take(torch.tensor([rows], device=self.device))
         if self.num_axes == 2:
             return row.values
         return RaggedTensor(row.shape.remove_axis(0), row.values)

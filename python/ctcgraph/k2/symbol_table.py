@@ -67,7 +67,10 @@ class SymbolTable:
     def get(self, k: SupportsIndex) -> str: ...
     def get(self, k: str | SupportsIndex) -> int | str:
         """The id of a symbol, or the symbol of an id. `KeyError` if there is none."""
-        return self._sym2id[k] if isinstance(k, str) else self._id2sym[operator.index(k)]
+        try:
+            return self._sym2id[k] if isinstance(k, str) else self._id2sym[operator.index(k)]
+        except KeyError:
+            raise KeyError(f"{k!r} is not in this table of {len(self)} symbols") from None
 
     __getitem__ = get
 

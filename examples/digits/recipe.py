@@ -26,19 +26,14 @@ import ctcgraph
 import ctcgraph.torch as ct
 
 LEXICON = Path(__file__).with_name("lexicon.txt")
-MAX_ERROR_PERCENT = 5
+MAX_ERROR_RATE = 0.05
 
 
-def run(*arguments: object) -> str:
-    """Shows a `ctcgraph` command, runs it, and returns its messages."""
+def run(*arguments: object) -> None:
+    """Shows a `ctcgraph` command and runs it."""
     words = ["ctcgraph", *map(str, arguments)]
     print("$", shlex.join(words), flush=True)
-    command = [sys.executable, "-m", *words]
-    done = subprocess.run(command, stderr=subprocess.PIPE, text=True, check=False)
-    sys.stderr.write(done.stderr)
-    if done.returncode:
-        sys.exit(done.returncode)
-    return done.stderr
+    subprocess.run([sys.executable, "-m", *words], check=True)
 
 
 def is_first_rank() -> bool:
@@ -107,25 +102,31 @@ def plot(corpus: ctcgraph.Corpus, network: Network, tokens: ctcgraph.SymbolTable
     return alignments[0].to_svg(log_probs[0], tokens)
 
 
-def evaluate(folder: Path, network: Network, vocabulary: ctcgraph.Vocabulary) -> float:
-    """Plots one alignment and decodes the test set. Returns the word error rate in percent."""
+def decode(
+    corpus: ctcgraph.Corpus, network: Network, vocabulary: ctcgraph.Vocabulary
+) -> dict[str, str]:
+    """The text of each key. Without a language model, any word may follow any."""
+    decoder, texts = ctcgraph.Decoder(ctcgraph.hlg(vocabulary)), {}
+    for batch, log_probs in score(corpus, network):
+        for key, hypothesis in zip(batch.keys, ct.decode(decoder, log_probs, batch.output_lengths)):
+            texts[key] = hypothesis.text
+    return texts
+
+
+def evaluate(folder: Path, network: Network, vocabulary: ctcgraph.Vocabulary) -> None:
     scp, mlf = folder / "test.scp", folder / "test.mlf"
     corpus = ctcgraph.Corpus(scp, mlf, vocabulary, subsampling=SUBSAMPLING)
     picture = folder / "alignment.svg"
     picture.write_text(plot(corpus, network, vocabulary.tokens), encoding="utf-8")
-    print(f"Plotted an alignment in {picture}", flush=True)
+    print(f"Plotted an alignment in {picture}")
 
-    scores = {
-        key: rows[:length]
-        for batch, log_probs in score(corpus, network)
-        for key, rows, length in zip(batch.keys, log_probs, batch.output_lengths)
-    }
-    archive, graph, decoded = folder / "scores.ark", folder / "graph", folder / "decoded.txt"
-    ctcgraph.corpus.write_kaldi(archive, sorted(scores.items()))
-    run("hlg", "--lang", folder / "lang", "-o", graph)
-    inputs = "--graph", graph, "--emissions", archive, "--reference", mlf
-    summary = run("decode", *inputs, "-o", decoded)
-    return float(summary.partition("%WER")[2].split()[0])
+    references = ctcgraph.corpus.read_transcripts(mlf)
+    texts = decode(corpus, network, vocabulary)
+    (folder / "decoded.txt").write_text("".join(f"{key} {texts[key]}\n" for key in references))
+    errors = ctcgraph.word_errors(references.values(), [texts[key] for key in references])
+    print(errors)
+    if errors.rate >= MAX_ERROR_RATE:
+        sys.exit(f"the word error rate should be under {MAX_ERROR_RATE:.0%}")
 
 
 def main() -> None:
@@ -161,8 +162,7 @@ def main() -> None:
 
     if is_first:
         torch.save(network.state_dict(), folder / "network.pt")
-        if evaluate(folder, network, vocabulary) >= MAX_ERROR_PERCENT:
-            sys.exit(f"the word error rate should be under {MAX_ERROR_PERCENT}%")
+        evaluate(folder, network, vocabulary)
 
 
 if __name__ == "__main__":

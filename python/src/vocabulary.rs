@@ -8,10 +8,11 @@ use ctcgraph::{
     vocabulary_from_fsa,
 };
 use pyo3::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use crate::fsa::{Fsa, Names};
 use crate::lexicon::Lexicon;
-use crate::pickle::{Reduced, restored_from};
+use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::symbols::{SymbolTable, table};
 use crate::work::work;
 
@@ -26,6 +27,12 @@ pub(crate) struct Vocabulary {
 
 fn naming_blank(blank: Option<String>) -> TokenizerOptions {
     blank.into_iter().fold(TokenizerOptions::default(), TokenizerOptions::blank)
+}
+
+/// The word, the tokens and the score of each pronunciation.
+#[derive(Serialize, Deserialize)]
+enum Stored {
+    V1(Vec<(Label, Vec<Label>, f32)>),
 }
 
 #[pymethods]
@@ -135,21 +142,22 @@ impl Vocabulary {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
-        let spellings = self.inner.iter().map(|(word, way)| (word, way.tokens, way.score));
-        let spellings: Vec<_> = spellings.collect();
-        let state = (spellings, self.tokens(), self.blank(), self.words(), self.silence());
+        let spellings = self.inner.iter().map(|(word, way)| (word, way.tokens.into(), way.score));
+        let stored = dump(py, &Stored::V1(spellings.collect()))?;
+        let state = (stored, self.tokens(), self.blank(), self.words(), self.silence());
         restored_from::<Self>(py, state)
     }
 
     #[staticmethod]
     fn _restore(
         py: Python<'_>,
-        spellings: Vec<(Label, Vec<Label>, f32)>,
+        stored: &[u8],
         tokens: &SymbolTable,
         blank: Label,
         words: &SymbolTable,
         silence: Option<(Label, f64)>,
     ) -> PyResult<Self> {
+        let Stored::V1(spellings) = load(py, stored)?;
         work(py, || {
             let (tokens, words) = (tokens.inner.clone(), words.inner.clone());
             let silence = silence.map(|(token, probability)| Silence::new(token, probability));

@@ -5,22 +5,24 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any, Generic, TypeVar, Union
 
+from .._pickles import Versioned
+
 Context = Union[int, tuple[int, int]]
 Native = TypeVar("Native")
 
 
-class Reader(Generic[Native]):
+class Reader(Versioned, Generic[Native]):
     """Wraps a native reader. A pickle holds its arguments alone, and opens the files again."""
 
     def __init__(self, kind: Callable[..., Native], *arguments: Any) -> None:
         self._kind, self._arguments = kind, arguments
         self._native = kind(*arguments)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _pickled_fields(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_native"}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+    def _unpickle_fields(self, fields: dict[str, Any]) -> None:
+        vars(self).update(fields)
         self._native = self._kind(*self._arguments)
 
 

@@ -78,7 +78,7 @@ class Corpus(Reader[_native.Corpus]):
         shard = {"rank": rank, "world_size": world_size}
         other = object.__new__(type(self))
         arguments = *self._arguments[:-2], rank, world_size
-        other.__setstate__({**vars(self), **shard, "_arguments": arguments})
+        other._unpickle_fields({**vars(self), **shard, "_arguments": arguments})
         return other
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Batch]:

@@ -12,13 +12,14 @@ import torch
 
 import ctcgraph
 from ctcgraph import k2
+from ctcgraph._pickles import Versioned
 
 _DISAMBIGUATION = re.compile(r"^#\d+$")
 # A table of words that a lexicon of pieces shares with one of phones lists these too.
 _UNSPELLED = ("<eps>", "!SIL", "<SPOKEN_NOISE>")
 
 
-class Lexicon:
+class Lexicon(Versioned):
     """The tables of a lang directory, and its L. Nothing is written there."""
 
     def __init__(

@@ -13,11 +13,12 @@ import torch
 
 import ctcgraph
 from ctcgraph import k2
+from ctcgraph._pickles import Versioned
 
 from ._lexicon import Lexicon, look_up, native_table
 
 
-class CharCtcTrainingGraphCompiler:
+class CharCtcTrainingGraphCompiler(Versioned):
     """Spells texts by their characters."""
 
     def __init__(
@@ -48,7 +49,7 @@ class CharCtcTrainingGraphCompiler:
         return k2.ctc_graph(token_ids, modified, self.device)
 
 
-class BpeCtcTrainingGraphCompiler:
+class BpeCtcTrainingGraphCompiler(Versioned):
     """Spells texts with the SentencePiece model `bpe.model` of a lang directory."""
 
     def __init__(

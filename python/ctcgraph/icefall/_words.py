@@ -11,13 +11,14 @@ import torch
 
 import ctcgraph
 from ctcgraph import k2
+from ctcgraph._pickles import Versioned
 from ctcgraph.k2._sources import Compiled
 from ctcgraph.k2._tensors import native_device, to_numpy, torch_device
 
 from ._lexicon import Lexicon, UniqLexicon, native_table, word_ids
 
 
-class CtcTrainingGraphCompiler:
+class CtcTrainingGraphCompiler(Versioned):
     """Spells texts through the L of a lang directory.
 
     With `need_repeat_flag`, graphs mark the arcs that hold a token, for the delay penalty.
@@ -56,7 +57,7 @@ class CtcTrainingGraphCompiler:
         return _spelled(self.L_inv, self.texts_to_ids(texts))
 
 
-class MmiTrainingGraphCompiler:
+class MmiTrainingGraphCompiler(Versioned):
     """Builds the graphs of LF-MMI from a lang directory with `P.fst.txt`, a model of tokens."""
 
     def __init__(

@@ -8,6 +8,7 @@ from typing import Any, SupportsIndex, TypeVar, cast
 import torch
 
 import ctcgraph
+from ctcgraph._pickles import Versioned
 
 from . import _text
 from ._arcs import FINAL, NO_FRAME, Arcs
@@ -20,7 +21,7 @@ from .ragged import RaggedTensor, adopt
 T = TypeVar("T")
 
 
-class Fsa:
+class Fsa(Versioned):
     """One graph or a batch of them.
 
     A tensor or a `RaggedTensor` that is assigned to any name has a row for each arc, and follows
@@ -275,13 +276,15 @@ class Fsa:
         del self._attributes[name]
         vars(self).update(_replacements=self._replacements + 1)
 
-    def __getstate__(self) -> tuple[Any, ...]:
-        return self._unedited_source(), self._arcs, dict(self._attributes), self._device
+    def _pickled_fields(self) -> dict[str, Any]:
+        graph = {"source": self._unedited_source(), "arcs": self._arcs}
+        return {**graph, "attributes": dict(self._attributes), "device": self._device}
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:
-        source, arcs, attributes, device = state
+    def _unpickle_fields(self, fields: dict[str, Any]) -> None:
+        arcs = fields["arcs"]
         arcs = arcs and Arcs(arcs.batch, arcs.rows, arcs.single)
-        self._reset(source, arcs, {name: adopt(v) for name, v in attributes.items()}, device)
+        attributes = {name: adopt(value) for name, value in fields["attributes"].items()}
+        self._reset(fields["source"], arcs, attributes, fields["device"])
 
     def __repr__(self) -> str:
         return f"<k2.Fsa of shape {self.shape} on {self._device}>"

@@ -2,6 +2,7 @@
 
 mod align;
 mod compile;
+mod completions;
 mod console;
 mod corpus;
 mod decoding;
@@ -43,13 +44,14 @@ enum Command {
     Draw(draw::Args),
     Loss(loss::Args),
     Align(align::Args),
-    Devices(devices::Args),
     #[command(flatten)]
     Corpus(corpus::Command),
     #[command(flatten)]
     Lang(lang::Command),
     #[command(flatten)]
     Decoding(decoding::Command),
+    Devices(devices::Args),
+    Completions(completions::Args),
 }
 
 impl Command {
@@ -60,10 +62,11 @@ impl Command {
             Self::Draw(args) => args.run(console),
             Self::Loss(args) => args.run(console),
             Self::Align(args) => args.run(console),
-            Self::Devices(args) => args.run(),
             Self::Corpus(command) => command.run(console),
             Self::Lang(command) => command.run(console),
             Self::Decoding(command) => command.run(console),
+            Self::Devices(args) => args.run(),
+            Self::Completions(args) => args.run(),
         }
     }
 }

@@ -21,6 +21,22 @@ fn every_command_shows_an_example() {
 }
 
 #[test]
+fn bash_completes_commands_and_their_values() {
+    let dir = scratch();
+    let script = dir.ctcgraph("completions bash").clean();
+    let complete = |words: &[&str]| {
+        let (last, before) = (words[words.len() - 1], words[words.len() - 2]);
+        let (line, index) = (words.join(" "), words.len() - 1);
+        let call =
+            format!("COMP_WORDS=({line}); COMP_CWORD={index}; _ctcgraph ctcgraph {last} {before}");
+        dir.write("complete.sh", format!("{script}\n{call}; echo \"${{COMPREPLY[@]}}\""));
+        dir.run("bash", "complete.sh").clean()
+    };
+    assert_eq!(complete(&["ctcgraph", "al"]), "align\n");
+    assert_eq!(complete(&["ctcgraph", "compile", "--topology", "m"]), "modified minimal\n");
+}
+
+#[test]
 fn bad_usage_has_status_2() {
     for (args, mention) in [
         ("compile text", "--tokens"),

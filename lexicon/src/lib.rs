@@ -11,6 +11,8 @@
 //! # Ok::<(), ctcgraph_lexicon::Error>(())
 //! ```
 
+// What is hidden from the documentation serves the crate `ctcgraph` alone, which pins this version.
+
 mod error;
 #[doc(hidden)]
 pub mod htk;
@@ -23,11 +25,15 @@ mod vocabulary;
 
 pub use encoding_rs::Encoding;
 
-pub use error::{Error, ErrorKind, Excerpt, Place, Result};
+#[doc(hidden)]
+pub use error::Excerpt;
+pub use error::{Error, ErrorKind, Place, Result};
 pub use lexicon::{
     Lexicon, LexiconFormat, LexiconOptions, Pronunciation, WordFault, WordProblem, WordProblems,
 };
-pub use lines::{Input, Line, LineReader};
+pub use lines::Input;
+#[doc(hidden)]
+pub use lines::{Line, LineReader};
 pub use symbols::{SymbolTable, WordList};
 pub use token_ids::{TokenIds, Word};
 pub use tokenizer::{

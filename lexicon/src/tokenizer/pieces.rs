@@ -42,7 +42,7 @@ impl SentencePiece {
     }
 
     /// The piece that stands for text which the others cannot spell.
-    pub fn unknown_piece(&self) -> &str {
+    pub(crate) fn unknown_piece(&self) -> &str {
         &self.processor.model().pieces()[self.processor.unk_id()].piece
     }
 

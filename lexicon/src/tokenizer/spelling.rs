@@ -16,6 +16,7 @@ pub(crate) struct SpelledWord {
 
 impl Tokenizer {
     /// `word` as it is looked up: with its case changed, and less any punctuation that is dropped.
+    #[doc(hidden)]
     pub fn prepare<'a>(&self, word: &'a str) -> Cow<'a, str> {
         self.speller.prepare(word)
     }

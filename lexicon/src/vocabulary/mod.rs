@@ -155,6 +155,7 @@ impl Vocabulary {
     }
 
     /// Whether that table was given, so that other files may refer to its ids.
+    #[doc(hidden)]
     pub fn has_given_ids(&self) -> bool {
         self.has_given_ids
     }

@@ -67,7 +67,7 @@ impl Args {
 
         let mut done = 0;
         let warn = |warning: &dyn Display| console.warn(warning);
-        recognizer.for_each_checked(&matrices, warn, |entry, found| {
+        recognizer.for_each(&matrices, warn, |entry, found| {
             let key = entry.key();
             if found.partial {
                 console.warn(format_args!(

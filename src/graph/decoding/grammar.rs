@@ -16,8 +16,8 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    /// Takes an acceptor whose labels are ids of `words`. The id 0 and the
-    /// [markers](Self::is_marker) become ε, so a G that was made for Kaldi serves as it is.
+    /// Takes an acceptor whose labels are ids of `words`. The id 0, `<eps>`, `#0`, `<s>` and
+    /// `</s>` become ε, so a G that was made for Kaldi serves as it is.
     pub fn new(fsa: &Fsa, words: SymbolTable) -> Result<Self> {
         let word = |label| match words.symbol(label) {
             _ if label == EPSILON || label == 0 => Ok(EPSILON),
@@ -45,7 +45,7 @@ impl Grammar {
     }
 
     /// Whether `symbol` is `<eps>`, `#0`, `<s>` or `</s>`, which word tables list but nobody says.
-    pub fn is_marker(symbol: &str) -> bool {
+    pub(crate) fn is_marker(symbol: &str) -> bool {
         matches!(symbol, "<eps>" | "#0" | "<s>" | "</s>")
     }
 
@@ -60,7 +60,7 @@ impl Grammar {
     }
 
     /// The words that label an arc, in order of id.
-    pub fn used_words(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn used_words(&self) -> impl Iterator<Item = &str> {
         let used: HashSet<Label> = self.fsa.arcs().iter().map(|arc| arc.input).collect();
         self.words.iter().filter(move |(_, id)| used.contains(id)).map(|(word, _)| word)
     }

@@ -92,7 +92,7 @@ pub fn hlg(vocabulary: &Vocabulary, grammar: &Grammar, options: &HlgOptions) -> 
 }
 
 /// As [`hlg`], but tells `progress` the share that is done, and frees the grammar early.
-pub fn hlg_with_progress(
+pub(crate) fn hlg_with_progress(
     vocabulary: &Vocabulary,
     grammar: Grammar,
     options: &HlgOptions,

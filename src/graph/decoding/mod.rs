@@ -16,4 +16,5 @@ pub(crate) use arpa::Arpa;
 pub use arpa::{ArpaOptions, DropCause, Dropped};
 pub use error::GrammarError;
 pub use grammar::Grammar;
-pub use hlg::{HlgOptions, hlg, hlg_with_progress};
+pub(crate) use hlg::hlg_with_progress;
+pub use hlg::{HlgOptions, hlg};

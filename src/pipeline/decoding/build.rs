@@ -11,9 +11,10 @@ use super::grammar_text::GrammarText;
 use super::left_out::{LeftOut, is_spelled};
 use crate::error::InFile;
 use crate::graph::Arpa;
+use crate::graph::hlg_with_progress;
 use crate::{
     ArpaOptions, DropCause, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, LineReader,
-    Result, SymbolTable, Tokenizer, Topology, Vocabulary, hlg_with_progress,
+    Result, SymbolTable, Tokenizer, Topology, Vocabulary,
 };
 
 /// What `ctcgraph hlg` builds, beside its units. With no model, any word may follow any.

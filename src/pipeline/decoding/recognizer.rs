@@ -108,18 +108,9 @@ impl Recognizer {
         hypotheses.iter().map(|hypothesis| self.spell(hypothesis)).collect()
     }
 
-    /// Recognises all of `matrices`, and hands the results to `take` in their order.
+    /// Recognises all of `matrices`, and hands the results to `take` in their order. `warn` is told
+    /// of the first matrix that cannot hold log-probabilities.
     pub fn for_each(
-        &self,
-        matrices: &Matrices,
-        take: impl FnMut(&MatrixEntry, Recognition) -> Result<()>,
-    ) -> Result<()> {
-        self.for_each_checked(matrices, |_| (), take)
-    }
-
-    /// As [`for_each`](Self::for_each), but tells `warn` of the first matrix that cannot hold
-    /// log-probabilities.
-    pub fn for_each_checked(
         &self,
         matrices: &Matrices,
         warn: impl FnOnce(&dyn Display),

@@ -3,9 +3,9 @@
 TARGET=${CARGO_TARGET_DIR:-$PWD/target}
 ENVS=${CTCGRAPH_ENVS:-$TARGET/envs}
 
-# debian_package COMMAND PACKAGE: installs PACKAGE unless COMMAND is there.
+# debian_package COMMAND|PATH PACKAGE: installs PACKAGE unless COMMAND or PATH is there.
 debian_package() {
-    command -v "$1" >/dev/null && return
+    { command -v "$1" >/dev/null || [[ $1 == /* && -e $1 ]]; } && return
     if ! command -v apt-get >/dev/null; then
         echo "$1 is needed: install what Debian calls $2" >&2
         return 1

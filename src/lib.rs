@@ -47,3 +47,9 @@ pub use error::{Error, ErrorKind, Result};
 pub use fsa::*;
 pub use graph::*;
 pub use score::*;
+
+/// Runs the manual's examples.
+#[cfg(doctest)]
+#[doc = include_str!("../docs/training.md")]
+#[doc = include_str!("../docs/lexicons.md")]
+struct Manual;

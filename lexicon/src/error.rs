@@ -91,8 +91,8 @@ pub enum ErrorKind {
     Nul,
     #[error("a CR without an LF, in a file whose other lines end with LF; remove it")]
     StrayCr,
-    #[error("the line is longer than {limit} bytes")]
-    LineTooLong { limit: usize },
+    #[error("{what} has more than {limit} {units}, which is the limit")]
+    BeyondLimit { what: &'static str, limit: usize, units: &'static str },
     #[error("expected {expected}, found {}", Excerpt(found))]
     Syntax { expected: &'static str, found: String },
     #[error("not valid JSON of the expected shape: {0}")]
@@ -180,6 +180,11 @@ impl ErrorKind {
     pub fn syntax(expected: &'static str, found: &str) -> Self {
         let found = found.to_owned();
         Self::Syntax { expected, found }
+    }
+
+    /// Says that `what` has more than `limit` of its `units`.
+    pub fn beyond(what: &'static str, limit: usize, units: &'static str) -> Self {
+        Self::BeyondLimit { what, limit, units }
     }
 
     /// This cause, found at `place`.

@@ -82,6 +82,8 @@ impl<'a> Field<'a> {
         if !self.raw.contains('\\') {
             return Ok(self.raw.into());
         }
+        // HTK cannot have written UTF-16, so such a file was saved again, and its escapes were not.
+        let encoding = encoding.output_encoding();
         let mut bytes = Vec::with_capacity(self.raw.len());
         let mut rest = self.raw;
         while let Some(first) = rest.chars().next() {

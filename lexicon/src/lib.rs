@@ -14,6 +14,7 @@
 // What is hidden from the documentation serves the crate `ctcgraph` alone, which pins this version.
 
 mod error;
+mod gzip;
 #[doc(hidden)]
 pub mod htk;
 mod lexicon;

@@ -7,12 +7,11 @@ use std::path::Path;
 use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
-use flate2::read::MultiGzDecoder;
 
+use crate::gzip::Unpacker;
 use crate::{Error, ErrorKind, Place, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
-const MAX_LINE_BYTES: usize = 64 << 20;
 
 /// The bytes of a file. The name `-` is standard input, and a `.gz` file is unpacked.
 pub struct Input {
@@ -32,7 +31,9 @@ impl Input {
         let file = File::open(path).map_err(|e| ErrorKind::Io(e).at(Place::file(path)))?;
         let handle = file.try_clone().ok();
         let input = match path.extension() {
-            Some(extension) if extension == "gz" => Self::new(path, MultiGzDecoder::new(file)),
+            Some(extension) if extension == "gz" => {
+                Self::new(path, Unpacker::new(BufReader::with_capacity(BUFFER_BYTES, file)))
+            }
             _ => Self::new(path, file),
         };
         Ok(Self { file: handle, ..input })
@@ -133,6 +134,9 @@ enum Ahead {
 }
 
 impl LineReader {
+    /// Bounds the memory that a line, or a file without line ends, may take.
+    pub const MAX_LINE_BYTES: usize = 32 << 20;
+
     /// Opens a UTF-8 file, as [`Input::open`] does.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self::new(Input::open(path)?, UTF_8))
@@ -181,6 +185,22 @@ impl LineReader {
         Ok(self.peeked.then(|| self.current()))
     }
 
+    /// All lines that are left, of `max_bytes` at most, for a parser that needs them at once. LF
+    /// parts them, and blank ones stay so that each is at its number.
+    pub fn into_text(mut self, max_bytes: usize) -> Result<String> {
+        let (mut text, mut last) = (String::new(), 1);
+        while let Some(line) = self.next_line()? {
+            let line_ends = (line.number - last) as usize;
+            if text.len() + line_ends + line.text.len() > max_bytes {
+                return Err(ErrorKind::beyond("the file", max_bytes, "bytes").at(line.place()));
+            }
+            text.extend(std::iter::repeat_n('\n', line_ends));
+            text.push_str(line.text);
+            last = line.number;
+        }
+        Ok(text)
+    }
+
     fn current(&self) -> Line<'_> {
         Line {
             // Joining files with `cat` leaves their byte order marks at the start of lines.
@@ -218,8 +238,9 @@ impl LineReader {
                     let encoding = self.encoding().name();
                     return Err(self.error(ErrorKind::Encoding { encoding }));
                 }
-                (None, Ahead::More) if rest.len() > MAX_LINE_BYTES => {
-                    return Err(self.error(ErrorKind::LineTooLong { limit: MAX_LINE_BYTES }));
+                (None, Ahead::More) if rest.len() > Self::MAX_LINE_BYTES => {
+                    let cause = ErrorKind::beyond("the line", Self::MAX_LINE_BYTES, "bytes");
+                    return Err(self.error(cause));
                 }
                 (None, Ahead::More) => {
                     searched = end.unwrap_or(rest.len());

@@ -13,6 +13,7 @@
 mod cntk;
 mod error;
 mod features;
+mod file_names;
 mod join;
 mod keys;
 mod mlf;
@@ -28,6 +29,7 @@ pub use cntk::{
 pub use error::CorpusError;
 pub(crate) use error::OnFault;
 pub use features::{HtkFormat, Matrices, Matrix, MatrixEntry, ParameterKind, Real, Shape};
+pub(crate) use file_names::escape_file_name;
 pub(crate) use join::TranscriptIndex;
 pub use mlf::{
     FrameLabels, IndexEntry, IndexOptions, IndexSkip, MlfEntry, MlfIndex, MlfItem, MlfLabel,

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 use serde_json::json;
 
 use super::{OutputDir, OutputFile, PipelineError};
+use crate::corpus::CorpusError;
 use crate::formats::{Format, FormatError, GraphFormat};
 use crate::{ErrorKind, Fsa, FsaVec, Result};
 
@@ -100,6 +101,9 @@ fn write_graph(
     let file = directory.map(|dir| dir.write_with(key, extension, |out| format.write(fsa, out)));
     let (field, value) = match (file.transpose()?, json) {
         (Some(_), false) => return Ok(()),
+        (None, false) if key.contains(['\n', '\r']) || key.trim() != key => {
+            return Err(CorpusError::KeyNeedsJson(key.into()).into());
+        }
         (None, false) => {
             writeln!(text, "{key}")?;
             format.write(fsa, &mut *text)?;

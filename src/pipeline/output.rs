@@ -9,6 +9,7 @@ use atomic_write_file::AtomicWriteFile;
 use tempfile::TempDir;
 
 use super::PipelineError;
+use crate::corpus::escape_file_name;
 use crate::error::InFile;
 use crate::{Error, Result};
 
@@ -135,7 +136,8 @@ impl OutputDir {
     /// Writes the file `KEY.EXTENSION` through `write`, and gives the path that it will have.
     ///
     /// In the key, `%XX` replaces each character that a file name cannot hold on some system, `/`
-    /// among them, and `%` itself. So no key leaves the directory, and no two share a file.
+    /// among them, a leading dot, and `%` itself. So no key leaves the directory or hides its file,
+    /// and no two share one.
     pub fn write_with<E: Into<Error>>(
         &self,
         key: &str,
@@ -180,16 +182,4 @@ impl Drop for OutputDir {
     fn drop(&mut self) {
         staging_directories().retain(|staging| staging != self.staging.path());
     }
-}
-
-fn escape_file_name(name: &str) -> String {
-    let mut escaped = String::with_capacity(name.len());
-    for c in name.chars() {
-        if c.is_ascii_control() || r#"%/\:*?"<>|"#.contains(c) {
-            escaped += &format!("%{:02X}", u32::from(c));
-        } else {
-            escaped.push(c);
-        }
-    }
-    escaped
 }

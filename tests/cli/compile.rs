@@ -66,7 +66,7 @@ fn no_key_leaves_the_directory_or_takes_anothers_file() {
     let dir = scratch();
     dir.write("text", "../up A\n/tmp/root A\na/b A\na%2Fb B\na\\b A\n.. A\n你 你\n");
     dir.ctcgraph(&format!("{COMPILE} --format fst -o new/out")).clean();
-    let names = ["%2Ftmp%2Froot", "..%2Fup", "..", "a%252Fb", "a%2Fb", "a%5Cb", "你"];
+    let names = ["%2E.%2Fup", "%2E.", "%2Ftmp%2Froot", "a%252Fb", "a%2Fb", "a%5Cb", "你"];
     assert_eq!(dir.list("new/out"), names.map(|name| format!("{name}.fst")));
     assert_eq!(dir.list("new"), ["out"]);
     assert_eq!(dir.list(""), ["new", "text", "tokens.txt"]);

@@ -192,7 +192,7 @@ fn only_labels_for_each_frame_must_be_contiguous() {
     assert_fails(classes("0 100000 C", Some(&states)), &["in:3:", "`C` is not in the state list"]);
     assert_fails(classes("0 100000 A", None), &["start end name id"]);
     assert_fails(classes("A", Some(&states)), &["a start, an end and a label"]);
-    assert_fails(classes("0 1e18 A", Some(&states)), &["two billion frames"]);
+    assert_fails(classes("0 1e18 A", Some(&states)), &["more than 30000000 frames"]);
     assert_fails(StateList::read(dir.write("states", "A\nA"), &options()), &["states:2:", "twice"]);
 }
 

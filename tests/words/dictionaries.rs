@@ -39,7 +39,11 @@ fn both_forms_of_cmudict() {
     let current = "read R EH1 D\nread(2) R IY1 D # verb\nd'artagnan D AH0 #foreign\ncafé K\n";
     assert_eq!(read(Cmudict, current), "read R EH1 D; read R IY1 D; d'artagnan D AH0; café K");
     let old = b";;; # notes\n#HASH-MARK  HH\n;SEMI  S\n)PAREN  P\n(PAREN(1)  P\nD\xc9J\xc0  D\n";
-    assert_eq!(read(Cmudict, old), "#HASH-MARK HH; ;SEMI S; )PAREN P; (PAREN P; DÉJÀ D");
+    let latin1 = options(Cmudict).encoding(Encoding::for_label(b"latin1").unwrap());
+    assert_eq!(read_with(&latin1, old), "#HASH-MARK HH; ;SEMI S; )PAREN P; (PAREN P; DÉJÀ D");
+    let refusal = read(Cmudict, old);
+    assert!(refusal.contains("6: this line is not UTF-8"), "{refusal}");
+    assert!(refusal.contains("--lexicon-encoding"), "{refusal}");
 }
 
 #[test]

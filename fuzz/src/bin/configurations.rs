@@ -18,7 +18,10 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
 
     // The masks of `norm.conf` pick these letters of `feats`.
     file("ats", bytes);
-    convert(file("statistics.conf", b"CMEANMASK = ??%%%*\nVARSCALEMASK = ??%%%*\nVARSCALEFN = ats"));
+    convert(file(
+        "statistics.conf",
+        b"CMEANMASK = ??%%%*\nVARSCALEMASK = ??%%%*\nVARSCALEFN = ats",
+    ));
     file("ats", b"<MEAN> 2 1 2 <VARIANCE> 6 1 2 3 4 5 6 <VARSCALE> 6 1 2 3 4 5 6");
     // Without these characters, no path leaves the folder.
     let confined: Vec<u8> = bytes.iter().copied().filter(|byte| !b"./\\".contains(byte)).collect();

@@ -32,7 +32,7 @@ pub struct LexiconOptions {
     #[cfg_attr(feature = "clap", arg(requires = "lexicon"))]
     pub(super) lexicon_format: Option<LexiconFormat>,
 
-    /// The lexicon's encoding, such as gbk [default: utf-8]
+    /// The lexicon's encoding, such as gbk or latin1 [default: utf-8]
     #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL", value_parser = parse_encoding))]
     #[cfg_attr(feature = "clap", arg(requires = "lexicon"))]
     pub(super) lexicon_encoding: Option<&'static Encoding>,
@@ -53,7 +53,7 @@ impl LexiconOptions {
         Self { lexicon_format: Some(format), ..self }
     }
 
-    /// Sets the encoding. The default is UTF-8, or Latin-1 for a CMUdict that is not UTF-8.
+    /// Sets the encoding, which is UTF-8 by default. Release 0.7b of CMUdict is Latin-1.
     pub fn encoding(self, encoding: &'static Encoding) -> Self {
         Self { lexicon_encoding: Some(encoding), ..self }
     }

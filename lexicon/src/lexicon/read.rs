@@ -1,10 +1,9 @@
 //! The file forms of a dictionary. One form holds for a whole file.
 
 use std::borrow::Cow;
-use std::io::{Cursor, Read};
 use std::path::Path;
 
-use encoding_rs::{Encoding, UTF_8, WINDOWS_1252};
+use encoding_rs::{Encoding, UTF_8};
 use foldhash::{HashMap, HashMapExt};
 
 use super::{Lexicon, LexiconFormat, LexiconOptions, Pronunciation, WordFault, check_word};
@@ -19,7 +18,7 @@ struct Entry<'a> {
 
 pub(super) fn lexicon(path: &Path, options: &LexiconOptions) -> Result<Lexicon> {
     let format = options.lexicon_format.unwrap_or_default();
-    let mut lines = open(path, options)?;
+    let mut lines = LineReader::new(Input::open(path)?, options.lexicon_encoding.unwrap_or(UTF_8));
     let mut lexicon = Lexicon { path: Some(lines.input().path().clone()), ..Lexicon::default() };
     let mut dropper = Dropper { units: &options.drop, seen: HashMap::new() };
     lines.peek_line().map_err(name_encoding_flag)?;
@@ -51,19 +50,6 @@ pub(super) fn lexicon(path: &Path, options: &LexiconOptions) -> Result<Lexicon> 
         return Err(lexicon.error(first, looks_like("1", "a probability", "prob")));
     }
     Ok(lexicon)
-}
-
-fn open(path: &Path, options: &LexiconOptions) -> Result<LineReader> {
-    let mut input = Input::open(path)?;
-    if options.lexicon_format != Some(LexiconFormat::Cmudict) || options.lexicon_encoding.is_some()
-    {
-        return Ok(LineReader::new(input, options.lexicon_encoding.unwrap_or(UTF_8)));
-    }
-    // Release 0.7b is Latin-1, and the current one UTF-8.
-    let mut bytes = Vec::new();
-    input.read_to_end(&mut bytes).map_err(|e| ErrorKind::Io(e).at(Place::file(path)))?;
-    let encoding = if str::from_utf8(&bytes).is_ok() { UTF_8 } else { WINDOWS_1252 };
-    Ok(LineReader::new(Input::new(path, Cursor::new(bytes)), encoding))
 }
 
 fn name_encoding_flag(error: crate::Error) -> crate::Error {

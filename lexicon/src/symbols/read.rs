@@ -75,25 +75,19 @@ fn parse_id(text: &str) -> Result<Label, ErrorKind> {
     })
 }
 
-fn json_rows(mut lines: LineReader) -> Result<Vec<Row>> {
+fn json_rows(lines: LineReader) -> Result<Vec<Row>> {
     let path = lines.input().path().clone();
-    let mut json = String::new();
-    let mut line_ends = Vec::new();
-    while let Some(line) = lines.next_line()? {
-        // Blank lines are put back, so that the parser's line numbers are the file's.
-        while line_ends.len() as u64 + 1 < line.number {
-            line_ends.push(json.len());
-            json.push('\n');
-        }
-        json.push_str(line.text);
-    }
+    // The same table may as well be saved on one line.
+    let json = lines.into_text(LineReader::MAX_LINE_BYTES)?;
     let Members(members) = serde_json::from_str(&json).map_err(|error| {
         let line = error.line() as u64;
         ErrorKind::Json(error.to_string()).at(Place::Line(path.clone(), line))
     })?;
+    let (mut counted, mut line) = (0, 1);
     let row = |(symbol, id): (Box<str>, &RawValue)| {
         let offset = id.get().as_ptr().addr() - json.as_ptr().addr();
-        let line = line_ends.partition_point(|&end| end < offset) as u64 + 1;
+        line += json[counted..offset].matches('\n').count() as u64;
+        counted = offset;
         let id = id.get().parse().map_err(|_| {
             match id.get() {
                 table if table.starts_with('{') => {

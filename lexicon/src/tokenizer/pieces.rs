@@ -12,6 +12,8 @@ use crate::{ErrorKind, Input, Label, Place, Result, SymbolTable};
 
 /// The mark that a model puts in place of a space.
 const WORD_START: char = '▁';
+/// A model of 250,000 pieces has 5 MB.
+const MAX_MODEL_BYTES: usize = 64 << 20;
 
 /// A SentencePiece model, for [`Tokenizer::for_pieces`]. A clone shares the storage.
 #[derive(Clone)]
@@ -25,12 +27,16 @@ impl SentencePiece {
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let at_file = |cause: ErrorKind| cause.at(Place::file(&path));
         let mut bytes = Vec::new();
-        Input::open(&path)?.read_to_end(&mut bytes).map_err(|error| at_file(error.into()))?;
+        let mut input = Input::open(&path)?.take(MAX_MODEL_BYTES as u64 + 1);
+        input.read_to_end(&mut bytes).map_err(|error| at_file(error.into()))?;
         Self::from_bytes(&bytes).map_err(|error| at_file(error.into_parts().1))
     }
 
     /// Takes the contents of a `.model` file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        if bytes.len() > MAX_MODEL_BYTES {
+            return Err(ErrorKind::beyond("the model", MAX_MODEL_BYTES, "bytes").into());
+        }
         let processor = SentencePieceProcessor::from_serialized_model(bytes).map_err(unusable)?;
         let pieces = processor.model().pieces().iter().map(|piece| &*piece.piece);
         Ok(Self { table: SymbolTable::from_symbols(pieces)?, processor: processor.into() })

@@ -14,7 +14,8 @@ use crate::{Error, Excerpt, Place, Result, TextError};
 #[derive(Clone, Copy)]
 pub(super) struct Text<'a> {
     pub(super) text: &'a str,
-    line: u64,
+    /// All of the file. Lines are counted only for a message.
+    file: &'a str,
     path: &'a Arc<Path>,
 }
 
@@ -47,11 +48,13 @@ pub(super) fn without_comments(text: &str) -> String {
 
 impl<'a> Text<'a> {
     pub(super) fn whole(text: &'a str, path: &'a Arc<Path>) -> Self {
-        Self { text, line: 1, path }.part(0, text.len())
+        Self { text, file: text, path }.part(0, text.len())
     }
 
     pub(super) fn place(&self) -> Place {
-        Place::Line(self.path.clone(), self.line)
+        let before = &self.file[..self.text.as_ptr().addr() - self.file.as_ptr().addr()];
+        let line = 1 + memchr::memchr_iter(b'\n', before.as_bytes()).count();
+        Place::Line(self.path.clone(), line as u64)
     }
 
     pub(super) fn unexpected(&self, expected: &'static str) -> Error {
@@ -59,9 +62,7 @@ impl<'a> Text<'a> {
     }
 
     fn part(&self, start: usize, end: usize) -> Self {
-        let text = self.text[start..end].trim_start();
-        let line = self.line + self.text[..end - text.len()].matches('\n').count() as u64;
-        Self { text: text.trim_end(), line, ..*self }
+        Self { text: self.text[start..end].trim_start().trim_end(), ..*self }
     }
 
     /// The pieces between the `separators` that are outside brackets and quotes.

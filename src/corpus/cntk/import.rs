@@ -10,8 +10,10 @@ use crate::corpus::CorpusError;
 use crate::error::InFile;
 use crate::{Error, Excerpt, Result};
 
-/// Bounds the nesting of blocks, and that of variables, which may refer to themselves.
+/// How deep in other blocks a reader is looked for.
 const MAX_DEPTH: usize = 16;
+/// These two bound one value, whose variables may refer to themselves.
+const MAX_VARIABLES: usize = 256;
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const LEGACY_MAX_FRAMES: usize = 10_000;
 
@@ -30,8 +32,10 @@ impl ReaderConfig {
         let mut scopes = vec![Text::whole(&text, &path).assignments()?];
         if !find_reader(&mut scopes, "", block.map(str::to_ascii_lowercase).as_deref()) {
             let which = block.map_or(String::new(), |name| format!(" named {}", Excerpt(name)));
-            return Err(CorpusError::Config(format!("there is no reader block{which}")))
-                .in_file(&path);
+            return Err(CorpusError::Config(format!(
+                "there is no reader block{which} within {MAX_DEPTH} levels"
+            )))
+            .in_file(&path);
         }
         let reader = scopes[scopes.len() - 1].clone();
         let mut importer = Importer { scopes, variables, config: Self::default() };
@@ -49,7 +53,7 @@ fn find_reader(scopes: &mut Vec<Block<'_>>, name: &str, wanted: Option<&str>) ->
     {
         return true;
     }
-    for inner in block.inner_names().take(if scopes.len() < MAX_DEPTH { usize::MAX } else { 0 }) {
+    for inner in block.inner_names().take(if scopes.len() <= MAX_DEPTH { usize::MAX } else { 0 }) {
         let Ok(inner_block) = block.merged(inner) else { continue };
         scopes.push(inner_block);
         if find_reader(scopes, &format!("{name}.{}", inner.to_ascii_lowercase()), wanted) {
@@ -231,7 +235,7 @@ impl<'a> Importer<'a> {
     fn text(&self, value: Text<'a>) -> Result<String> {
         let refuse = |why: String| Error::at(value.place(), CorpusError::Config(why));
         let mut text = value.text.to_owned();
-        for _ in 0..MAX_DEPTH * MAX_DEPTH {
+        for _ in 0..=MAX_VARIABLES {
             let Some(name) = text.split('$').nth(1).filter(|_| text.matches('$').count() > 1)
             else {
                 let unquoted = text.strip_prefix('\'').and_then(|text| text.strip_suffix('\''));
@@ -246,7 +250,10 @@ impl<'a> Importer<'a> {
                 break;
             }
         }
-        Err(refuse("its variables refer to themselves".into()))
+        Err(refuse(format!(
+            "its variables refer to themselves, or pass the limit of {MAX_VARIABLES} uses or \
+             {MAX_VALUE_BYTES} bytes"
+        )))
     }
 
     fn path(&self, value: Option<Text<'a>>) -> Result<Option<PathBuf>> {

@@ -253,13 +253,7 @@ impl Joined {
     }
 }
 
-/// The text of a configuration, with LF after each line and the lines at their numbers.
 fn read_text(path: &Path) -> Result<String> {
-    let (mut lines, mut text, mut number) = (LineReader::open(path)?, String::new(), 1);
-    while let Some(line) = lines.next_line()? {
-        text.extend((number..line.number).map(|_| '\n'));
-        text += line.text;
-        number = line.number;
-    }
-    Ok(text)
+    const MAX_BYTES: usize = 1 << 20;
+    Ok(LineReader::open(path)?.into_text(MAX_BYTES)?)
 }

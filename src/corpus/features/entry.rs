@@ -164,10 +164,15 @@ impl MatrixEntry {
     }
 
     fn error(&self, fault: Fault) -> Error {
-        let cause = fault.of(self.path());
-        match &self.line {
-            Some(line) => Error::at(line.clone(), cause),
-            None => cause.into(),
+        match (&self.line, fault) {
+            (Some(line), fault) => Error::at(line.clone(), fault.of(self.path())),
+            // No script says that it is HTK's: it was taken for that by a zero byte.
+            (None, Fault::NotHtk) => {
+                let what = "this is not an HTK feature file, a .npy file, an archive or a script; \
+                            text in UTF-16 needs a byte order mark";
+                Fault::Damaged(what.into()).of(self.path()).into()
+            }
+            (None, fault) => fault.of(self.path()).into(),
         }
     }
 

@@ -2,17 +2,17 @@
 
 use std::io::{Read, Seek};
 use std::path::Path;
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use ctcgraph_lexicon::LineReader;
-use encoding_rs::Encoding;
-use regex_lite::{Captures, Regex};
+use encoding_rs::{Encoding, UTF_8};
 
 use super::entry::{Location, MatrixFile, Span};
 use super::file::Fault;
 use super::kaldi::{self, Archive};
 use super::script::ScriptParser;
 use super::{MatrixEntry, is_npy, npy};
+use crate::corpus::file_names::unescape_file_name;
 use crate::corpus::keys::{KeyTable, Scope, files_below, unpacked_name};
 use crate::corpus::mlf::HEADER;
 use crate::corpus::seekable::Seekable;
@@ -133,50 +133,63 @@ impl Matrices {
         let mut start = Vec::new();
         (&file).take(SNIFFED_BYTES).read_to_end(&mut start).in_file(path)?;
         file.rewind().in_file(path)?;
+        let after_mark = start.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&start);
 
         let location = if start.starts_with(npy::MAGIC) || is_npy(path) {
             Location::Npy
-        } else if kaldi::is_archive(&start) {
-            return self.add_archive(&MatrixFile::new(bytes), options, on_fault);
+        } else if kaldi::is_archive(after_mark) {
+            let offset = (start.len() - after_mark.len()) as u64;
+            return self.add_archive(&MatrixFile::new(bytes), offset, options, on_fault);
         } else if start.iter().take(12).any(|&byte| byte == 0)
             && Encoding::for_bom(&start).is_none()
         {
             // Any period of up to a second has a zero byte.
             Location::Htk { rows: Span::default() }
         } else {
-            let mut lines = LineReader::new(Input::new(path, file), options.encoding);
-            let mut parser = ScriptParser::new(path, options);
-            while let Some(line) = lines.next_line()? {
-                if line.text.trim() == HEADER {
-                    return Err(line.unexpected("features or their script, not an MLF").into());
-                }
-                match parser.parse(line) {
-                    Ok(entries) => entries.into_iter().try_for_each(|e| self.add(e, on_fault))?,
-                    Err(error) => on_fault(None, error)?,
-                }
-            }
-            return Ok(());
+            return self.add_script(Input::new(path, file), options, on_fault);
         };
         let key = options.keys.of_name(unpacked_name(&path.to_string_lossy()));
         self.add(MatrixEntry::new(&key, MatrixFile::new(bytes), location), on_fault)
     }
 
+    fn add_script(&mut self, input: Input, options: &ReadOptions, on_fault: OnFault) -> Result<()> {
+        let path = input.path().clone();
+        let mut lines = LineReader::new(input, options.encoding);
+        if let Some(first) = lines.peek_line()?.filter(|l| kaldi::is_archive(l.text.as_bytes())) {
+            return Err(first.unexpected("a script, or an archive in UTF-8 and not UTF-16").into());
+        }
+        let mut parser = ScriptParser::new(&path, options);
+        while let Some(line) = lines.next_line()? {
+            if line.text.trim() == HEADER {
+                return Err(line.unexpected("features or their script, not an MLF").into());
+            }
+            match parser.parse(line) {
+                Ok(entries) => entries.into_iter().try_for_each(|e| self.add(e, on_fault))?,
+                Err(error) => on_fault(None, error)?,
+            }
+        }
+        Ok(())
+    }
+
+    /// The first key is at `start`, after any byte order mark.
     fn add_archive(
         &mut self,
         file: &Arc<MatrixFile>,
+        start: u64,
         options: &ReadOptions,
         on_fault: OnFault,
     ) -> Result<()> {
         let path = &*file.bytes.path;
         let fail = |fault: Fault| Error::from(fault.of(path));
-        let mut archive = Archive::at(file.bytes.open().in_file(path)?, 0).map_err(fail)?;
+        let mut archive = Archive::at(file.bytes.open().in_file(path)?, start).map_err(fail)?;
+        let encoding = if start > 0 { UTF_8 } else { options.encoding };
         loop {
             let (key, offset) = match archive.next_key() {
                 Ok(Some(found)) => found,
                 Ok(None) => return Ok(()),
                 Err(fault) => return on_fault(None, fail(fault)),
             };
-            let (key, encoding, is_malformed) = options.encoding.decode(&key);
+            let (key, encoding, is_malformed) = encoding.decode(&key);
             if is_malformed {
                 return Err(TextError::Encoding { encoding: encoding.name() }).in_file(path);
             }
@@ -189,16 +202,4 @@ impl Matrices {
             self.add(MatrixEntry::new(key, file.clone(), location), on_fault)?;
         }
     }
-}
-
-/// Undoes the `%XX` with which our commands make a file name of a key.
-fn unescape_file_name(name: &str) -> String {
-    static ESCAPE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("%(2[25AF]|3[ACEF]|[57]C)").expect("a valid expression"));
-    let character = |escape: &Captures<'_>| {
-        u8::from_str_radix(&escape[1], 16)
-            .map(|code| char::from(code).to_string())
-            .unwrap_or_default()
-    };
-    ESCAPE.replace_all(name, character).into_owned()
 }

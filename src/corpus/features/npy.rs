@@ -13,6 +13,8 @@ use super::{Matrix, Real, Shape};
 use crate::Result;
 
 pub(super) const MAGIC: &[u8; 6] = b"\x93NUMPY";
+/// NumPy itself reads no more than 10,000.
+const MAX_HEADER_BYTES: u64 = 1 << 16;
 
 pub(super) struct Header {
     pub(super) shape: Shape,
@@ -35,6 +37,11 @@ impl Header {
         let values_start = start.len() as u64 + width + length;
         if values_start > found {
             return Err(Fault::WrongSize { expected: values_start, found });
+        }
+        if length > MAX_HEADER_BYTES {
+            return Err(Fault::Damaged(format!(
+                "the header has more than {MAX_HEADER_BYTES} bytes"
+            )));
         }
         let mut text = vec![0; length as usize];
         file.read_exact(&mut text)?;

@@ -14,6 +14,9 @@ use super::{ALTERNATIVE, is_terminator};
 use crate::corpus::{CorpusError, ReadOptions};
 use crate::{Error, Input, Label, Place, Result, TextError};
 
+/// Over three days at 10 ms. One line can claim any number, and each frame takes memory.
+const MAX_FRAMES: usize = 30_000_000;
+
 /// Turns the numbers of one entry into frames.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::corpus) enum Clock {
@@ -137,8 +140,10 @@ impl FrameLabels {
             if start != expected {
                 return Err(here(CorpusError::NotContiguous { start, expected }));
             }
-            if end > i32::MAX as usize {
-                return Err(line.unexpected("an end within two billion frames").into());
+            if end > MAX_FRAMES {
+                return Err(TextError::beyond("the utterance", MAX_FRAMES, "frames")
+                    .at(line.place())
+                    .into());
             }
             if end > start {
                 let class = match states {

@@ -6,7 +6,10 @@ use encoding_rs::Encoding;
 
 use super::ALTERNATIVE;
 use crate::corpus::CorpusError;
-use crate::{Error, Result};
+use crate::{Error, Result, TextError};
+
+/// Of one utterance, over all levels and alternatives: about six hours of states.
+const MAX_LABELS: usize = 1_000_000;
 
 /// A word, phone or state. Times are in units of 100 ns.
 #[derive(Clone, Debug)]
@@ -76,19 +79,22 @@ pub(super) struct LabelParser {
     labels: Vec<MlfLabel>,
     /// The position of the latest label of each level above the first.
     open: Vec<usize>,
+    /// Where the line before ended, and so any label that is closed now.
+    last_end: Option<f64>,
+    /// The labels and alternatives so far.
+    count: usize,
 }
 
 impl LabelParser {
     pub(super) fn new(encoding: &'static Encoding) -> Self {
-        let encoding = encoding.output_encoding();
-        Self { encoding, finished: Vec::new(), labels: Vec::new(), open: Vec::new() }
+        let (finished, labels, open) = Default::default();
+        Self { encoding, finished, labels, open, last_end: None, count: 0 }
     }
 
     pub(super) fn add(&mut self, line: Line<'_>) -> Result<()> {
         if line.text.trim() == ALTERNATIVE {
-            self.finished.push(std::mem::take(&mut self.labels));
-            self.open.clear();
-            return Ok(());
+            self.close_alternative();
+            return self.count_one(line);
         }
         let no_label = || line.unexpected("a label (one that is a number needs double quotes)");
         let number = |field: Option<Field<'_>>| {
@@ -113,9 +119,15 @@ impl LabelParser {
                 .text(self.encoding)
                 .map_err(|cause| Error::at(line.place(), CorpusError::BadEscapes(cause)))?;
             let score = number(fields.next_if(Field::is_number))?;
+            self.count_one(line)?;
             if let Some(above) = usize::checked_sub(level, 2) {
-                self.open.resize(self.open.len().max(above + 1), 0);
-                self.open[above] = self.labels.len();
+                match self.open.get_mut(above) {
+                    Some(open) => {
+                        self.labels[*open].end = self.last_end;
+                        *open = self.labels.len();
+                    }
+                    None => self.open.push(self.labels.len()),
+                }
             }
             let line = line.number;
             self.labels.push(MlfLabel {
@@ -128,13 +140,29 @@ impl LabelParser {
                 has_doubtful_number,
             });
         }
-        self.open.iter().for_each(|&position| self.labels[position].end = end);
+        self.last_end = end;
         Ok(())
+    }
+
+    fn count_one(&mut self, line: Line<'_>) -> Result<()> {
+        self.count += 1;
+        if self.count > MAX_LABELS {
+            let cause = TextError::beyond("the utterance", MAX_LABELS, "labels");
+            return Err(Error::at(line.place(), cause));
+        }
+        Ok(())
+    }
+
+    fn close_alternative(&mut self) {
+        for position in self.open.drain(..) {
+            self.labels[position].end = self.last_end;
+        }
+        self.finished.push(std::mem::take(&mut self.labels));
     }
 
     /// The alternatives, of which there is at least one.
     pub(super) fn finish(mut self) -> Vec<Vec<MlfLabel>> {
-        self.finished.push(self.labels);
+        self.close_alternative();
         self.finished
     }
 }

@@ -28,8 +28,11 @@ struct Track {
 
 /// The id on a line, and the text of its supervisions in the order in which they start.
 pub(super) fn parse(line: &str) -> Result<(String, Result<String, CorpusError>), CorpusError> {
+    // The parser sees one line, and would call it the first.
+    let refusal =
+        |error: serde_json::Error| error.to_string().replace("at line 1 column", "at column");
     let item: Item =
-        serde_json::from_str(line).map_err(|e| CorpusError::BadManifest(e.to_string()))?;
+        serde_json::from_str(line).map_err(|e| CorpusError::BadManifest(refusal(e)))?;
     let mut supervisions = Vec::new();
     if item.cut_type.is_some() || item.supervisions.is_some() || item.tracks.is_some() {
         gather(&item, 0.0, &mut supervisions);

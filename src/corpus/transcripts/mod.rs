@@ -21,6 +21,9 @@ pub(super) use label_files::Redirected;
 use label_files::is_label_file;
 pub use transcript::Transcript;
 
+/// A long novel fits. The graph of a text takes about a hundred times its size.
+const MAX_TEXT_BYTES: usize = 4 << 20;
+
 /// Streams the transcripts of a Kaldi `text` file, an MLF or a lhotse manifest, which the first line
 /// tells apart, or those of a `.lab` file or a folder of them.
 ///
@@ -167,6 +170,7 @@ impl Transcripts {
                     }
                 }
             };
+            let parsed = parsed.and_then(usable);
             match parsed.map(|transcript| (self.seen.entry(transcript.key.clone()), transcript)) {
                 Ok((Entry::Vacant(slot), transcript)) => {
                     slot.insert(transcript.place());
@@ -193,6 +197,17 @@ impl Iterator for Transcripts {
     fn next(&mut self) -> Option<Self::Item> {
         self.read(&mut |_, error| Err(error)).transpose()
     }
+}
+
+fn usable(transcript: Transcript) -> Result<Transcript, (Option<String>, Error)> {
+    let (key, cause) = match transcript.key() {
+        "" => (None, TextError::syntax("a key", "")),
+        key if transcript.text().len() > MAX_TEXT_BYTES => {
+            (Some(key.into()), TextError::beyond("the transcript", MAX_TEXT_BYTES, "bytes"))
+        }
+        _ => return Ok(transcript),
+    };
+    Err((key, Error::at(transcript.place(), cause)))
 }
 
 fn starts_as_mlf(path: &Path, options: &ReadOptions) -> Result<bool> {

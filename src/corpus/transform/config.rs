@@ -13,7 +13,9 @@ use crate::{Error, Excerpt, Place, Result, TextError};
 /// No derivative looks further than this; beyond it a window is a typing mistake.
 const MAX_WINDOW: usize = 1000;
 const MAX_EXTENSION: usize = 10_000;
-const MAX_INCLUDE_DEPTH: usize = 8;
+const MAX_ORDERS: usize = 10;
+/// In all, since a few files that each include the next many times would never end.
+const MAX_INCLUDES: usize = 64;
 
 struct Setting {
     written_key: String,
@@ -27,15 +29,17 @@ struct Setting {
 struct Settings(IndexMap<String, Setting>);
 
 impl Settings {
-    /// Adds those of a file that `depth` others include.
-    fn read(&mut self, path: &Path, depth: usize) -> Result<()> {
+    /// Adds those of a file, and counts the files that are included.
+    fn read(&mut self, path: &Path, includes: &mut usize) -> Result<()> {
         let mut lines = LineReader::open(path)?;
         while let Some(line) = lines.next_line()? {
             if let Some(included) = included_by(line.text) {
-                if depth == MAX_INCLUDE_DEPTH {
-                    return Err(line.unexpected("a file that does not include itself").into());
+                *includes += 1;
+                if *includes > MAX_INCLUDES {
+                    let expected = "at most 64 includes, and a file that does not include itself";
+                    return Err(line.unexpected(expected).into());
                 }
-                self.read(included.as_ref(), depth + 1)?;
+                self.read(included.as_ref(), includes)?;
             } else if let Some((key, setting)) = parse_line(line)?
                 && (setting.is_prefixed || self.0.get(&key).is_none_or(|old| !old.is_prefixed))
             {
@@ -111,7 +115,7 @@ impl FeatureConfig {
     /// are found from the working directory, and statistics are read when first needed.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let mut settings = Settings::default();
-        settings.read(path.as_ref(), 0)?;
+        settings.read(path.as_ref(), &mut 0)?;
         let mut config = Self::default();
         if settings.0.is_empty() {
             config.warnings.push(format!(
@@ -127,8 +131,13 @@ impl FeatureConfig {
                 config.windows[order] = window;
             }
         }
-        let windows = |list: &str| list.split('_').map(window).collect::<Option<Vec<_>>>();
-        if let Some(windows) = settings.take("DERIVWINDOWS", "windows such as 2_2", windows)? {
+        let windows = |list: &str| {
+            let windows: Vec<_> = list.split('_').map(window).collect::<Option<_>>()?;
+            (windows.len() <= MAX_ORDERS).then_some(windows)
+        };
+        if let Some(windows) =
+            settings.take("DERIVWINDOWS", "up to 10 windows, such as 2_2", windows)?
+        {
             (config.orders, config.windows) = (Some(windows.len()), windows);
         }
         for (side, key) in ["STARTFRMEXT", "ENDFRMEXT"].into_iter().enumerate() {

@@ -6,7 +6,7 @@ use super::{Format, GraphFormat, Numbering};
 use crate::formats::FormatError;
 use crate::{Arc, Error, Fsa, Label, NOT_FINAL, Place, Result, StateId, TextError};
 
-/// A line names at most two states. Ids may leave this many more unused.
+/// A line names at most two states. The ids of a file may leave this many more unused.
 const SPARE_STATES: usize = 1 << 20;
 
 pub(super) fn single(format: &GraphFormat<'_>, mut lines: LineReader) -> Result<Fsa> {
@@ -14,11 +14,11 @@ pub(super) fn single(format: &GraphFormat<'_>, mut lines: LineReader) -> Result<
     while let Some(line) = lines.next_line()? {
         parser.push(line)?;
     }
-    parser.finish(&lines)
+    parser.finish(&lines, &mut { SPARE_STATES })
 }
 
 pub(super) fn keyed(format: &GraphFormat<'_>, mut lines: LineReader) -> Result<Vec<(String, Fsa)>> {
-    let mut graphs = Vec::new();
+    let (mut graphs, mut spare_states) = (Vec::new(), SPARE_STATES);
     while let Some(line) = lines.next_line()? {
         let (key, mut last) = (line.text.trim().to_owned(), line.number);
         let mut parser = Parser::new(format);
@@ -28,7 +28,7 @@ pub(super) fn keyed(format: &GraphFormat<'_>, mut lines: LineReader) -> Result<V
             parser.push(line)?;
             lines.next_line()?;
         }
-        graphs.push((key, parser.finish(&lines)?));
+        graphs.push((key, parser.finish(&lines, &mut spare_states)?));
     }
     Ok(graphs)
 }
@@ -146,7 +146,7 @@ impl<'a> Parser<'a> {
         score.ok_or_else(|| syntax("a weight", text))
     }
 
-    fn finish(mut self, lines: &LineReader) -> Result<Fsa> {
+    fn finish(mut self, lines: &LineReader, spare_states: &mut usize) -> Result<Fsa> {
         let error = |line, cause| Error::at(Place::Line(lines.input().path().clone(), line), cause);
         if self.last_line == 0 {
             return Ok(Fsa::default());
@@ -162,9 +162,8 @@ impl<'a> Parser<'a> {
         }
         let (state, line) = self.largest.unwrap_or_default();
         let lines = self.arcs.len() + self.finals.len();
-        if state as usize > 2 * lines + SPARE_STATES {
-            return Err(error(line, FormatError::HugeState { state, lines }));
-        }
+        *spare_states = (spare_states.checked_sub((state as usize).saturating_sub(2 * lines)))
+            .ok_or_else(|| error(line, FormatError::HugeState { state, lines }))?;
         let mut final_scores = vec![NOT_FINAL; state as usize + 1];
         for Final { state, score, line } in self.finals {
             if std::mem::replace(&mut final_scores[state as usize], score) != NOT_FINAL {

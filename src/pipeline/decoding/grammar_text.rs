@@ -33,15 +33,10 @@ pub(super) struct GrammarText<'a> {
 
 impl GrammarText<'_> {
     /// Gives the grammar, and whether its labels were taken for ids.
-    pub(super) fn read(&self, mut lines: LineReader) -> Result<(Grammar, bool)> {
+    pub(super) fn read(&self, lines: LineReader) -> Result<(Grammar, bool)> {
         let (path, words) = (&*lines.input().path().clone(), self.words);
-        // Standard input can be read only once. Empty lines stay, for the numbers in messages.
-        let (mut text, mut last) = (String::new(), 1);
-        while let Some(line) = lines.next_line()? {
-            text.extend((last..line.number).map(|_| '\n'));
-            text.push_str(line.text);
-            last = line.number;
-        }
+        // Standard input can be read only once.
+        let text = lines.into_text(usize::MAX)?;
         if text.is_empty() {
             return Err(TextError::Empty("grammar")).in_file(path);
         }
@@ -95,9 +90,8 @@ impl GrammarText<'_> {
             }
         }
 
-        if !are_ids && labels().any(|label| self.word(label) != label) {
-            text = self.with_words(&text, columns);
-        }
+        let is_respelled = !are_ids && labels().any(|label| self.word(label) != label);
+        let text = if is_respelled { self.with_words(&text, columns) } else { text };
         let symbols = Symbols::of_words(&table);
         let numbering = if are_ids { Numbering::EpsilonZero } else { Numbering::Symbols(&symbols) };
         let format = GraphFormat::new(Format::OpenFst).labels(numbering);

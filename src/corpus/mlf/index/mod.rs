@@ -225,7 +225,7 @@ impl MlfIndex {
     ) -> Result<FrameLabels> {
         let mut lines = self.lines(entry)?;
         lines.next_line()?;
-        let encoding = self.options.read.encoding.output_encoding();
+        let encoding = self.options.read.encoding;
         FrameLabels::parse(lines, states, encoding, |number| entry.clock.frame(number, period))
     }
 

@@ -87,7 +87,7 @@ pub(super) fn scan(source: impl Read, index: &mut MlfIndex) -> Result<()> {
         scanner.add(line);
         scanner.fatal.is_none()
     };
-    for_each_line(source, buffer_bytes, visit).in_file(&path)?;
+    for_each_line(source, &path, buffer_bytes, visit)?;
     scanner.abandon_entry(last_line);
     match (scanner.fatal, scanner.index.entries.len() + scanner.index.skipped.len()) {
         (Some(error), _) => Err(error),

@@ -1,9 +1,12 @@
 //! Lines as bytes with their offsets, through a buffer of any size.
 
 use std::io::{self, Read};
+use std::path::Path;
 
-/// Bounds the memory that a line which outgrows the buffer may take.
-const MAX_LINE_BYTES: usize = 64 << 20;
+use ctcgraph_lexicon::LineReader;
+
+use crate::error::InFile;
+use crate::{Error, Place, Result, TextError};
 
 /// A line without its line end.
 pub(super) struct RawLine<'a> {
@@ -17,20 +20,21 @@ pub(super) struct RawLine<'a> {
 /// Hands each line, which ends with LF, CRLF or CR, to `visit` until that gives false.
 pub(super) fn for_each_line(
     mut source: impl Read,
+    path: &Path,
     buffer_bytes: usize,
     mut visit: impl FnMut(RawLine<'_>) -> bool,
-) -> io::Result<()> {
+) -> Result<()> {
     // The buffer starts with the `kept` bytes of an unfinished line, which is at `offset`.
     let (mut buffer, mut kept, mut offset, mut number) = (Vec::new(), 0, 0, 0);
     loop {
-        if kept > MAX_LINE_BYTES {
-            let message = format!("line {} is longer than {MAX_LINE_BYTES} bytes", number + 1);
-            return Err(io::Error::new(io::ErrorKind::InvalidData, message));
+        if kept > LineReader::MAX_LINE_BYTES {
+            let cause = TextError::beyond("the line", LineReader::MAX_LINE_BYTES, "bytes");
+            return Err(Error::at(Place::Line(path.into(), number + 1), cause));
         }
         buffer.resize(buffer.len().max(kept + buffer_bytes), 0);
         let read = match source.read(&mut buffer[kept..kept + buffer_bytes]) {
             Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
-            read => read?,
+            read => read.in_file(path)?,
         };
         let filled = &buffer[..kept + read];
         let (mut start, mut searched) = (0, kept.saturating_sub(2));

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::Write;
 
 use crate::corpus::CorpusError;
-use crate::{Error, ErrorKind, Result, TextError};
+use crate::{Error, ErrorKind, Excerpt, Result, TextError};
 
 /// What sort of problem it is. It displays as the name that the command line prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -105,6 +105,11 @@ impl Problem {
                 serde_json::json!({"key": key, "problem": kind.to_string(), "detail": detail});
             return Ok(writeln!(out, "{object}")?);
         }
-        Ok(writeln!(out, "{}: {kind}: {detail}", key.as_deref().unwrap_or("-"))?)
+        Ok(match key.as_deref().unwrap_or("-") {
+            key if key.contains(char::is_control) => {
+                writeln!(out, "{}: {kind}: {detail}", Excerpt(key))
+            }
+            key => writeln!(out, "{key}: {kind}: {detail}"),
+        }?)
     }
 }

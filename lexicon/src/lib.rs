@@ -34,7 +34,7 @@ pub use lexicon::{
 };
 pub use lines::Input;
 #[doc(hidden)]
-pub use lines::{Line, LineReader};
+pub use lines::{Line, LineReader, parse_encoding};
 pub use symbols::{SymbolTable, WordList};
 pub use token_ids::{TokenIds, Word};
 pub use tokenizer::{

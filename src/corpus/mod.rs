@@ -35,8 +35,6 @@ pub use mlf::{
     FrameLabels, IndexEntry, IndexOptions, IndexSkip, MlfEntry, MlfIndex, MlfItem, MlfLabel,
     MlfReader, MlfWriter, Redirection, StateList,
 };
-#[cfg(feature = "cli")]
-pub(crate) use options::parse_encoding;
 pub use options::{Keys, Level, ReadOptions, ScriptDialect};
 pub use tnet::{LabelStream, TNetOptions, TNetReader, TNetUtterance};
 pub use transcripts::{Transcript, Transcripts};

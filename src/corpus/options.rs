@@ -66,7 +66,8 @@ pub struct ReadOptions {
     /// The encoding of transcripts and scripts, such as gbk or latin1
     #[cfg_attr(
         feature = "cli",
-        arg(long, value_name = "LABEL", default_value = "utf-8", value_parser = parse_encoding)
+        arg(long, value_name = "LABEL", default_value = "utf-8"),
+        arg(value_parser = ctcgraph_lexicon::parse_encoding)
     )]
     pub(super) encoding: &'static Encoding,
 
@@ -85,11 +86,6 @@ pub struct ReadOptions {
     /// CNTK's `prefixPathInSCP`
     #[cfg_attr(feature = "cli", arg(skip))]
     pub(super) path_prefix: Option<PathBuf>,
-}
-
-#[cfg(feature = "cli")]
-pub(crate) fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or("not the label of a known encoding")
 }
 
 impl Default for ReadOptions {

@@ -50,8 +50,10 @@ const INPUTS: [(&str, Reader, bool); 27] = [
     ("graph.k2.txt", |path| Ok(debug(GraphFormat::new(Format::K2).read(path)?)), true),
 ];
 
+type Change = fn(&str) -> String;
+
 /// Changes that every reader passes over.
-const HARMLESS: [(&str, fn(&str) -> String); 12] = [
+const HARMLESS: [(&str, Change); 12] = [
     ("CRLF", |text| text.replace('\n', "\r\n")),
     ("CR", |text| text.replace('\n', "\r")),
     ("CRLF twice", |text| text.replace('\n', "\r\r\n")),

@@ -33,18 +33,14 @@ pub struct LexiconOptions {
     pub(super) lexicon_format: Option<LexiconFormat>,
 
     /// The lexicon's encoding, such as gbk or latin1 [default: utf-8]
-    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL", value_parser = parse_encoding))]
+    #[cfg_attr(feature = "clap", arg(long, value_name = "LABEL"))]
+    #[cfg_attr(feature = "clap", arg(value_parser = crate::parse_encoding))]
     #[cfg_attr(feature = "clap", arg(requires = "lexicon"))]
     pub(super) lexicon_encoding: Option<&'static Encoding>,
 
     /// Take this unit, such as HTK's sp, out of every pronunciation; may be repeated
     #[cfg_attr(feature = "clap", arg(long, value_name = "SYMBOL", requires = "lexicon"))]
     pub(super) drop: Vec<String>,
-}
-
-#[cfg(feature = "clap")]
-fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or("not the label of a known encoding")
 }
 
 impl LexiconOptions {

@@ -40,7 +40,7 @@ pub struct HlgRecipe {
 
     /// The encoding of the model or the grammar, such as gbk [default: utf-8]
     #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL", requires = "model"))]
-    #[cfg_attr(feature = "cli", arg(value_parser = crate::corpus::parse_encoding))]
+    #[cfg_attr(feature = "cli", arg(value_parser = ctcgraph_lexicon::parse_encoding))]
     encoding: Option<&'static Encoding>,
 
     /// Leave out all but these words: a table whose ids are kept, or one word on each line

@@ -1,0 +1,1 @@
+python3 benches/scaling.py "$(executable bin ctcgraph)" "$@"

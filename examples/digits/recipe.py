@@ -123,7 +123,7 @@ def evaluate(folder: Path, network: Network, vocabulary: ctcgraph.Vocabulary) ->
     references = ctcgraph.corpus.read_transcripts(mlf)
     texts = decode(corpus, network, vocabulary)
     (folder / "decoded.txt").write_text("".join(f"{key} {texts[key]}\n" for key in references))
-    errors = ctcgraph.word_errors(references.values(), [texts[key] for key in references])
+    errors = ctcgraph.word_errors(references, texts)
     print(errors)
     if errors.rate >= MAX_ERROR_RATE:
         sys.exit(f"the word error rate should be under {MAX_ERROR_RATE:.0%}")

@@ -7,7 +7,7 @@ tensor that has DLPack, and is not copied if it is float32 or float64. It need n
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, overload
 
 import numpy as np
@@ -136,5 +136,13 @@ def transcribe(
 
 
 def word_errors(references: Iterable[str], hypotheses: Iterable[str]) -> WordErrors:
-    """Compares texts pair by pair, and sums the errors. White space parts their words."""
+    """Compares texts pair by pair, and sums the errors. White space parts their words.
+
+    Two dicts are paired by their keys, which must be the same.
+    """
+    if isinstance(references, Mapping) and isinstance(hypotheses, Mapping):
+        if unpaired := references.keys() ^ hypotheses.keys():
+            example = min(unpaired)
+            raise ValueError(f"{len(unpaired)} keys are on one side only, such as {example!r}")
+        references, hypotheses = references.values(), [hypotheses[key] for key in references]
     return WordErrors(*_native.word_errors(references, hypotheses))

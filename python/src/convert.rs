@@ -11,7 +11,7 @@ use numpy::{Element, PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyIndexError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::PyString;
+use pyo3::types::{PyMapping, PyString};
 
 use crate::work::work;
 
@@ -59,6 +59,9 @@ pub(crate) fn positions(indices: &Bound<'_, PyAny>, len: usize) -> PyResult<Vec<
 pub(crate) fn texts(texts: &Bound<'_, PyAny>) -> PyResult<Vec<PyBackedStr>> {
     if texts.is_instance_of::<PyString>() {
         return Err(PyTypeError::new_err("a batch of texts is needed; put one text in a list"));
+    }
+    if texts.cast::<PyMapping>().is_ok() {
+        return Err(PyTypeError::new_err("a batch of texts is needed; of a dict, pass .values()"));
     }
     let mut strings = Vec::with_capacity(texts.len().unwrap_or(0));
     for text in texts.try_iter()? {

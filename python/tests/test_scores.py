@@ -130,6 +130,17 @@ def test_word_errors():
     assert errors.rate == 1 and str(errors).startswith("%WER 100")
 
 
+def test_dicts_are_paired_by_key_and_never_taken_for_their_keys(wav2vec2):
+    references = {"one": "a b", "two": "c d"}
+    assert ctcgraph.word_errors(references, {"two": "c d", "one": "a x"}).rate == 0.25
+    with pytest.raises(ValueError, match="one side only, such as 'two'"):
+        ctcgraph.word_errors(references, {"one": "a b"})
+    with pytest.raises(TypeError, match="values"):
+        ctcgraph.word_errors(references, ["a b", "c d"])
+    with pytest.raises(TypeError, match="values"):
+        wav2vec2.encode(references)
+
+
 def test_greedy_decoding(speech, wav2vec2):
     texts = ctcgraph.transcribe(wav2vec2.table, speech.scores, speech.lengths, delimiter="|")
     assert texts == [clip["greedy"] for clip in speech.expected]

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::ArgPredicate;
 use clap::{ArgMatches, Command};
@@ -132,13 +132,19 @@ impl Args {
                 "token 0 and epsilon are both written as 0; --labels shifted tells them apart",
             );
         }
-        // The tables come last, since they may lie in the directory that this makes.
-        writer.commit()?;
         let tables = [write_symbols.zip(Some(&tokens)), write_words.zip(words.as_ref())];
-        tables.into_iter().flatten().try_for_each(|(path, symbols)| {
-            let mut table = OutputFile::create(path)?;
-            table.write_with(|out| symbols.write(out))?;
-            table.commit()
-        })
+        let write_tables = || {
+            tables.into_iter().flatten().try_for_each(|(path, symbols)| {
+                let mut table = OutputFile::create(path)?;
+                table.write_with(|out| symbols.write(out))?;
+                table.commit()
+            })
+        };
+        // Earlier graphs stay if a table cannot be written. But a table may lie in a new directory.
+        if directory.is_some_and(Path::exists) {
+            write_tables().and_then(|()| writer.commit())
+        } else {
+            writer.commit().and_then(|()| write_tables())
+        }
     }
 }

@@ -1,4 +1,4 @@
-//! The command line. It uses the public API alone.
+//! The command line. It uses the public API, but to quote a key and to clean up on a signal.
 
 mod align;
 mod compile;
@@ -29,7 +29,7 @@ const INTERRUPTED: i32 = 130;
 
 /// Batched CTC graphs for speech recognition, on CPU and CUDA
 ///
-/// A file named `-` is standard input or output, and an input that ends in .gz is unpacked. The exit
+/// A file named `-` is standard input or output, and one that ends in .gz is packed with gzip. The exit
 /// status is 0, 1 for bad data, or 2 for bad usage.
 #[derive(Parser)]
 #[command(

@@ -29,7 +29,7 @@ pub enum FormatError {
     KeyedBinary,
     #[error("{0} is not a frame shift, which is a time in seconds such as 0.02")]
     BadFrameShift(f64),
-    #[error("{} has white space, which a CTM file cannot hold", Excerpt(.0))]
+    #[error("{} is empty or has white space, which a CTM file cannot hold", Excerpt(.0))]
     UnfitForCtm(String),
     #[error("the scores do not have the frames and classes of the alignment")]
     UnfitScores,

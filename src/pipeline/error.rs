@@ -23,6 +23,8 @@ pub enum PipelineError {
     FileNameTaken,
     #[error("{} has the token {label}, but its scores have {classes} classes", Excerpt(key))]
     TooFewClasses { key: String, label: u32, classes: usize },
+    #[error("the result is several files, which standard output cannot take; name a directory")]
+    DirectoryNeeded,
     #[error("a TextGrid holds one utterance; -o DIR writes a file for each")]
     SeveralTextGrids,
     #[error("no utterance could be aligned")]

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use atomic_write_file::AtomicWriteFile;
+use flate2::Compression;
+use flate2::write::GzEncoder;
 use tempfile::TempDir;
 
 use super::PipelineError;
@@ -25,25 +27,19 @@ pub struct OutputFile {
 enum Sink {
     Atomic(AtomicWriteFile),
     Direct(Box<dyn Write + Send>),
+    Packed(Box<GzEncoder<Sink>>),
 }
 
 impl OutputFile {
-    /// Starts the file at `path`. The name `-` is standard output; that, a pipe or a device is
-    /// written directly.
+    /// Starts the file at `path`, which is packed if it ends in `.gz`. The name `-` is standard
+    /// output; that, a pipe or a device is written directly.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let (name, sink) = match fs::metadata(path) {
-            _ if path.as_os_str() == "-" => {
+        let (name, sink) = match path.to_str() {
+            Some("-" | "/dev/stdout") => {
                 ("standard output".as_ref(), Sink::Direct(Box::new(io::stdout())))
             }
-            Ok(existing) if !existing.is_file() => {
-                (path, Sink::Direct(Box::new(File::create(path).in_file(path)?)))
-            }
-            _ => {
-                // A link is written through, not replaced.
-                let target = fs::canonicalize(path).unwrap_or_else(|_| path.into());
-                (path, Sink::Atomic(AtomicWriteFile::open(target).in_file(path)?))
-            }
+            _ => (path, Sink::open(path).in_file(path)?),
         };
         Ok(Self { name: name.into(), writer: BufWriter::with_capacity(BUFFER_BYTES, sink) })
     }
@@ -58,13 +54,48 @@ impl OutputFile {
 
     /// Puts the file in place.
     pub fn commit(self) -> Result<()> {
-        match self.writer.into_inner().map_err(io::IntoInnerError::into_error) {
-            Ok(Sink::Atomic(file)) => file.commit(),
-            Ok(Sink::Direct(mut stream)) => stream.flush(),
-            Err(error) => Err(error),
-        }
-        .in_file(self.name)
+        let sink = self.writer.into_inner().map_err(io::IntoInnerError::into_error);
+        sink.and_then(Sink::commit).in_file(self.name)
     }
+}
+
+impl Sink {
+    fn open(path: &Path) -> io::Result<Self> {
+        let is_special = match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => false,
+            existing => !existing?.is_file(),
+        };
+        // These name a file that someone else has open, and would lose if it were replaced.
+        let is_shared = ["/dev/stderr", "/dev/fd", "/proc"].iter().any(|of| path.starts_with(of));
+        let sink = if is_special || is_shared {
+            Self::Direct(Box::new(File::options().append(true).open(path)?))
+        } else {
+            Self::Atomic(AtomicWriteFile::open(behind_links(path))?)
+        };
+        Ok(match path.extension() {
+            Some(extension) if extension == "gz" => {
+                Self::Packed(GzEncoder::new(sink, Compression::default()).into())
+            }
+            _ => sink,
+        })
+    }
+
+    fn commit(self) -> io::Result<()> {
+        match self {
+            Self::Atomic(file) => file.commit(),
+            Self::Direct(mut stream) => stream.flush(),
+            Self::Packed(packer) => packer.finish()?.commit(),
+        }
+    }
+}
+
+/// A link is written through and not replaced, even if its target does not exist yet.
+fn behind_links(path: &Path) -> PathBuf {
+    let mut path = path.to_owned();
+    while let Ok(target) = fs::read_link(&path) {
+        path.set_file_name(target);
+    }
+    path
 }
 
 impl Write for Sink {
@@ -72,6 +103,7 @@ impl Write for Sink {
         match self {
             Self::Atomic(file) => file.write(bytes),
             Self::Direct(stream) => stream.write(bytes),
+            Self::Packed(packer) => packer.write(bytes),
         }
     }
 
@@ -79,6 +111,7 @@ impl Write for Sink {
         match self {
             Self::Atomic(file) => file.flush(),
             Self::Direct(stream) => stream.flush(),
+            Self::Packed(packer) => packer.flush(),
         }
     }
 }
@@ -99,7 +132,11 @@ pub struct OutputDir {
 impl OutputDir {
     /// Starts files for the directory at `path`, which need not exist.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
+        if path.as_ref().as_os_str() == "-" {
+            return Err(PipelineError::DirectoryNeeded.into());
+        }
+        // Without a last `.`, which nothing can be renamed to.
+        let path = path.as_ref().components().as_path();
         let home = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(".".as_ref());
         if !home.is_dir() {
             return Err(io::Error::from(io::ErrorKind::NotADirectory)).in_file(home);

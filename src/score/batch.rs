@@ -146,6 +146,8 @@ impl<'a> Batch<'a> {
         }
         let kind = match &self.graphs[index] {
             &Graph::Chain { target, blank, topology } => {
+                // A token takes a frame. One too many rules out every path, and more only cost memory.
+                let target = &target[..target.len().min(self.shape.frames + 1)];
                 Kind::Chain(Chain::new(target, blank, topology, &columns))
             }
             Graph::General(fsa) => Kind::General(

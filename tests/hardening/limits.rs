@@ -93,12 +93,14 @@ fn each_size_and_nesting_has_its_refusal() {
     let huge_npy = "{'descr': '<f4', 'fortran_order': False, 'shape': (2000000000, 2000000000)}";
     let nested = r#"{"id": "a", "tracks": [{"cut": "#.repeat(10_000);
     let config = "feats feats.htk --config in";
-    let cases: [(&str, Vec<u8>, &str); 14] = [
+    let cases: [(&str, Vec<u8>, &str); 16] = [
         ("text in", format!("a {}b", "b ".repeat(2 * MIB)).into(), "more than 4194304 bytes"),
         ("text in", entry("b\n".repeat(1_000_001)), "in:1000003: the utterance has more than"),
         ("text in", entry("///\n".repeat(1_000_001)), "more than 1000000 labels"),
         ("text in", nested.into(), "recursion limit"),
         ("ids --tokens in text", b"a 2147483646".into(), "from 0 to 2147483645"),
+        ("lang phone --lexicon in -o out", "a ".repeat(15 * MIB).into(), "in:1: a word with its"),
+        ("feats in", format!("{} [ 1 ]", "k".repeat(4096)).into(), "more than 4095 bytes"),
         ("feats in", npy(&" ".repeat(MIB)), "more than 65536 bytes"),
         ("feats in", npy(huge_npy), "its header calls for"),
         ("feats in", b"a \0BFM \x04\xff\xff\xff\x7f\x04\xff\xff\xff\x7f".into(), "calls for"),
@@ -114,6 +116,30 @@ fn each_size_and_nesting_has_its_refusal() {
         dir.write("in", bytes);
         capped(&dir, command).fails(&[cause]);
     }
+}
+
+#[test]
+fn a_text_matrix_that_never_ends_is_refused() {
+    let dir = scratch();
+    let file = std::fs::File::options().write(true).open(dir.write("in", "key [\n1 2 3\n"));
+    file.unwrap().set_len(4 << 30).unwrap();
+    capped(&dir, "feats in").fails(&["no closing `]` within 268435456 bytes"]);
+}
+
+#[test]
+fn the_longest_key_is_read() {
+    let (dir, key) = (scratch(), "k".repeat(4094));
+    dir.write("in", format!("{key}a [ 1 ]\n{key}b [ 2 ]\n"));
+    assert_eq!(capped(&dir, "feats in").clean(), format!("{key}a\t1\t1\t-\n{key}b\t1\t1\t-\n"));
+}
+
+#[test]
+fn tokens_beyond_the_frames_cost_no_memory_in_a_loss() {
+    let dir = scratch();
+    dir.write("text", format!("one {}", "ab".repeat(500_000)));
+    dir.write("scores.ark", format!("one [\n{}]", "0 0 0 0 0 0 0\n".repeat(60)));
+    let ran = capped(&dir, "loss --tokens tokens.txt text --emissions scores.ark");
+    assert!(ran.warns(&["one"]).contains(r#""loss":null"#));
 }
 
 #[test]

@@ -67,7 +67,8 @@ fn words_stay_text_in_every_format() {
 
 #[test]
 fn a_key_comes_back_from_the_name_of_its_file() {
-    for key in ["../up", "./a", ".hidden", "/root", "a%2Fb%41", "a:b|c?", "-好.1", "a\x7f"] {
+    let paths = ["../up", "./a", ".hidden", "/root", "a\\b", "*/a"];
+    for key in paths.into_iter().chain(["a%2Fb%41", "a:b|c?", "-好.1", "a\x7f"]) {
         let dir = corpus(key);
         dir.ctcgraph("feats scores.ark -o out").warns(&[]);
         let row: Value = serde_json::from_str(&dir.ctcgraph("feats out --json").clean()).unwrap();
@@ -88,6 +89,49 @@ fn a_key_never_adds_a_line_or_leaves_one_without_a_key() {
     let problems = dir.ctcgraph("check --tokens vocab.json text --on-oov error").stdout;
     assert!(problems.starts_with("`a\\nb`: ") && problems.lines().count() == 2, "{problems}");
     corpus("").ctcgraph("text text").fails(&["text:1:", "expected a key"]);
+}
+
+#[test]
+fn a_key_never_becomes_a_pattern() {
+    for key in ["a?", "*a", "a\\b"] {
+        let inputs = "--tokens tokens.txt --unit token text --emissions scores.ark";
+        let ran = corpus(key).ctcgraph(&format!("align {inputs} --frame-shift 1 --format mlf"));
+        ran.fails(&["an MLF cannot hold the name"]);
+    }
+}
+
+#[test]
+fn the_name_of_an_output_means_what_it_says() {
+    let dir = scratch();
+    dir.ctcgraph("text text -o packed.gz").clean();
+    assert_eq!(dir.run("gzip", "-dc packed.gz").clean(), dir.read("text"));
+    dir.ctcgraph("compile --tokens tokens.txt text -o new/.").clean();
+    assert_eq!(dir.list("new"), ["one.fst.txt", "two.fst.txt"]);
+    dir.ctcgraph("lang char --text words.list -o -").fails(&["name a directory"]);
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn links_and_open_files_are_written_through() {
+    let dir = scratch();
+    let text = dir.read("text");
+    dir.ctcgraph_after("ln -s target near && ln -s near far", "text text -o far").clean();
+    assert!(dir.path("far").is_symlink() && dir.read("target") == text);
+    dir.ctcgraph_after("ln -s loop loop", "text text -o loop").fails(&["symbolic links"]);
+    for (name, descriptor) in [("/dev/stdout", 1), ("/dev/stderr", 2), ("/dev/fd/3", 3)] {
+        let setup = format!("exec {descriptor}>log && echo earlier >&{descriptor}");
+        dir.ctcgraph_after(&setup, &format!("text text -o {name}")).clean();
+        assert_eq!(dir.read("log"), format!("earlier\n{text}"));
+    }
+}
+
+#[test]
+fn earlier_graphs_stay_if_their_table_cannot_be_written() {
+    let dir = scratch();
+    dir.write("graphs/one.fst.txt", "earlier");
+    let ran = dir.ctcgraph("compile --tokens tokens.txt text -o graphs --write-symbols no/table");
+    ran.fails(&["no/table"]);
+    assert_eq!(dir.read("graphs/one.fst.txt"), "earlier");
 }
 
 /// A cap on the size of files stands in for the disk. Passing it kills the process in mid-write,

@@ -19,6 +19,9 @@ pub use problems::{WordFault, WordProblem, WordProblems};
 use crate::symbols::{check_portable, is_disambiguation, is_reserved_word};
 use crate::{Error, ErrorKind, Place, Result};
 
+/// Each unit costs a state in every graph that the lexicon is part of.
+const MAX_ENTRY_BYTES: usize = 1 << 20;
+
 /// One way to spell a word in the model's units.
 #[derive(Clone, Debug)]
 pub struct Pronunciation {
@@ -59,6 +62,9 @@ impl Pronunciation {
             return Err(ErrorKind::BadProbability { found: probability.to_string() });
         }
         let length = word.len() + units.clone().map(|unit| unit.len() + 1).sum::<usize>();
+        if length > MAX_ENTRY_BYTES {
+            return Err(ErrorKind::beyond("a word with its units", MAX_ENTRY_BYTES, "bytes"));
+        }
         let mut text = String::with_capacity(length);
         text.push_str(word);
         for unit in units {

@@ -37,6 +37,8 @@ def gpu_of(tensor: Tensor) -> tuple[int, int] | None:
 
 def readable(log_probs: Tensor) -> Tensor:
     """The scores in a type and on a device that can be read. Autograd records the changes."""
+    if not isinstance(log_probs, Tensor):
+        raise TypeError(f"log_probs must be a tensor, not {type(log_probs).__name__}")
     if log_probs.dim() != 3:
         raise ValueError(f"log_probs must have the shape [{AXES}], not {list(log_probs.shape)}")
     if not log_probs.is_floating_point():

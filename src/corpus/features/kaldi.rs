@@ -10,10 +10,12 @@ use super::matrix::by_rows;
 use super::npy::read_floats;
 use super::{Matrix, Real, Shape};
 use crate::corpus::CorpusError;
-use crate::{Excerpt, Result};
+use crate::{Excerpt, Result, TextError};
 
 const BINARY: &[u8; 2] = b"\0B";
-const MAX_KEY_BYTES: u64 = 4096;
+pub(super) const MAX_KEY_BYTES: usize = 4095;
+/// Near an hour of 80 values every 10 ms.
+const MAX_TEXT_BYTES: u64 = 256 << 20;
 
 /// Whether a file that begins with `start` is an archive.
 pub(super) fn is_archive(start: &[u8]) -> bool {
@@ -77,8 +79,12 @@ impl Archive {
     /// Reads the next key, and gives it with the offset of its matrix.
     pub(super) fn next_key(&mut self) -> Result<Option<(Vec<u8>, u64)>, Fault> {
         let mut key = Vec::new();
-        for byte in self.file.by_ref().take(MAX_KEY_BYTES).bytes() {
+        for byte in self.file.by_ref().bytes() {
             match byte? {
+                b'!'.. if key.len() == MAX_KEY_BYTES => {
+                    let cause = TextError::beyond("a key", MAX_KEY_BYTES, "bytes");
+                    return Err(Fault::Damaged(cause.to_string()));
+                }
                 byte @ b'!'.. => key.push(byte),
                 byte if byte.is_ascii_whitespace() && key.is_empty() => {}
                 b' ' | b'\t' => return Ok(Some((key, self.file.stream_position()?))),
@@ -210,8 +216,9 @@ fn read_text(
         return Err(damaged("is not there: neither `[` nor a binary header is"));
     }
     let mut text = Vec::new();
-    file.read_until(b']', &mut text)?;
-    let text = text.strip_suffix(b"]").ok_or_else(|| damaged("has no closing `]`"))?;
+    file.take(MAX_TEXT_BYTES).read_until(b']', &mut text)?;
+    let is_open = || damaged(&format!("has no closing `]` within {MAX_TEXT_BYTES} bytes"));
+    let text = text.strip_suffix(b"]").ok_or_else(is_open)?;
     let (mut rows, mut cols, mut values) = (0, 0, Vec::new());
     for line in String::from_utf8_lossy(text).split(['\n', '\r']) {
         for field in line.split_whitespace() {
@@ -256,7 +263,7 @@ impl<T: Real> Matrix<T> {
 const FORMAT: &str = "a Kaldi archive";
 
 fn write_key(key: &str, mut out: impl Write) -> Result<()> {
-    if key.is_empty() || key.len() as u64 >= MAX_KEY_BYTES || key.bytes().any(|byte| byte <= b' ') {
+    if key.is_empty() || key.len() > MAX_KEY_BYTES || key.bytes().any(|byte| byte <= b' ') {
         return Err(CorpusError::UnwritableName { format: FORMAT, name: key.into() }.into());
     }
     Ok(write!(out, "{key} ")?)

@@ -21,7 +21,7 @@ use crate::error::InFile;
 use crate::{Error, Input, Place, Result, TextError};
 
 /// Enough of a file to tell what it is.
-const SNIFFED_BYTES: u64 = 4096;
+const SNIFFED_BYTES: u64 = 2 * kaldi::MAX_KEY_BYTES as u64;
 
 /// The features or scores of a corpus. Each matrix is read on demand, by any thread.
 ///
@@ -120,9 +120,9 @@ impl Matrices {
 
     fn add_folder(&mut self, folder: &Path, keys: Keys, on_fault: OnFault) -> Result<()> {
         for (name, path) in files_below(folder, is_npy)? {
-            let key = keys.of_name(&unescape_file_name(&name));
+            let key = unescape_file_name(&Keys::Path.of_name(&name));
             let file = MatrixFile::new(Seekable::at(&path));
-            self.add(MatrixEntry::new(&key, file, Location::Npy), on_fault)?;
+            self.add(MatrixEntry::new(keys.of_key(&key), file, Location::Npy), on_fault)?;
         }
         Ok(())
     }

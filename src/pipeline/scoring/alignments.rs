@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::ScoreGroup;
-use crate::corpus::{MlfEntry, MlfLabel, MlfWriter};
+use crate::corpus::{CorpusError, MlfEntry, MlfLabel, MlfWriter};
 use crate::formats::AlignmentView;
 use crate::pipeline::{OutputDir, OutputFile, PipelineError};
 use crate::{AlignOptions, Alignment, Result, SymbolTable};
@@ -144,6 +144,12 @@ impl<'a> AlignmentWriter<'a> {
             }
         };
         let text = match (self.format, self.mlf) {
+            // A pattern would take these for wildcards and a separator.
+            (_, Some(_)) if key.contains(['*', '?', '\\']) => {
+                return Err(
+                    CorpusError::UnwritableName { format: "an MLF", name: key.into() }.into()
+                );
+            }
             (_, Some(mlf)) => {
                 return file.write_with(|out| mlf.write(&mlf_entry(key, alignment, view), out));
             }

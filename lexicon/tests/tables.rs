@@ -49,7 +49,7 @@ fn white_space_can_be_a_symbol_and_is_written_back() {
 
 #[test]
 fn a_symbol_that_would_not_read_back_is_not_written() {
-    for symbol in ["a b", "\n", ""] {
+    for symbol in ["a b", "\n", "", "{\"a", "{}"] {
         let error = SymbolTable::from_symbols([symbol]).unwrap().write(Vec::new()).unwrap_err();
         assert!(error.to_string().contains("cannot be written"), "{error}");
     }

@@ -121,9 +121,10 @@ impl SymbolTable {
 
     /// Writes `symbol id` lines in order of id. A symbol that would not read back is an error.
     pub fn write(&self, mut out: impl Write) -> Result<()> {
-        for (symbol, id) in self.iter() {
+        for (row, (symbol, id)) in self.iter().enumerate() {
             let line = format!("{symbol} {id}\n");
-            let reads_back = read::split_row(&line).is_some_and(|(read, _)| read == symbol);
+            let reads_back = read::split_row(&line).is_some_and(|(read, _)| read == symbol)
+                && !(row == 0 && read::opens_json(&line));
             if !reads_back || symbol.contains(['\n', '\r', '\0']) || symbol.starts_with('\u{feff}')
             {
                 let symbol = symbol.to_owned();

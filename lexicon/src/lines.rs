@@ -14,7 +14,6 @@ use crate::{Error, ErrorKind, Place, Result};
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// The encoding that a user names by `label`.
-#[doc(hidden)]
 pub fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(label.as_bytes())
         .ok_or("not the label of an encoding, such as utf-8, gbk or latin1")

@@ -22,7 +22,7 @@ class Reader(Versioned, Generic[Native]):
         return {name: value for name, value in vars(self).items() if name != "_native"}
 
     def _unpickle_fields(self, fields: dict[str, Any]) -> None:
-        vars(self).update(fields)
+        super()._unpickle_fields(fields)
         self._native = self._kind(*self._arguments)
 
 

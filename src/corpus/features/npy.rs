@@ -10,7 +10,7 @@ use regex_lite::Regex;
 use super::file::Fault;
 use super::matrix::by_rows;
 use super::{Matrix, Real, Shape};
-use crate::Result;
+use crate::{Result, TextError};
 
 pub(super) const MAGIC: &[u8; 6] = b"\x93NUMPY";
 /// NumPy itself reads no more than 10,000.
@@ -39,9 +39,8 @@ impl Header {
             return Err(Fault::WrongSize { expected: values_start, found });
         }
         if length > MAX_HEADER_BYTES {
-            return Err(Fault::Damaged(format!(
-                "the header has more than {MAX_HEADER_BYTES} bytes"
-            )));
+            let cause = TextError::beyond("the header", MAX_HEADER_BYTES as usize, "bytes");
+            return Err(Fault::Damaged(cause.to_string()));
         }
         let mut text = vec![0; length as usize];
         file.read_exact(&mut text)?;

@@ -10,8 +10,7 @@ use super::DecodingGraph;
 use super::grammar_text::GrammarText;
 use super::left_out::{LeftOut, is_spelled};
 use crate::error::InFile;
-use crate::graph::Arpa;
-use crate::graph::hlg_with_progress;
+use crate::graph::{Arpa, hlg_with_progress};
 use crate::{
     ArpaOptions, DropCause, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, LineReader,
     Result, SymbolTable, Tokenizer, Topology, Vocabulary,

@@ -1,5 +1,6 @@
 //! The one way in for files: [`Input`] for bytes, and [`LineReader`] for text.
 
+use std::fmt;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek};
 use std::ops::Range;
@@ -26,6 +27,12 @@ pub struct Input {
     bytes: BufReader<Box<dyn Read + Send>>,
     /// A second handle on a regular file, which shares its position.
     file: Option<File>,
+}
+
+impl fmt::Debug for Input {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Input").field("path", &self.path).finish_non_exhaustive()
+    }
 }
 
 impl Input {
@@ -146,6 +153,16 @@ pub struct LineReader {
     /// Whether `line` has only been peeked at.
     peeked: bool,
     keeps_blank_lines: bool,
+}
+
+impl fmt::Debug for LineReader {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LineReader")
+            .field("input", &self.input)
+            .field("encoding", &self.encoding())
+            .field("line", &self.number)
+            .finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -3,9 +3,9 @@ use std::path::{Path, PathBuf};
 use clap::builder::ArgPredicate;
 use clap::{ArgMatches, Command};
 
-use super::Console;
 use super::units::{self, Units, symbols};
 use super::utterances::Utterances;
+use super::{CliWarning, Console};
 use crate::formats::{Format, GraphFormat, Numbering};
 use crate::pipeline::{GraphWriter, OutputFile};
 use crate::{Device, Result, Topology};
@@ -129,9 +129,7 @@ impl Args {
             |batch| writer.write(&batch.keys, &compiler.compile(&batch.ids)?),
         )?;
         if writer.was_ambiguous() {
-            console.warn(
-                "token 0 and epsilon are both written as 0; --labels shifted tells them apart",
-            );
+            console.warn(CliWarning::AmbiguousZero);
         }
         let tables = [write_symbols.zip(Some(&tokens)), write_words.zip(words.as_ref())];
         let write_tables = || {

@@ -16,6 +16,7 @@ mod loss;
 mod scores;
 mod units;
 mod utterances;
+mod warning;
 
 use std::ffi::OsString;
 use std::io;
@@ -25,6 +26,7 @@ use clap::Parser;
 use crate::pipeline::OutputDir;
 use crate::{ErrorKind, Result, threads};
 use console::Console;
+use warning::CliWarning;
 
 /// The status that shells give a command that Ctrl-C has ended.
 const INTERRUPTED: i32 = 130;

@@ -1,6 +1,6 @@
 //! The arguments that say how text is spelled.
 
-use super::Console;
+use super::{CliWarning, Console};
 use crate::formats::Symbols;
 pub(super) use crate::pipeline::Units;
 use crate::{GraphCompiler, Result, Vocabulary};
@@ -9,7 +9,7 @@ use crate::{GraphCompiler, Result, Vocabulary};
 pub(super) fn compiler(units: &Units, console: &Console) -> Result<GraphCompiler> {
     let compiler = units.compiler()?;
     if units.misses_delimiter() {
-        console.warn("--delimiter-at has no effect without --delimiter");
+        console.warn(CliWarning::UnusedDelimiterAt);
     }
     let problems = compiler.vocabulary().map(Vocabulary::problems);
     problems.iter().filter(|problems| !problems.is_empty()).for_each(|p| console.warn(p));

@@ -23,6 +23,7 @@ mod specifier;
 mod tnet;
 mod transcripts;
 mod transform;
+mod warning;
 
 pub use cntk::{
     CntkReader, ContextWindow, Precision, ReaderConfig, Sequence, StreamConfig, StreamData, Sweep,
@@ -41,6 +42,7 @@ pub(crate) use specifier::Specifier;
 pub use tnet::{LabelStream, TNetOptions, TNetReader, TNetUtterance};
 pub use transcripts::{Transcript, Transcripts};
 pub use transform::{FeatureConfig, GpuMatrix, Splice};
+pub(crate) use warning::CorpusWarning;
 
 /// The random numbers for one pass over a corpus. No pass repeats another of a nearby seed.
 pub(crate) fn shuffler(seed: u64, pass: u64) -> fastrand::Rng {

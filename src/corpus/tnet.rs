@@ -5,10 +5,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::keys::last_component;
 use super::{
-    CorpusError, FeatureConfig, IndexOptions, Matrices, Matrix, MatrixEntry, MlfIndex, ReadOptions,
-    Real, ScriptDialect, Splice, StateList,
+    CorpusError, CorpusWarning, FeatureConfig, IndexOptions, Matrices, Matrix, MatrixEntry,
+    MlfIndex, ReadOptions, Real, ScriptDialect, Splice, StateList,
 };
-use crate::{Device, Error, Excerpt, Label, Result};
+use crate::{Device, Error, Label, Result};
 
 /// TNet cuts off this many frames of labels without a word.
 const SILENT_EXCESS: usize = 10;
@@ -215,12 +215,12 @@ impl TNetReader {
                 return Err(Error::at(place, CorpusError::ShortLabels { key, labelled, rows }));
             }
             if labelled > rows + SILENT_EXCESS {
-                let (key, lost) = (Excerpt(&key), labelled - rows);
-                warnings
-                    .push(format!("{place}: {lost} frames of labels are past the end of {key}"));
+                let (key, frames) = (key.clone(), labelled - rows);
+                warnings.push(CorpusWarning::ExcessLabels { place, key, frames });
             }
             labels.push((stream.name.clone(), parsed.classes().take(rows).collect()));
         }
+        let warnings = warnings.iter().map(ToString::to_string).collect();
         Ok(TNetUtterance { key, weight: entry.weight(), features, labels, warnings })
     }
 }

@@ -14,4 +14,4 @@ pub use error::FormatError;
 #[doc(hidden)]
 pub use graph::k2_arcs;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
-pub use nbest::*;
+pub use nbest::ClassVocabulary;

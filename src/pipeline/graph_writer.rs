@@ -15,6 +15,7 @@ use crate::{ErrorKind, Fsa, FsaVec, Result};
 const RUN: usize = 32;
 
 /// Writes keyed graphs to standard output, or a file each into a directory.
+#[derive(Debug)]
 #[must_use]
 pub struct GraphWriter<'a> {
     format: GraphFormat<'a>,

@@ -8,12 +8,20 @@ mod output;
 mod scoring;
 mod targets;
 mod training;
+mod warning;
 
-pub use decoding::*;
+pub use decoding::{
+    DecodingGraph, HlgRecipe, Recognition, RecognizedWord, Recognizer, References, read_grammar,
+};
 pub use error::PipelineError;
 pub use graph_writer::GraphWriter;
-pub use lang::*;
+pub use lang::{Lang, Units, read_lang, words_of_text, words_of_transcripts};
 pub use output::{OutputDir, OutputFile};
 pub use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
 pub use targets::{SkipReason, Skipped, Summary, TargetBatch, Targets};
-pub use training::*;
+pub use training::{
+    Batch, Batches, Check, Checked, Converted, Converter, Corpus, CorpusOptions, Epoch,
+    LmSequenceWriter, MatrixFormat, MatrixWriter, Oov, Position, Problem, ProblemKind, Subsampling,
+    oov,
+};
+use warning::PipelineWarning;

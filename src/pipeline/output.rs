@@ -1,5 +1,6 @@
 //! Results that appear whole or not at all.
 
+use std::fmt;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -22,6 +23,12 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub struct OutputFile {
     name: PathBuf,
     writer: BufWriter<Sink>,
+}
+
+impl fmt::Debug for OutputFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("OutputFile").field("name", &self.name).finish_non_exhaustive()
+    }
 }
 
 enum Sink {
@@ -130,6 +137,7 @@ fn staging_directories() -> MutexGuard<'static, Vec<PathBuf>> {
 }
 
 /// A directory whose new files all appear at [`commit`](Self::commit). Other files in it stay.
+#[derive(Debug)]
 pub struct OutputDir {
     path: PathBuf,
     /// On the same file system, so that files can be moved from it.

@@ -1,5 +1,6 @@
 //! From files of transcripts to batches of targets.
 
+use std::fmt;
 use std::io::Write;
 use std::path::Path;
 
@@ -32,6 +33,15 @@ pub struct Targets<'a> {
     /// The file that lists the utterances.
     list: Place,
     summary: Summary,
+}
+
+impl fmt::Debug for Targets<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Targets")
+            .field("list", &self.list)
+            .field("summary", &self.summary)
+            .finish_non_exhaustive()
+    }
 }
 
 #[allow(clippy::large_enum_variant, reason = "there is one for a whole corpus")]
@@ -97,7 +107,7 @@ impl<'a> Targets<'a> {
         };
         let mut index = TranscriptIndex::read(&mut source, &mut |_, error| Err(error), progress)?;
         let mut rows = join(listed, &mut index, matrices.is_none())?;
-        let mut summary = Summary { misread: source.warning(), ..Summary::default() };
+        let mut summary = Summary { misread: source.misread(), ..Summary::default() };
         if script.is_some() {
             summary.unlisted = index.unused().count();
             if let Some(matrices) = matrices {
@@ -122,7 +132,7 @@ impl<'a> Targets<'a> {
     ) -> Result<Self> {
         let mut index = TranscriptIndex::read(&mut source, &mut |_, error| Err(error), |_| {})?;
         let rows = join(features, &mut index, false)?;
-        let (unlisted, misread) = (index.unused().count(), source.warning());
+        let (unlisted, misread) = (index.unused().count(), source.misread());
         let summary = Summary { unlisted, misread, ..Summary::default() };
         Ok(Self::joined(compiler, index, rows, features.place(), summary))
     }
@@ -216,7 +226,7 @@ impl<'a> Targets<'a> {
     /// Sums up, after the last batch. It is an error if no utterance was kept.
     pub fn finish(mut self) -> Result<Summary> {
         if let Source::Transcripts(source) = &self.source {
-            self.summary.misread = source.warning();
+            self.summary.misread = source.misread();
         }
         match (self.summary.kept, self.summary.skipped()) {
             (0, 0) => Err(Error::at(self.list, TextError::Empty("transcripts"))),

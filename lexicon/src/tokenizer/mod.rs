@@ -12,6 +12,8 @@ mod tally;
 mod unknowns;
 mod word;
 
+use std::fmt;
+
 use rayon::prelude::*;
 
 pub use model_settings::ModelSettings;
@@ -52,6 +54,17 @@ pub struct Tokenizer {
     /// What each of the first 65,536 code points gives, wherever that needs no context.
     shortcuts: Box<[Label]>,
     adviser: Adviser,
+}
+
+impl fmt::Debug for Tokenizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Tokenizer")
+            .field("symbols", &self.table().len())
+            .field("blank", &self.blank())
+            .field("options", &self.speller.options)
+            .field("model", &self.model)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Tokenizer {

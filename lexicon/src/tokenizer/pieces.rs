@@ -1,5 +1,6 @@
 //! SentencePiece models.
 
+use std::fmt;
 use std::io::Read;
 use std::path::Path;
 use std::sync::Arc;
@@ -23,6 +24,12 @@ pub struct SentencePiece {
     processor: Arc<SentencePieceProcessor>,
     table: SymbolTable,
     marks_word_ends: bool,
+}
+
+impl fmt::Debug for SentencePiece {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SentencePiece").field("pieces", &self.table.len()).finish_non_exhaustive()
+    }
 }
 
 impl SentencePiece {

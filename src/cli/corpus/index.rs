@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use super::Console;
 use crate::Result;
+use crate::cli::CliWarning;
 use crate::corpus::{IndexOptions, MlfIndex, ReadOptions};
 use crate::pipeline::{OutputFile, PipelineError};
 
@@ -56,7 +57,7 @@ impl Args {
             (_, 0) => {}
             (0, skipped) => return Err(PipelineError::NothingRemains(skipped).into()),
             (kept, skipped) => {
-                console.warn(format_args!("skipped {skipped} of {} utterances", kept + skipped))
+                console.warn(CliWarning::SkippedUtterances { skipped, total: kept + skipped })
             }
         }
         output.write_with(|out| {

@@ -3,6 +3,7 @@ use std::path::PathBuf;
 
 use super::Console;
 use crate::Result;
+use crate::cli::CliWarning;
 use crate::corpus::{Matrices, ReadOptions};
 use crate::formats::ClassVocabulary;
 use crate::pipeline::OutputFile;
@@ -47,10 +48,11 @@ impl Args {
             let scores = entry.read::<f64>()?;
             let (cols, words) = (scores.cols(), vocabulary.words().len());
             if cols < words {
-                console.warn(format_args!(
-                    "{}: only {cols} of the {words} words have scores",
-                    entry.place()
-                ));
+                console.warn(CliWarning::TooFewScores {
+                    place: entry.place(),
+                    columns: cols,
+                    words,
+                });
             }
             entry.expect_numbers(&scores)?;
             output.write_with(|out| match self.json {

@@ -1,12 +1,10 @@
 use std::fmt::Display;
 use std::path::PathBuf;
 
-use crate::cli::Console;
+use crate::cli::{CliWarning, Console};
 use crate::corpus::{Matrices, ReadOptions};
 use crate::pipeline::{DecodingGraph, OutputFile, Recognizer, References};
-use crate::{
-    DecodeOptions, ErrorRate, ErrorUnit, Excerpt, Label, NormalForm, Result, TokenizerOptions,
-};
+use crate::{DecodeOptions, ErrorRate, ErrorUnit, Label, NormalForm, Result, TokenizerOptions};
 
 /// Find the words in a model's output, by beam search over a graph or greedily
 ///
@@ -94,10 +92,7 @@ impl Args {
         recognizer.for_each(&matrices, warn, |entry, found| {
             let key = entry.key();
             if found.partial {
-                console.warn(format_args!(
-                    "the result for {} is partial: no path in the beam ends a sentence",
-                    Excerpt(key)
-                ));
+                console.warn(CliWarning::PartialResult { key: key.into() });
             }
             references.iter_mut().for_each(|references| references.add(key, &found));
             done += 1;

@@ -7,8 +7,8 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::corpus::CorpusError;
-use crate::{Error, Excerpt, Place, Result, TextError};
+use crate::corpus::{CorpusError, CorpusWarning};
+use crate::{Error, Place, Result, TextError};
 
 /// A piece of the file, without white space around it.
 #[derive(Clone, Copy)]
@@ -167,9 +167,10 @@ impl<'a> Block<'a> {
     }
 
     /// A warning for each key that is left.
-    pub(super) fn ignored(self) -> impl Iterator<Item = String> {
-        let warn = |left: Assignment<'_>| {
-            format!("{}: {} has no effect here", left.value.place(), Excerpt(left.key))
+    pub(super) fn ignored(self) -> impl Iterator<Item = CorpusWarning> {
+        let warn = |left: Assignment<'_>| CorpusWarning::IgnoredKey {
+            place: left.value.place(),
+            key: left.key.into(),
         };
         self.0.into_iter().map(warn)
     }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::corpus::CorpusError;
+use crate::corpus::{CorpusError, CorpusWarning};
 use crate::error::InFile;
-use crate::{Error, Excerpt, Place, Result};
+use crate::{Error, Place, Result};
 
 const VERSION: u32 = 1;
 
@@ -95,7 +95,7 @@ pub struct ReaderConfig {
     /// The streams. The first is the primary one, which fixes the utterances and their order.
     pub streams: Vec<StreamConfig>,
     #[serde(skip)]
-    pub(super) warnings: Vec<String>,
+    warnings: Vec<String>,
 }
 
 impl Default for ReaderConfig {
@@ -124,11 +124,8 @@ impl ReaderConfig {
         let text = super::read_text(path)?;
         let mut warnings = Vec::new();
         let ignored = |key: serde_ignored::Path<'_>| {
-            warnings.push(format!(
-                "{}: {} has no effect here",
-                path.display(),
-                Excerpt(&key.to_string())
-            ));
+            warnings
+                .push(CorpusWarning::IgnoredKey { place: Place::file(path), key: key.to_string() });
         };
         let parsed =
             toml::Deserializer::parse(&text).and_then(|d| serde_ignored::deserialize(d, ignored));
@@ -145,7 +142,11 @@ impl ReaderConfig {
             let found = config.version;
             return Err(CorpusError::Version { what: "configuration", found }).in_file(path);
         }
-        Ok(Self { warnings, ..config })
+        Ok(config.with_warnings(&warnings))
+    }
+
+    pub(super) fn with_warnings(self, warnings: &[CorpusWarning]) -> Self {
+        Self { warnings: warnings.iter().map(ToString::to_string).collect(), ..self }
     }
 
     /// The TOML form.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::block::{Block, Text, without_comments};
 use super::streams::{FEATURES, LABELS};
 use super::{ContextWindow, Precision, ReaderConfig, StreamConfig};
-use crate::corpus::CorpusError;
+use crate::corpus::{CorpusError, CorpusWarning};
 use crate::error::InFile;
 use crate::{Error, Excerpt, Result};
 
@@ -38,9 +38,10 @@ impl ReaderConfig {
             .in_file(&path);
         }
         let reader = scopes[scopes.len() - 1].clone();
-        let mut importer = Importer { scopes, variables, config: Self::default() };
+        let mut importer =
+            Importer { scopes, variables, config: Self::default(), warnings: Vec::new() };
         importer.reader(reader)?;
-        Ok(importer.config)
+        Ok(importer.config.with_warnings(&importer.warnings))
     }
 }
 
@@ -68,6 +69,7 @@ struct Importer<'a> {
     scopes: Vec<Block<'a>>,
     variables: &'a [(&'a str, &'a str)],
     config: ReaderConfig,
+    warnings: Vec<CorpusWarning>,
 }
 
 impl<'a> Importer<'a> {
@@ -95,7 +97,7 @@ impl<'a> Importer<'a> {
             Some(list) => list.items()?.into_iter().try_for_each(|item| self.deserializer(item))?,
             None => self.legacy_streams(&mut reader)?,
         }
-        self.config.warnings.extend(reader.ignored());
+        self.warnings.extend(reader.ignored());
         Ok(())
     }
 
@@ -153,7 +155,7 @@ impl<'a> Importer<'a> {
             input.0.iter().position(|stream| stream.value.is_block()).ok_or_else(lacking)?;
         let first = input.0.remove(first);
         self.stream(StreamConfig::new(first.key, type_name), first.value.block()?)?;
-        self.config.warnings.extend(input.ignored().chain(block.ignored()));
+        self.warnings.extend(input.ignored().chain(block.ignored()));
         Ok(())
     }
 
@@ -216,7 +218,7 @@ impl<'a> Importer<'a> {
         stream.label_mapping_file = self.path(block.take("labelMappingFile"))?;
         stream.phone_boundaries = self.flag(block.take("phoneBoundaries"))?.unwrap_or(false);
         self.config.streams.push(stream);
-        self.config.warnings.extend(block.ignored());
+        self.warnings.extend(block.ignored());
         Ok(())
     }
 

@@ -17,7 +17,8 @@ pub use config::{ContextWindow, Precision, ReaderConfig, StreamConfig};
 use streams::{LABELS, Length, Loaded, Stream};
 pub use sweep::Sweep;
 
-use super::{CorpusError, Matrices, Matrix, MatrixEntry, ReadOptions, Shape};
+use super::warning::Exclusion;
+use super::{CorpusError, CorpusWarning, Matrices, Matrix, MatrixEntry, ReadOptions, Shape};
 use crate::{Error, Excerpt, Label, Result};
 
 /// A whole utterance, a piece of one, or a frame.
@@ -86,10 +87,13 @@ impl CntkReader {
     /// primary stream that another lacks is left out with a warning. If none remains, that is an error.
     pub fn open(config: &ReaderConfig, options: &ReadOptions) -> Result<Self> {
         validate(config)?;
-        let mut warnings = config.warnings.clone();
+        let mut warnings = config.warnings().to_vec();
         let (mut streams, mut period) = (Vec::new(), Shape::USUAL_PERIOD);
         for stream in &config.streams {
-            streams.push(Stream::open(stream, options, period, &mut warnings)?);
+            let (stream, stream_warnings) = Stream::open(stream, options, period)?;
+            warnings.extend(stream.skipped().map(ToString::to_string));
+            warnings.extend(stream_warnings.iter().map(ToString::to_string));
+            streams.push(stream);
             if let [Stream::Features(primary)] = &streams[..] {
                 period = primary.shape.period_or_usual();
             }
@@ -188,14 +192,11 @@ impl Joined {
         let (mut utterances, mut reasons) = (Vec::new(), Vec::new());
         for entry in self.primary().entries() {
             let frames = entry.shape()?.frames;
-            match self.objection(entry, frames)? {
+            match self.exclusion(entry, frames)? {
                 None => utterances.push(Utterance { key: entry.key().into(), frames }),
-                Some(why) => {
-                    reasons.push(format!(
-                        "{}: {} is left out: {why}",
-                        entry.place(),
-                        Excerpt(entry.key())
-                    ));
+                Some(reason) => {
+                    let (place, key) = (entry.place(), entry.key().into());
+                    reasons.push(CorpusWarning::LeftOut { place, key, reason });
                 }
             }
         }
@@ -213,26 +214,24 @@ impl Joined {
             }
         }
         (self.utterances, self.left_out) = (utterances, reasons.len());
-        self.warnings.extend(reasons);
+        self.warnings.extend(reasons.iter().map(ToString::to_string));
         Ok(())
     }
 
     /// Why the utterance of `entry` cannot be kept.
-    fn objection(&self, entry: &MatrixEntry, frames: usize) -> Result<Option<String>> {
+    fn exclusion(&self, entry: &MatrixEntry, frames: usize) -> Result<Option<Exclusion>> {
         if frames == 0 || self.config.max_sequence_size.is_some_and(|limit| frames > limit) {
-            return Ok(Some(format!("it has {frames} frames")));
+            return Ok(Some(Exclusion::EmptyOrTooLong { frames }));
         }
         let must_agree = self.config.equal_lengths || !self.is_whole();
         for (stream, config) in self.streams.iter().zip(&self.config.streams) {
-            let name = Excerpt(&config.name);
+            let name = || config.name.clone();
             match stream.length(entry.key())? {
                 Length::Missing => {
-                    return Ok(Some(format!("the stream {name} has no frames for it")));
+                    return Ok(Some(Exclusion::MissingFromStream { stream: name() }));
                 }
                 Length::Frames(other) if must_agree && other != frames => {
-                    return Ok(Some(format!(
-                        "it has {frames} frames, and {other} in the stream {name}"
-                    )));
+                    return Ok(Some(Exclusion::LengthMismatch { frames, other, stream: name() }));
                 }
                 _ => {}
             }

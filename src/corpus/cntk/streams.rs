@@ -7,8 +7,8 @@ use foldhash::HashMap;
 
 use super::{ContextWindow, Precision, StreamConfig, StreamData};
 use crate::corpus::{
-    CorpusError, IndexEntry, IndexOptions, Matrices, Matrix, MatrixEntry, MlfIndex, ReadOptions,
-    Real, Shape, Splice, StateList,
+    CorpusError, CorpusWarning, IndexEntry, IndexOptions, IndexSkip, Matrices, Matrix, MatrixEntry,
+    MlfIndex, ReadOptions, Real, Shape, Splice, StateList,
 };
 use crate::{Error, Label, Place, Result};
 
@@ -60,8 +60,8 @@ impl Stream {
         config: &StreamConfig,
         options: &ReadOptions,
         period: u32,
-        warnings: &mut Vec<String>,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Vec<CorpusWarning>)> {
+        let mut warnings = Vec::new();
         let (stream, has_other_keys) = match config.type_name.as_str() {
             FEATURES => {
                 let StreamConfig { mlf_files, mlf_file_list, label_mapping_file, .. } = config;
@@ -76,9 +76,7 @@ impl Stream {
                 let names_features =
                     scp_file.is_some() || context_window.is_some() || prefix_path.is_some();
                 let stream = LabelStream::open(config, options, period)?;
-                warnings.extend(
-                    stream.indexes.iter().flat_map(MlfIndex::skipped).map(ToString::to_string),
-                );
+
                 warnings.extend(stream.repeats());
                 (Self::Labels(stream), names_features || config.expand_to_utterance)
             }
@@ -88,10 +86,18 @@ impl Stream {
             }
         };
         if has_other_keys {
-            let what = "has keys of the other type of stream, which have no effect";
-            warnings.push(CorpusError::stream(&config.name, what).to_string());
+            warnings.push(CorpusWarning::IgnoredStreamKeys { stream: config.name.clone() });
         }
-        Ok(stream)
+        Ok((stream, warnings))
+    }
+
+    /// The malformed entries of its MLFs.
+    pub(super) fn skipped(&self) -> impl Iterator<Item = &IndexSkip> {
+        let indexes = match self {
+            Self::Features(_) => &[][..],
+            Self::Labels(stream) => &stream.indexes,
+        };
+        indexes.iter().flat_map(MlfIndex::skipped)
     }
 
     pub(super) fn dim(&self) -> usize {
@@ -252,14 +258,14 @@ impl LabelStream {
     }
 
     /// A warning for each entry whose key an earlier MLF has.
-    fn repeats(&self) -> Vec<String> {
+    fn repeats(&self) -> Vec<CorpusWarning> {
         let (mut firsts, mut warnings) = (HashMap::default(), Vec::new());
         for index in self.indexes.iter().filter(|_| self.indexes.len() > 1) {
             for entry in index.entries() {
                 let here = index.place(entry);
                 if let Some(first) = firsts.get(entry.key()) {
-                    let cause = CorpusError::repeated(entry.key(), Place::clone(first), &here);
-                    warnings.push(format!("{here}: {cause}; the first is used"));
+                    let (key, first) = (entry.key().into(), Place::clone(first));
+                    warnings.push(CorpusWarning::RepeatedKey { place: here, key, first });
                 } else {
                     firsts.insert(entry.key(), here);
                 }

@@ -1,6 +1,7 @@
 //! One pass over a reader's data.
 
 use std::collections::VecDeque;
+use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 use std::vec;
@@ -26,6 +27,15 @@ pub struct Sweep {
     loaded: HashMap<usize, Option<Vec<Loaded>>>,
     /// The start of a minibatch that an error has interrupted.
     gathered: VecDeque<Sequence>,
+}
+
+impl fmt::Debug for Sweep {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sweep")
+            .field("chunks_left", &self.chunks.len())
+            .field("left_in_window", &self.window.len())
+            .finish_non_exhaustive()
+    }
 }
 
 impl Sweep {

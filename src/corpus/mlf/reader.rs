@@ -15,6 +15,7 @@ use crate::{Error, Input, Place, Result, TextError};
 /// Streams all that an MLF holds: levels, scores, alternatives and redirections.
 ///
 /// [`Transcripts`](crate::corpus::Transcripts) is simpler where only the words matter.
+#[derive(Debug)]
 pub struct MlfReader {
     lines: LineReader,
     encoding: &'static Encoding,

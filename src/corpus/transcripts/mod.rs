@@ -8,16 +8,16 @@ mod transcript;
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
+use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ctcgraph_lexicon::{Line, LineReader};
 use foldhash::HashMap;
 
-use super::error::NUMBER_AS_WORD;
 use super::keys::{files_below, unpacked_name};
 use super::mlf::{self, MlfItem, MlfReader};
-use super::{CorpusError, Keys, Level, OnFault, ReadOptions, Specifier};
+use super::{CorpusError, CorpusWarning, Keys, Level, OnFault, ReadOptions, Specifier};
 use crate::{Error, Input, Place, Result, TextError};
 use json_objects::JsonObjects;
 pub(super) use label_files::Redirected;
@@ -41,6 +41,15 @@ pub struct Transcripts {
     seen: HashMap<Arc<str>, Place>,
     /// The first line with a number that may have been meant as a word, and how many entries have one.
     doubtful: Option<(Place, usize)>,
+}
+
+impl fmt::Debug for Transcripts {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Transcripts")
+            .field("path", &self.path)
+            .field("options", &self.options)
+            .finish_non_exhaustive()
+    }
 }
 
 enum Source {
@@ -125,8 +134,13 @@ impl Transcripts {
 
     /// What may have been misread so far, as a line for the user.
     pub fn warning(&self) -> Option<String> {
-        let (first, count) = self.doubtful.as_ref()?;
-        Some(format!("{first}: {NUMBER_AS_WORD} (entries with such a line: {count})"))
+        self.misread().as_ref().map(ToString::to_string)
+    }
+
+    /// The value that [`warning`](Self::warning) formats.
+    pub(crate) fn misread(&self) -> Option<CorpusWarning> {
+        let (first, entries) = self.doubtful.clone()?;
+        Some(CorpusWarning::NumberAsWord { first, entries })
     }
 
     pub(super) fn options(&self) -> &ReadOptions {

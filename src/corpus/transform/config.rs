@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use super::FeatureConfig;
 use super::norm::{Statistic, Table};
-use crate::corpus::ParameterKind;
-use crate::{Error, Excerpt, Place, Result, TextError};
+use crate::corpus::{CorpusWarning, ParameterKind};
+use crate::{Error, Place, Result, TextError};
 
 /// No derivative looks further than this; beyond it a window is a typing mistake.
 const MAX_WINDOW: usize = 1000;
@@ -117,13 +117,7 @@ impl FeatureConfig {
         let mut settings = Settings::default();
         settings.read(path.as_ref(), &mut 0)?;
         let mut config = Self::default();
-        if settings.0.is_empty() {
-            config.warnings.push(format!(
-                "{}: {}",
-                Place::file(path),
-                TextError::Empty("settings")
-            ));
-        }
+        let empty = settings.0.is_empty().then(|| CorpusWarning::NoSettings(Place::file(path)));
         let kind = |name: &str| name.parse::<ParameterKind>().ok();
         config.target = settings.take("TARGETKIND", "a kind such as MFCC_0_D_A", kind)?;
         for (order, key) in ["DELTAWINDOW", "ACCWINDOW", "THIRDWINDOW"].into_iter().enumerate() {
@@ -150,10 +144,10 @@ impl FeatureConfig {
         config.means = settings.table("CMEANDIR", "CMEANMASK", Statistic::Mean)?;
         config.variances = settings.table("VARSCALEDIR", "VARSCALEMASK", Statistic::Variance)?;
         config.scales = settings.path("VARSCALEFN")?.map(Table::global);
-        let ignored = |setting: Setting| {
-            format!("{}: {} has no effect here", setting.place, Excerpt(&setting.written_key))
-        };
-        config.warnings.extend(settings.0.into_values().map(ignored));
+        let ignored =
+            |Setting { place, written_key: key, .. }| CorpusWarning::IgnoredKey { place, key };
+        let warnings = empty.into_iter().chain(settings.0.into_values().map(ignored));
+        config.warnings = warnings.map(|warning| warning.to_string()).collect();
         Ok(config)
     }
 }

@@ -9,9 +9,10 @@ use foldhash::HashSet;
 
 use super::grammar_file::{GrammarFile, as_listed};
 use super::left_out::{LeftOut, advise, is_spelled};
-use super::{DecodingGraph, traps};
+use super::{DecodingGraph, diagnostics};
 use crate::error::InFile;
 use crate::graph::{Arpa, hlg_with_progress};
+use crate::pipeline::PipelineWarning;
 use crate::{
     ArpaOptions, DropCause, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, Result,
     SymbolTable, Tokenizer, Vocabulary, WordFault, WordList,
@@ -146,7 +147,12 @@ impl HlgRecipe {
                 }
             };
             let mut warnings = left_out.warnings(&vocabulary, &grammar, model.is_some())?;
-            warnings.extend(traps::warnings(units, &vocabulary, &grammar, self.options.topology));
+            warnings.extend(diagnostics::warnings(
+                units,
+                &vocabulary,
+                &grammar,
+                self.options.topology,
+            ));
             let report = |share| progress("building the graph", share);
             let fsa = hlg_with_progress(&vocabulary, grammar, &self.options, report)?;
             warnings.iter().for_each(|warning| warn(warning));
@@ -175,10 +181,7 @@ impl HlgRecipe {
         let file = GrammarFile { words, allows_ids, units: words.map(|_| units) };
         let (grammar, are_ids) = file.read(Input::open(path)?, self.encoding.unwrap_or(UTF_8))?;
         if are_ids {
-            let path = path.display();
-            warn(&format_args!(
-                "{path}: the labels are read as ids of the word table, not as words"
-            ));
+            warn(&PipelineWarning::LabelsReadAsIds(path.into()));
         }
         Ok(grammar)
     }
@@ -218,11 +221,8 @@ impl HlgRecipe {
         if units.vocabulary().is_some() {
             advise(units.tokenizer(), &unknown, warn);
         }
-        if let Some((place, count)) = improbable {
-            warn(&format_args!(
-                "{place}: the log-probability is above 0, which none can be; it is used as it is \
-                 (such lines: {count})"
-            ));
+        if let Some((first, count)) = improbable {
+            warn(&PipelineWarning::PositiveLogProbability { first, count });
         }
         Ok(grammar)
     }

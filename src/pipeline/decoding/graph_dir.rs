@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::InFile;
 use crate::formats::{Format, GraphFormat, Numbering};
-use crate::pipeline::OutputDir;
+use crate::pipeline::{OutputDir, PipelineWarning};
 use crate::{
     DecodeError, Decoder, Fsa, GrammarError, Input, Label, Result, SymbolTable, TextError,
     Vocabulary,
@@ -148,17 +148,17 @@ impl DecodingGraph {
         let (path, ours) = (directory.join("tokens.txt"), self.tokens.as_ref());
         let is_alike =
             |theirs: SymbolTable| ours.is_some_and(|ours| ours.tokens().eq(theirs.tokens()));
-        let problem = match ours {
-            None if self.notes.is_some() => "is not written, since a symbol does not fit on a line",
+        let warning = match ours {
+            None if self.notes.is_some() => PipelineWarning::TokensNotWritten(path),
             Some(_)
                 if has_users_tokens(directory)
                     && !SymbolTable::read_numbered(&path).is_ok_and(is_alike) =>
             {
-                "is kept, but is not this graph's table as sherpa-onnx needs it, with the blank as <blk>"
+                PipelineWarning::TokensNotReplaced(path)
             }
             _ => return None,
         };
-        Some(format!("{} {problem}", path.display()))
+        Some(warning.to_string())
     }
 
     /// The graph.

@@ -4,12 +4,10 @@ use std::fmt::Display;
 
 use foldhash::HashSet;
 
+use crate::pipeline::warning::{PipelineWarning, WordSample};
 use crate::{
-    Excerpt, Grammar, GrammarError, OnOov, Result, TextError, Tokenizer, Vocabulary, WordFault,
-    WordProblems,
+    Grammar, GrammarError, OnOov, Result, TextError, Tokenizer, Vocabulary, WordFault, WordProblems,
 };
-
-const EXAMPLES: usize = 5;
 
 pub(super) struct LeftOut {
     on_oov: OnOov,
@@ -64,7 +62,7 @@ impl LeftOut {
         vocabulary: &Vocabulary,
         grammar: &Grammar,
         has_model: bool,
-    ) -> Result<Vec<String>> {
+    ) -> Result<Vec<PipelineWarning>> {
         let is_news = |word| !self.is_reported(word) && (has_model || !is_stand_in(word));
         let unspelled: Vec<_> = grammar
             .used_words()
@@ -75,8 +73,8 @@ impl LeftOut {
         let unused = vocabulary.words().iter().map(|(word, _)| word);
         let unused = unused.filter(|word| !used.contains(word) && is_spelled(vocabulary, word));
         let warnings = [
-            list("words left out for want of a pronunciation", unspelled.into_iter()),
-            list("words left out because the language model lacks them", unused),
+            WordSample::of(unspelled.into_iter()).map(PipelineWarning::NoPronunciation),
+            WordSample::of(unused).map(PipelineWarning::NotInLanguageModel),
         ];
         Ok(warnings.into_iter().flatten().collect())
     }
@@ -93,7 +91,7 @@ pub(super) fn advise(
     let words = words.iter().map(AsRef::as_ref).filter(is_spoken);
     let encoded = tokenizer.lenient().encode(&words.collect::<Vec<_>>());
     if let Some(advice) = encoded.ok().and_then(|(_, unknowns)| unknowns.advice()) {
-        warn(&advice);
+        warn(&PipelineWarning::OovAdvice(advice));
     }
 }
 
@@ -104,13 +102,4 @@ pub(super) fn is_spelled(vocabulary: &Vocabulary, word: &str) -> bool {
 /// Toolkits add these to models and word tables unasked.
 fn is_stand_in(word: &str) -> bool {
     matches!(word, "<unk>" | "<UNK>" | "!SIL" | "<SPOKEN_NOISE>")
-}
-
-fn list<'a>(what: &str, mut words: impl Iterator<Item = &'a str>) -> Option<String> {
-    let examples: Vec<_> = words.by_ref().take(EXAMPLES).map(|w| Excerpt(w).to_string()).collect();
-    let more = match words.count() {
-        0 => String::new(),
-        count => format!(" and {count} more"),
-    };
-    (!examples.is_empty()).then(|| format!("{what}: {}{more}", examples.join(", ")))
 }

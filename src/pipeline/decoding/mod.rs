@@ -1,12 +1,12 @@
 //! Decoding graphs as files, and decoding a corpus.
 
 mod build;
+mod diagnostics;
 mod grammar_file;
 mod graph_dir;
 mod left_out;
 mod recognizer;
 mod references;
-mod traps;
 
 pub use build::HlgRecipe;
 pub use grammar_file::read_grammar;

@@ -1,6 +1,6 @@
 //! From scores to text.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::Write;
 use std::ops::Range;
 
@@ -25,6 +25,16 @@ pub struct Recognizer {
     method: Method,
     /// Of the words, or of the tokens.
     names: SymbolTable,
+}
+
+impl fmt::Debug for Recognizer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Recognizer")
+            .field("greedy", &matches!(self.method, Method::Greedy { .. }))
+            .field("symbols", &self.names.len())
+            .field("logits", &self.takes_logits())
+            .finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone)]

@@ -1,5 +1,6 @@
 //! Scoring results against what was really said.
 
+use std::fmt;
 use std::path::Path;
 
 use foldhash::HashMap;
@@ -7,7 +8,8 @@ use foldhash::HashMap;
 use super::Recognition;
 use crate::corpus::{Matrices, ReadOptions, TranscriptIndex, Transcripts};
 use crate::error::InFile;
-use crate::{ErrorRate, Excerpt, Result, TextError, WordErrors};
+use crate::pipeline::PipelineWarning;
+use crate::{ErrorRate, Result, TextError, WordErrors};
 
 /// The transcripts of the utterances that are decoded, and the errors so far.
 pub struct References {
@@ -16,6 +18,15 @@ pub struct References {
     positions: HashMap<String, usize>,
     rate: ErrorRate,
     warnings: Vec<String>,
+}
+
+impl fmt::Debug for References {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("References")
+            .field("utterances", &self.positions.len())
+            .field("rate", &self.rate)
+            .finish_non_exhaustive()
+    }
 }
 
 impl References {
@@ -41,9 +52,12 @@ impl References {
             };
         }
         let unused: Vec<&str> = index.unused().map(|transcript| transcript.key()).collect();
-        let warnings =
-            [source.warning(), left_out(&lacking, "reference"), left_out(&unused, "scores")];
-        let warnings = warnings.into_iter().flatten().collect();
+        let warnings = [
+            source.misread().map(Into::into),
+            unscored(&lacking, "reference"),
+            unscored(&unused, "scores"),
+        ];
+        let warnings = warnings.iter().flatten().map(ToString::to_string).collect();
         Ok(Self { index, positions, rate: ErrorRate::default(), warnings })
     }
 
@@ -76,11 +90,6 @@ impl References {
     }
 }
 
-fn left_out(keys: &[&str], missing: &str) -> Option<String> {
-    let first = Excerpt(keys.first()?);
-    let which = match keys.len() {
-        1 => format!("{first}, which has no {missing}"),
-        count => format!("{count} utterances that have no {missing}, first {first}"),
-    };
-    Some(format!("the word error rate leaves out {which}"))
+fn unscored(keys: &[&str], missing: &'static str) -> Option<PipelineWarning> {
+    Some(PipelineWarning::Unscored { count: keys.len(), first: keys.first()?.to_string(), missing })
 }

@@ -4,10 +4,10 @@ use std::io::Write;
 use std::path::Path;
 
 use super::{L, L_DISAMBIG, LEXICON, LEXICON_DISAMBIG, TOKENS, WORDS, l_format};
-use crate::pipeline::OutputDir;
+use crate::pipeline::{OutputDir, PipelineWarning};
 use crate::{
-    Error, Excerpt, Fsa, Lexicon, LineReader, Result, SentencePiece, Silence, SymbolTable,
-    TextError, Tokenizer, TokenizerOptions, Vocabulary, WordProblems, WordsError, lexicon_fsa,
+    Error, Fsa, Lexicon, LineReader, Result, SentencePiece, Silence, SymbolTable, TextError,
+    Tokenizer, TokenizerOptions, Vocabulary, WordProblems, WordsError, lexicon_fsa,
     lexicon_fsa_disambig,
 };
 
@@ -136,14 +136,11 @@ impl Lang {
 
     /// A line for each of the [`problems`](Self::problems), and one if the silence was added.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let silence = self.added_silence.iter().map(|symbol| {
-            format!(
-                "no pronunciation has the silence {}, so it is added to the tokens; --silence \
-                 names another, or none",
-                Excerpt(symbol)
-            )
-        });
-        self.problems.iter().map(ToString::to_string).chain(silence)
+        let silence = self.added_silence.clone().map(PipelineWarning::AddedSilence);
+        self.problems
+            .iter()
+            .map(ToString::to_string)
+            .chain(silence.map(|warning| warning.to_string()))
     }
 
     /// Builds L.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::ScoreGroup;
 use crate::corpus::{CorpusError, MlfEntry, MlfLabel, MlfWriter};
 use crate::formats::AlignmentView;
-use crate::pipeline::{OutputDir, OutputFile, PipelineError};
+use crate::pipeline::{OutputDir, OutputFile, PipelineError, PipelineWarning};
 use crate::{AlignOptions, Alignment, Result, SymbolTable};
 
 /// HTK counts time in these parts of a second.
@@ -30,6 +30,7 @@ pub enum AlignmentFormat {
 }
 
 /// Aligns groups of utterances and writes the results. Only JSON lists those that have no path.
+#[derive(Debug)]
 #[must_use]
 pub struct AlignmentWriter<'a> {
     format: AlignmentFormat,
@@ -43,6 +44,7 @@ pub struct AlignmentWriter<'a> {
     aligned: usize,
 }
 
+#[derive(Debug)]
 enum Sink {
     File(OutputFile),
     Directory(OutputDir),
@@ -121,9 +123,7 @@ impl<'a> AlignmentWriter<'a> {
         }
         let stated = group.entries[index].shape()?.period.filter(|&period| period > 0);
         if stated.is_none() && !std::mem::replace(&mut self.has_assumed_shift, true) {
-            group.warn(format!(
-                "frames are taken to be {USUAL_FRAME_SHIFT} s apart; see --frame-shift"
-            ));
+            group.warn(PipelineWarning::AssumedFrameShift(USUAL_FRAME_SHIFT));
         }
         Ok(Some(stated.map_or(USUAL_FRAME_SHIFT, |period| f64::from(period) / HTK_UNITS)))
     }

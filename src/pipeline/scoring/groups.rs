@@ -1,16 +1,17 @@
 //! Reading the scores of a few utterances at a time.
 
+use std::fmt;
 use std::io::Write;
 
 use rayon::prelude::*;
 use serde_json::json;
 
 use crate::corpus::{Matrices, Matrix, MatrixEntry};
-use crate::pipeline::{PipelineError, TargetBatch};
+use crate::pipeline::{PipelineError, PipelineWarning, TargetBatch};
 use crate::score::HIGHEST_LOG_PROBABILITY;
 use crate::{
-    AlignOptions, Alignment, Emissions, Error, ErrorKind, Excerpt, FsaVec, GraphCompiler,
-    LossOptions, Result, ScoreError, TokenIds, align, loss,
+    AlignOptions, Alignment, Emissions, Error, ErrorKind, FsaVec, GraphCompiler, LossOptions,
+    Place, Result, ScoreError, TokenIds, align, loss,
 };
 
 /// A group ends once its scores have this size.
@@ -26,6 +27,15 @@ pub struct Scorer<'a> {
     has_checked: bool,
 }
 
+impl fmt::Debug for Scorer<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scorer")
+            .field("matrices", &self.matrices.len())
+            .field("logits", &self.logits)
+            .finish_non_exhaustive()
+    }
+}
+
 /// Consecutive utterances, with their graphs and scores.
 pub struct ScoreGroup<'a> {
     pub(super) keys: &'a [String],
@@ -33,7 +43,16 @@ pub struct ScoreGroup<'a> {
     pub(super) scores: Vec<Matrix<f32>>,
     graphs: FsaVec,
     logits: bool,
-    warnings: &'a mut dyn FnMut(String),
+    warnings: &'a mut dyn FnMut(PipelineWarning),
+}
+
+impl fmt::Debug for ScoreGroup<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ScoreGroup")
+            .field("keys", &self.keys)
+            .field("logits", &self.logits)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<'a> Scorer<'a> {
@@ -49,6 +68,7 @@ impl<'a> Scorer<'a> {
         mut warn: impl FnMut(String),
         mut work: impl FnMut(&mut ScoreGroup<'_>) -> Result<()>,
     ) -> Result<()> {
+        let mut warn = |warning: PipelineWarning| warn(warning.to_string());
         let entry = |&position: &usize| self.matrices.entries().get(position);
         let entries: Option<Vec<_>> = batch.positions.iter().map(entry).collect();
         let entries = entries.filter(|entries| entries.len() == batch.keys.len());
@@ -67,8 +87,7 @@ impl<'a> Scorer<'a> {
             let scores = in_order(&entries[group.clone()], MatrixEntry::read)?;
             if first.frames > 0 && !std::mem::replace(&mut self.has_checked, true) {
                 let place = entries[start].place();
-                self.mistakes(&scores[0], &batch.ids)
-                    .for_each(|hint| warn(format!("{place}: {hint}")));
+                self.likely_mistakes(place, &scores[0], &batch.ids).for_each(&mut warn);
             }
             work(&mut ScoreGroup {
                 logits: self.logits,
@@ -84,25 +103,30 @@ impl<'a> Scorer<'a> {
     }
 
     /// What is legal, but seldom meant.
-    fn mistakes(&self, scores: &Matrix<f32>, targets: &TokenIds) -> impl Iterator<Item = String> {
+    fn likely_mistakes(
+        &self,
+        place: Place,
+        scores: &Matrix<f32>,
+        targets: &TokenIds,
+    ) -> impl Iterator<Item = PipelineWarning> {
         let tokens = self.compiler.tokens();
-        let (found, classes) = (scores.cols(), tokens.num_classes());
-        let width = (found != classes)
-            .then(|| format!("the scores have {found} columns, and the table {classes} classes"));
+        let (columns, classes) = (scores.cols(), tokens.num_classes());
+        let width = (columns != classes).then(|| PipelineWarning::ScoreWidth {
+            place: place.clone(),
+            columns,
+            classes,
+        });
         let highest = HIGHEST_LOG_PROBABILITY as f32;
-        let positive =
-            (!self.logits && scores.data().iter().any(|&score| score > highest)).then(|| {
-                "some scores are above 0, so they are not log-probabilities; see --logits".into()
-            });
+        let positive = (!self.logits && scores.data().iter().any(|&score| score > highest))
+            .then(|| PipelineWarning::PositiveScores(place.clone()));
         let has_word_ends = self.compiler.vocabulary().is_none()
             && self.compiler.tokenizer().delimiter().is_none()
             && (0..targets.len()).any(|index| targets.words(index).len() > 1);
         let is_unused =
             |symbol: &&str| tokens.id(symbol).is_some_and(|id| !targets.flat().contains(&id));
         let delimiter = tokens.usual_delimiter().filter(is_unused).filter(|_| has_word_ends);
-        let delimiter = delimiter.map(|symbol| {
-            format!("the table lists {}, which no target has; see --delimiter", Excerpt(symbol))
-        });
+        let delimiter =
+            delimiter.map(|symbol| PipelineWarning::DelimiterNotInTargets { place, symbol });
         [width, positive, delimiter].into_iter().flatten()
     }
 }
@@ -137,7 +161,7 @@ impl ScoreGroup<'_> {
         Ok(alignments)
     }
 
-    pub(super) fn warn(&mut self, warning: String) {
+    pub(super) fn warn(&mut self, warning: PipelineWarning) {
         (self.warnings)(warning);
     }
 
@@ -160,16 +184,19 @@ impl ScoreGroup<'_> {
     }
 
     fn warn_unless_finite(&mut self, index: usize, score: f64) {
-        let (place, key) = (self.entries[index].place(), Excerpt(&self.keys[index]));
-        if score.is_nan() {
-            self.warn(format!("{place}: the scores of {key} hold NaN or infinity"));
-        } else if score.is_infinite() {
-            let frames = self.scores[index].rows();
-            let cause = match self.graphs.get(index).ok().and_then(|graph| graph.min_frames()) {
-                Some(needed) if needed > frames => format!("its graph needs {needed}"),
-                _ => "each path meets a score of minus infinity".into(),
-            };
-            self.warn(format!("{place}: {key} has no path in its {frames} frames: {cause}"));
+        if score.is_finite() {
+            return;
         }
+        let (place, key) = (self.entries[index].place(), self.keys[index].clone());
+        if score.is_nan() {
+            return self.warn(PipelineWarning::NonFiniteScores { place, key });
+        }
+        let frames = self.scores[index].rows();
+        self.warn(match self.graphs.get(index).ok().and_then(|graph| graph.min_frames()) {
+            Some(needed) if needed > frames => {
+                PipelineWarning::TooFewFrames { place, key, frames, needed }
+            }
+            _ => PipelineWarning::ZeroProbability { place, key, frames },
+        });
     }
 }

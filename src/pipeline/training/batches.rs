@@ -1,5 +1,6 @@
 //! The batches of an epoch, made ahead on other threads.
 
+use std::fmt;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
@@ -41,6 +42,15 @@ pub struct Batches {
     position: Position,
     /// They take turns, so the order does not depend on their speed.
     workers: Vec<Worker>,
+}
+
+impl fmt::Debug for Batches {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batches")
+            .field("position", &self.position)
+            .field("remaining", &self.len())
+            .finish_non_exhaustive()
+    }
 }
 
 struct Worker {

@@ -104,6 +104,7 @@ pub enum MatrixFormat {
 }
 
 /// Writes matrices to a file or a folder, which appears at [`commit`](Self::commit).
+#[derive(Debug)]
 pub struct MatrixWriter {
     format: MatrixFormat,
     sink: Sink,
@@ -112,6 +113,7 @@ pub struct MatrixWriter {
     little_endian: bool,
 }
 
+#[derive(Debug)]
 enum Sink {
     File(OutputFile),
     Folder(OutputDir),

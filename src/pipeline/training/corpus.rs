@@ -1,6 +1,7 @@
 //! Features with their graphs, in batches for training.
 
 use std::cmp::Reverse;
+use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use super::epoch::{expect_among, own_pool};
 use super::plan::{Plan, Position, fingerprint_of_keys};
 use super::{Batch, Batches, CorpusOptions, Epoch};
 use crate::corpus::{CorpusError, Matrices, MatrixEntry, Shape, Transcripts, shuffler};
-use crate::pipeline::{PipelineError, SkipReason, Skipped, Summary, Targets};
+use crate::pipeline::{PipelineError, PipelineWarning, SkipReason, Skipped, Summary, Targets};
 use crate::{Device, Error, GraphCompiler, Result, TokenIds};
 
 /// Features and transcripts, as batches with their graphs. Clones share the data.
@@ -36,6 +37,17 @@ pub struct Corpus {
     /// It gives the batch with this number, and then every `workers`th.
     worker: usize,
     workers: usize,
+}
+
+impl fmt::Debug for Corpus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Corpus")
+            .field("utterances", &self.shared.entries.len())
+            .field("options", &self.shared.options)
+            .field("worker", &self.worker)
+            .field("workers", &self.workers)
+            .finish_non_exhaustive()
+    }
 }
 
 pub(super) struct Shared {
@@ -107,10 +119,10 @@ impl Corpus {
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let Shared { options: CorpusOptions { config, max_frames, .. }, lengths, summary, .. } =
             &*self.shared;
-        let long = lengths.iter().filter(|&length| length > max_frames).count();
-        let long = (long > 0).then(|| {
-            format!("{long} utterances exceed the budget of {max_frames} frames; each is a batch of its own")
-        });
+        let count = lengths.iter().filter(|&length| length > max_frames).count();
+        let long = (count > 0)
+            .then_some(PipelineWarning::LongUtterances { count, max_frames: *max_frames });
+        let long = long.map(|warning| warning.to_string());
         config.warnings().iter().cloned().chain(summary.warnings()).chain(long)
     }
 

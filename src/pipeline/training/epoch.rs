@@ -1,5 +1,6 @@
 //! One rank's batches of an epoch, in any order.
 
+use std::fmt;
 use std::sync::Arc;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -17,6 +18,16 @@ pub struct Epoch {
     pub(super) corpus: Arc<Shared>,
     pub(super) plan: Arc<Plan>,
     pub(super) rank: usize,
+}
+
+impl fmt::Debug for Epoch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Epoch")
+            .field("epoch", &self.position(0).epoch())
+            .field("rank", &self.rank)
+            .field("batches", &self.len())
+            .finish_non_exhaustive()
+    }
 }
 
 impl Epoch {

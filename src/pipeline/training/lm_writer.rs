@@ -9,17 +9,18 @@ use indexmap::IndexMap;
 use crate::corpus::{CorpusError, Matrix, Real};
 use crate::error::InFile;
 use crate::formats::ClassVocabulary;
-use crate::pipeline::{OutputFile, PipelineError};
+use crate::pipeline::{OutputFile, PipelineError, PipelineWarning};
 use crate::{Excerpt, Result};
 
 /// Writes the best words of a language model's scores to several named outputs. The files appear at
 /// [`commit`](Self::commit).
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct LmSequenceWriter {
     outputs: Vec<Output>,
     files: IndexMap<PathBuf, OutputFile>,
 }
 
+#[derive(Debug)]
 struct Output {
     name: String,
     file: usize,
@@ -62,7 +63,7 @@ impl LmSequenceWriter {
     pub fn warnings<'a>(&'a self, unk: &'a str) -> impl Iterator<Item = String> + 'a {
         let lacking = self.outputs.iter().filter(|output| output.vocabulary.id(unk).is_none());
         lacking.map(move |output| {
-            format!("the vocabulary of {} lacks {}", Excerpt(&output.name), Excerpt(unk))
+            PipelineWarning::NoOovWord { output: output.name.clone(), word: unk.into() }.to_string()
         })
     }
 

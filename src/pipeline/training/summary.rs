@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::corpus::CorpusWarning;
+use crate::pipeline::PipelineWarning;
 use crate::{Excerpt, Place, Unknowns};
 
 /// An utterance that was left out. It displays as a warning.
@@ -52,7 +54,7 @@ pub struct Summary {
     /// The targets without a unit, among those that were kept.
     pub empty: usize,
     /// The warning of the transcripts' reader.
-    pub(crate) misread: Option<String>,
+    pub(crate) misread: Option<CorpusWarning>,
 }
 
 impl fmt::Display for Skipped {
@@ -84,37 +86,22 @@ impl Summary {
 
     /// A line for each kind of thing that was lost. A clean corpus has none.
     pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
-        let Self {
-            kept,
-            without_transcript,
-            without_matrix,
-            too_short,
-            unlisted,
-            unknowns,
-            empty,
-            misread,
-        } = self;
+        let Self { kept, without_transcript, without_matrix, too_short, unlisted, empty, .. } =
+            *self;
         let skipped = self.skipped();
-        let others = match without_matrix {
-            0 => format!("{too_short} with too few frames"),
-            _ => format!("{without_matrix} with no matrix"),
-        };
-        let left_out = (skipped > 0).then(|| {
-            format!(
-                "left out {skipped} of {} utterances: {without_transcript} with no transcript, \
-                 {others}",
-                kept + skipped
-            )
-        });
-        let unlisted = (*unlisted > 0)
-            .then(|| format!("the script does not list {unlisted} of the transcripts"));
-        let unknowns = (!unknowns.is_empty()).then(|| unknowns.to_string());
-        let hint = if empty == kept {
-            "; is this a file of transcripts, in the table's units?"
-        } else {
-            ""
-        };
-        let empty = (*empty > 0).then(|| format!("{empty} of {kept} targets are empty{hint}"));
-        [left_out, unlisted, misread.clone(), empty, unknowns].into_iter().flatten()
+        let warnings = [
+            (skipped > 0).then_some(PipelineWarning::SkippedUtterances {
+                skipped,
+                total: kept + skipped,
+                without_transcript,
+                without_matrix,
+                too_short,
+            }),
+            (unlisted > 0).then_some(PipelineWarning::UnlistedTranscripts(unlisted)),
+            self.misread.clone().map(Into::into),
+            (empty > 0).then_some(PipelineWarning::EmptyTargets { empty, total: kept }),
+        ];
+        let unknowns = (!self.unknowns.is_empty()).then(|| self.unknowns.to_string());
+        warnings.into_iter().flatten().map(|warning| warning.to_string()).chain(unknowns)
     }
 }

@@ -1,5 +1,7 @@
 //! Launches the kernels of splice.cu.
 
+use std::fmt;
+
 use super::Splice;
 use crate::corpus::{Matrix, Real};
 use crate::cuda::{Address, Buffer, DeviceRepr, Gpu, Grid, Kernel, Module};
@@ -36,6 +38,16 @@ pub struct GpuMatrix<T> {
     rows: usize,
     cols: usize,
     data: Buffer<T>,
+}
+
+impl<T> fmt::Debug for GpuMatrix<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GpuMatrix")
+            .field("device", &self.device)
+            .field("rows", &self.rows)
+            .field("cols", &self.cols)
+            .finish_non_exhaustive()
+    }
 }
 
 impl<T: Real> GpuMatrix<T> {

@@ -10,6 +10,7 @@ use rayon::prelude::*;
 
 use super::{Problem, ProblemKind};
 use crate::corpus::{MatrixEntry, Shape, Transcript};
+use crate::pipeline::PipelineWarning;
 
 #[derive(Default)]
 pub(super) struct FeatureChecks<'a> {
@@ -83,7 +84,7 @@ impl<'a> FeatureChecks<'a> {
     }
 
     /// Adds the problems that only the whole corpus shows, and warns of gaps that are let pass.
-    pub(super) fn finish(self, problems: &mut Vec<Problem>) -> Option<String> {
+    pub(super) fn finish(self, problems: &mut Vec<Problem>) -> Option<PipelineWarning> {
         let commonest = self.groups.values().rev().max_by_key(|(_, entries)| entries.len());
         if let Some((expected, models)) = commonest {
             for (shape, entries) in self.groups.values() {
@@ -99,12 +100,8 @@ impl<'a> FeatureChecks<'a> {
             problems.extend(self.gaps);
             return None;
         }
-        Some(format!(
-            "{} of {} timed entries do not label each frame once, which suits only words; as at {}",
-            self.gaps.len(),
-            self.timed,
-            self.gaps.first()?.detail
-        ))
+        let example = self.gaps.first()?.detail.clone();
+        Some(PipelineWarning::LabelGaps { count: self.gaps.len(), timed: self.timed, example })
     }
 }
 

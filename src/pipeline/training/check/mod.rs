@@ -15,7 +15,7 @@ use crate::corpus::{
     CorpusError, Matrices, MatrixEntry, ReadOptions, TranscriptIndex, Transcripts,
 };
 use crate::formats::AlignmentView;
-use crate::pipeline::PipelineError;
+use crate::pipeline::{PipelineError, PipelineWarning};
 use crate::{Error, ErrorKind, GraphCompiler, Place, Result, TextError};
 use features::FeatureChecks;
 pub use problem::{Problem, ProblemKind};
@@ -99,7 +99,7 @@ impl Check {
         if checked.utterances == 0 && checked.problems.is_empty() {
             return Err(Error::at(Place::file(&self.transcripts), TextError::Empty("transcripts")));
         }
-        checked.warnings.extend(source.warning());
+        checked.warn(source.misread().map(Into::into));
         Ok(checked)
     }
 
@@ -169,11 +169,12 @@ impl Check {
             checked.utterances += entries.len();
             progress(Some(checked.utterances as f64 / matrices.len() as f64));
         }
-        checked.warnings.extend(features.finish(problems));
+        let gaps = features.finish(problems);
         // Their faults would otherwise show only once their features had been found.
         let unused: Vec<_> =
             index.unused().map(|t| Text { key: t.key(), transcript: t, shape: None }).collect();
         unused.chunks(STEP).for_each(|batch| texts.check(batch, problems));
+        checked.warn(gaps);
         Ok(())
     }
 }
@@ -212,6 +213,10 @@ fn note_in(problems: &mut Vec<Problem>) -> impl FnMut(Option<&str>, Error) -> Re
 }
 
 impl Checked {
+    fn warn(&mut self, warnings: impl IntoIterator<Item = PipelineWarning>) {
+        self.warnings.extend(warnings.into_iter().map(|warning| warning.to_string()));
+    }
+
     /// An error if any problem was found.
     pub fn verdict(&self) -> Result<()> {
         let mut counts = BTreeMap::<_, usize>::new();

@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 
 use super::{Checked, Problem, ProblemKind};
 use crate::corpus::{Shape, Transcript};
-use crate::pipeline::Subsampling;
+use crate::pipeline::{PipelineWarning, Subsampling};
 use crate::{Excerpt, GraphCompiler, Label, Place, Unknowns};
 
 /// Twice the letters of the fastest speech. A text this short is not judged by its rate.
@@ -143,11 +143,11 @@ impl TextChecks {
     }
 
     /// A problem for each unknown unit, the commonest first.
-    pub(super) fn finish(mut self, Checked { problems, warnings, .. }: &mut Checked) {
+    pub(super) fn finish(mut self, checked: &mut Checked) {
         if self.frame_shift.is_some() && !self.has_frames {
-            warnings.push("--frame-shift has no effect, since no utterance has a duration".into());
+            checked.warn([PipelineWarning::UnusedFrameShift]);
         }
-        warnings.extend(self.all_unknowns.advice());
+        checked.warn(self.all_unknowns.advice().map(PipelineWarning::OovAdvice));
         self.unknowns.sort_by(|_, a, _, b| b.count.cmp(&a.count));
         for (unit, Tally { first_key, count, utterances, places }) in self.unknowns {
             let more = if utterances > places.len() {
@@ -156,7 +156,7 @@ impl TextChecks {
                 String::new()
             };
             let detail = format!("{} ×{count}, at {}{more}", Excerpt(&unit), places.join(", "));
-            problems.push(Problem::new(&first_key, ProblemKind::UnknownUnit, detail));
+            checked.problems.push(Problem::new(&first_key, ProblemKind::UnknownUnit, detail));
         }
     }
 }

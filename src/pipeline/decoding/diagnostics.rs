@@ -2,47 +2,43 @@
 
 use foldhash::HashSet;
 
-use crate::{EPSILON, Excerpt, Grammar, GraphCompiler, Label, StateId, Topology, Vocabulary};
+use crate::pipeline::PipelineWarning;
+use crate::{EPSILON, Grammar, GraphCompiler, Label, StateId, Topology, Vocabulary};
 
 pub(super) fn warnings(
     units: &GraphCompiler,
     vocabulary: &Vocabulary,
     grammar: &Grammar,
     topology: Topology,
-) -> impl Iterator<Item = String> + use<> {
+) -> impl Iterator<Item = PipelineWarning> + use<> {
     let allows_repeats = matches!(topology, Topology::Modified | Topology::Minimal);
     let for_sherpa = [
-        allows_repeats
-            .then_some("it takes equal tokens in a row for one, which this topology does not"),
-        (vocabulary.blank() != 0).then_some("its offline decoder takes token 0 for the blank"),
+        allows_repeats.then_some(PipelineWarning::SherpaMergesRepeats),
+        (vocabulary.blank() != 0).then_some(PipelineWarning::SherpaNeedsBlankZero),
     ];
-    let for_sherpa = for_sherpa.into_iter().flatten();
     (unused_delimiter(units, vocabulary).into_iter())
         .chain(doubled_word(vocabulary, grammar, topology))
-        .chain(for_sherpa.map(|why| format!("sherpa-onnx would lose words of this graph: {why}")))
+        .chain(for_sherpa.into_iter().flatten())
 }
 
 /// A model that writes a delimiter which the graph cannot read makes the search invent words.
-fn unused_delimiter(units: &GraphCompiler, vocabulary: &Vocabulary) -> Option<String> {
+fn unused_delimiter(units: &GraphCompiler, vocabulary: &Vocabulary) -> Option<PipelineWarning> {
     let symbol = vocabulary.tokens().usual_delimiter()?;
     let token = vocabulary.tokens().id(symbol)?;
     let is_used = units.tokenizer().delimiter().is_some()
         || vocabulary.silence().is_some_and(|silence| silence.token() == token)
         || vocabulary.iter().any(|(_, spelling)| spelling.tokens.contains(&token));
-    let remedy = match units.vocabulary() {
-        Some(_) => "end each pronunciation with it, or name it with --silence",
-        None => "name it with --delimiter",
-    };
-    (!is_used && token != vocabulary.blank()).then(|| {
-        format!(
-            "the table lists {}, which the graph never reads; if it parts words, {remedy}",
-            Excerpt(symbol)
-        )
-    })
+    let has_lexicon = units.vocabulary().is_some();
+    (!is_used && token != vocabulary.blank())
+        .then_some(PipelineWarning::DelimiterNotInGraph { symbol, has_lexicon })
 }
 
 /// Unless equal tokens need a blank between them, a token that lasts can be read as two.
-fn doubled_word(vocabulary: &Vocabulary, grammar: &Grammar, topology: Topology) -> Option<String> {
+fn doubled_word(
+    vocabulary: &Vocabulary,
+    grammar: &Grammar,
+    topology: Topology,
+) -> Option<PipelineWarning> {
     if topology == Topology::Standard {
         return None;
     }
@@ -55,11 +51,7 @@ fn doubled_word(vocabulary: &Vocabulary, grammar: &Grammar, topology: Topology) 
     let words: HashSet<Label> = words.map(|(_, id)| id).collect();
     let mut arcs = grammar.fsa().arcs().iter().filter(|arc| words.contains(&arc.input));
     let twice = arcs.find(|arc| can_read(grammar, arc.next, arc.input))?;
-    Some(format!(
-        "this graph can write {} twice where it was said once, since its one token may repeat with \
-         no blank between; --topology standard prevents that",
-        Excerpt(grammar.words().symbol(twice.input)?)
-    ))
+    Some(PipelineWarning::DoubledWord(grammar.words().symbol(twice.input)?.into()))
 }
 
 /// Whether `word` leaves `state`, or a state that it backs off to.

@@ -1,0 +1,17 @@
+//! The warnings that commands give themselves. The others come from the library.
+
+use crate::{Excerpt, Place};
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum CliWarning {
+    #[error("--delimiter-at has no effect without --delimiter")]
+    UnusedDelimiterAt,
+    #[error("token 0 and epsilon are both written as 0; --labels shifted tells them apart")]
+    AmbiguousZero,
+    #[error("skipped {skipped} of {total} utterances")]
+    SkippedUtterances { skipped: usize, total: usize },
+    #[error("{place}: only {columns} of the {words} words have scores")]
+    TooFewScores { place: Place, columns: usize, words: usize },
+    #[error("the result for {} is partial: no path in the beam ends a sentence", Excerpt(key))]
+    PartialResult { key: String },
+}

@@ -1,0 +1,164 @@
+//! Problems that do not stop a job, but that the user should know about.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use crate::corpus::CorpusWarning;
+use crate::{Excerpt, Place};
+
+/// A warning from a job. It displays as one line.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum PipelineWarning {
+    #[error(transparent)]
+    Corpus(#[from] CorpusWarning),
+    /// The text of [`Unknowns::advice`](crate::Unknowns::advice).
+    #[error("{0}")]
+    OovAdvice(String),
+
+    // Targets, minibatches and the corpus check.
+    #[error(
+        "left out {skipped} of {total} utterances: {without_transcript} with no transcript, {}",
+        match without_matrix {
+            0 => format!("{too_short} with too few frames"),
+            _ => format!("{without_matrix} with no matrix"),
+        }
+    )]
+    SkippedUtterances {
+        skipped: usize,
+        total: usize,
+        without_transcript: usize,
+        without_matrix: usize,
+        too_short: usize,
+    },
+    #[error("the script does not list {0} of the transcripts")]
+    UnlistedTranscripts(usize),
+    #[error(
+        "{empty} of {total} targets are empty{}",
+        if empty == total { "; is this a file of transcripts, in the table's units?" } else { "" }
+    )]
+    EmptyTargets { empty: usize, total: usize },
+    #[error(
+        "{count} utterances exceed the budget of {max_frames} frames; each is a batch of its own"
+    )]
+    LongUtterances { count: usize, max_frames: usize },
+    #[error("--frame-shift has no effect, since no utterance has a duration")]
+    UnusedFrameShift,
+    #[error(
+        "{count} of {timed} timed entries do not label each frame once, which suits only words; as \
+         at {example}"
+    )]
+    LabelGaps { count: usize, timed: usize, example: String },
+    #[error("the vocabulary of {} lacks {}", Excerpt(output), Excerpt(word))]
+    NoOovWord { output: String, word: String },
+
+    // Lang directories.
+    #[error(
+        "no pronunciation has the silence {}, so it is added to the tokens; --silence names \
+         another, or none",
+        Excerpt(.0)
+    )]
+    AddedSilence(String),
+
+    // Losses and forced alignment.
+    #[error("{place}: the scores have {columns} columns, and the table {classes} classes")]
+    ScoreWidth { place: Place, columns: usize, classes: usize },
+    #[error("{0}: some scores are above 0, so they are not log-probabilities; see --logits")]
+    PositiveScores(Place),
+    #[error("{place}: the table lists {}, which no target has; see --delimiter", Excerpt(symbol))]
+    DelimiterNotInTargets { place: Place, symbol: &'static str },
+    #[error("{place}: the scores of {} hold NaN or infinity", Excerpt(key))]
+    NonFiniteScores { place: Place, key: String },
+    #[error(
+        "{place}: {} has no path in its {frames} frames: its graph needs {needed}",
+        Excerpt(key)
+    )]
+    TooFewFrames { place: Place, key: String, frames: usize, needed: usize },
+    #[error(
+        "{place}: {} has no path in its {frames} frames: each path meets a score of minus infinity",
+        Excerpt(key)
+    )]
+    ZeroProbability { place: Place, key: String, frames: usize },
+    #[error("frames are taken to be {0} s apart; see --frame-shift")]
+    AssumedFrameShift(f64),
+
+    // Decoding graphs.
+    #[error("{}: the labels are read as ids of the word table, not as words", .0.display())]
+    LabelsReadAsIds(PathBuf),
+    #[error(
+        "{first}: the log-probability is above 0, which none can be; it is used as it is (such \
+         lines: {count})"
+    )]
+    PositiveLogProbability { first: Place, count: u64 },
+    #[error("words left out for want of a pronunciation: {0}")]
+    NoPronunciation(WordSample),
+    #[error("words left out because the language model lacks them: {0}")]
+    NotInLanguageModel(WordSample),
+    #[error(
+        "the table lists {}, which the graph never reads; if it parts words, {}",
+        Excerpt(symbol),
+        match has_lexicon {
+            true => "end each pronunciation with it, or name it with --silence",
+            false => "name it with --delimiter",
+        }
+    )]
+    DelimiterNotInGraph { symbol: &'static str, has_lexicon: bool },
+    #[error(
+        "this graph can write {} twice where it was said once, since its one token may repeat with \
+         no blank between; --topology standard prevents that",
+        Excerpt(.0)
+    )]
+    DoubledWord(String),
+    #[error(
+        "sherpa-onnx would lose words of this graph: it takes equal tokens in a row for one, which \
+         this topology does not"
+    )]
+    SherpaMergesRepeats,
+    #[error(
+        "sherpa-onnx would lose words of this graph: its offline decoder takes token 0 for the blank"
+    )]
+    SherpaNeedsBlankZero,
+    #[error("{} is not written, since a symbol does not fit on a line", .0.display())]
+    TokensNotWritten(PathBuf),
+    #[error(
+        "{} is kept, but is not this graph's table as sherpa-onnx needs it, with the blank as <blk>",
+        .0.display()
+    )]
+    TokensNotReplaced(PathBuf),
+
+    // Word error rate.
+    #[error(
+        "the word error rate leaves out {}",
+        match count {
+            1 => format!("{}, which has no {missing}", Excerpt(first)),
+            _ => format!("{count} utterances that have no {missing}, first {}", Excerpt(first)),
+        }
+    )]
+    Unscored { count: usize, first: String, missing: &'static str },
+}
+
+/// The first few words of a list, and the number of the rest.
+#[derive(Clone, Debug)]
+pub(super) struct WordSample {
+    examples: Vec<String>,
+    more: usize,
+}
+
+impl WordSample {
+    /// `None` if there are no words.
+    pub(super) fn of<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<Self> {
+        const EXAMPLES: usize = 5;
+        let examples: Vec<_> = words.by_ref().take(EXAMPLES).map(String::from).collect();
+        (!examples.is_empty()).then(|| Self { examples, more: words.count() })
+    }
+}
+
+impl fmt::Display for WordSample {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let examples: Vec<_> = self.examples.iter().map(|word| Excerpt(word).to_string()).collect();
+        f.write_str(&examples.join(", "))?;
+        match self.more {
+            0 => Ok(()),
+            more => write!(f, " and {more} more"),
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! What went wrong, and where.
+//! Errors, and their locations in the input.
 
 use std::fmt;
 use std::io;
@@ -13,7 +13,7 @@ use crate::{Label, MAX_ID};
 /// A result whose error is an [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Where in the input something was found.
+/// A location in the input.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Place {
@@ -48,7 +48,7 @@ impl fmt::Display for Place {
     }
 }
 
-/// Shows users' text in a message: quoted, cut short, and with invisible characters spelled out.
+/// Quotes user text in a message, truncating it and escaping invisible characters.
 #[derive(Clone, Copy, Debug)]
 pub struct Excerpt<'a>(pub &'a str);
 
@@ -66,8 +66,8 @@ impl fmt::Display for Excerpt<'_> {
     }
 }
 
-/// What to add to a message about unknown `units`. A letter and a combining mark look just like the
-/// single character that a table may list.
+/// A hint for messages about OOV `units`. A letter followed by a combining mark looks the same as
+/// the precomposed character that the table may list.
 pub(crate) fn advice_on_marks<'a>(units: impl IntoIterator<Item = &'a str>) -> &'static str {
     let is_mark =
         |c: char| !is_ideograph(c) && c.general_category() == GeneralCategory::NonspacingMark;
@@ -77,13 +77,14 @@ pub(crate) fn advice_on_marks<'a>(units: impl IntoIterator<Item = &'a str>) -> &
     }
 }
 
-/// Most unknown characters are ideographs, which need no search of Unicode's tables.
+/// Most OOV characters are CJK ideographs, for which the Unicode lookups can be skipped.
 pub(crate) fn is_ideograph(c: char) -> bool {
     ('\u{4e00}'..='\u{9fff}').contains(&c)
 }
 
 fn advice_on_stress(unit: &str) -> &'static str {
-    without_stress(unit).map_or("", |_| "; if its vowels have no stress, say --strip-stress")
+    without_stress(unit)
+        .map_or("", |_| "; if the table's vowels have no stress digits, use --strip-stress")
 }
 
 /// The cause of an [`Error`].
@@ -138,9 +139,12 @@ pub enum ErrorKind {
     MissingSymbol { role: &'static str, symbol: String },
     #[error("{} is reserved, so it cannot be {role}", Excerpt(symbol))]
     Reserved { role: &'static str, symbol: String },
-    #[error("{} in {} is not in the table, {reason}{}", Excerpt(unit), Excerpt(word), advice_on_marks([&**word]))]
+    #[error(
+        "{} in {} is not in the table, {reason}{}",
+        Excerpt(unit), Excerpt(word), advice_on_marks([&**word])
+    )]
     UnknownUnit { unit: String, word: String, reason: &'static str },
-    #[error("{} is the blank, which cannot stand inside a target", Excerpt(symbol))]
+    #[error("{} is the blank, which cannot appear in a target", Excerpt(symbol))]
     BlankInText { symbol: String },
     #[error("target {target} holds the blank id {blank} at position {position}")]
     BlankInTarget { target: usize, position: usize, blank: Label },
@@ -156,8 +160,8 @@ pub enum ErrorKind {
     #[error("the escaped bytes of {} are not {encoding}; name their encoding", Excerpt(field))]
     BadEscapes { field: String, encoding: &'static str },
     #[error(
-        "{} looks like {what}; say --lexicon-format {format}, or --lexicon-format plain to take it \
-         as it stands",
+        "{} looks like {what}; use --lexicon-format {format}, or --lexicon-format plain to read it \
+         literally",
         Excerpt(found)
     )]
     OtherFormat { found: String, what: &'static str, format: &'static str },
@@ -182,7 +186,7 @@ pub enum ErrorKind {
     UnlistedUnit { unit: String, word: String },
     #[error("the word table lacks {}", Excerpt(word))]
     UnlistedWord { word: String },
-    #[error("the word table gives {} the id 0, which stands for no word", Excerpt(word))]
+    #[error("the word table gives {} the id 0, which is reserved for <eps>", Excerpt(word))]
     WordZero { word: String },
     #[error("{role} {id} is not in the table, or is reserved")]
     UnlistedId { role: &'static str, id: Label },
@@ -198,39 +202,41 @@ pub enum ErrorKind {
         Excerpt(listed)
     )]
     NoSuchLanguage { language: String, listed: String },
-    #[error("the file has one table, and none for each language, so it takes no --language")]
+    #[error(
+        "the file has a single table rather than one per language, so --language does not apply"
+    )]
     OneLanguage,
     #[error(
-        "this list has an empty line, which may or may not take an id; remove it, or put one space \
-         on it to list the space"
+        "this list has an empty line, which makes the ids ambiguous; remove it, or put one space \
+         on it if it is the space symbol"
     )]
     EmptyLineInList,
 }
 
 impl ErrorKind {
-    /// Says that `found` stands where the format has `expected`.
+    /// A syntax error: the format requires `expected`, but the input has `found`.
     pub fn syntax(expected: &'static str, found: &str) -> Self {
         let found = found.to_owned();
         Self::Syntax { expected, found }
     }
 
-    /// Says that `what` has more than `limit` of its `units`.
+    /// A limit error: `what` has more than `limit` `units`.
     pub fn beyond(what: &'static str, limit: usize, units: &'static str) -> Self {
         Self::BeyondLimit { what, limit, units }
     }
 
-    /// This cause, found at `place`.
+    /// Attaches a location to this cause.
     pub fn at(self, place: Place) -> Error {
         Error(Box::new((Some(place), self)))
     }
 }
 
-/// A cause, and the place that it concerns.
+/// An error: its cause and its location.
 #[derive(Debug)]
 pub struct Error(Box<(Option<Place>, ErrorKind)>);
 
 impl Error {
-    /// Where the input is at fault, if any one place is.
+    /// The location of the error, if it has one.
     pub fn place(&self) -> Option<&Place> {
         self.0.0.as_ref()
     }

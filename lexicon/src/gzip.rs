@@ -1,39 +1,40 @@
-//! Unpacking that a small file cannot turn into gigabytes.
+//! Gzip decompression with a limit on the compression ratio, to stop decompression bombs.
 
 use std::io::{self, BufRead, Read, Take};
 
 use flate2::bufread::MultiGzDecoder;
 
-/// Transcripts pack by 3 to 30 times, and nothing by more than 1,032. Zip members have this limit too.
+/// The largest compression ratio allowed, for gzip files and zip members. Transcripts compress by 3
+/// to 30 times, and DEFLATE's maximum is 1,032.
 pub const MAX_UNPACK_RATIO: u64 = 200;
-/// What any stretch of the file may give beyond that.
+/// The bytes by which any part of a file may exceed that ratio.
 pub const SPARE_UNPACK_BYTES: u64 = 8 << 20;
 
-pub(crate) struct Unpacker<R> {
-    /// `Take` serves to count the packed bytes.
+pub(crate) struct LimitedGzDecoder<R> {
+    /// `Take` is only there to count the compressed bytes.
     decoder: MultiGzDecoder<Take<R>>,
-    /// It cannot be saved up, so an ordinary start does not pay for a bomb.
-    spare: u64,
+    /// The output still allowed. It is capped, so that a long ordinary prefix cannot hide a bomb.
+    allowance: u64,
 }
 
-impl<R: BufRead> Unpacker<R> {
+impl<R: BufRead> LimitedGzDecoder<R> {
     pub(crate) fn new(packed: R) -> Self {
-        Self { decoder: MultiGzDecoder::new(packed.take(u64::MAX)), spare: SPARE_UNPACK_BYTES }
+        Self { decoder: MultiGzDecoder::new(packed.take(u64::MAX)), allowance: SPARE_UNPACK_BYTES }
     }
 }
 
-impl<R: BufRead> Read for Unpacker<R> {
+impl<R: BufRead> Read for LimitedGzDecoder<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let before = self.decoder.get_ref().limit();
-        let unpacked = if self.spare > 0 { self.decoder.read(buffer)? } else { 0 };
+        let unpacked = if self.allowance > 0 { self.decoder.read(buffer)? } else { 0 };
         let packed = before - self.decoder.get_ref().limit();
-        self.spare = (self.spare + MAX_UNPACK_RATIO * packed)
+        self.allowance = (self.allowance + MAX_UNPACK_RATIO * packed)
             .saturating_sub(unpacked as u64)
             .min(SPARE_UNPACK_BYTES);
-        if self.spare == 0 {
+        if self.allowance == 0 {
             let message = format!(
-                "it unpacks to more than {MAX_UNPACK_RATIO} times its size, which is the limit; if that \
-                 is right, unpack it first"
+                "it unpacks to more than {MAX_UNPACK_RATIO} times its size, which is the limit; \
+                 if the file is genuine, unpack it first"
             );
             return Err(io::Error::new(io::ErrorKind::InvalidData, message));
         }

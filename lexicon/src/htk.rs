@@ -15,8 +15,8 @@ pub struct Field<'a> {
 
 /// Splits a line into fields.
 ///
-/// HTK lets a quote run on across lines, so that a bare `'EM` swallows what follows. Here a quote
-/// counts only if it is closed at the end of a field on its own line.
+/// HTK lets a quoted string span lines, so an unescaped `'EM` consumes the text after it. Here a
+/// quote counts only if it is closed at the end of a field on its own line.
 pub fn split(mut line: &str) -> impl Iterator<Item = Field<'_>> {
     std::iter::from_fn(move || {
         line = line.trim_start();
@@ -24,7 +24,7 @@ pub fn split(mut line: &str) -> impl Iterator<Item = Field<'_>> {
         if matches!(first, '"' | '\'')
             && let Some(length) = find_unescaped(&line[1..], |c| c == first)
             && line[length + 2..].chars().next().is_none_or(char::is_whitespace)
-            && !is_prose(first, &line[1..=length])
+            && !is_apostrophe(first, &line[1..=length])
         {
             let raw = &line[1..=length];
             line = &line[length + 2..];
@@ -39,7 +39,7 @@ pub fn split(mut line: &str) -> impl Iterator<Item = Field<'_>> {
 
 /// HTK uses single quotes only around a label that starts with a double one. Others are
 /// apostrophes, as in `'N'` or `'TIS THE DOGS'`.
-fn is_prose(quote: char, inside: &str) -> bool {
+fn is_apostrophe(quote: char, inside: &str) -> bool {
     quote == '\'' && !inside.starts_with('"')
 }
 
@@ -52,7 +52,7 @@ fn find_unescaped(text: &str, is_end: impl Fn(char) -> bool) -> Option<usize> {
     })
 }
 
-/// Whether HTK would take `text` for a number if it had no quotes.
+/// Whether HTK would parse `text` as a number if it had no quotes.
 pub fn looks_numeric(text: &str) -> bool {
     let bytes = text.as_bytes();
     matches!(bytes.first(), Some(b'0'..=b'9' | b'+' | b'-'))
@@ -66,28 +66,31 @@ impl<'a> Field<'a> {
         Self { raw, quoted: false }
     }
 
-    /// The field with its escapes as they stand.
+    /// The field with its escapes undecoded.
     pub fn as_written(self) -> &'a str {
         self.raw
     }
 
-    /// Whether HTK takes this field for a number, as it does even `2020-01-02`.
+    /// Whether HTK parses this field as a number, which it does even for `2020-01-02`.
     pub fn is_number(&self) -> bool {
         !self.quoted && looks_numeric(self.raw)
     }
 
-    /// The value, if the field is a number and has one.
+    /// The numeric value, if the field is a valid, finite number.
     pub fn number(self) -> Option<f64> {
         self.is_number().then(|| self.raw.parse().ok().filter(|value: &f64| value.is_finite()))?
     }
 
-    /// The text. A backslash with three octal digits is a byte in `encoding`, and before any other
-    /// character it stands for that character.
+    /// Decodes the escapes. A backslash followed by three octal digits is a byte in `encoding`, and
+    /// a backslash followed by any other character is that character.
+    ///
+    /// # Errors
+    /// Fails if the escaped bytes are not valid in `encoding`.
     pub fn text(self, encoding: &'static Encoding) -> Result<Cow<'a, str>, ErrorKind> {
         if !self.raw.contains('\\') {
             return Ok(self.raw.into());
         }
-        // HTK cannot have written UTF-16, so such a file was saved again, and its escapes were not.
+        // HTK never writes UTF-16, so such a file was converted later and its escapes are UTF-8.
         let encoding = encoding.output_encoding();
         let mut bytes = Vec::with_capacity(self.raw.len());
         let mut rest = self.raw;

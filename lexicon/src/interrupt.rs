@@ -1,12 +1,12 @@
 //! Stopping a long call from outside, as Ctrl-C does in Python.
 //!
-//! Long loops call [`check_interrupt`]. On a thread that is told to stop, it unwinds, so that no result
-//! type has to carry the case, and unfinished files are removed as after any error.
+//! Long loops call [`check_interrupt`]. On a thread that is told to stop, it unwinds, so that no
+//! result type has to carry the case, and unfinished files are removed as after any error.
 
 use std::cell::Cell;
 use std::panic;
 
-/// What [`check_interrupt`] unwinds with.
+/// The panic payload of [`check_interrupt`].
 #[derive(Debug)]
 pub struct Interrupted;
 
@@ -17,7 +17,7 @@ thread_local! {
     static SHOULD_STOP: Cell<Option<StopCheck>> = const { Cell::new(None) };
 }
 
-/// Sets the check of this thread, and gives the one before. By default there is none.
+/// Sets this thread's stop check and returns the previous one. By default there is none.
 pub fn set_stop_check(check: Option<StopCheck>) -> Option<StopCheck> {
     SHOULD_STOP.replace(check)
 }
@@ -30,7 +30,7 @@ pub fn check_interrupt() {
     }
 }
 
-/// A [`check_interrupt`] for a loop whose steps are too short to have one each.
+/// Calls [`check_interrupt`] every 1,024 steps, for loops whose iterations are very short.
 #[inline]
 pub fn check_interrupt_at(step: usize) {
     if step.is_multiple_of(1 << 10) {

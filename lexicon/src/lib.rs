@@ -11,7 +11,7 @@
 //! # Ok::<(), ctcgraph_lexicon::Error>(())
 //! ```
 
-// What is hidden from the documentation serves the crate `ctcgraph` alone, which pins this version.
+// `#[doc(hidden)]` items are only for the `ctcgraph` crate, which pins this exact version.
 
 mod error;
 mod gzip;
@@ -52,8 +52,9 @@ pub use vocabulary::{Silence, Spelling, Vocabulary};
 /// The id of a token or a word, and so the label of an arc.
 pub type Label = u32;
 
-/// The largest id. One more is the [`WILDCARD`], and both fit OpenFst's `i32` after a shift by one.
+/// The largest id. The next value is the [`WILDCARD`], and both still fit in OpenFst's `i32` labels
+/// after adding one.
 pub const MAX_ID: Label = i32::MAX as Label - 2;
 
-/// The reserved label that stands for text which the model cannot spell.
+/// The reserved label that matches any speech. It replaces text that the model cannot spell.
 pub const WILDCARD: Label = MAX_ID + 1;

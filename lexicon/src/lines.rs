@@ -1,4 +1,4 @@
-//! The one way in for files: [`Input`] for bytes, and [`LineReader`] for text.
+//! File input for the whole library: [`Input`] for bytes, and [`LineReader`] for text.
 
 use std::fmt;
 use std::fs::File;
@@ -9,19 +9,22 @@ use std::sync::Arc;
 
 use encoding_rs::{Decoder, DecoderResult, Encoding, UTF_8};
 
-use crate::gzip::Unpacker;
+use crate::gzip::LimitedGzDecoder;
 use crate::interrupt::check_interrupt;
 use crate::{Error, ErrorKind, Place, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// The encoding that a user names by `label`.
+/// Looks up an encoding by its label, such as `gbk`.
+///
+/// # Errors
+/// Fails if the label is not that of a supported encoding.
 pub fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
     Encoding::for_label_no_replacement(label.as_bytes())
         .ok_or("not the label of an encoding, such as utf-8, gbk or latin1")
 }
 
-/// The bytes of a file. The name `-` is standard input, and a `.gz` file is unpacked.
+/// The bytes of a file. The name `-` is standard input, and a `.gz` file is decompressed.
 pub struct Input {
     path: Arc<Path>,
     bytes: BufReader<Box<dyn Read + Send>>,
@@ -37,6 +40,9 @@ impl fmt::Debug for Input {
 
 impl Input {
     /// Opens the file at `path`.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be opened.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         if path.as_os_str() == "-" {
@@ -46,14 +52,14 @@ impl Input {
         let handle = file.try_clone().ok();
         let input = match path.extension() {
             Some(extension) if extension == "gz" => {
-                Self::new(path, Unpacker::new(BufReader::with_capacity(BUFFER_BYTES, file)))
+                Self::new(path, LimitedGzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, file)))
             }
             _ => Self::new(path, file),
         };
         Ok(Self { file: handle, ..input })
     }
 
-    /// Wraps any source of bytes, which messages will call `name`.
+    /// Wraps any source of bytes. Messages refer to it as `name`.
     pub fn new(name: impl AsRef<Path>, bytes: impl Read + Send + 'static) -> Self {
         Self {
             path: name.as_ref().into(),
@@ -67,13 +73,13 @@ impl Input {
         &self.path
     }
 
-    /// The size of a regular file as it is stored.
+    /// The size on disk, for a regular file.
     #[doc(hidden)]
     pub fn stored_bytes(&self) -> Option<u64> {
         Some(self.file.as_ref()?.metadata().ok()?.len())
     }
 
-    /// The share of the file that has been read, if its size is known.
+    /// The fraction of the file that has been read, if its size is known.
     pub fn progress(&self) -> Option<f64> {
         let (mut file, size) = (self.file.as_ref()?, self.stored_bytes()?);
         let position = file.stream_position().ok()?;
@@ -143,12 +149,12 @@ pub struct LineReader {
     /// Decoded text, of which `consumed` bytes have been handed out.
     text: String,
     consumed: usize,
-    /// What follows `text`.
-    ahead: Ahead,
+    /// The state of the input after `text`.
+    input_state: InputState,
     /// The last line that was split off, and its number.
     line: Range<usize>,
     number: u64,
-    /// Whether the first line ended with CR alone, once it has been read.
+    /// Whether the first line ended with a bare CR, or `None` until it has been read.
     ends_with_cr: Option<bool>,
     /// Whether `line` has only been peeked at.
     peeked: bool,
@@ -166,7 +172,7 @@ impl fmt::Debug for LineReader {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Ahead {
+enum InputState {
     More,
     Malformed,
     End,
@@ -177,6 +183,9 @@ impl LineReader {
     pub const MAX_LINE_BYTES: usize = 32 << 20;
 
     /// Opens a UTF-8 file, as [`Input::open`] does.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be opened.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self::new(Input::open(path)?, UTF_8))
     }
@@ -188,7 +197,7 @@ impl LineReader {
             decoder: encoding.new_decoder(),
             text: String::new(),
             consumed: 0,
-            ahead: Ahead::More,
+            input_state: InputState::More,
             line: 0..0,
             number: 0,
             ends_with_cr: None,
@@ -197,13 +206,13 @@ impl LineReader {
         }
     }
 
-    /// Gives the first line this `number`, where the input is only a part of its file.
+    /// Numbers lines from `number`, for input that starts in the middle of a file.
     #[must_use]
     pub fn starting_at(self, number: u64) -> Self {
         Self { number: number.saturating_sub(1), ..self }
     }
 
-    /// Gives blank lines too.
+    /// Returns blank lines too.
     #[must_use]
     pub(crate) fn with_blank_lines(self) -> Self {
         Self { keeps_blank_lines: true, ..self }
@@ -220,19 +229,29 @@ impl LineReader {
     }
 
     /// The next line that is not blank.
+    ///
+    /// # Errors
+    /// Fails on a read error, invalid bytes, a NUL, mixed CR and LF line ends, or a line longer
+    /// than [`MAX_LINE_BYTES`](Self::MAX_LINE_BYTES).
     pub fn next_line(&mut self) -> Result<Option<Line<'_>>> {
         let found = std::mem::take(&mut self.peeked) || self.advance()?;
         Ok(found.then(|| self.current()))
     }
 
     /// The line that [`next_line`](Self::next_line) will give.
+    ///
+    /// # Errors
+    /// Fails as [`next_line`](Self::next_line) does.
     pub fn peek_line(&mut self) -> Result<Option<Line<'_>>> {
         self.peeked = self.peeked || self.advance()?;
         Ok(self.peeked.then(|| self.current()))
     }
 
-    /// All lines that are left, of `max_bytes` at most, for a parser that needs them at once. LF
-    /// parts them, and blank ones stay so that each is at its number.
+    /// Reads the remaining lines into one string, for a parser that needs them all at once. They
+    /// are joined with LF, and blank lines are kept so that line numbers stay correct.
+    ///
+    /// # Errors
+    /// Fails as [`next_line`](Self::next_line) does, or if the text exceeds `max_bytes`.
     pub fn into_text(mut self, max_bytes: usize) -> Result<String> {
         let (mut text, mut last) = (String::new(), 1);
         while let Some(line) = self.next_line()? {
@@ -271,24 +290,25 @@ impl LineReader {
         loop {
             let rest = &self.text.as_bytes()[self.consumed..];
             let end = memchr::memchr3(b'\n', b'\r', 0, &rest[searched..]).map(|at| searched + at);
-            // What follows a CR decides what it means. Converting a file twice gives CR CR LF.
+            // A CR's meaning depends on the next byte. Converting line ends twice gives CR CR LF.
             let crs = end
                 .map_or(0, |end| rest[end..].iter().take(2).take_while(|&&b| b == b'\r').count());
-            let is_undecided = |&end: &usize| end + crs == rest.len() && self.ahead == Ahead::More;
-            let length = match (end.filter(|end| !is_undecided(end)), self.ahead) {
+            let is_undecided =
+                |&end: &usize| end + crs == rest.len() && self.input_state == InputState::More;
+            let length = match (end.filter(|end| !is_undecided(end)), self.input_state) {
                 (Some(end), _) if rest[end] == 0 => return Err(self.error(ErrorKind::Nul)),
                 (Some(end), _) => end,
-                (None, Ahead::End) if rest.is_empty() => return Ok(false),
-                (None, Ahead::End) => rest.len(),
-                (None, Ahead::Malformed) => {
+                (None, InputState::End) if rest.is_empty() => return Ok(false),
+                (None, InputState::End) => rest.len(),
+                (None, InputState::Malformed) => {
                     let encoding = self.encoding().name();
                     return Err(self.error(ErrorKind::Encoding { encoding }));
                 }
-                (None, Ahead::More) if rest.len() > Self::MAX_LINE_BYTES => {
+                (None, InputState::More) if rest.len() > Self::MAX_LINE_BYTES => {
                     let cause = ErrorKind::beyond("the line", Self::MAX_LINE_BYTES, "bytes");
                     return Err(self.error(cause));
                 }
-                (None, Ahead::More) => {
+                (None, InputState::More) => {
                     searched = end.unwrap_or(rest.len());
                     self.decode_more().map_err(|e| self.error(e.into()))?;
                     continue;
@@ -319,10 +339,10 @@ impl LineReader {
         let (result, read) =
             self.decoder.decode_to_string_without_replacement(bytes, &mut self.text, last);
         self.input.consume(read);
-        self.ahead = match result {
-            DecoderResult::Malformed(..) => Ahead::Malformed,
-            DecoderResult::InputEmpty if last => Ahead::End,
-            _ => Ahead::More,
+        self.input_state = match result {
+            DecoderResult::Malformed(..) => InputState::Malformed,
+            DecoderResult::InputEmpty if last => InputState::End,
+            _ => InputState::More,
         };
         Ok(())
     }

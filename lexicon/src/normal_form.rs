@@ -12,9 +12,9 @@ use unicode_normalization::{
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum NormalForm {
-    /// A letter and its marks are one character where possible
+    /// Composed: a letter and its combining marks are one character where possible
     Nfc,
-    /// A letter and its marks are separate characters
+    /// Decomposed: a letter and its combining marks are separate characters
     Nfd,
     /// As nfc, and ligatures, full-width letters and the like become plain
     Nfkc,
@@ -24,19 +24,19 @@ impl NormalForm {
     /// `text` in this form.
     pub fn apply(self, text: &str) -> Cow<'_, str> {
         match self {
-            _ if text.is_ascii() || self.surely_holds(text.chars()) => text.into(),
+            _ if text.is_ascii() || self.passes_quick_check(text.chars()) => text.into(),
             Self::Nfc => text.nfc().collect(),
             Self::Nfd => text.nfd().collect(),
             Self::Nfkc => text.nfkc().collect(),
         }
     }
 
-    /// Whether `c` is in this form, and stays apart from the character before it.
+    /// Whether `c` is already normalized and cannot combine with the preceding character.
     pub(crate) fn is_stable(self, c: char) -> bool {
-        self.surely_holds([c].into_iter()) && canonical_combining_class(c) == 0
+        self.passes_quick_check([c].into_iter()) && canonical_combining_class(c) == 0
     }
 
-    fn surely_holds(self, chars: impl Iterator<Item = char>) -> bool {
+    fn passes_quick_check(self, chars: impl Iterator<Item = char>) -> bool {
         let answer = match self {
             Self::Nfc => is_nfc_quick(chars),
             Self::Nfd => is_nfd_quick(chars),

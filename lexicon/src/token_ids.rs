@@ -1,4 +1,4 @@
-//! A batch of targets, stored flat.
+//! A batch of CTC targets in flat arrays.
 
 use std::fmt;
 use std::ops::{Index, Range};
@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use crate::{ErrorKind, Label, MAX_ID, Result, WILDCARD};
 
-/// A batch of targets: token ids that hold no blank, and the words that they spell.
+/// A batch of CTC targets: sequences of token ids without blanks, and the words that they spell.
 ///
 /// It is immutable, and a clone shares the storage.
 #[derive(Clone, PartialEq, Eq)]
@@ -42,7 +42,7 @@ struct Start {
     byte: usize,
 }
 
-/// Both ranges count from the start of the word's own target.
+/// Both ranges are relative to the start of the word's target.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct WordSpan {
     pub(crate) bytes: Range<u32>,
@@ -86,10 +86,11 @@ impl Flat {
         });
     }
 
-    /// Checks and adds a target that comes from outside.
+    /// Validates and adds a target that the caller supplied.
     fn push_checked(&mut self, ids: &[Label], text: &str, words: &[WordSpan]) -> Result<()> {
         check_length(ids.len())?;
-        // One branch-free pass clears the usual target; only a bad one is searched.
+        // A branch-free pass validates the target. Only an invalid one is searched for the
+        // position.
         let is_bad = |id: Label| (id == self.blank) | (id > WILDCARD);
         if ids.iter().fold(false, |any, &id| any | is_bad(id))
             && let Some(position) = ids.iter().position(|&id| is_bad(id))
@@ -159,7 +160,10 @@ fn check_blank(blank: Label) -> Result<(), ErrorKind> {
 }
 
 impl TokenIds {
-    /// Takes ready-made targets, which have no words. A target that holds `blank` is an error.
+    /// Makes a batch from lists of ids, with no word information.
+    ///
+    /// # Errors
+    /// Fails if a target contains `blank`, an id is out of range, or a target has 2³¹ or more ids.
     pub fn from_lists<L: AsRef<[Label]>>(lists: &[L], blank: Label) -> Result<Self> {
         check_blank(blank)?;
         let ids = lists.iter().map(|list| list.as_ref().len()).sum();
@@ -217,6 +221,9 @@ impl TokenIds {
     }
 
     /// The targets at `indices`, in that order.
+    ///
+    /// # Errors
+    /// Fails if an index is out of range.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         let mut flat = Flat::new(self.blank());
         for &index in indices {
@@ -229,6 +236,9 @@ impl TokenIds {
     }
 
     /// Joins batches that have the same blank.
+    ///
+    /// # Errors
+    /// Fails if the batches have different blank ids.
     pub fn concat<'a>(batches: impl IntoIterator<Item = &'a Self>) -> Result<Self> {
         let parts: Vec<&Flat> = batches.into_iter().map(|batch| &*batch.0).collect();
         let blank = parts.first().map_or(0, |part| part.blank);

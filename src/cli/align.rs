@@ -8,7 +8,7 @@ use crate::formats::AlignmentView;
 use crate::pipeline::{AlignmentFormat, AlignmentWriter};
 use crate::{AlignOptions, Result};
 
-/// Find the frames of each token and word, exactly
+/// Forced alignment: find the timestamps of each token and word by exact Viterbi search
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   ctcgraph align --tokens vocab.json --delimiter '|' --delimiter-at after text \\
@@ -18,7 +18,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "PATH", default_value = "-")]
     output: PathBuf,
 
-    /// How alignments are stored
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
     format: AlignmentFormat,
 
@@ -34,7 +34,7 @@ pub(super) struct Args {
     #[arg(long)]
     open_ends: bool,
 
-    /// Draw the first utterance's scores, with its path and words over them
+    /// Plot the first utterance's scores, overlaid with its best path and words
     #[arg(long, value_name = "FILE.svg", value_parser = PathBufValueParser::new().try_map(svg_name))]
     plot: Option<PathBuf>,
 

@@ -22,14 +22,14 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "DIR", required_if_eq("format", "fst"))]
     output: Option<PathBuf>,
 
-    /// How graphs are stored
+    /// The output format
     #[arg(long, value_enum, default_value_t)]
     format: Format,
 
     #[command(flatten)]
-    labelling: Checked,
+    labelling: CheckedLabelling,
 
-    /// How frames spell tokens
+    /// The CTC topology
     #[arg(long, value_enum, default_value_t)]
     topology: Topology,
 
@@ -63,10 +63,10 @@ struct Labelling {
     write_words: Option<PathBuf>,
 }
 
-/// A [`Labelling`] whose table fits its labels. clap's own rules cannot forbid just one value.
-struct Checked(Labelling);
+/// A [`Labelling`] whose flags are compatible. clap cannot declare a conflict with a single value.
+struct CheckedLabelling(Labelling);
 
-impl clap::FromArgMatches for Checked {
+impl clap::FromArgMatches for CheckedLabelling {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
         match Labelling::from_arg_matches(matches)? {
             Labelling { labels: Some(Labels::Ids), write_symbols: Some(_), .. } => {
@@ -82,7 +82,7 @@ impl clap::FromArgMatches for Checked {
     }
 }
 
-impl clap::Args for Checked {
+impl clap::Args for CheckedLabelling {
     fn augment_args(command: Command) -> Command {
         Labelling::augment_args(command)
     }
@@ -94,9 +94,9 @@ impl clap::Args for Checked {
 
 #[derive(Clone, Copy, clap::ValueEnum)]
 enum Labels {
-    /// The ids, with 0 for epsilon too, as k2 prints them
+    /// The ids unchanged, as k2 prints them; epsilon is also 0
     Ids,
-    /// Each token's id plus one, with 0 for epsilon alone
+    /// Each token's id plus one, so that 0 means only epsilon
     Shifted,
     /// The names of the tokens and words
     Symbols,
@@ -106,7 +106,7 @@ impl Args {
     pub(super) fn run(self, console: &Console) -> Result<()> {
         let compiler =
             units::compiler(&self.units, console)?.topology(self.topology).device(self.device);
-        let Checked(Labelling { labels, write_symbols, write_words }) = self.labelling;
+        let CheckedLabelling(Labelling { labels, write_symbols, write_words }) = self.labelling;
         let (tokens, words) = symbols(&compiler);
         let format = GraphFormat::new(self.format);
         let format = match labels {
@@ -139,7 +139,8 @@ impl Args {
                 table.commit()
             })
         };
-        // Earlier graphs stay if a table cannot be written. But a table may lie in a new directory.
+        // Tables go first, so that a failure keeps the earlier graphs. But a new directory must be
+        // created first, since a table may be inside it.
         if directory.is_some_and(Path::exists) {
             write_tables().and_then(|()| writer.commit())
         } else {

@@ -6,8 +6,8 @@ use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 
-/// Work that ends sooner shows no bar.
-const PATIENCE: Duration = Duration::from_millis(500);
+/// Work that finishes within this time shows no progress bar.
+const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 const STEPS: u64 = 1000;
 
 pub(super) struct Console {
@@ -21,22 +21,22 @@ impl Console {
         Self { bar: bar.with_finish(ProgressFinish::AndClear), started: Instant::now() }
     }
 
-    /// Shows what is going on, and the share that is done if that is known. Results that scroll
-    /// past on the terminal are progress enough, so say whether they are `printed`.
-    pub(super) fn progress(&self, activity: impl Display, share: Option<f64>, printed: bool) {
+    /// Shows the current activity, and the fraction done if it is known. No bar is shown if results
+    /// are being `printed` to the terminal.
+    pub(super) fn progress(&self, activity: impl Display, fraction: Option<f64>, printed: bool) {
         let terminal_is_free =
             io::stderr().is_terminal() && !(printed && io::stdout().is_terminal());
-        if self.started.elapsed() < PATIENCE || !terminal_is_free {
+        if self.started.elapsed() < PROGRESS_DELAY || !terminal_is_free {
             return;
         }
-        let template = match share {
+        let template = match fraction {
             Some(_) => "{wide_bar} {percent:>3}% {msg}, {eta} left",
             None => "{spinner} {msg}, {elapsed}",
         };
         if let Ok(style) = ProgressStyle::with_template(template) {
             self.bar.set_style(style);
         }
-        self.bar.set_position((share.unwrap_or(0.0) * STEPS as f64) as u64);
+        self.bar.set_position((fraction.unwrap_or(0.0) * STEPS as f64) as u64);
         if self.bar.is_hidden() {
             self.bar.set_draw_target(ProgressDrawTarget::stderr());
         }
@@ -52,7 +52,7 @@ impl Console {
         self.say("error", error);
     }
 
-    /// A closing figure, such as an error rate, which is not part of the results.
+    /// Prints a final figure, such as the WER, that is not part of the results.
     pub(super) fn summary(&self, summary: impl Display) {
         self.bar.finish_and_clear();
         let _ = writeln!(io::stderr(), "{summary}");

@@ -19,7 +19,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FILE", value_parser = PathBufValueParser::new().try_map(Picture::new))]
     output: Picture,
 
-    /// How frames spell tokens
+    /// The CTC topology
     #[arg(long, value_enum, default_value_t)]
     topology: Topology,
 

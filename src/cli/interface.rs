@@ -1,4 +1,4 @@
-//! Holds the commands and their arguments against the snapshot of each release.
+//! Checks the commands and their arguments against the snapshot of each release.
 //!
 //! It asks clap, since the help leaves out aliases and hidden flags. A line of a snapshot is one
 //! fact, such as `ctcgraph ids: -o is --output`. `#1` is the first positional argument.
@@ -79,10 +79,10 @@ fn spellings(arg: &Arg) -> Vec<String> {
         .collect()
 }
 
-/// What would stop a script that was written against `released`.
+/// The changes that would break a script written against `released`.
 fn breaks(released: &Facts, current: &Facts) -> Vec<String> {
     let is_lost = |fact: &&String| match fact.split_once(DEFAULTS_TO) {
-        // With no default the command chooses, and its own tests hold it to the old result.
+        // With no default the command chooses, and its own tests check for the old result.
         Some((arg, _)) => current.iter().any(|now| now.starts_with(&format!("{arg}{DEFAULTS_TO}"))),
         None => requirement(fact).is_none(),
     };

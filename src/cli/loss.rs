@@ -17,7 +17,7 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 
-    /// The output is JSON in any case
+    /// Has no effect: the output is always JSON
     #[arg(long)]
     json: bool,
 

@@ -1,4 +1,4 @@
-//! The command line. It uses the public API, but to quote a key and to clean up on a signal.
+//! The command line. It uses only the public API, except to quote keys and to clean up on a signal.
 
 mod align;
 mod compile;
@@ -28,13 +28,13 @@ use crate::{ErrorKind, Result, threads};
 use console::Console;
 use warning::CliWarning;
 
-/// The status that shells give a command that Ctrl-C has ended.
+/// The conventional exit status after Ctrl-C.
 const INTERRUPTED: i32 = 130;
 
 /// Batched CTC graphs for speech recognition, on CPU and CUDA
 ///
-/// A file named `-` is standard input or output, and one that ends in .gz is packed with gzip. The exit
-/// status is 0, 1 for bad data, or 2 for bad usage.
+/// A file named `-` is standard input or output, and one that ends in .gz is compressed with gzip.
+/// The exit status is 0 for success, 1 for bad data, or 2 for bad usage.
 #[derive(Parser)]
 #[command(
     name = "ctcgraph",
@@ -80,19 +80,19 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let command = match Command::try_parse_from(args) {
         Ok(command) => command,
         Err(usage) => {
-            // If even this cannot be printed, the status is all that is left to say it.
+            // If printing fails, the exit status still reports the error.
             let _ = usage.print();
             return usage.exit_code() as u8;
         }
     };
-    // If the program that calls this has a handler already, interrupts stay its business.
+    // If the calling program already has a handler, it stays in charge of interrupts.
     let _ = ctrlc::set_handler(|| OutputDir::exit_discarding_all(INTERRUPTED));
     let console = Console::new();
     threads::start_global_pool();
     match command.run(&console) {
         Ok(()) => 0,
         Err(error) => match error.kind() {
-            // The reader has all that it wants, as `head` has.
+            // The reader closed the pipe, as `head` does, which is not a failure.
             ErrorKind::Io(cause) if cause.kind() == io::ErrorKind::BrokenPipe => 0,
             _ => {
                 console.error(error);

@@ -12,7 +12,8 @@ use crate::{Device, GraphCompiler, Result, Topology};
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub(super) struct Scores {
-    /// Log-probabilities [frames, classes]: a folder of KEY.npy, an .npz file, a Kaldi archive, or a script
+    /// Log-probabilities [frames, classes]: a folder of KEY.npy, an .npz file, a Kaldi archive, or
+    /// a script
     #[arg(long, value_name = "PATH")]
     emissions: PathBuf,
 
@@ -20,7 +21,7 @@ pub(super) struct Scores {
     #[arg(long)]
     logits: bool,
 
-    /// How frames spell tokens
+    /// The CTC topology
     #[arg(long, value_enum, default_value_t)]
     topology: Topology,
 

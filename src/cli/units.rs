@@ -1,4 +1,4 @@
-//! The arguments that say how text is spelled.
+//! The arguments that select the modelling units.
 
 use super::{CliWarning, Console};
 use crate::formats::Symbols;

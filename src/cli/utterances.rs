@@ -15,7 +15,8 @@ pub(super) struct Utterances {
     #[arg(help_heading = None)]
     transcripts: PathBuf,
 
-    /// Take the utterances of this HTK or Kaldi script, in its order, if they have enough frames
+    /// Use the utterances of this HTK or Kaldi script, in its order, skipping any with too few
+    /// frames
     #[arg(long, value_name = "FILE")]
     scp: Option<PathBuf>,
 
@@ -28,7 +29,7 @@ impl Utterances {
         &self.options
     }
 
-    /// Hands each batch to `work`, and reports progress and all that is left out.
+    /// Passes each batch to `work`, and reports progress and all that is left out.
     pub(super) fn for_each_batch(
         &self,
         compiler: &GraphCompiler,
@@ -60,7 +61,7 @@ impl Utterances {
         mut work: impl FnMut(&TargetBatch) -> Result<()>,
     ) -> Result<()> {
         let Self { transcripts, scp, options } = self;
-        let loading = |share| console.progress("reading transcripts", share, false);
+        let loading = |fraction| console.progress("reading transcripts", fraction, false);
         let mut targets = Targets::with_progress(
             compiler,
             transcripts,

@@ -12,6 +12,9 @@ pub(super) enum CliWarning {
     SkippedUtterances { skipped: usize, total: usize },
     #[error("{place}: only {columns} of the {words} words have scores")]
     TooFewScores { place: Place, columns: usize, words: usize },
-    #[error("the result for {} is partial: no path in the beam ends a sentence", Excerpt(key))]
+    #[error(
+        "the result for {} is partial: no path in the beam reaches a final state",
+        Excerpt(key)
+    )]
     PartialResult { key: String },
 }

@@ -53,15 +53,21 @@ pub enum CorpusError {
         Excerpt(line)
     )]
     AmbiguousScriptLine { line: String },
-    #[error("cannot read {}: {cause}{}", path.display(), if path.is_relative() { RELATIVE } else { "" })]
+    #[error(
+        "cannot read {}: {cause}{}",
+        path.display(), if path.is_relative() { RELATIVE } else { "" }
+    )]
     UnreadableFeatures { path: PathBuf, cause: io::Error },
     #[error("{} is not an HTK feature file", path.display())]
     NotFeatures { path: PathBuf },
-    #[error("{} has {found} bytes, but its header calls for {expected}", path.display())]
+    #[error("{} has {found} bytes, but its header implies {expected}", path.display())]
     WrongSize { path: PathBuf, expected: u64, found: u64 },
     #[error("{axis} {first} to {last} are not within the {len} {axis} of {}", path.display())]
     BadRange { path: PathBuf, axis: &'static str, first: usize, last: usize, len: usize },
-    #[error("{} is damaged: its checksum is {stored}, but its bytes give {computed}", path.display())]
+    #[error(
+        "{} is damaged: its checksum is {stored}, but its bytes give {computed}",
+        path.display()
+    )]
     BadChecksum { path: PathBuf, stored: u16, computed: u16 },
     #[error("{}: {what}", path.display())]
     DamagedFeatures { path: PathBuf, what: String },
@@ -82,7 +88,7 @@ pub enum CorpusError {
     MismatchedFeatures { key: String, found: String, first: String, expected: String },
     #[error("the key {} has white space, which this output cannot hold; use --json", Excerpt(.0))]
     KeyNeedsJson(String),
-    #[error("the times {start} and {end} do not run forward from 0")]
+    #[error("the times {start} and {end} do not satisfy 0 <= start <= end")]
     BadTimes { start: f64, end: f64 },
     #[error("the labels end at {0}, which looks like seconds; times are in units of 100 ns")]
     Seconds(f64),
@@ -90,7 +96,7 @@ pub enum CorpusError {
     NotContiguous { start: usize, expected: usize },
     #[error("{} is not in the state list", Excerpt(.0))]
     UnknownState(String),
-    #[error("the class {class} is beyond the {dim} of its stream")]
+    #[error("the class {class} is out of range for a stream of dim {dim}")]
     ClassBeyondDim { class: Label, dim: usize },
     #[error("{} has no entry in the stream {}", Excerpt(key), Excerpt(stream))]
     NoLabels { key: String, stream: String },
@@ -134,7 +140,7 @@ pub enum CorpusError {
 }
 
 pub(super) const NUMBER_AS_WORD: &str = "on a line without both times, a whole number is read as a \
-    start or a score, and is no word; put it in double quotes if it is one";
+    start time or a score, not as a word; put it in double quotes if it is a word";
 const RELATIVE: &str =
     "; paths in a script start from the working directory, or from the script's after `.../`";
 
@@ -143,7 +149,7 @@ impl CorpusError {
         Self::Stream { name: name.into(), what: what.into() }
     }
 
-    /// Says that `key`, now met at `here`, was at `first` already.
+    /// The error for a `key` at `here` that already occurred at `first`.
     pub(super) fn repeated(key: &str, first: Place, here: &Place) -> Self {
         match (first, here) {
             (Place::Line(file, first_line), Place::Line(same, _)) if file == *same => {
@@ -154,6 +160,6 @@ impl CorpusError {
     }
 }
 
-/// Is told of a fault that spoils one utterance, with its key if that is known. Reading goes on
-/// unless it gives an error back.
+/// A callback for an error that affects one utterance, with its key if that is known. Reading
+/// continues unless the callback returns an error.
 pub(crate) type OnFault<'a> = &'a mut dyn FnMut(Option<&str>, Error) -> Result<()>;

@@ -4,12 +4,12 @@ use std::sync::LazyLock;
 
 use regex_lite::{Captures, Regex};
 
-/// Whether a name cannot hold `c` on some system. A leading dot would hide the file.
+/// Whether `c` is illegal in a file name on some system, or is a leading dot, which hides the file.
 fn is_escaped(c: char, is_first: bool) -> bool {
     c.is_ascii_control() || r#"%/\:*?"<>|"#.contains(c) || (is_first && c == '.')
 }
 
-/// Puts `%XX` in place of each such character.
+/// Percent-encodes each such character.
 pub(crate) fn escape_file_name(name: &str) -> String {
     let mut escaped = String::with_capacity(name.len());
     for c in name.chars() {
@@ -22,7 +22,7 @@ pub(crate) fn escape_file_name(name: &str) -> String {
     escaped
 }
 
-/// Undoes that. Any other `%XX` is some other program's, and stays.
+/// Reverses `escape_file_name`. A `%XX` that it would not have written is kept.
 pub(super) fn unescape_file_name(name: &str) -> String {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("%([0-7][0-9A-F])").expect("a valid expression"));

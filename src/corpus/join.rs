@@ -1,4 +1,4 @@
-//! Finding the transcript of a matrix.
+//! Matching matrices with transcripts by key.
 
 use std::ops::Index;
 
@@ -23,8 +23,8 @@ pub(crate) struct TranscriptIndex {
 }
 
 impl TranscriptIndex {
-    /// Reads all of `source`, and goes on past each fault that `on_fault` accepts. `progress` is
-    /// told now and then what share has been read.
+    /// Reads all of `source`, continuing after each error that `on_fault` accepts. `progress` is
+    /// called periodically with the fraction read.
     pub(crate) fn read(
         source: &mut Transcripts,
         on_fault: OnFault,
@@ -49,8 +49,8 @@ impl TranscriptIndex {
         Ok(Self { transcripts, keys, redirections, options, joined_to })
     }
 
-    /// The position of the transcript of `entry`. Only one that says so by a wildcard may serve
-    /// several entries.
+    /// The position of the transcript of `entry`. Only a wildcard pattern may match several
+    /// entries.
     pub(crate) fn join(&mut self, entry: &MatrixEntry) -> Result<Option<usize>> {
         let key = entry.key();
         let found = self.keys.find(key);
@@ -71,7 +71,7 @@ impl TranscriptIndex {
         Ok(Some(position))
     }
 
-    /// Why no key of `entries` may have joined: one key from each side, and what would match them.
+    /// Explains why no key matched, with an example key from each side and a suggested fix.
     pub(crate) fn explain_mismatch(&self, entries: &[MatrixEntry]) -> Option<CorpusError> {
         type Forms = fn(&str) -> [String; 2];
         let remedies: [(Forms, _); 3] = [
@@ -85,7 +85,7 @@ impl TranscriptIndex {
             ),
             (
                 |key| [last_component(key).to_lowercase(), String::new()],
-                "keys are compared in their own case, so respell one side",
+                "keys are case-sensitive, so change the case on one side",
             ),
         ];
         let error = |entry: &MatrixEntry, transcript: &Transcript, remedy| {

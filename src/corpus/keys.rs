@@ -1,4 +1,4 @@
-//! The keys by which utterances are known.
+//! Utterance ids, called keys as in Kaldi.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use crate::error::InFile;
 use crate::threads::check_interrupt;
 
 impl Keys {
-    /// The key of a file name or an MLF pattern, which loses a leading `*/` and its extension.
+    /// The key of a file name or an MLF pattern: the name without a leading `*/` or an extension.
     pub(super) fn of_name(self, name: &str) -> String {
         let name = name.replace('\\', "/");
         let name = name.strip_prefix("*/").unwrap_or(&name);
@@ -32,7 +32,8 @@ impl Keys {
         (key, scope)
     }
 
-    /// The key of a name that is a key already, as in Kaldi's files, where dots mean nothing.
+    /// The key of a name that is a key already, as in Kaldi's files, where a dot does not start an
+    /// extension.
     pub(super) fn of_key(self, key: &str) -> &str {
         match self {
             Self::Path => key,
@@ -45,7 +46,7 @@ pub(super) fn last_component(path: &str) -> &str {
     path.rsplit_once('/').map_or(path, |(_, last)| last)
 }
 
-/// The name of a file without the `.gz` that packing gave it.
+/// The file name without a `.gz` suffix.
 pub(super) fn unpacked_name(name: &str) -> &str {
     name.strip_suffix(".gz").unwrap_or(name)
 }
@@ -56,7 +57,7 @@ pub(super) fn without_directories(key: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The files in and below `folder` that are `wanted`, sorted by their names within it. Hidden files
-/// are passed over, since macOS leaves one beside each file that it copies.
+/// are skipped, since macOS leaves one beside each file that it copies.
 pub(super) fn files_below(
     folder: &Path,
     wanted: impl Fn(&Path) -> bool,
@@ -75,7 +76,7 @@ pub(super) fn files_below(
     Ok(files)
 }
 
-/// The script keys that a transcript's key stands for.
+/// Which script keys a transcript's key can match.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) struct Scope {
     /// The pattern began with `*/`.
@@ -85,7 +86,7 @@ pub(super) struct Scope {
 }
 
 impl Scope {
-    /// Whether it is meant to serve several script entries.
+    /// Whether it may match several script entries.
     pub(super) fn is_shared(self) -> bool {
         self.any_directory || self.wildcards
     }
@@ -98,16 +99,17 @@ impl Scope {
     }
 }
 
-/// The keys of a file in their order, for look-ups that do not scan them.
+/// The keys of a file, in order, indexed for fast lookup.
 #[derive(Clone, Debug, Default)]
 pub(super) struct KeyTable {
     keys: IndexMap<Arc<str>, Scope, RandomState>,
-    /// Keys with wildcards, by the text after their last one, so that few need trying.
+    /// Wildcard patterns, indexed by their suffix after the last wildcard so that few must be
+    /// tried.
     by_ending: HashMap<Box<str>, Vec<(WildMatch, usize)>>,
 }
 
 impl KeyTable {
-    /// Appends `key`, or gives the position at which it is already.
+    /// Appends `key`. For a duplicate, returns the position of the first as the error.
     pub(super) fn push(&mut self, key: Arc<str>, scope: Scope) -> Result<(), usize> {
         let slot = match self.keys.entry(key) {
             indexmap::map::Entry::Occupied(first) => return Err(first.index()),
@@ -127,12 +129,12 @@ impl KeyTable {
         self.keys.get_index_of(key)
     }
 
-    /// Whether `key`, which is listed, is meant to serve several script entries.
+    /// Whether `key`, which is listed, may match several script entries.
     pub(super) fn is_shared(&self, key: &str) -> bool {
         self.keys.get(key).is_some_and(|scope| scope.is_shared())
     }
 
-    /// The position of the key or pattern that answers for the script key `key`.
+    /// The position of the key or pattern that matches the script key `key`.
     pub(super) fn find(&self, key: &str) -> Option<usize> {
         // As in HTK, a pattern that comes first in the file wins.
         self.find_literal(key).into_iter().chain(self.find_pattern(key)).min()

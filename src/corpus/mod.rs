@@ -2,11 +2,11 @@
 //!
 //! | To read | Use |
 //! | --- | --- |
-//! | What was said | [`Transcripts`] |
+//! | Transcripts | [`Transcripts`] |
 //! | Features or scores | [`Matrices`], then [`FeatureConfig`] and [`Splice`] |
 //! | All that an MLF holds | [`MlfReader`], or [`MlfIndex`] for a large one |
 //! | Features with a class for each frame | [`TNetReader`] or [`CntkReader`] |
-//! | Batches with their graphs | [`Corpus`](crate::pipeline::Corpus) |
+//! | Minibatches with their graphs | [`Corpus`](crate::pipeline::Corpus) |
 //!
 //! `docs/corpora.md` describes the files, and how their keys are joined.
 
@@ -44,7 +44,7 @@ pub use transcripts::{Transcript, Transcripts};
 pub use transform::{FeatureConfig, GpuMatrix, Splice};
 pub(crate) use warning::CorpusWarning;
 
-/// The random numbers for one pass over a corpus. No pass repeats another of a nearby seed.
+/// The generator for shuffling one epoch. The seed is hashed, so that nearby seeds share no epochs.
 pub(crate) fn shuffler(seed: u64, pass: u64) -> fastrand::Rng {
     fastrand::Rng::with_seed(fastrand::Rng::with_seed(seed).u64(..) ^ pass)
 }

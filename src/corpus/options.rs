@@ -1,4 +1,4 @@
-//! The choices that decide how transcripts and scripts are read.
+//! Options for reading transcripts and script files.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -35,10 +35,10 @@ impl FromStr for Level {
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Keys {
-    /// Directories stay
+    /// Keep the directories
     #[default]
     Path,
-    /// Directories are dropped, in transcripts and scripts alike
+    /// Drop the directories, in both transcripts and scripts
     Stem,
 }
 
@@ -47,11 +47,11 @@ pub enum Keys {
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum ScriptDialect {
-    /// White space parts entries, unless it is quoted
+    /// White space separates entries, unless it is quoted
     Htk,
     /// Each line is one entry, spaces included
     Cntk,
-    /// White space parts entries, and backslashes are slashes
+    /// White space separates entries, and backslashes are slashes
     Tnet,
     /// Each line is `key path:offset`
     Kaldi,
@@ -122,7 +122,8 @@ impl ReadOptions {
         Self { keys, ..self }
     }
 
-    /// Names a script's dialect. By default, a line on which the dialects differ is an error.
+    /// Names a script's dialect. By default, a line that the dialects would read differently is an
+    /// error.
     pub fn scp_dialect(self, dialect: ScriptDialect) -> Self {
         Self { scp_dialect: Some(dialect), ..self }
     }

@@ -1,4 +1,4 @@
-//! Files that are read out of order.
+//! Random access to files.
 
 use std::fs::{self, File};
 use std::io;
@@ -14,12 +14,12 @@ use crate::{Input, Result};
 #[derive(Debug)]
 pub(super) struct Seekable {
     pub(super) path: Arc<Path>,
-    /// The bytes of a pipe or of a packed file.
+    /// A temporary copy, for a pipe or a compressed file.
     copy: Option<TempPath>,
 }
 
 impl Seekable {
-    /// A regular file, which is not looked at yet.
+    /// A regular file. It is not opened until it is read.
     pub(super) fn at(path: &Path) -> Self {
         Self { path: path.into(), copy: None }
     }

@@ -1,11 +1,11 @@
-//! Kaldi's prefixes for file names, such as `ark:`, `ark,t:` and `scp,p:`.
+//! Kaldi's rspecifiers and wspecifiers, such as `ark:`, `ark,t:` and `scp,p:`.
 
 use std::path::Path;
 
 use super::CorpusError;
 use crate::{Error, Place, Result};
 
-/// What may stand beside `ark` and `scp`. Only `t` matters here, since a file shows the rest.
+/// The options allowed beside `ark` and `scp`. Only `t` has an effect here; formats are detected.
 const OPTIONS: [&str; 13] =
     ["b", "t", "o", "no", "s", "ns", "cs", "ncs", "p", "np", "bg", "f", "nf"];
 
@@ -18,7 +18,7 @@ pub(crate) struct Specifier<'a> {
 }
 
 impl<'a> Specifier<'a> {
-    /// A file that exists under the whole name has no prefix.
+    /// If a file exists under the whole name, the name is not treated as a specifier.
     pub(crate) fn parse(name: &'a Path) -> Result<Self> {
         let (prefix, rest) =
             name.to_str().and_then(|text| text.split_once(':')).unwrap_or_default();

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{Device, Error, Label, Result};
 
-/// TNet cuts off this many frames of labels without a word.
+/// TNet drops up to this many frames of excess labels without a warning.
 const SILENT_EXCESS: usize = 10;
 
 /// One of NERV's `mlfs`: labels in the format `map`.
@@ -77,13 +77,13 @@ impl TNetOptions {
         }
     }
 
-    /// Sets `conf_file`. As in TNet, `_Z` then concerns the energy too.
+    /// Sets `conf_file`. As in TNet, `_Z` then subtracts the mean of the energy too.
     pub fn config(self, config: FeatureConfig) -> Self {
         Self { config, ..self }
     }
 
-    /// Sets `frm_ext`: so many more rows are read at each end, in place of the configuration's
-    /// extensions, and each row is expanded by as many frames on each side.
+    /// Sets `frm_ext`. This many extra rows are read at each end, overriding the configuration's
+    /// extensions, and each row is spliced with this many frames on each side.
     pub fn frame_extension(self, frame_extension: usize) -> Self {
         Self { frame_extension, ..self }
     }
@@ -122,7 +122,7 @@ pub struct TNetUtterance<T> {
     pub features: Matrix<T>,
     /// The name of each stream, with a class for each row of the features.
     pub labels: Vec<(String, Vec<Label>)>,
-    /// A line for each stream that lost more than ten frames of labels past the last row.
+    /// A warning for each stream whose labels run more than ten frames past the last row.
     pub warnings: Vec<String>,
 }
 
@@ -146,7 +146,11 @@ pub struct TNetReader {
 }
 
 impl TNetReader {
-    /// Reads the script, or several that are parted by commas, and indexes the labels.
+    /// Reads the script, or several that are separated by commas, and indexes the labels.
+    ///
+    /// # Errors
+    /// Fails if a script, MLF or label map cannot be read or is malformed, two streams have the
+    /// same name, or the frame extension is too large.
     pub fn open(script: impl AsRef<Path>, options: &TNetOptions) -> Result<Self> {
         let TNetOptions { read, frame_extension: frames, rearrange, trim, device, .. } = options;
         let splice = Splice::default().expand(*frames, *frames).rearrange(*rearrange);
@@ -179,14 +183,15 @@ impl TNetReader {
         self.streams.iter().find(|(stream, ..)| stream.name == name).map(|(.., states)| states)
     }
 
-    /// A line for each key of the configuration that has no effect, and each malformed MLF entry.
+    /// A warning for each key of the configuration that has no effect, and each malformed MLF
+    /// entry.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let skipped = self.streams.iter().flat_map(|(_, index, _)| index.skipped());
         self.config.warnings().iter().cloned().chain(skipped.map(ToString::to_string))
     }
 
-    /// The next utterance that no thread has had, or `None` at the end. An error concerns that
-    /// utterance alone, so reading may go on.
+    /// The next utterance that no thread has had, or `None` at the end. An error affects only that
+    /// utterance, so reading may continue.
     pub fn next_utterance<T: Real>(&self) -> Option<Result<TNetUtterance<T>>> {
         let position = self.next.fetch_add(1, Ordering::Relaxed);
         self.entries().get(position).map(|entry| self.read(entry))
@@ -198,6 +203,10 @@ impl TNetReader {
     }
 
     /// Reads any of the entries, without changing which is next.
+    ///
+    /// # Errors
+    /// Fails if the features cannot be read, converted or spliced, or if the labels of a stream are
+    /// missing, malformed or shorter than the features.
     pub fn read<T: Real>(&self, entry: &MatrixEntry) -> Result<TNetUtterance<T>> {
         let features = (self.splice.apply_on(self.config.apply(entry)?, self.device))
             .map_err(|error| error.map_place(|place| place.unwrap_or_else(|| entry.place())))?;

@@ -16,7 +16,7 @@ pub enum FormatError {
     HugeState { state: StateId, lines: usize },
     #[error("state {0} is made final twice")]
     RepeatedFinal(StateId),
-    #[error("in k2's form, the arcs with the label -1 and no others enter the final state")]
+    #[error("in k2's format, an arc must enter the final state if and only if its label is -1")]
     BadFinalArc,
     #[error("k2's form ends with a line that holds only the final state, which has no arcs")]
     BadFinalState,

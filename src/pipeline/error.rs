@@ -11,7 +11,7 @@ pub enum PipelineError {
     NoSuchShard { what: &'static str, index: usize, count: usize },
     #[error("{0} must be above 0")]
     Zero(&'static str),
-    #[error("the position is from another corpus, or from other options for its batches")]
+    #[error("the position is from another corpus, or was saved with different batching options")]
     ForeignPosition,
     #[error("there is no output named {}", Excerpt(.0))]
     NoSuchOutput(String),

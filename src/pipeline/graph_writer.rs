@@ -28,6 +28,9 @@ pub struct GraphWriter<'a> {
 impl<'a> GraphWriter<'a> {
     /// Without a `directory`, each graph is printed as its key on a line, its text, and an empty
     /// line, which [`GraphFormat::read_keyed`] reads.
+    ///
+    /// # Errors
+    /// Fails if the format is binary and there is no `directory`, or as [`OutputDir::create`] does.
     pub fn new(format: GraphFormat<'a>, directory: Option<&Path>) -> Result<Self> {
         if format.format() == Format::Fst && directory.is_none() {
             return Err(FormatError::KeyedBinary.into());
@@ -44,6 +47,10 @@ impl<'a> GraphWriter<'a> {
     }
 
     /// Writes a batch, with a key for each graph.
+    ///
+    /// # Errors
+    /// Fails if the numbers of keys and graphs differ, a key or a graph cannot be represented in
+    /// the format, the graphs cannot be copied from the GPU, or writing fails.
     pub fn write(&mut self, keys: &[String], graphs: &FsaVec) -> Result<()> {
         if keys.len() != graphs.len() {
             return Err(PipelineError::KeyCount { keys: keys.len(), graphs: graphs.len() }.into());
@@ -61,7 +68,7 @@ impl<'a> GraphWriter<'a> {
         let runs = keys.par_chunks(RUN).zip(fsas.par_chunks(RUN));
         for text in runs.map(print_run).collect::<Vec<Result<_>>>() {
             let text = text?;
-            unless_listener_left(
+            ignore_broken_pipe(
                 self.stdout.write_with(|out| out.write_all(&text)),
                 directory.is_some(),
             )?;
@@ -74,15 +81,18 @@ impl<'a> GraphWriter<'a> {
         self.ambiguous
     }
 
-    /// Puts the files in place.
+    /// Moves the files into place and flushes standard output.
+    ///
+    /// # Errors
+    /// Fails on an I/O error.
     pub fn commit(self) -> Result<()> {
         let has_files = self.directory.map(OutputDir::commit).transpose()?.is_some();
-        unless_listener_left(self.stdout.commit(), has_files)
+        ignore_broken_pipe(self.stdout.commit(), has_files)
     }
 }
 
-/// Files are still wanted when nobody reads the list of them any more.
-fn unless_listener_left(printed: Result<()>, has_files: bool) -> Result<()> {
+/// Ignores a broken pipe on standard output if the real output is the files.
+fn ignore_broken_pipe(printed: Result<()>, has_files: bool) -> Result<()> {
     printed.or_else(|error| match error.kind() {
         ErrorKind::Io(cause) if has_files && cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         _ => Err(error),

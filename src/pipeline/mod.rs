@@ -1,4 +1,4 @@
-//! Whole jobs, which join the readers, the compilers and the writers.
+//! Complete jobs that connect the readers, the graph compilers and the writers.
 
 mod decoding;
 mod error;

@@ -1,4 +1,4 @@
-//! Results that appear whole or not at all.
+//! Atomic output: files and directories appear complete or not at all.
 
 use std::fmt;
 use std::fs::{self, File};
@@ -18,8 +18,8 @@ use crate::{Error, ErrorKind, Result};
 
 const BUFFER_BYTES: usize = 64 << 10;
 
-/// A buffered file that takes its place at [`commit`](Self::commit). If it is dropped first, any
-/// earlier file of that name stays as it was.
+/// A buffered file that is moved into place atomically at [`commit`](Self::commit). If it is
+/// dropped before that, any existing file of that name is unchanged.
 pub struct OutputFile {
     name: PathBuf,
     writer: BufWriter<Sink>,
@@ -34,12 +34,16 @@ impl fmt::Debug for OutputFile {
 enum Sink {
     Atomic(AtomicWriteFile),
     Direct(Box<dyn Write + Send>),
-    Packed(Box<GzEncoder<Sink>>),
+    Gzip(Box<GzEncoder<Sink>>),
 }
 
 impl OutputFile {
-    /// Starts the file at `path`, which is packed if it ends in `.gz`. The name `-` is standard
-    /// output; that, a pipe or a device is written directly. Kaldi's `ark:` may come first.
+    /// Creates the file at `path`, compressed with gzip if it ends in `.gz`. The name `-` is
+    /// standard output, which like a pipe or a device is written directly. Kaldi's prefix `ark:` is
+    /// accepted.
+    ///
+    /// # Errors
+    /// Fails if `path` is a command or an `scp:` specifier, or cannot be opened for writing.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         let path = Specifier::parse_output(path.as_ref())?.path;
         let (name, sink) = match path.to_str() {
@@ -52,12 +56,15 @@ impl OutputFile {
     }
 
     /// Calls `write`, and names this file in its error.
+    ///
+    /// # Errors
+    /// Returns the error of `write`.
     pub fn write_with<E: Into<Error>>(
         &mut self,
         write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<()> {
         match write(&mut self.writer).map_err(Into::into) {
-            // Results may be computed as they are written, and a failure of that is not the file's.
+            // Results may be computed during the write, and those errors are not about the file.
             Err(error) if matches!(error.kind(), ErrorKind::Score(_) | ErrorKind::Cuda(_)) => {
                 Err(error)
             }
@@ -65,7 +72,10 @@ impl OutputFile {
         }
     }
 
-    /// Puts the file in place.
+    /// Moves the file into place.
+    ///
+    /// # Errors
+    /// Fails if the data cannot be flushed or the file cannot be moved into place.
     pub fn commit(self) -> Result<()> {
         let sink = self.writer.into_inner().map_err(io::IntoInnerError::into_error);
         sink.and_then(Sink::commit).in_file(self.name)
@@ -78,16 +88,16 @@ impl Sink {
             Err(error) if error.kind() == io::ErrorKind::NotFound => false,
             existing => !existing?.is_file(),
         };
-        // These name a file that someone else has open, and would lose if it were replaced.
+        // Another process has these files open, and would lose them if they were replaced.
         let is_shared = ["/dev/stderr", "/dev/fd", "/proc"].iter().any(|of| path.starts_with(of));
         let sink = if is_special || is_shared {
             Self::Direct(Box::new(File::options().append(true).open(path)?))
         } else {
-            Self::Atomic(AtomicWriteFile::open(behind_links(path))?)
+            Self::Atomic(AtomicWriteFile::open(resolve_links(path))?)
         };
         Ok(match path.extension() {
             Some(extension) if extension == "gz" => {
-                Self::Packed(GzEncoder::new(sink, Compression::default()).into())
+                Self::Gzip(GzEncoder::new(sink, Compression::default()).into())
             }
             _ => sink,
         })
@@ -97,13 +107,13 @@ impl Sink {
         match self {
             Self::Atomic(file) => file.commit(),
             Self::Direct(mut stream) => stream.flush(),
-            Self::Packed(packer) => packer.finish()?.commit(),
+            Self::Gzip(encoder) => encoder.finish()?.commit(),
         }
     }
 }
 
-/// A link is written through and not replaced, even if its target does not exist yet.
-fn behind_links(path: &Path) -> PathBuf {
+/// Follows symbolic links, even dangling ones, so that the target is replaced and not the link.
+fn resolve_links(path: &Path) -> PathBuf {
     let mut path = path.to_owned();
     while let Ok(target) = fs::read_link(&path) {
         path.set_file_name(target);
@@ -117,7 +127,7 @@ impl Write for Sink {
         match self {
             Self::Atomic(file) => file.write(bytes),
             Self::Direct(stream) => stream.write(bytes),
-            Self::Packed(packer) => packer.write(bytes),
+            Self::Gzip(encoder) => encoder.write(bytes),
         }
     }
 
@@ -125,12 +135,13 @@ impl Write for Sink {
         match self {
             Self::Atomic(file) => file.flush(),
             Self::Direct(stream) => stream.flush(),
-            Self::Packed(packer) => packer.flush(),
+            Self::Gzip(encoder) => encoder.flush(),
         }
     }
 }
 
-/// The staging directories of all `OutputDir`s. Holding the lock keeps an interrupt out of a commit.
+/// The staging directories of all `OutputDir`s. Holding the lock stops Ctrl-C from interrupting a
+/// commit.
 fn staging_directories() -> MutexGuard<'static, Vec<PathBuf>> {
     static ALL: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
     ALL.lock().unwrap_or_else(PoisonError::into_inner)
@@ -145,12 +156,16 @@ pub struct OutputDir {
 }
 
 impl OutputDir {
-    /// Starts files for the directory at `path`, which need not exist.
+    /// Prepares to write into the directory at `path`, which need not exist.
+    ///
+    /// # Errors
+    /// Fails if `path` is `-`, if it or an ancestor is not a directory, or if the staging directory
+    /// cannot be created.
     pub fn create(path: impl AsRef<Path>) -> Result<Self> {
         if path.as_ref().as_os_str() == "-" {
             return Err(PipelineError::DirectoryNeeded.into());
         }
-        // Without a last `.`, which nothing can be renamed to.
+        // Drops a trailing `.`, which cannot be the target of a rename.
         let path = path.as_ref().components().as_path();
         let home = path.ancestors().find(|ancestor| ancestor.exists()).unwrap_or(".".as_ref());
         if !home.is_dir() {
@@ -168,7 +183,7 @@ impl OutputDir {
         &self.path
     }
 
-    /// Where the files wait. Unlike its parent, it has the permissions of an ordinary directory.
+    /// Where files are staged. Unlike its parent, it has the permissions of an ordinary directory.
     fn staged(&self) -> PathBuf {
         self.staging.path().join("files")
     }
@@ -187,9 +202,13 @@ impl OutputDir {
 
     /// Writes the file `KEY.EXTENSION` through `write`, and gives the path that it will have.
     ///
-    /// In the key, `%XX` replaces each character that a file name cannot hold on some system, `/`
-    /// among them, a leading dot, and `%` itself. So no key leaves the directory or hides its file,
-    /// and no two share one.
+    /// The key is percent-encoded: `%XX` replaces a leading dot, `%`, and each character that is
+    /// illegal in a file name on some system, including `/`. So a key cannot escape the directory,
+    /// hide its file, or collide with another key.
+    ///
+    /// # Errors
+    /// Fails if the file name was already used or the file cannot be written, or with the error of
+    /// `write`.
     pub fn write_with<E: Into<Error>>(
         &self,
         key: &str,
@@ -211,6 +230,10 @@ impl OutputDir {
 
     /// Moves the files into the directory, in place of any with the same names. A new directory
     /// appears in one step.
+    ///
+    /// # Errors
+    /// Fails if the directory cannot be created, a subdirectory has the name of one of the files,
+    /// or a file cannot be moved.
     pub fn commit(self) -> Result<()> {
         let _uninterrupted = staging_directories();
         let (staged, path) = (self.staged(), &self.path);

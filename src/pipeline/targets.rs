@@ -5,7 +5,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::PipelineError;
-use super::training::rows::{Row, join, point_at, skip};
+use super::training::rows::{Row, join, match_with_matrices, skip};
 pub use super::training::summary::{SkipReason, Skipped, Summary};
 use crate::corpus::{CorpusError, Matrices, ReadOptions, Transcript, TranscriptIndex, Transcripts};
 use crate::{Error, GraphCompiler, Place, Result, TextError, TokenIds};
@@ -66,8 +66,13 @@ pub struct TargetBatch {
 }
 
 impl<'a> Targets<'a> {
-    /// Gives each transcript or, with a `script`, each of the script's utterances that has a
-    /// transcript and enough frames for its graph. Only a script makes it hold all transcripts.
+    /// Yields every transcript or, with a `script`, every utterance of the script that has a
+    /// transcript and enough frames for its graph. All transcripts are held in memory only if there
+    /// is a script.
+    ///
+    /// # Errors
+    /// Fails if a file cannot be opened. With a script, it also fails if either file is malformed,
+    /// no key matches, or two keys would share a transcript.
     pub fn open(
         compiler: &'a GraphCompiler,
         transcripts: impl AsRef<Path>,
@@ -77,8 +82,13 @@ impl<'a> Targets<'a> {
         Self::with_progress(compiler, transcripts, script, None, options, |_| {})
     }
 
-    /// Gives each utterance that has both a transcript and one of `matrices`, however short that is.
-    /// They come in the order of the transcripts or, with a `script`, are the script's in its order.
+    /// Yields every utterance that has both a transcript and one of `matrices`, even if it has too
+    /// few frames. The order is that of the transcripts. With a `script`, only its utterances are
+    /// used, in its order.
+    ///
+    /// # Errors
+    /// Fails if a file cannot be read or is malformed, no key matches, or two keys would share a
+    /// transcript.
     pub fn with_matrices(
         compiler: &'a GraphCompiler,
         transcripts: impl AsRef<Path>,
@@ -90,7 +100,10 @@ impl<'a> Targets<'a> {
     }
 
     /// As [`with_matrices`](Self::with_matrices) or, without any, [`open`](Self::open). While all
-    /// transcripts are being loaded, `progress` is told their share that is done, if that is known.
+    /// transcripts are being loaded, `progress` is called with the fraction done, if that is known.
+    ///
+    /// # Errors
+    /// Fails as [`with_matrices`](Self::with_matrices) or [`open`](Self::open) does.
     pub fn with_progress(
         compiler: &'a GraphCompiler,
         transcripts: impl AsRef<Path>,
@@ -111,7 +124,7 @@ impl<'a> Targets<'a> {
         if script.is_some() {
             summary.unlisted = index.unused().count();
             if let Some(matrices) = matrices {
-                rows = point_at(matrices, rows);
+                rows = match_with_matrices(matrices, rows);
             }
         } else {
             rows.sort_by_key(|row| match row {
@@ -124,7 +137,7 @@ impl<'a> Targets<'a> {
         Ok(Self::joined(compiler, index, rows, matrices.unwrap_or(listed).place(), summary))
     }
 
-    /// Gives each of `features` that has a transcript, in their order and however short it is.
+    /// Yields each of `features` that has a transcript, in order, even if it has too few frames.
     pub(super) fn of_features(
         compiler: &'a GraphCompiler,
         mut source: Transcripts,
@@ -148,7 +161,7 @@ impl<'a> Targets<'a> {
         Self { compiler, source, list, summary }
     }
 
-    /// The share of the corpus that has been read, if its size is known.
+    /// The fraction of the corpus that has been read, if its size is known.
     pub fn progress(&self) -> Option<f64> {
         match &self.source {
             Source::Transcripts(transcripts) => transcripts.progress(),
@@ -157,6 +170,9 @@ impl<'a> Targets<'a> {
     }
 
     /// The next batch, or `None` at the end.
+    ///
+    /// # Errors
+    /// Fails if a transcript is malformed or cannot be encoded, or a feature header cannot be read.
     pub fn next_batch(&mut self) -> Result<Option<TargetBatch>> {
         let (mut transcripts, mut entries, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
         let mut bytes = 0;
@@ -211,7 +227,7 @@ impl<'a> Targets<'a> {
         Ok(Some(TargetBatch { keys, ids, positions, skipped }))
     }
 
-    /// Encodes, and restates places in texts as lines of the file.
+    /// Encodes the transcripts, and converts text offsets to file lines for messages.
     fn encode(&mut self, transcripts: &[Transcript]) -> Result<TokenIds> {
         let locate = |place| match place {
             Place::Text { index, offset } => transcripts[index].place_of(offset),
@@ -223,7 +239,10 @@ impl<'a> Targets<'a> {
         Ok(ids)
     }
 
-    /// Sums up, after the last batch. It is an error if no utterance was kept.
+    /// Returns the summary, after the last batch.
+    ///
+    /// # Errors
+    /// Fails if no utterance was kept.
     pub fn finish(mut self) -> Result<Summary> {
         if let Source::Transcripts(source) = &self.source {
             self.summary.misread = source.misread();
@@ -238,6 +257,9 @@ impl<'a> Targets<'a> {
 
 impl TargetBatch {
     /// Writes `key id id ...` for each target, or a JSON object of `key` and `ids`.
+    ///
+    /// # Errors
+    /// Fails if a key contains white space and `json` is false, or if writing to `out` fails.
     pub fn write_ids(&self, json: bool, mut out: impl Write) -> Result<()> {
         let mut text = Vec::new();
         for (key, ids) in self.keys.iter().zip(self.ids.iter()) {

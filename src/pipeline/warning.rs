@@ -44,8 +44,8 @@ pub(super) enum PipelineWarning {
     #[error("--frame-shift has no effect, since no utterance has a duration")]
     UnusedFrameShift,
     #[error(
-        "{count} of {timed} timed entries do not label each frame once, which suits only words; as \
-         at {example}"
+        "{count} of {timed} timed entries have gaps or overlaps, which is normal only for word \
+         alignments; for example {example}"
     )]
     LabelGaps { count: usize, timed: usize, example: String },
     #[error("the vocabulary of {} lacks {}", Excerpt(output), Excerpt(word))]
@@ -74,27 +74,27 @@ pub(super) enum PipelineWarning {
     )]
     TooFewFrames { place: Place, key: String, frames: usize, needed: usize },
     #[error(
-        "{place}: {} has no path in its {frames} frames: each path meets a score of minus infinity",
+        "{place}: {} has no path in its {frames} frames: every path has a score of minus infinity",
         Excerpt(key)
     )]
     ZeroProbability { place: Place, key: String, frames: usize },
-    #[error("frames are taken to be {0} s apart; see --frame-shift")]
+    #[error("assuming a frame shift of {0} s; see --frame-shift")]
     AssumedFrameShift(f64),
 
     // Decoding graphs.
     #[error("{}: the labels are read as ids of the word table, not as words", .0.display())]
     LabelsReadAsIds(PathBuf),
     #[error(
-        "{first}: the log-probability is above 0, which none can be; it is used as it is (such \
+        "{first}: the log-probability is above 0, which is invalid; it is used unchanged (such \
          lines: {count})"
     )]
     PositiveLogProbability { first: Place, count: u64 },
-    #[error("words left out for want of a pronunciation: {0}")]
+    #[error("words left out because they have no pronunciation: {0}")]
     NoPronunciation(WordSample),
     #[error("words left out because the language model lacks them: {0}")]
     NotInLanguageModel(WordSample),
     #[error(
-        "the table lists {}, which the graph never reads; if it parts words, {}",
+        "the table lists {}, which the graph never reads; if it is the word delimiter, {}",
         Excerpt(symbol),
         match has_lexicon {
             true => "end each pronunciation with it, or name it with --silence",
@@ -103,24 +103,26 @@ pub(super) enum PipelineWarning {
     )]
     DelimiterNotInGraph { symbol: &'static str, has_lexicon: bool },
     #[error(
-        "this graph can write {} twice where it was said once, since its one token may repeat with \
-         no blank between; --topology standard prevents that",
+        "this graph can output {} twice where it was said once, since its one token may repeat \
+         with no blank between; --topology standard prevents that",
         Excerpt(.0)
     )]
     DoubledWord(String),
     #[error(
-        "sherpa-onnx would lose words of this graph: it takes equal tokens in a row for one, which \
+        "sherpa-onnx would lose words of this graph: it merges consecutive equal tokens, which \
          this topology does not"
     )]
     SherpaMergesRepeats,
     #[error(
-        "sherpa-onnx would lose words of this graph: its offline decoder takes token 0 for the blank"
+        "sherpa-onnx would lose words of this graph: its offline decoder assumes that the blank is \
+         token 0"
     )]
     SherpaNeedsBlankZero,
     #[error("{} is not written, since a symbol does not fit on a line", .0.display())]
     TokensNotWritten(PathBuf),
     #[error(
-        "{} is kept, but is not this graph's table as sherpa-onnx needs it, with the blank as <blk>",
+        "{} is kept, but sherpa-onnx needs this graph's own token table, with the blank named \
+         <blk>",
         .0.display()
     )]
     TokensNotReplaced(PathBuf),

@@ -103,8 +103,8 @@ fn bad_scripts_and_features_are_named_with_line_and_cause() {
         ("a=f.htk[0,10]", "frames 0 to 10 are not within the 10 frames"),
         ("a=f.htk[5,4]", "frames 5 to 4"),
         ("a=f.htk[0-4]", "name=path[first,last]"),
-        ("a=cut.htk", "cut.htk has 30 bytes, but its header calls for 52"),
-        ("a=huge.htk", "calls for 8000000012"),
+        ("a=cut.htk", "cut.htk has 30 bytes, but its header implies 52"),
+        ("a=huge.htk", "header implies 8000000012"),
         ("a=tokens.txt", "not an HTK feature file"),
         ("f.mfc=f.htk", "`f` is repeated from line 1"),
     ] {

@@ -177,7 +177,7 @@ fn when_no_key_joins_one_of_each_side_is_shown_with_a_remedy_that_helps() {
     for (text, remedy) in [
         ("y/a A\n", "have `x/a`, and the transcripts have `y/a`; --keys stem drops"),
         ("a.wav A\n", "`a.wav`; a file name loses its last extension"),
-        ("A A\n", "in their own case"),
+        ("A A\n", "keys are case-sensitive"),
         ("z A\n", "have `x/b`, and the transcripts have `z`; even --keys stem would match none"),
     ] {
         dir.write("text", text);

@@ -186,7 +186,10 @@ fn impossible_configurations_name_their_cause() {
         );
     }
     let narrow = open(&dir, &format!("{STREAMS}dim = 2")).unwrap();
-    assert_fails(narrow.sweep(0).next().unwrap(), &["the class 2 is beyond the 2"]);
+    assert_fails(
+        narrow.sweep(0).next().unwrap(),
+        &["the class 2 is out of range for a stream of dim 2"],
+    );
 }
 
 const BLOCKS: &str = r#"
@@ -260,7 +263,7 @@ fn cntks_blocks_load_into_the_structure_of_our_toml() {
         read(&BLOCKS.replace("1728000", "none"), Some("cvReader")),
         &["b.cntk:19:", "conflicts"],
     );
-    assert_fails(read(BLOCKS.trim_end_matches('}'), None), &["b.cntk:3:", "no partner"]);
+    assert_fails(read(BLOCKS.trim_end_matches('}'), None), &["b.cntk:3:", "bracket is unmatched"]);
     assert_fails(read("A = $A$\nreader = [ randomize = $A$ ]", None), &["refer to themselves"]);
     assert_fails(read("reader = [ readerType = UCIFastReader ]", None), &["expected HTKMLFReader"]);
     assert!(

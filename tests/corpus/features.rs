@@ -186,11 +186,11 @@ fn two_billion_frames_are_refused_from_the_size_of_the_file() {
     let huge_kaldi = [b"k \0BFM \x04", &frames.to_le_bytes()[..], b"\x04\xe8\x03\0\0"].concat();
     let huge_npy = npy("<f4", "False", "2000000000, 1000", &[]);
     for bytes in [huge_htk, huge_kaldi, huge_npy] {
-        assert_fails(read::<f32>(dir.write("m", bytes)), &["calls for 8000000000"]);
+        assert_fails(read::<f32>(dir.write("m", bytes)), &["header implies 8000000000"]);
     }
     assert_fails(
         read::<f32>(dir.write("m", npy("<f8", "False", "9999999999999, 9999999999999", &[]))),
-        &["calls for"],
+        &["header implies"],
     );
 }
 

@@ -48,7 +48,7 @@ fn lines_are_read_by_htks_grammar() {
     for nameless in ["123", "0 100 7", "0 10 2020-01-02", "0 1 a 1 2"] {
         assert_fails(line(nameless), &["in:3:", "expected a label"]);
     }
-    assert_fails(line("5 4 a"), &["in:3:", "do not run forward"]);
+    assert_fails(line("5 4 a"), &["in:3:", "do not satisfy 0 <= start <= end"]);
     assert_eq!(
         line("0 1 s2 -1 ph -2 W\n1 2 s3\n2 2 sp 0 sp\n2 3 s2 q V").unwrap()[..3],
         [

@@ -165,7 +165,8 @@ fn with_no_lexicon_the_models_words_are_spelled() {
     dir.write_scores("scores.ark", 4, &[("u", &[0, 2, 3, 1, 1, 2])]);
     let hlg = "hlg --tokens tokens.txt --delimiter | --delimiter-at after -o graph";
     for options in ["--arpa lm.arpa", "--arpa lm.arpa --words ids"] {
-        dir.ctcgraph(&format!("{hlg} {options}")).warns(&["`C`", "takes token 0 for the blank"]);
+        dir.ctcgraph(&format!("{hlg} {options}"))
+            .warns(&["`C`", "assumes that the blank is token 0"]);
         assert_eq!(
             object(&dir.ctcgraph(&format!("{DECODE} --json")).clean())["words"],
             json!([{"word": "A", "start": 0, "end": 1}, {"word": "B", "start": 3, "end": 5}])

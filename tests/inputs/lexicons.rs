@@ -19,8 +19,11 @@ fn lines_for_silence_are_left_out_with_a_warning() {
         ("htk", "</s> [] sil\n<s> [] sil\n!SIL sil\nno n ow\n"),
         ("plain", "<s> sil\n!SIL sil\nno n ow\n"),
     ] {
-        let kept =
-            lexicon_of(dictionary, &format!("--lexicon-format {format}"), &["dict:1", "no word"]);
+        let kept = lexicon_of(
+            dictionary,
+            &format!("--lexicon-format {format}"),
+            &["dict:1", "is a reserved symbol"],
+        );
         assert_eq!(kept, "!SIL sil\nno n ow\n");
     }
     let dir = Scratch::new();

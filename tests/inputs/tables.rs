@@ -97,7 +97,7 @@ fn a_language_picks_one_of_nested_tables() {
     assert_eq!(dir.ids("--tokens mms --language deu", "AB").clean(), "u 2 1\n");
     dir.write("mms/added_tokens.json", r#"{"[noise]": 9}"#);
     assert_eq!(SymbolTable::read(dir.path("mms")).unwrap().num_classes(), 3);
-    dir.ids(&format!("{LETTERS} --language deu"), "A").fails(&["no --language"]);
+    dir.ids(&format!("{LETTERS} --language deu"), "A").fails(&["--language does not apply"]);
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! The changes that options make to pronunciations.
+//! Editing pronunciations: stress removal, dropped units and Unicode normalization.
 
 use foldhash::HashMap;
 
@@ -18,7 +18,7 @@ pub(crate) fn without_stress(unit: &str) -> Option<&str> {
 }
 
 impl Lexicon {
-    /// This lexicon with each unit spelled as `tokens` spell the same normal form.
+    /// Replaces each unit with the symbol of `tokens` that has the same Unicode normal form.
     #[doc(hidden)]
     pub fn in_symbols_of(&self, tokens: &SymbolTable, form: NormalForm) -> Result<Self> {
         let lookup = Lookup::new(tokens.clone(), Some(form));
@@ -34,14 +34,14 @@ impl Lexicon {
 }
 
 impl LexiconOptions {
-    /// What is left of `unit`.
+    /// `unit` after stress removal, or `None` if it is dropped.
     pub(super) fn edit<'a>(&self, unit: &'a str) -> Option<&'a str> {
         let edited = if self.strip_stress { without_stress(unit).unwrap_or(unit) } else { unit };
         self.drop.iter().all(|dropped| dropped != unit && dropped != edited).then_some(edited)
     }
 
-    /// HTK users list a word once with `sp` and once with `sil`, and CMUdict once for each stress
-    /// pattern. What is left of those must not count twice.
+    /// Merges pronunciations that editing has made identical. HTK dictionaries list a word once
+    /// with `sp` and once with `sil`, and CMUdict lists it once for each stress pattern.
     pub(super) fn merge_edited(&self, entries: Vec<Pronunciation>) -> Vec<Pronunciation> {
         if self.drop.is_empty() && !self.strip_stress {
             return entries;

@@ -1,4 +1,4 @@
-//! Headwords that hold a space, which only the gaps of their lines can show.
+//! Detects headwords that contain a space, from the spacing of the lexicon's lines.
 
 use foldhash::HashSet;
 
@@ -8,28 +8,28 @@ use super::Pronunciation;
 /// it has a tab or several spaces.
 #[derive(Default)]
 pub(super) struct Gaps {
-    /// The lines whose first gap is a tab, those where it is several spaces, and the others.
+    /// The numbers of lines whose first separator is a tab, several spaces, or anything else.
     tabbed: usize,
     aligned: usize,
     narrow: usize,
-    doubtful: Vec<Doubtful>,
+    ambiguous: Vec<AmbiguousLine>,
 }
 
 /// A line with units on both sides of its first wide gap.
-pub(super) struct Doubtful {
+pub(super) struct AmbiguousLine {
     pub(super) line: u64,
     /// What comes before the gap.
     pub(super) headword: String,
-    /// How many units that would be.
+    /// The number of fields before the gap that were parsed as units.
     units: usize,
     has_tab: bool,
 }
 
 impl Gaps {
-    /// Takes a trimmed line, whose `units` follow its `leading` fields.
+    /// Records a trimmed line that has `leading` fields and then `units` units.
     pub(super) fn note(&mut self, line: u64, text: &str, leading: usize, units: usize) {
         let is_wide = |pair: &[u8]| matches!(pair, [b'\t', _] | [b' ', b' ' | b'\t']);
-        // Most lines have none, which a search without an early exit finds out faster.
+        // Most lines have no wide gap, and a branch-free scan confirms that faster.
         let pairs = text.bytes().zip(text.bytes().skip(1));
         let has_wide =
             pairs.fold(false, |any, (a, b)| any | (a == b'\t') | (a == b' ') & (b == b' '));
@@ -45,26 +45,30 @@ impl Gaps {
             0 => self.aligned += 1,
             // Each word of a headword needs a unit after the gap.
             before if 2 * before >= units => self.narrow += 1,
-            units => {
-                self.doubtful.push(Doubtful { line, headword: headword.into(), units, has_tab })
-            }
+            units => self.ambiguous.push(AmbiguousLine {
+                line,
+                headword: headword.into(),
+                units,
+                has_tab,
+            }),
         }
     }
 
-    /// The lines whose wide gap ends the headword. The less that gap is the file's habit, the less
-    /// the fields before it may look like the units of other lines.
-    pub(super) fn spaced_headwords(mut self, entries: &[Pronunciation]) -> Vec<Doubtful> {
-        if self.doubtful.is_empty() {
-            return self.doubtful;
+    /// The lines whose headword extends to the wide gap. If the file usually has such a gap after
+    /// its headwords, little evidence is needed. Otherwise the fields before the gap must differ
+    /// from the units of the other lines.
+    pub(super) fn spaced_headwords(mut self, entries: &[Pronunciation]) -> Vec<AmbiguousLine> {
+        if self.ambiguous.is_empty() {
+            return self.ambiguous;
         }
         let certain_units = entries.iter().flat_map(|entry| {
-            let found = self.doubtful.binary_search_by_key(&entry.line, |d| Some(d.line));
-            entry.units().skip(found.map_or(0, |at| self.doubtful[at].units))
+            let found = self.ambiguous.binary_search_by_key(&entry.line, |d| Some(d.line));
+            entry.units().skip(found.map_or(0, |at| self.ambiguous[at].units))
         });
         let known: HashSet<&str> = certain_units.collect();
         let longest = known.iter().map(|unit| unit.len()).max().unwrap_or(0);
         let Self { tabbed, aligned, narrow, .. } = self;
-        self.doubtful.retain(|line| {
+        self.ambiguous.retain(|line| {
             let fields = line.headword.rsplit(' ').take(line.units);
             let mut unknown = fields.filter(|field| !known.contains(field));
             match line.has_tab {
@@ -73,11 +77,12 @@ impl Gaps {
                 false => unknown.any(|field| field.len() > longest),
             }
         });
-        self.doubtful
+        self.ambiguous
     }
 }
 
-/// The headword of `NEW YORK<tab>0.5<tab>N UW Y AO R K`, where a probability must come second.
+/// Returns `NEW YORK` for `NEW YORK<tab>0.5<tab>N UW Y AO R K`, in a format whose second field must
+/// be a probability.
 pub(super) fn before_probability(line: &str) -> Option<&str> {
     let (headword, rest) = line.split_once('\t')?;
     let is_number = |field: &str| field.parse::<f64>().is_ok();

@@ -1,4 +1,4 @@
-//! Words and their pronunciations.
+//! The pronunciation lexicon.
 
 mod edit;
 mod headwords;
@@ -22,13 +22,13 @@ pub use problems::{WordFault, WordProblem, WordProblems};
 use crate::symbols::{check_portable, is_disambiguation, is_marker, is_reserved_word};
 use crate::{Error, ErrorKind, Place, Result};
 
-/// Each unit costs a state in every graph that the lexicon is part of.
+/// Limits one entry, since each unit adds a state to every graph that uses the word.
 const MAX_ENTRY_BYTES: usize = 1 << 20;
 
-/// One way to spell a word in the model's units.
+/// One pronunciation of a word, as a sequence of the model's units.
 #[derive(Clone, Debug)]
 pub struct Pronunciation {
-    /// The word and its units, joined by single spaces: one allocation, not one for each.
+    /// The word and its units, joined by single spaces, so that an entry is one allocation.
     text: Box<str>,
     word_len: usize,
     probability: f64,
@@ -46,7 +46,7 @@ impl Pronunciation {
         self.joined_units().split(' ')
     }
 
-    /// Above 0 and at most 1. Those of one word need not sum to 1.
+    /// The pronunciation probability, in (0, 1]. Those of one word need not sum to 1.
     pub fn probability(&self) -> f64 {
         self.probability
     }
@@ -84,14 +84,14 @@ impl Pronunciation {
     }
 }
 
-/// Its line in icefall's `lexicon.txt`.
+/// Formats the entry as a line of icefall's `lexicon.txt`.
 impl fmt::Display for Pronunciation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.text)
     }
 }
 
-/// The line on which a pronunciation was read is no part of it.
+/// The source line number is ignored.
 impl PartialEq for Pronunciation {
     fn eq(&self, other: &Self) -> bool {
         self.text == other.text && self.probability == other.probability
@@ -107,30 +107,42 @@ fn check_word(word: &str) -> Result<(), ErrorKind> {
 
 /// A pronouncing dictionary, in the order of its file.
 ///
-/// No word or unit holds white space or is a symbol that lang directories reserve.
+/// Words and units never contain white space, and are never reserved symbols such as `<eps>`.
 #[derive(Clone, Debug, Default)]
 pub struct Lexicon {
     entries: Vec<Pronunciation>,
-    /// Made on demand, since graphs are built from ids.
+    /// Built lazily, since graph compilation uses ids and does not need it.
     entries_of_word: OnceLock<IndexMap<Box<str>, Vec<usize>, RandomState>>,
     path: Option<Arc<Path>>,
     problems: WordProblems,
 }
 
 impl Lexicon {
-    /// Reads an icefall or Kaldi `lexicon.txt`: lines of a word and its units, parted by spaces or
-    /// tabs. A word is repeated for each further pronunciation.
+    /// Reads an icefall or Kaldi `lexicon.txt`: lines of a word and its units, separated by spaces
+    /// or tabs. A word is repeated for each further pronunciation.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, has no usable entry, has a malformed line or a reserved
+    /// symbol, or looks like another [`LexiconFormat`].
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         Self::read_with(path, &LexiconOptions::default())
     }
 
     /// Reads a dictionary in any [`LexiconFormat`].
+    ///
+    /// # Errors
+    /// Fails as [`read`](Self::read) does, and on a probability outside (0, 1] or an undecodable
+    /// escape.
     pub fn read_with(path: impl AsRef<Path>, options: &LexiconOptions) -> Result<Self> {
         read::lexicon(path.as_ref(), options)
     }
 
     /// Makes a lexicon of words, each with its units and its probability. As in a file, `<eps>`,
     /// `<s>` and `</s>` are left out, and listed among the [`problems`](Self::problems).
+    ///
+    /// # Errors
+    /// Fails if a symbol is reserved, is empty or contains white space, if a word has no units or
+    /// its entry exceeds 1 MiB, or if a probability is outside (0, 1].
     pub fn from_entries<W: AsRef<str>, U: AsRef<str>>(
         entries: impl IntoIterator<Item = (W, impl IntoIterator<Item = U>, f64)>,
     ) -> Result<Self> {
@@ -184,12 +196,12 @@ impl Lexicon {
         &self.problems
     }
 
-    /// For each pronunciation, the `k` of the symbol `#k` that must follow it if its units are
-    /// those of another, or the start of another's. They are numbered as icefall numbers them.
+    /// The number `k` of each pronunciation's disambiguation symbol `#k`, numbered as in icefall. A
+    /// pronunciation needs one if it equals another or is a prefix of another; without them the
+    /// lexicon WFST could not be determinized.
     pub fn disambiguation(&self) -> Vec<Option<u32>> {
         let mut sorted: Vec<&str> = self.iter().map(Pronunciation::joined_units).collect();
-        // The space is made the least character, so that a sequence is followed at once by any
-        // that begin with it.
+        // The space sorts first, so that a sequence directly precedes those that it is a prefix of.
         let rank = |byte: u8| if byte == b' ' { 0 } else { byte };
         sorted.sort_unstable_by(|a, b| a.bytes().map(rank).cmp(b.bytes().map(rank)));
         let mut counters = HashMap::new();
@@ -208,12 +220,15 @@ impl Lexicon {
     }
 
     /// Writes icefall's `lexicon.txt`, which has no probabilities.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn write(&self, mut out: impl Write) -> Result<()> {
         let written = self.iter().try_for_each(|entry| writeln!(out, "{entry}"));
         Ok(written.map_err(ErrorKind::Io)?)
     }
 
-    /// The error of `cause`, on the line of `entry` if that came from a file.
+    /// Makes an error located at the line of `entry`, if that came from a file.
     #[doc(hidden)]
     pub fn error(&self, entry: &Pronunciation, cause: ErrorKind) -> Error {
         match self.path.clone().zip(entry.line) {

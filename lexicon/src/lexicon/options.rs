@@ -1,8 +1,8 @@
-//! The choices that decide how a dictionary is read.
+//! Options for reading a lexicon.
 
 use encoding_rs::Encoding;
 
-/// The form of a dictionary's lines.
+/// The file format of a lexicon.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
@@ -27,7 +27,7 @@ pub enum LexiconFormat {
 #[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
 #[must_use]
 pub struct LexiconOptions {
-    /// The form of the lexicon's lines [default: plain]
+    /// The file format of the lexicon [default: plain]
     #[cfg_attr(feature = "clap", arg(long, value_enum, value_name = "FORMAT"))]
     #[cfg_attr(feature = "clap", arg(requires = "lexicon"))]
     pub(super) lexicon_format: Option<LexiconFormat>,
@@ -38,7 +38,7 @@ pub struct LexiconOptions {
     #[cfg_attr(feature = "clap", arg(requires = "lexicon"))]
     pub(super) lexicon_encoding: Option<&'static Encoding>,
 
-    /// Take this unit, such as HTK's sp, out of every pronunciation; may be repeated
+    /// Remove this unit, such as HTK's sp, from every pronunciation; may be repeated
     #[cfg_attr(feature = "clap", arg(long, value_name = "SYMBOL", requires = "lexicon"))]
     pub(super) drop: Vec<String>,
 
@@ -48,7 +48,8 @@ pub struct LexiconOptions {
 }
 
 impl LexiconOptions {
-    /// Sets the format. With none set the file is plain, and one that looks otherwise is an error.
+    /// Sets the format. If none is set, the file is read as plain, and it is an error if it looks
+    /// like another format.
     pub fn format(self, format: LexiconFormat) -> Self {
         Self { lexicon_format: Some(format), ..self }
     }
@@ -58,7 +59,8 @@ impl LexiconOptions {
         Self { lexicon_encoding: Some(encoding), ..self }
     }
 
-    /// Takes `unit` out of every pronunciation. Those of a word that become equal are merged.
+    /// Removes `unit` from every pronunciation. Pronunciations of a word that become equal are
+    /// merged.
     pub fn drop_unit(mut self, unit: impl Into<String>) -> Self {
         self.drop.push(unit.into());
         self

@@ -4,27 +4,27 @@ use std::fmt;
 
 use crate::{Excerpt, Place};
 
-/// What is the matter with a word.
+/// Why a word was dropped or is incomplete.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum WordFault {
-    /// It has no units, or none but dropped ones, so it is dropped.
+    /// The word is dropped: it has no units, or all of them were removed.
     NoUnits,
-    /// The token table lacks this unit of it, so it is dropped.
+    /// The word is dropped: this unit is not in the token table.
     Unspellable(String),
-    /// The token table lacks this unit of it, and the OOV token stands in.
+    /// The word is kept, with the OOV token in place of this unit, which is not in the token table.
     UnknownUnit(String),
-    /// The word table lacks it, so it is dropped.
+    /// The word is dropped: it is not in the word table.
     Unlisted,
-    /// It is `<eps>`, `<s>` or `</s>`, under which MFA and HTK list silence, so it is dropped.
+    /// The word is dropped: it is `<eps>`, `<s>` or `</s>`, which MFA and HTK use for silence.
     Marker,
-    /// It holds a space, so no text can have it as one word, and it is dropped.
+    /// The word is dropped: it contains a space, so it could never match a word of a transcript.
     HoldsSpace,
-    /// It spells out the blank, so it is dropped.
+    /// The word is dropped: it contains the blank symbol.
     HoldsBlank,
 }
 
-/// A word, and what is the matter with it. It displays as a warning.
+/// A word and its problem. It displays as a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WordProblem {
@@ -32,16 +32,16 @@ pub struct WordProblem {
     pub word: String,
     /// The line that lists it, if one does.
     pub place: Option<Place>,
-    /// What is the matter.
+    /// The problem.
     pub fault: WordFault,
 }
 
-/// The words that were dropped or hold unknown units. It displays as a one-line summary.
+/// The words that were dropped or hold OOV units. It displays as a one-line summary.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct WordProblems(Vec<WordProblem>);
 
 impl WordProblems {
-    /// Whether all words were taken as they are.
+    /// Whether no word had a problem.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -76,9 +76,9 @@ impl fmt::Display for WordProblem {
             }
             WordFault::UnknownUnit(unit) => write!(f, "holds the unknown unit {}", Excerpt(unit)),
             WordFault::Unlisted => f.write_str("is dropped, as the word table lacks it"),
-            WordFault::Marker => {
-                f.write_str("is dropped, as it is no word; optional silence is set by --silence")
-            }
+            WordFault::Marker => f.write_str(
+                "is dropped, as it is a reserved symbol; optional silence is set by --silence",
+            ),
             WordFault::HoldsSpace => f.write_str("is dropped, as a word cannot hold a space"),
             WordFault::HoldsBlank => f.write_str("is dropped, as it holds the blank's symbol"),
         }

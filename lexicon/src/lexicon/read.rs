@@ -1,4 +1,4 @@
-//! The file forms of a dictionary. One form holds for a whole file.
+//! Parsers for the lexicon formats. A whole file is in one format.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -12,7 +12,7 @@ use super::{
 use crate::symbols::is_marker;
 use crate::{ErrorKind, Input, LineReader, Place, Result, htk};
 
-/// What a line says.
+/// A parsed line.
 struct Entry<'a> {
     word: &'a str,
     probability: f64,
@@ -38,7 +38,7 @@ pub(super) fn lexicon(path: &Path, options: &LexiconOptions) -> Result<Lexicon> 
             }
             let fields = split(text, format, encoding)?;
             let Some(entry) = parse(&fields, format, line.text)? else { return Ok(()) };
-            check_looks(&entry, options.lexicon_format)?;
+            check_format(&entry, options.lexicon_format)?;
             if is_marker(entry.word) {
                 lexicon.problems.push(entry.word, Some(line.place()), WordFault::Marker);
                 return Ok(());
@@ -78,7 +78,7 @@ pub(super) fn lexicon(path: &Path, options: &LexiconOptions) -> Result<Lexicon> 
         let empty = || ErrorKind::Empty("words").at(Place::file(path));
         return Err(lexicon.problems.iter().find_map(cause).unwrap_or_else(empty));
     };
-    // A lone 1 is a phone on one line, but a column of them is not.
+    // A `1` on one line may be a phone, but a `1` on every line is a probability column.
     let opens_with_one = |entry: &Pronunciation| entry.joined_units().starts_with("1 ");
     if options.lexicon_format.is_none() && lexicon.len() > 1 && lexicon.iter().all(opens_with_one) {
         return Err(lexicon.error(first, looks_like("1", "a probability", "prob")));
@@ -102,7 +102,8 @@ fn split<'a>(
 ) -> Result<Vec<Cow<'a, str>>, ErrorKind> {
     match format {
         LexiconFormat::Htk => {
-            // Any white space parts HTK's fields, which would make a unit of half of this word.
+            // HTK splits on any Unicode white space, which would turn half of this word into a
+            // unit.
             match line.split_once([' ', '\t']) {
                 Some((word, _)) if word.trim_end().contains(char::is_whitespace) => {
                     Err(ErrorKind::SpaceInSymbol { symbol: word.into() })
@@ -114,7 +115,7 @@ fn split<'a>(
     }
 }
 
-/// A comment gives no entry.
+/// Returns `None` for a comment line.
 fn parse<'a>(
     fields: &'a [Cow<'a, str>],
     format: LexiconFormat,
@@ -154,8 +155,8 @@ fn parse_probability(field: &str) -> Result<f64, ErrorKind> {
     probability.ok_or_else(|| ErrorKind::BadProbability { found: field.into() })
 }
 
-/// Refuses an entry that shows the marks of another format than the one that it was read in.
-fn check_looks(entry: &Entry<'_>, chosen: Option<LexiconFormat>) -> Result<(), ErrorKind> {
+/// Rejects an entry that looks like a different lexicon format from the one being read.
+fn check_format(entry: &Entry<'_>, chosen: Option<LexiconFormat>) -> Result<(), ErrorKind> {
     let Entry { word, units, .. } = *entry;
     let first = units.first().map_or("", |unit| unit);
     match chosen {
@@ -199,7 +200,7 @@ fn without_variant_number(word: &str) -> Option<&str> {
     (!stem.is_empty() && all_digits(number)).then_some(stem)
 }
 
-/// A number with a fraction or a negative exponent, which no phone is.
+/// Whether `field` has a decimal point or a negative exponent, and so cannot be a phone.
 fn is_decimal(field: &str) -> bool {
     field.starts_with(|c: char| c.is_ascii_digit())
         && !field.ends_with('.')

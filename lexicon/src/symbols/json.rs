@@ -10,7 +10,8 @@ use serde_json::value::RawValue;
 use super::read::Row;
 use crate::{Error, ErrorKind, LineReader, Place, Result};
 
-/// Tells `{"a": 0` from `{ 0`, which lists the symbol `{`, and `["a"` from `[PAD]`.
+/// Whether `line` starts a JSON table, as `{"a": 0` and `["a"` do. `{ 0` and `[PAD]` are lines of
+/// text tables.
 pub(super) fn opens_json(line: &str) -> bool {
     let rest = line.trim().strip_prefix(['{', '[']).map(str::trim_start);
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['"', '}']))
@@ -19,7 +20,7 @@ pub(super) fn opens_json(line: &str) -> bool {
 /// The rows of the file's one table, or of the table of `language`.
 pub(super) fn rows(lines: LineReader, language: Option<&str>) -> Result<Vec<Row>> {
     let path = lines.input().path().clone();
-    // The same table may as well be saved on one line.
+    // A table may be saved on one line, so the whole file has the limit of a line.
     let text = lines.into_text(LineReader::MAX_LINE_BYTES)?;
     let mut file = JsonFile { text: &text, path, counted: 0, line: 1 };
     if text.trim_start().starts_with('[') {
@@ -71,7 +72,7 @@ impl<'a> JsonFile<'a> {
         })
     }
 
-    /// Parts must be asked for in the order of the text.
+    /// Calls must come in text order.
     fn line_of(&mut self, part: &str) -> u64 {
         let offset = part.as_ptr().addr() - self.text.as_ptr().addr();
         self.line += self.text[self.counted..offset].matches('\n').count() as u64;

@@ -1,4 +1,4 @@
-//! Finding symbols that may be in another normal form than the text.
+//! Symbol lookup under Unicode normalization.
 
 use std::sync::Arc;
 
@@ -7,11 +7,11 @@ use foldhash::HashMap;
 use super::SymbolTable;
 use crate::{Label, NormalForm};
 
-/// A table that also knows each symbol by its normal form. A clone shares the storage.
+/// A symbol table that is also indexed by normalized symbols. A clone shares the storage.
 #[derive(Clone)]
 pub(crate) struct Lookup {
     pub(crate) table: SymbolTable,
-    /// The normal forms that differ from their symbols. Of several, the lowest id counts.
+    /// Normalized symbols that differ from the originals. On a collision, the lowest id wins.
     aliases: Arc<HashMap<Box<str>, Label>>,
 }
 
@@ -38,15 +38,15 @@ impl Lookup {
         symbols.chain(self.aliases.keys().map(|normal| &**normal)).map(str::len).max().unwrap_or(0)
     }
 
-    /// Whether `normal` is what the normal form makes of one listed character, such as `é` in NFD,
-    /// and cannot be spelled a character at a time.
+    /// Whether `normal` is the decomposition of a single character in the table, such as `é` in
+    /// NFD, and the table lacks one of its parts.
     pub(crate) fn is_decomposed_char(&self, normal: &str) -> bool {
         let symbol = self.aliases.get(normal).and_then(|&id| self.table.symbol(id));
         symbol.is_some_and(|symbol| symbol.chars().count() == 1)
             && normal.split_inclusive(|_| true).any(|part| self.id(part).is_none())
     }
 
-    /// The length in bytes of the longest of those, or 0.
+    /// The length in bytes of the longest such decomposition, or 0.
     pub(crate) fn longest_decomposed_char(&self) -> usize {
         let decomposed = self.aliases.keys().filter(|normal| self.is_decomposed_char(normal));
         decomposed.map(|normal| normal.len()).max().unwrap_or(0)

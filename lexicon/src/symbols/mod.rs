@@ -1,4 +1,4 @@
-//! Tables that give each token or word its id.
+//! Symbol tables, which map tokens or words to integer ids.
 
 mod json;
 mod lookup;
@@ -34,7 +34,11 @@ impl SymbolTable {
     /// Reads `symbol id` lines in any order, a bare list that is numbered from 0, a Hugging Face
     /// `vocab.json`, or a model folder with such a file and any added tokens.
     ///
-    /// A line with only white space before its id lists that white space as a symbol.
+    /// If a line has only white space before its id, that white space is the symbol.
+    ///
+    /// # Errors
+    /// Fails if a file cannot be read, is empty or malformed, repeats a symbol or an id, or has a
+    /// table for each language and none is selected.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         match path.is_dir() {
@@ -48,11 +52,17 @@ impl SymbolTable {
     }
 
     /// Numbers `symbols` from 0.
+    ///
+    /// # Errors
+    /// Fails if a symbol is repeated.
     pub fn from_symbols<S: Into<Box<str>>>(symbols: impl IntoIterator<Item = S>) -> Result<Self> {
         Self::from_pairs(symbols.into_iter().zip(0..))
     }
 
     /// Makes a table of symbols with their ids, in any order.
+    ///
+    /// # Errors
+    /// Fails if a symbol or an id is repeated, or an id exceeds [`MAX_ID`].
     pub fn from_pairs<S: Into<Box<str>>>(
         pairs: impl IntoIterator<Item = (S, Label)>,
     ) -> Result<Self> {
@@ -83,7 +93,7 @@ impl SymbolTable {
         self.ids.get_index(self.position(id)?).map(|(symbol, _)| &**symbol)
     }
 
-    /// The number of symbols with a lower id than the listed `id`.
+    /// The rank of `id` among the table's ids, or `None` if it is not in the table.
     #[inline]
     pub(crate) fn position(&self, id: Label) -> Option<usize> {
         // Without gaps, an id is its own position.
@@ -98,7 +108,7 @@ impl SymbolTable {
         self.ids.iter().map(|(symbol, &id)| (&**symbol, id))
     }
 
-    /// As [`iter`](Self::iter), less the disambiguation symbols `#0`, `#1` and so on, which are
+    /// As [`iter`](Self::iter), without the disambiguation symbols `#0`, `#1` and so on, which are
     /// not outputs of the model.
     pub fn tokens(&self) -> impl DoubleEndedIterator<Item = (&str, Label)> {
         self.iter().filter(|(symbol, _)| !is_disambiguation(symbol))
@@ -129,7 +139,7 @@ impl SymbolTable {
         self.first_listed(&["<sos/eos>", "<eos>", "</s>"])
     }
 
-    /// The symbol that most likely parts words: `|`, a space, `<space>`, or a `▁` that is in no piece.
+    /// Guesses the word delimiter: `|`, a space, `<space>`, or `▁` if no other symbol contains it.
     #[doc(hidden)]
     pub fn usual_delimiter(&self) -> Option<&'static str> {
         let has_pieces = || self.iter().any(|(symbol, _)| symbol != "▁" && symbol.contains('▁'));
@@ -139,7 +149,7 @@ impl SymbolTable {
             .filter(|_| !has_pieces())
     }
 
-    /// This table with `name`, or a name like it if that is taken, for the symbol with `id`.
+    /// Renames or adds the symbol with `id`. If `name` is taken, primes are appended to it.
     #[doc(hidden)]
     pub fn with_symbol(&self, name: &str, id: Label) -> Result<Self> {
         let mut name = name.to_owned();
@@ -153,7 +163,10 @@ impl SymbolTable {
         symbols.iter().find_map(|symbol| self.id(symbol))
     }
 
-    /// Writes `symbol id` lines in order of id. A symbol that would not read back is an error.
+    /// Writes `symbol id` lines in order of id.
+    ///
+    /// # Errors
+    /// Fails if a symbol could not be read back from such a line, or if writing to `out` fails.
     pub fn write(&self, mut out: impl Write) -> Result<()> {
         for (row, (symbol, id)) in self.iter().enumerate() {
             let line = format!("{symbol} {id}\n");
@@ -176,14 +189,14 @@ impl SymbolTable {
     }
 }
 
-/// Whether `symbol` is `#` and a number.
+/// Whether `symbol` is a disambiguation symbol: `#` followed by a number.
 pub(crate) fn is_disambiguation(symbol: &str) -> bool {
     symbol
         .strip_prefix('#')
         .is_some_and(|digits| !digits.is_empty() && digits.bytes().all(|b| b.is_ascii_digit()))
 }
 
-/// Gathers pairs and refuses repeats.
+/// Collects symbols and ids, and rejects duplicates.
 struct Builder {
     ids: Ids,
     position_of_id: HashMap<Label, usize>,

@@ -12,7 +12,7 @@ use crate::{ErrorKind, Label, LineReader, Place, Result};
 const ADDED_TOKENS: &str = "added_tokens.json";
 const TOKENIZER_CONFIG: &str = "tokenizer_config.json";
 
-/// A model's classes, and the roles that its tokenizer gives some of them.
+/// A model's output classes, and the special tokens that its tokenizer declares.
 pub(crate) struct ModelFolder {
     pub(crate) table: SymbolTable,
     pub(crate) blank: Option<String>,
@@ -22,7 +22,7 @@ pub(crate) struct ModelFolder {
     pub(crate) takes_phones: bool,
 }
 
-/// `tokenizer_config.json`, of which `special_tokens_map.json` is a part.
+/// `tokenizer_config.json`, or `special_tokens_map.json`, which has a subset of its keys.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct TokenizerConfig {
@@ -76,10 +76,10 @@ impl ModelFolder {
         let mut builder = Builder::of(&listed);
         for (symbol, id, file) in added {
             let is_new = builder.ids.get(&*symbol) != Some(&id);
-            // With several languages, the added tokens are those of the one that was saved last.
-            let is_anothers = language.is_some()
+            // In a multilingual model, the added tokens belong to the language that was saved last.
+            let is_for_other_language = language.is_some()
                 && (builder.has_either(&symbol, id) || id as usize > builder.ids.len());
-            if is_new && !is_anothers {
+            if is_new && !is_for_other_language {
                 let at_file = |cause: ErrorKind| cause.at(Place::file(folder.join(file)));
                 builder.insert(symbol.into(), id).map_err(at_file)?;
             }

@@ -1,4 +1,4 @@
-//! The file forms of a symbol table.
+//! Parsers for the file formats of a symbol table.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -23,7 +23,7 @@ pub(super) fn numbered_table(mut lines: LineReader) -> Result<SymbolTable> {
     table(rows, path)
 }
 
-/// Reads a table in any form. Its first line that is not blank says which.
+/// Reads a table in any format, which is detected from the first non-blank line.
 pub(super) fn any_table(lines: LineReader, language: Option<&str>) -> Result<SymbolTable> {
     let (path, mut lines) = (lines.input().path().clone(), lines.with_blank_lines());
     let mut list = List::default();
@@ -56,8 +56,8 @@ fn table(rows: Vec<Row>, path: Arc<Path>) -> Result<SymbolTable> {
     if rows.is_empty() {
         return Err(ErrorKind::Empty("symbols").at(Place::File(path)));
     }
-    // Repeats are checked last: a SentencePiece `.vocab` starts with several scores of 0, and
-    // only a later line tells what it is.
+    // Duplicates are checked last: a SentencePiece `.vocab` starts with several scores of 0, and
+    // only a later line identifies it.
     let mut builder = Builder::new();
     for row in rows {
         builder
@@ -71,7 +71,8 @@ fn table(rows: Vec<Row>, path: Arc<Path>) -> Result<SymbolTable> {
 #[derive(Default)]
 struct List {
     rows: Vec<Row>,
-    /// The first empty line before a symbol. An editor may have trimmed a listed space from it.
+    /// The first empty line before a symbol. It may have been the space symbol until an editor
+    /// trimmed it.
     gap: Option<u64>,
 }
 

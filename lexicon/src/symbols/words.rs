@@ -1,4 +1,4 @@
-//! Tables of words, and the symbols that they keep for themselves.
+//! Word tables (`words.txt`) and their reserved symbols.
 
 use std::path::Path;
 
@@ -7,25 +7,33 @@ use foldhash::HashSet;
 use super::{SymbolTable, is_disambiguation, json, read};
 use crate::{ErrorKind, LineReader, Result};
 
-/// The words that icefall lists for what they stand for, and does not spell by their letters.
+/// icefall's non-speech and OOV words, which are not spelled out letter by letter.
 const NON_SPEECH: [&str; 3] = ["!SIL", "<SPOKEN_NOISE>", "<UNK>"];
 const AFTER_WORDS: [&str; 3] = ["#0", "<s>", "</s>"];
 
 impl SymbolTable {
     /// Numbers words as icefall does: `<eps>`, the distinct words in code-point order, `#0`, `<s>`
     /// and `</s>`. Those four may be among `words`.
+    ///
+    /// # Errors
+    /// Fails only if there are more words than [`MAX_ID`](crate::MAX_ID) allows.
     pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
         number(&[], words.into_iter().filter(|word| !is_reserved_word(word)).collect())
     }
 
-    /// Reads a table of words that other files refer to by id, so that it cannot be a bare list.
+    /// Reads a word table with explicit ids. A bare list is rejected, since other files refer to
+    /// the ids.
     #[doc(hidden)]
     pub fn read_numbered(path: impl AsRef<Path>) -> Result<Self> {
         read::numbered_table(LineReader::open(path)?)
     }
 
-    /// Reads a table of words, or a list with one on each line, which is numbered as a [`WordList`]
-    /// is. The first line says which it is.
+    /// Reads a word table, or a list with one word per line, which is numbered like a [`WordList`].
+    /// The format is detected from the first line.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, is empty or malformed, or repeats a symbol or an id of a
+    /// table, or if a list contains `<eps>` or a disambiguation symbol.
     pub fn read_words(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self::read_words_and_form(path)?.0)
     }
@@ -51,8 +59,12 @@ impl SymbolTable {
         Ok((list.table()?, false))
     }
 
-    /// This table of words with any of `<eps>`, `#0`, `<s>` and `</s>` that it lacks: the first at
-    /// the id 0, and the others after all that it has.
+    /// Adds any of the reserved words that are missing: `<eps>` with the id 0, and `#0`, `<s>` and
+    /// `</s>` after the largest id.
+    ///
+    /// # Errors
+    /// Fails if the id 0 belongs to a word other than `<eps>`, if `<eps>` has another id, or if a
+    /// new id would exceed [`MAX_ID`](crate::MAX_ID).
     pub fn with_reserved_words(&self) -> Result<Self> {
         if let Some(word) = self.symbol(0).filter(|&word| word != "<eps>") {
             return Err(ErrorKind::WordZero { word: word.into() }.into());
@@ -63,7 +75,10 @@ impl SymbolTable {
         Self::from_pairs([("<eps>", 0)].into_iter().chain(listed).chain(last))
     }
 
-    /// Refuses a table with a symbol that k2 would not read back.
+    /// Checks that k2 could read this table back from a file.
+    ///
+    /// # Errors
+    /// Fails if a symbol is empty, or contains white space or a character that k2 splits on.
     pub fn check_portable(&self) -> Result<()> {
         Ok(self.iter().try_for_each(|(symbol, _)| check_portable(symbol))?)
     }
@@ -76,7 +91,7 @@ fn number(first: &[&str], mut words: Vec<&str>) -> Result<SymbolTable> {
     SymbolTable::from_symbols(start.chain(words).chain(AFTER_WORDS))
 }
 
-/// Gathers the distinct words of texts.
+/// Collects the distinct words of texts.
 #[derive(Clone, Debug, Default)]
 pub struct WordList {
     words: HashSet<Box<str>>,
@@ -85,9 +100,12 @@ pub struct WordList {
 }
 
 impl WordList {
-    /// Adds the words of `text`, which white space parts. `<eps>` and `#0` are errors.
+    /// Adds the words of `text`, split on white space.
+    ///
+    /// # Errors
+    /// Fails on `<eps>` or a disambiguation symbol such as `#0`.
     pub fn add(&mut self, text: &str) -> Result<()> {
-        for word in text.split(parts_words).filter(|word| !word.is_empty()) {
+        for word in text.split(is_separator).filter(|word| !word.is_empty()) {
             if word == "<eps>" || is_disambiguation(word) {
                 return Err(ErrorKind::Reserved { role: "a word", symbol: word.into() }.into());
             }
@@ -111,35 +129,38 @@ impl WordList {
 
     /// Numbers the words as icefall's recipes for characters and pieces do: `<eps>`, `!SIL`,
     /// `<SPOKEN_NOISE>`, `<UNK>`, the others in code-point order, `#0`, `<s>` and `</s>`.
+    ///
+    /// # Errors
+    /// Fails only if there are more words than [`MAX_ID`](crate::MAX_ID) allows.
     pub fn table(&self) -> Result<SymbolTable> {
         let words = self.words.iter().map(|word| &**word);
         number(&NON_SPEECH, words.filter(|word| !is_special_word(word)).collect())
     }
 }
 
-/// Whether a table of words keeps `symbol` for itself.
+/// Whether `symbol` is reserved in word tables.
 pub(crate) fn is_reserved_word(symbol: &str) -> bool {
     is_marker(symbol) || is_disambiguation(symbol)
 }
 
-/// Whether `symbol` stands for no word, or for an end of the sentence.
+/// Whether `symbol` is epsilon or a sentence boundary.
 pub(crate) fn is_marker(symbol: &str) -> bool {
     matches!(symbol, "<eps>" | "<s>" | "</s>")
 }
 
-/// Whether `word` is listed for what it stands for, and is not to be spelled.
+/// Whether `word` is a reserved or non-speech symbol, which must not be spelled out.
 pub(crate) fn is_special_word(word: &str) -> bool {
     NON_SPEECH.contains(&word) || is_reserved_word(word)
 }
 
-/// What a symbol cannot hold. k2 splits lines in Python, which takes four control characters for
-/// white space too, and we take a byte order mark off the start of a line.
-fn parts_words(c: char) -> bool {
+/// The characters that a symbol cannot contain. k2 splits lines with Python, which treats four
+/// control characters as white space, and our reader strips a byte order mark from a line's start.
+fn is_separator(c: char) -> bool {
     c.is_whitespace() || matches!(c, '\0' | '\x1c'..='\x1f' | '\u{feff}')
 }
 
 pub(crate) fn check_portable(symbol: &str) -> Result<(), ErrorKind> {
-    match symbol.is_empty() || symbol.contains(parts_words) {
+    match symbol.is_empty() || symbol.contains(is_separator) {
         true => Err(ErrorKind::SpaceInSymbol { symbol: symbol.into() }),
         false => Ok(()),
     }

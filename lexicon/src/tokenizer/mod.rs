@@ -1,6 +1,7 @@
 //! Text to token ids.
 
 mod model_settings;
+mod oov_counts;
 mod options;
 mod pieces;
 mod prepare;
@@ -8,7 +9,6 @@ mod punctuation;
 mod remedy;
 mod speller;
 mod spelling;
-mod tally;
 mod unknowns;
 mod word;
 
@@ -29,12 +29,13 @@ use crate::interrupt::{check_interrupt, check_interrupt_at};
 use crate::token_ids::{Flat, WordSpan, check_length};
 use crate::{Label, Place, Result, SymbolTable, TokenIds, Vocabulary};
 
-/// Texts are shared among threads in pieces of about this size; one piece is encoded in place.
-const PIECE_BYTES: usize = 128 << 10;
-/// The same for words and for SentencePiece, which take far longer for each byte.
-const SLOW_PIECE_BYTES: usize = 16 << 10;
-/// Pieces are encoded in rounds of this size, so that their memory is reused and not faulted in anew.
-const PIECES_PER_THREAD: usize = 8;
+/// Texts are split among threads in chunks of about this size. A single chunk is encoded on the
+/// calling thread.
+const CHUNK_BYTES: usize = 128 << 10;
+/// The chunk size for word lookup and SentencePiece, which are much slower per byte.
+const SLOW_CHUNK_BYTES: usize = 16 << 10;
+/// Chunks are encoded in rounds, so that their memory is reused without new page faults.
+const CHUNKS_PER_THREAD: usize = 8;
 
 /// Entries of [`Tokenizer::shortcuts`] that are not ids.
 const WHITE_SPACE: Label = Label::MAX;
@@ -42,16 +43,18 @@ const NO_SHORTCUT: Label = Label::MAX - 1;
 
 /// Turns texts into the ids of a token table.
 ///
-/// White space parts a text into words. Each word has its form and case changed, is cut into units, and
-/// each unit is looked up. Text never yields the blank or a `#k` symbol.
+/// A text is split into words on white space. Each word is normalized, case-converted and split into
+/// units, and each unit is looked up in the table. The result never contains the blank or a
+/// disambiguation symbol.
 #[derive(Clone)]
 pub struct Tokenizer {
     speller: Speller,
-    /// If present, it cuts the text into units.
+    /// If present, this model splits the text into pieces.
     model: Option<SentencePiece>,
     delimiter_between: Option<Label>,
     delimiter_after: Option<Label>,
-    /// What each of the first 65,536 code points gives, wherever that needs no context.
+    /// The fast path: the id of each of the first 65,536 code points, where it does not depend on
+    /// context.
     shortcuts: Box<[Label]>,
     adviser: Adviser,
 }
@@ -68,14 +71,22 @@ impl fmt::Debug for Tokenizer {
 }
 
 impl Tokenizer {
-    /// Makes a tokenizer for `table`, which must list a blank and the symbols that `options` name.
+    /// Makes a tokenizer for `table`.
+    ///
+    /// # Errors
+    /// Fails if no blank is found, or if a symbol that `options` name is not in the table or is
+    /// reserved.
     pub fn new(table: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
         Self::with_speller(Speller::new(table, options)?, options.delimiter.as_deref(), options)
     }
 
-    /// Makes a tokenizer whose units are the pieces of `model`, with the ids that `table` gives
-    /// them. That is usually [`SentencePiece::table`]. Pieces mark word starts themselves, so the
-    /// options' unit and delimiter do not apply.
+    /// Makes a tokenizer whose units are the BPE or unigram pieces of `model`, with the ids that
+    /// `table` gives them. That is usually [`SentencePiece::table`]. Pieces mark word starts
+    /// themselves, so the options' unit and delimiter do not apply.
+    ///
+    /// # Errors
+    /// Fails if no blank is found, or if the blank or OOV symbol that `options` name is not in the
+    /// table or is reserved.
     pub fn for_pieces(
         model: SentencePiece,
         table: SymbolTable,
@@ -86,11 +97,15 @@ impl Tokenizer {
         Ok(Self { model: Some(model), adviser, ..Self::with_speller(speller, None, options)? })
     }
 
-    /// Makes a tokenizer that gives the id of each word. A word with no pronunciation is unknown,
-    /// and the default OOV symbol is the first of `<UNK>`, `<unk>` and `[UNK]` that has one.
+    /// Makes a tokenizer that gives the id of each word. A word with no pronunciation is out of
+    /// vocabulary (OOV), and the default OOV symbol is the first of `<UNK>`, `<unk>` and `[UNK]`
+    /// that has one.
     ///
-    /// The table is the vocabulary's words, and the id 0 takes the part of the blank. The options'
-    /// unit, blank and delimiter do not apply.
+    /// The table is the vocabulary's words, and the id 0 serves as the blank. The options' unit,
+    /// blank and delimiter do not apply.
+    ///
+    /// # Errors
+    /// Fails if the OOV word that `options` name is missing, is reserved or has no pronunciation.
     pub fn for_words(vocabulary: &Vocabulary, options: &TokenizerOptions) -> Result<Self> {
         Self::with_speller(Speller::for_words(vocabulary, options)?, None, options)
     }
@@ -131,7 +146,7 @@ impl Tokenizer {
         self.speller.blank()
     }
 
-    /// The id of the symbol that stands for unknown units, if there is one.
+    /// The id of the OOV symbol, if there is one.
     pub fn oov(&self) -> Option<Label> {
         self.speller.oov()
     }
@@ -141,30 +156,36 @@ impl Tokenizer {
         self.model.as_ref()
     }
 
-    /// Encodes a batch, on several threads if it is large, and tallies the unknown units.
+    /// Encodes a batch, on several threads if it is large, and counts the out-of-vocabulary (OOV)
+    /// units.
     ///
-    /// Places, in the tally and in an error, are [`Place::Text`].
+    /// Locations, in the counts and in errors, are [`Place::Text`].
+    ///
+    /// # Errors
+    /// Fails if a text contains the blank symbol or exceeds 2 GiB, or if the SentencePiece model
+    /// fails. An OOV unit is an error with [`OnOov::Error`], and with [`OnOov::Map`] if there is no
+    /// OOV symbol.
     pub fn encode<T: AsRef<str> + Sync>(&self, texts: &[T]) -> Result<(TokenIds, Unknowns)> {
         let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();
         let is_slow = self.model.is_some() || self.speller.spells_words();
-        let piece_bytes = if is_slow { SLOW_PIECE_BYTES } else { PIECE_BYTES };
-        let piece_len = texts.len().div_ceil(bytes / piece_bytes + 1);
-        if piece_len == texts.len() || rayon::current_num_threads() == 1 {
-            let (flat, unknowns) = self.encode_piece(texts, 0)?;
+        let chunk_bytes = if is_slow { SLOW_CHUNK_BYTES } else { CHUNK_BYTES };
+        let chunk_len = texts.len().div_ceil(bytes / chunk_bytes + 1);
+        if chunk_len == texts.len() || rayon::current_num_threads() == 1 {
+            let (flat, unknowns) = self.encode_chunk(texts, 0)?;
             return Ok((flat.finish(), unknowns));
         }
         let (mut flat, mut unknowns) = (self.flat_for(texts.len(), bytes), Unknowns::default());
-        let pieces: Vec<_> = (0..).step_by(piece_len).zip(texts.chunks(piece_len)).collect();
-        for round in pieces.chunks(PIECES_PER_THREAD * rayon::current_num_threads()) {
+        let chunks: Vec<_> = (0..).step_by(chunk_len).zip(texts.chunks(chunk_len)).collect();
+        for round in chunks.chunks(CHUNKS_PER_THREAD * rayon::current_num_threads()) {
             let encoded: Vec<_> = round
                 .par_iter()
                 .inspect(|_| check_interrupt())
-                .map(|&(first, texts)| self.encode_piece(texts, first))
+                .map(|&(first, texts)| self.encode_chunk(texts, first))
                 .collect();
-            for piece in encoded {
-                let (piece, piece_unknowns) = piece?;
-                flat.append(&piece);
-                unknowns.merge(piece_unknowns, |place| place);
+            for chunk in encoded {
+                let (chunk, chunk_unknowns) = chunk?;
+                flat.append(&chunk);
+                unknowns.merge(chunk_unknowns, |place| place);
             }
         }
         Ok((flat.finish(), unknowns))
@@ -174,7 +195,7 @@ impl Tokenizer {
         Flat::with_capacity(self.blank(), texts, bytes / 3, bytes / 8, bytes)
     }
 
-    fn encode_piece<T: AsRef<str>>(&self, texts: &[T], first: usize) -> Result<(Flat, Unknowns)> {
+    fn encode_chunk<T: AsRef<str>>(&self, texts: &[T], first: usize) -> Result<(Flat, Unknowns)> {
         let bytes = texts.iter().map(|text| text.as_ref().len()).sum();
         let mut flat = self.flat_for(texts.len(), bytes);
         let mut unknowns = Unknowns::new(self.speller.spells_words(), self.adviser.clone());
@@ -207,7 +228,7 @@ impl Tokenizer {
             }
             let word_start = ids.len();
 
-            // Take the shortcuts on trust, and spell the word again if one was missing.
+            // Use the fast path optimistically, and redo the word if a character had no entry.
             let mut complete = first_id != NO_SHORTCUT;
             let mut end = text.len();
             ids.push(first_id);

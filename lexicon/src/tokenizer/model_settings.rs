@@ -9,7 +9,7 @@ use crate::{Result, SymbolTable};
 /// The first four symbols of a fairseq dictionary.
 const FAIRSEQ_SPECIALS: [&str; 4] = ["<pad>", "<s>", "</s>", "<unk>"];
 
-/// What a model folder says about its units. For a file, nothing is set.
+/// The tokenizer settings of a Hugging Face model folder. For a plain table file, none is set.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct ModelSettings {
@@ -19,11 +19,11 @@ pub struct ModelSettings {
     pub oov: Option<String>,
     /// Its word delimiter.
     pub delimiter: Option<String>,
-    /// Where that goes, if not just between words.
+    /// Where the delimiter goes, if not only between words.
     pub delimiter_at: Option<DelimiterAt>,
     /// The case of its letters, if all have the same.
     pub case: Option<Case>,
-    /// How it cuts text, if not into characters.
+    /// How text is split into units, if not into characters.
     pub unit: Option<Unit>,
     /// Whether it matches symbols such as `<unk>` as a whole.
     pub special_tokens: bool,
@@ -39,6 +39,9 @@ impl TokenizerOptions {
     /// let tokenizer = Tokenizer::new(table, &options.with_defaults(settings))?;
     /// # Ok::<(), ctcgraph_lexicon::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// Fails as [`SymbolTable::read`] does, or if the file has no table for the selected language.
     pub fn read_table(&self, path: impl AsRef<Path>) -> Result<(SymbolTable, ModelSettings)> {
         let (path, language) = (path.as_ref(), self.language.as_deref());
         if !path.is_dir() {
@@ -52,7 +55,7 @@ impl TokenizerOptions {
         let spoken =
             || table.tokens().map(|(symbol, _)| symbol).filter(|s| !has_role(s) && !is_tag(s));
         let has = |is_of_case: fn(char) -> bool| spoken().any(|symbol| symbol.contains(is_of_case));
-        // Tables of capitals list `ß`, which has no capital of its own.
+        // Upper-case vocabularies list `ß`, which has no single upper-case letter.
         let case = match (has(char::is_uppercase), has(|c| c.is_lowercase() && c != 'ß')) {
             (true, false) => Some(Case::Upper),
             (false, true) if !takes_phones => Some(Case::Lower),
@@ -62,7 +65,8 @@ impl TokenizerOptions {
             true => Some(Unit::Token),
             false => spoken().any(|symbol| symbol.chars().count() > 1).then_some(Unit::Longest),
         };
-        // Models from fairseq, such as wav2vec2, HuBERT and MMS, were trained with a last delimiter.
+        // Models from fairseq, such as wav2vec2, HuBERT and MMS, were trained with a delimiter
+        // after the last word.
         let is_fairseqs = FAIRSEQ_SPECIALS.iter().all(|s| table.id(s).is_some_and(|id| id < 4));
         let delimiter_at = (is_fairseqs && delimiter.is_some()).then_some(DelimiterAt::After);
         Ok((
@@ -71,7 +75,7 @@ impl TokenizerOptions {
         ))
     }
 
-    /// Takes from `settings` whatever has not been set.
+    /// Fills in every unset option from `settings`.
     pub fn with_defaults(self, settings: ModelSettings) -> Self {
         Self {
             blank: self.blank.or(settings.blank.filter(|_| self.blank_id.is_none())),
@@ -93,7 +97,7 @@ impl ModelSettings {
         Self { blank: self.blank, ..Self::default() }
     }
 
-    /// The settings that still apply when a SentencePiece model cuts the text.
+    /// The settings that still apply when a SentencePiece model splits the text.
     #[must_use]
     pub fn for_pieces(self) -> Self {
         Self { delimiter: None, delimiter_at: None, unit: None, ..self }

@@ -1,4 +1,4 @@
-//! A map from unknown units to their counts, which allocates nothing for each unit.
+//! A map from OOV units to their counts, with no allocation per unit.
 
 use std::fmt;
 use std::hash::BuildHasher;
@@ -15,27 +15,28 @@ use crate::Place;
 const FIRST_CAPACITY: usize = 128;
 
 #[derive(Clone, Default)]
-pub(super) struct Tally {
+pub(super) struct OovCounts {
     /// The units, each followed by its context.
     text: String,
     /// A key is a span of `text`, and is hashed and compared as the unit that lies there.
     entries: IndexMap<Range<usize>, Unknown, RandomState>,
-    /// For each entry, the span of `text` that holds what stood around the unit at first.
+    /// For each entry, the span of `text` that holds the context of its first occurrence.
     contexts: Vec<Range<usize>>,
 }
 
-impl Tally {
+impl OovCounts {
     /// In the order in which the units were first added.
     pub(super) fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Unknown)> {
         self.entries.iter().map(|(span, unknown)| (&self.text[span.clone()], unknown))
     }
 
-    /// In the order of the units.
+    /// In the same order as `iter`.
     pub(super) fn contexts(&self) -> impl Iterator<Item = &str> {
         self.contexts.iter().map(|span| &self.text[span.clone()])
     }
 
-    /// Counts `unit` so many more times. Only for a new unit are its `first` place and context asked for.
+    /// Adds `count` occurrences of `unit`. `first` is called only for a new unit, to get its
+    /// location and context.
     pub(super) fn add<'a>(
         &mut self,
         unit: &str,
@@ -68,17 +69,17 @@ impl Tally {
     }
 }
 
-/// As between any maps, the order does not count.
-impl PartialEq for Tally {
+/// Order is ignored, as for any map.
+impl PartialEq for OovCounts {
     fn eq(&self, other: &Self) -> bool {
         self.entries.len() == other.entries.len()
             && self.iter().all(|(unit, unknown)| other.get(unit) == Some(unknown))
     }
 }
 
-impl Eq for Tally {}
+impl Eq for OovCounts {}
 
-impl fmt::Debug for Tally {
+impl fmt::Debug for OovCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
     }

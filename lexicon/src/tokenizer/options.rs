@@ -1,9 +1,9 @@
-//! The choices that decide how text becomes ids.
+//! Options for tokenization.
 
 use super::speller::listed;
 use crate::{ErrorKind, Label, NormalForm, Result, SymbolTable};
 
-/// What one token of the table stands for in the text.
+/// The modelling unit: how text is split into tokens.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
@@ -13,29 +13,29 @@ pub enum Unit {
     Char,
     /// A letter with its combining marks
     Grapheme,
-    /// A run of text between white space, such as a phone or a piece
+    /// A white-space-separated token, such as a phone or a BPE piece
     Token,
-    /// The longest listed symbol at each place, for tables with units such as `ch`
+    /// Greedy longest match, for tables with units such as `ch`
     Longest,
 }
 
-/// What becomes of a unit that the table lacks. It is counted in every case.
+/// How to handle an out-of-vocabulary (OOV) unit. It is counted in every case.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum OnOov {
-    /// It becomes the OOV symbol
+    /// Replace it with the OOV symbol
     #[default]
     Map,
-    /// It is left out
+    /// Leave it out
     Skip,
-    /// It is an error
+    /// Stop with an error
     Error,
-    /// It becomes the wildcard, once for each run of unknown units in a word
+    /// Replace each run of OOV units in a word with one wildcard
     Wildcard,
 }
 
-/// The change of case before lookup.
+/// The case conversion before lookup.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
@@ -49,19 +49,19 @@ pub enum Case {
     Lower,
 }
 
-/// What becomes of punctuation that the table does not list.
+/// How to handle punctuation that is not in the table.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Punctuation {
-    /// It is an unknown unit like any other
+    /// Treat it like any other OOV unit
     #[default]
     Keep,
-    /// It is dropped
+    /// Remove it
     Drop,
 }
 
-/// The characters that part words and give no token.
+/// The characters that separate words and produce no token.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
@@ -99,10 +99,7 @@ pub enum DelimiterAt {
 #[must_use]
 pub struct TokenizerOptions {
     #[cfg_attr(feature = "clap", arg(long, value_enum))]
-    #[cfg_attr(
-        feature = "clap",
-        arg(help = "What one token stands for in the text [default: char]")
-    )]
+    #[cfg_attr(feature = "clap", arg(help = "How text is split into tokens [default: char]"))]
     pub(super) unit: Option<Unit>,
 
     /// The table to take from a vocab.json that has one for each language
@@ -128,12 +125,12 @@ pub struct TokenizerOptions {
         arg(
             long,
             value_name = "SYMBOL",
-            help = "What stands for unknown units or words [default: <unk> or [UNK]; <UNK> for words]"
+            help = "The symbol for OOV units or words [default: <unk> or [UNK]; <UNK> for words]"
         )
     )]
     pub(super) oov: Option<String>,
 
-    /// What becomes of a unit that the table lacks
+    /// How to handle an out-of-vocabulary (OOV) unit
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
     pub(super) on_oov: OnOov,
 
@@ -152,15 +149,15 @@ pub struct TokenizerOptions {
     #[cfg_attr(feature = "clap", arg(long))]
     pub(super) special_tokens: bool,
 
-    /// What becomes of punctuation that the table does not list
+    /// How to handle punctuation that is not in the table
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
     pub(super) punctuation: Punctuation,
 
-    /// The characters that part words and give no token
+    /// The characters that separate words and produce no token
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
     pub(super) whitespace: Whitespace,
 
-    /// The token that stands for word ends, such as '|' or ' '
+    /// The word delimiter token, such as '|' or ' '
     #[cfg_attr(feature = "clap", arg(long, value_name = "SYMBOL"))]
     pub(super) delimiter: Option<String>,
 
@@ -173,7 +170,7 @@ pub struct TokenizerOptions {
 }
 
 impl TokenizerOptions {
-    /// Sets what one token stands for.
+    /// Sets how text is split into tokens.
     pub fn unit(self, unit: Unit) -> Self {
         Self { unit: Some(unit), ..self }
     }
@@ -208,7 +205,7 @@ impl TokenizerOptions {
         Self { oov: Some(symbol.into()), ..self }
     }
 
-    /// Sets what becomes of unknown units.
+    /// Sets how OOV units are handled.
     pub fn on_oov(self, on_oov: OnOov) -> Self {
         Self { on_oov, ..self }
     }
@@ -218,17 +215,17 @@ impl TokenizerOptions {
         Self { case: Some(case), ..self }
     }
 
-    /// Sets what becomes of unlisted punctuation.
+    /// Sets how punctuation that is not in the table is handled.
     pub fn punctuation(self, punctuation: Punctuation) -> Self {
         Self { punctuation, ..self }
     }
 
-    /// Sets the characters that part words.
+    /// Sets the characters that separate words.
     pub fn whitespace(self, whitespace: Whitespace) -> Self {
         Self { whitespace, ..self }
     }
 
-    /// Names the token that stands for word ends. By default there is none.
+    /// Names the word delimiter token. By default there is none.
     pub fn delimiter(self, symbol: impl Into<String>) -> Self {
         Self { delimiter: Some(symbol.into()), ..self }
     }
@@ -239,6 +236,10 @@ impl TokenizerOptions {
     }
 
     /// The id in `tokens` of the blank that these options name or imply.
+    ///
+    /// # Errors
+    /// Fails if the named blank is not in `tokens` or is a disambiguation symbol, or if none is
+    /// named and `tokens` has none of the usual blank symbols.
     pub fn blank_in(&self, tokens: &SymbolTable) -> Result<Label> {
         Ok(match (self.blank_id, &self.blank) {
             (Some(id), _) => id,
@@ -247,7 +248,7 @@ impl TokenizerOptions {
         })
     }
 
-    /// `tokens` with their blank, which is added if only its id is known, and that id.
+    /// Returns `tokens` and the blank's id, adding the blank to the table if only its id was given.
     #[doc(hidden)]
     pub fn with_blank(&self, tokens: SymbolTable) -> Result<(SymbolTable, Label)> {
         let blank = self.blank_in(&tokens)?;
@@ -258,7 +259,7 @@ impl TokenizerOptions {
         Ok((tokens, blank))
     }
 
-    /// Whether they say where the delimiter goes, but name none.
+    /// Whether the delimiter's position is set, but no delimiter.
     #[doc(hidden)]
     pub fn lacks_delimiter(&self) -> bool {
         self.delimiter.is_none() && self.delimiter_at.is_some()

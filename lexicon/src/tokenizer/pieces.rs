@@ -1,4 +1,4 @@
-//! SentencePiece models.
+//! SentencePiece subword models, such as BPE and unigram.
 
 use std::fmt;
 use std::io::Read;
@@ -34,6 +34,9 @@ impl fmt::Debug for SentencePiece {
 
 impl SentencePiece {
     /// Reads a `.model` file.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, or as [`from_bytes`](Self::from_bytes) does.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let at_file = |cause: ErrorKind| cause.at(Place::file(&path));
         let mut bytes = Vec::new();
@@ -43,6 +46,9 @@ impl SentencePiece {
     }
 
     /// Takes the contents of a `.model` file.
+    ///
+    /// # Errors
+    /// Fails if `bytes` are not a valid model, repeat a piece, or exceed 64 MiB.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
         if bytes.len() > MAX_MODEL_BYTES {
             return Err(ErrorKind::beyond("the model", MAX_MODEL_BYTES, "bytes").into());
@@ -60,13 +66,16 @@ impl SentencePiece {
         &self.table
     }
 
-    /// The piece that stands for text which the others cannot spell.
+    /// The model's OOV piece.
     pub(crate) fn unknown_piece(&self) -> &str {
         &self.processor.model().pieces()[self.processor.unk_id()].piece
     }
 
-    /// The model's own ids for `text`. Unlike a [`Tokenizer`], it gives the blank's id if the text
-    /// spells out that piece.
+    /// The model's own ids for `text`. Unlike a [`Tokenizer`], it returns the blank's id if the
+    /// text contains the blank piece.
+    ///
+    /// # Errors
+    /// Fails if the model cannot encode the text, which means that the model is damaged.
     pub fn encode(&self, text: &str) -> Result<Vec<Label>> {
         let ids = self.processor.encode_to_ids(text).map_err(unusable)?;
         Ok(ids.into_iter().map(|id| id as Label).collect())
@@ -76,7 +85,7 @@ impl SentencePiece {
         self.processor.encode(text).map_err(unusable)
     }
 
-    /// Whether the mark ends words, as it does in a model that treats white space as a suffix.
+    /// Whether `▁` ends words, as in a model trained to treat white space as a suffix.
     pub(crate) fn marks_word_ends(&self) -> bool {
         self.marks_word_ends
     }
@@ -102,8 +111,8 @@ fn unusable(error: sentencepiece_rs::Error) -> ErrorKind {
 }
 
 impl Tokenizer {
-    /// The model sees all the text between tags at once, since its pieces may span words. A piece
-    /// belongs to the word in which it starts.
+    /// The model sees all the text between special tokens at once, since its pieces may span words.
+    /// A piece belongs to the word in which it starts.
     pub(super) fn encode_with_model(
         &self,
         model: &SentencePiece,
@@ -143,7 +152,7 @@ impl Tokenizer {
 }
 
 impl SentencePiece {
-    /// The tags and pieces of `parts`. Both come with the positions of their words.
+    /// The special tokens and pieces of `parts`, each with the index of its word.
     fn units_of(&self, parts: &[(usize, Part<'_>)]) -> Result<Vec<(usize, String)>> {
         let mut units = Vec::new();
         for run in parts.chunk_by(|a, b| matches!((&a.1, &b.1), (Part::Text(_), Part::Text(_)))) {

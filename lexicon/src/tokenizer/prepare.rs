@@ -1,4 +1,4 @@
-//! Bringing a word into the form in which the table would list it.
+//! Text normalization before lookup: case, Unicode normal form and punctuation.
 
 use std::borrow::Cow;
 
@@ -6,9 +6,9 @@ use super::punctuation::{drop_marks, is_apostrophe, is_punctuation, respell_apos
 use super::speller::Speller;
 use super::{Case, Unit};
 
-/// A stretch of a word.
+/// A segment of a word.
 pub(super) enum Part<'a> {
-    /// A listed symbol such as `<noise>`, as it is listed.
+    /// A special token such as `<noise>`, spelled as in the table.
     Tag(Cow<'a, str>),
     /// Other text, [prepared](Speller::prepare).
     Text(Cow<'a, str>),
@@ -22,7 +22,7 @@ impl Part<'_> {
 }
 
 impl Speller {
-    /// Hands `take` the parts of `word`, which follows the text `before`.
+    /// Calls `take` on each part of `word`. `before` is the text that precedes the word.
     pub(super) fn for_each_part<'a, E>(
         &self,
         mut word: &'a str,
@@ -48,8 +48,8 @@ impl Speller {
         })
     }
 
-    /// `word` in its case and normal form, less any punctuation that is to be dropped. It has a space
-    /// wherever that punctuation parted two words.
+    /// Normalizes `word` and drops punctuation as the options say. Where the punctuation separated
+    /// two words, a space replaces it.
     pub(super) fn prepare<'a>(&self, word: &'a str, before: &str) -> Cow<'a, str> {
         let word = self.fold(word);
         let is_mark = |c: char| is_punctuation(c) || is_apostrophe(c);
@@ -68,16 +68,16 @@ impl Speller {
         }
     }
 
-    /// Drops as little as will do: `"DON'T,` is DON'T, `'TIS,` is 'TIS, and `WELL-OFF` stays one word
-    /// if it is listed.
+    /// Drops as little punctuation as possible: `"DON'T,` becomes DON'T, `'TIS,` becomes 'TIS, and
+    /// `WELL-OFF` stays one word if it is in the table.
     fn nearest_listed(&self, word: &str) -> String {
         let is_listed = |word: &str| self.token(word).is_some();
         let trimmed = self.trim_marks(word);
         if is_listed(trimmed) || !trimmed.contains(is_punctuation) {
             return trimmed.into();
         }
-        let parted = drop_marks(word, |c| self.is_mark(c) && Some(c) != self.apostrophe);
-        let parts: Vec<_> = parted.split(' ').map(|part| self.trim_marks(part)).collect();
+        let split = drop_marks(word, |c| self.is_mark(c) && Some(c) != self.apostrophe);
+        let parts: Vec<_> = split.split(' ').map(|part| self.trim_marks(part)).collect();
         // `E-MAIL` may be listed as EMAIL alone.
         let joined = Some(parts.concat()).filter(|joined| is_listed(joined));
         joined
@@ -85,7 +85,7 @@ impl Speller {
             .unwrap_or_else(|| parts.join(" "))
     }
 
-    /// `word` less the marks at its ends. An apostrophe stays if the word is listed with it.
+    /// Trims punctuation from both ends. An apostrophe stays if the table has the word with it.
     fn trim_marks<'a>(&self, word: &'a str) -> &'a str {
         let bare = word.trim_matches(|c| self.is_mark(c));
         let with_apostrophes = word.trim_matches(|c| self.is_mark(c) && Some(c) != self.apostrophe);

@@ -1,10 +1,10 @@
-//! Dropping punctuation without gluing words together, or turning one word into another.
+//! Removing punctuation without merging two words or changing one word into another.
 
 use unicode_properties::{GeneralCategoryGroup, UnicodeGeneralCategory};
 
 const OPENING_QUOTE: char = '‘';
 const CLOSING_QUOTE: char = '’';
-/// What people type for an apostrophe. A table's own is the first of these that it has.
+/// The characters used as apostrophes. A table's apostrophe is the first of these that it contains.
 pub(super) const APOSTROPHES: [char; 3] = ['\'', CLOSING_QUOTE, 'ʼ'];
 /// These stand for an apostrophe only inside a word.
 const LOOKALIKES: [char; 5] = [OPENING_QUOTE, '´', '`', '′', '＇'];
@@ -25,9 +25,9 @@ pub(super) fn is_apostrophe(c: char) -> bool {
     APOSTROPHES.contains(&c) || LOOKALIKES.contains(&c)
 }
 
-/// `word` with `apostrophe` for each apostrophe that `is_foreign` to the table. Single quotation
-/// marks stay as they are. Once the text `before` has opened a quotation, the mark in `dogs’` may
-/// close it, and counts as one of them.
+/// Replaces each apostrophe that the table lacks (`is_foreign`) with `apostrophe`. Single quotation
+/// marks are kept. If the text `before` has opened a quotation, the mark in `dogs’` may close it,
+/// and is treated as a quotation mark.
 pub(super) fn respell_apostrophes(
     word: &str,
     before: &str,
@@ -61,7 +61,8 @@ fn is_inside(text: &str, at: usize, c: char) -> bool {
     text[..at].ends_with(char::is_alphanumeric) && has_letter_after(text, at, c)
 }
 
-/// `word` less the marks that `is_dropped`, with a space wherever they parted two words.
+/// Removes the marks for which `is_dropped` is true, leaving a space where they separated two
+/// words.
 pub(super) fn drop_marks(word: &str, is_dropped: impl Fn(char) -> bool) -> String {
     let mut kept = String::with_capacity(word.len());
     let (mut rest, mut last_part) = (word.trim_start_matches(&is_dropped), "");
@@ -70,7 +71,7 @@ pub(super) fn drop_marks(word: &str, is_dropped: impl Fn(char) -> bool) -> Strin
         let marks = &rest[..rest.len() - from_part.len()];
         let part;
         (part, rest) = from_part.split_at(from_part.find(&is_dropped).unwrap_or(from_part.len()));
-        if parts_words(last_part, marks, part) {
+        if separates_words(last_part, marks, part) {
             kept.push(' ');
         }
         kept.push_str(part);
@@ -80,8 +81,9 @@ pub(super) fn drop_marks(word: &str, is_dropped: impl Fn(char) -> bool) -> Strin
 }
 
 /// True for `ill-disposed` and `yes,sir`, and false for `o'clock`, `U.S.A`, `Ph.D` and `1,000`.
-fn parts_words(before: &str, marks: &str, after: &str) -> bool {
-    // A listed mark, such as the apostrophe in `no,'` or `"'Tis`, makes no word by itself.
+fn separates_words(before: &str, marks: &str, after: &str) -> bool {
+    // A mark that the table lists, such as the apostrophe in `no,'` or `"'Tis`, is not a word by
+    // itself.
     let is_word = |part: &str| part.contains(|c: char| !is_punctuation(c));
     let is_in_number = before.ends_with(char::is_numeric) && after.starts_with(char::is_numeric);
     let letters = |part: &str| part.chars().take_while(|&c| !is_apostrophe(c)).count();

@@ -1,4 +1,4 @@
-//! Finding the flag that would make unknown units known.
+//! Suggests a flag that would bring OOV units into the vocabulary.
 
 use std::fmt;
 use std::sync::{Arc, OnceLock};
@@ -8,7 +8,7 @@ use super::{Case, Punctuation, SentencePiece, TokenizerOptions};
 use crate::NormalForm;
 use crate::error::is_ideograph;
 
-/// A change of the options that may make unknown units known.
+/// A change of options that may resolve OOV units.
 pub(super) struct Remedy {
     change: fn(TokenizerOptions) -> TokenizerOptions,
     pub(super) flag: &'static str,
@@ -18,7 +18,7 @@ pub(super) struct Remedy {
 
 macro_rules! remedy {
     ($flag:literal, $change:expr) => {
-        Remedy { change: $change, flag: $flag, advice: concat!("but ", $flag, " would mend it") }
+        Remedy { change: $change, flag: $flag, advice: concat!("but ", $flag, " would fix it") }
     };
 }
 
@@ -33,16 +33,16 @@ static REMEDIES: [Remedy; 8] = [
     remedy!("--punctuation drop", |o| o.punctuation(Punctuation::Drop)),
 ];
 
-/// An unknown unit, some text around it, and how often it was met.
+/// An OOV unit, its context, and its count.
 pub(super) type Sample<'a> = (&'a str, &'a str, u64);
 
-/// What tries the remedies. It is no part of the value of whatever holds it.
+/// Tries each remedy on samples. It is ignored when the type that holds it is compared.
 #[derive(Clone, Default)]
 pub(super) struct Adviser(Option<Arc<Spellers>>);
 
 struct Spellers {
     unchanged: Speller,
-    /// One for each remedy, kept because making it takes a pass over the table.
+    /// One for each remedy, cached because building it takes a pass over the table.
     changed: [OnceLock<Speller>; REMEDIES.len()],
     model: Option<SentencePiece>,
 }
@@ -57,29 +57,30 @@ impl Adviser {
         Self(self.0.or(other.0))
     }
 
-    /// What cures most occurrences of `samples`, which come with the commonest first.
+    /// The first remedy that resolves most occurrences of `samples`, which are sorted by descending
+    /// count.
     pub(super) fn remedy(&self, samples: &[Sample<'_>]) -> Option<&'static Remedy> {
         let Spellers { unchanged, changed, model } = self.0.as_deref()?;
         let total: u64 = samples.iter().map(|&(_, _, count)| count).sum();
-        let has_no_cure = |&&(_, around, _): &&Sample<'_>| around.chars().all(is_ideograph);
-        if 2 * samples.iter().filter(has_no_cure).map(|sample| sample.2).sum::<u64>() >= total {
+        let is_unfixable = |&&(_, around, _): &&Sample<'_>| around.chars().all(is_ideograph);
+        if 2 * samples.iter().filter(is_unfixable).map(|sample| sample.2).sum::<u64>() >= total {
             return None;
         }
-        let cures_most = |(remedy, changed): &(&Remedy, &OnceLock<Speller>)| {
+        let fixes_most = |(remedy, changed): &(&Remedy, &OnceLock<Speller>)| {
             let changed = changed.get_or_init(|| unchanged.with_options(remedy.change));
-            let (mut cured, mut left) = (0, 0);
+            let (mut fixed, mut left) = (0, 0);
             for &(unit, around, count) in samples {
                 let [before, after] =
                     [unchanged, changed].map(|s| s.unknown_in(around, model.as_ref()));
-                let is_cured = after.len() < before.len() && !after.iter().any(|u| u == unit);
-                *(if is_cured { &mut cured } else { &mut left }) += count;
-                if 2 * cured > total || 2 * left >= total {
+                let is_fixed = after.len() < before.len() && !after.iter().any(|u| u == unit);
+                *(if is_fixed { &mut fixed } else { &mut left }) += count;
+                if 2 * fixed > total || 2 * left >= total {
                     break;
                 }
             }
-            2 * cured > total
+            2 * fixed > total
         };
-        REMEDIES.iter().zip(changed).find(cures_most).map(|(remedy, _)| remedy)
+        REMEDIES.iter().zip(changed).find(fixes_most).map(|(remedy, _)| remedy)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The rules by which one word becomes ids.
+//! Splitting one word into units and looking them up.
 
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -13,13 +13,13 @@ pub(super) struct Speller {
     pub(super) lookup: Lookup,
     blank: Label,
     oov: Option<Label>,
-    /// Present if the table is its words.
+    /// Present if the units are the words of this vocabulary.
     vocabulary: Option<Vocabulary>,
     pub(super) options: TokenizerOptions,
-    /// What the table's symbols are like, as far as the options need to know.
+    /// Properties of the table, computed only if the options need them.
     pub(super) apostrophe: Option<char>,
     pub(super) has_dot_above: bool,
-    /// The bytes that a unit may have, where text is cut by longest match. Otherwise 0.
+    /// The longest unit in bytes if text is split by longest match, and otherwise 0.
     longest_match: usize,
 }
 
@@ -29,7 +29,7 @@ impl Speller {
         Self { oov: table.oov_id(), ..Self::plain(table, blank, options.clone()) }.with_named_oov()
     }
 
-    /// Each word is one unit, and the id 0, which no word has, takes the part of the blank.
+    /// Each word is one unit, and the id 0, which no word has, serves as the blank.
     pub(super) fn for_words(vocabulary: &Vocabulary, options: &TokenizerOptions) -> Result<Self> {
         let plain = Self::plain(vocabulary.words().clone(), 0, options.clone().unit(Unit::Token));
         let mut speller = Self { vocabulary: Some(vocabulary.clone()), ..plain };
@@ -64,7 +64,7 @@ impl Speller {
         Self { oov: self.oov, vocabulary: self.vocabulary.clone(), ..plain }
     }
 
-    /// Takes `oov` for the OOV symbol, unless the options name one.
+    /// Uses `oov` as the OOV symbol, unless the options name one.
     pub(super) fn default_oov(self, oov: &str) -> Self {
         let unnamed = self.token(oov).filter(|_| self.options.oov.is_none());
         Self { oov: unnamed.or(self.oov), ..self }
@@ -78,9 +78,9 @@ impl Speller {
         Ok(Self { oov, ..self })
     }
 
-    /// This speller, made never to fail on an unknown unit.
+    /// Makes OOV units never an error.
     pub(super) fn lenient(mut self) -> Self {
-        if self.stand_in().is_none() {
+        if self.oov_replacement().is_none() {
             self.options.on_oov = OnOov::Wildcard;
         }
         self
@@ -111,14 +111,14 @@ impl Speller {
         match listed(self.table(), role, symbol)? {
             id if id == self.blank => Err(ErrorKind::Reserved { role, symbol: symbol.into() }),
             _ if self.token(symbol).is_none() => {
-                let reason = "so it cannot stand for unknown words";
+                let reason = "so it cannot be the OOV word";
                 Err(ErrorKind::UnknownWord { word: symbol.into(), reason })
             }
             id => Ok(id),
         }
     }
 
-    /// The one id that `c` gives in any word, if there is such an id.
+    /// The id of `c`, if it is the same in every context.
     pub(super) fn shortcut(&self, c: char) -> Option<Label> {
         let mut buffer = [0; 4];
         let character = c.encode_utf8(&mut buffer);
@@ -129,7 +129,7 @@ impl Speller {
         self.token(&unit).filter(|_| unit.chars().count() == 1)
     }
 
-    /// The id of a `word` that is one listed unit, once it is in its case and normal form.
+    /// The id of `word`, if after normalization it is a single unit of the table.
     #[inline]
     pub(super) fn whole_word(&self, word: &str) -> Option<Label> {
         let is_whole = self.options.unit == Some(Unit::Token) && !self.may_hold_tag(word);
@@ -140,7 +140,7 @@ impl Speller {
         self.options.special_tokens && word.contains(['<', '['])
     }
 
-    /// Whether no character of `word` has ids that depend on its neighbours.
+    /// Whether each character of `word` can be encoded without regard to its neighbours.
     pub(super) fn spells_each_char_alone(&self, word: &str) -> bool {
         let TokenizerOptions { unit, case, normalize, .. } = self.options;
         unit.unwrap_or_default() == Unit::Char
@@ -158,7 +158,7 @@ impl Speller {
         self.options.punctuation == Punctuation::Drop
     }
 
-    /// Hands `take` the units of prepared `text` that has no space.
+    /// Calls `take` on each unit of `text`, which is normalized and has no spaces.
     pub(super) fn for_each_unit<E>(
         &self,
         mut text: &str,
@@ -205,7 +205,7 @@ impl Speller {
         unknown
     }
 
-    /// The id of `unit`, if text may yield it.
+    /// The id of `unit`, unless it is one that must not appear in a target.
     #[inline]
     pub(super) fn token(&self, unit: &str) -> Option<Label> {
         self.lookup.id(unit).filter(|&id| match &self.vocabulary {
@@ -218,8 +218,8 @@ impl Speller {
         !self.spells_words() && self.lookup.id(unit) == Some(self.blank)
     }
 
-    /// What takes the place of an unknown unit, which may be nothing. `None` makes it an error.
-    pub(super) fn stand_in(&self) -> Option<Option<Label>> {
+    /// The replacement for an OOV unit: `Some(None)` skips it, and `None` makes it an error.
+    pub(super) fn oov_replacement(&self) -> Option<Option<Label>> {
         match self.options.on_oov {
             OnOov::Map => self.oov.map(Some),
             OnOov::Skip => Some(None),
@@ -229,7 +229,7 @@ impl Speller {
     }
 
     /// The error for an unknown `unit` of `word`, with any `advice`.
-    pub(super) fn refusal(
+    pub(super) fn oov_error(
         &self,
         unit: &str,
         word: &str,

@@ -1,4 +1,4 @@
-//! Spelling the words of a list, each by itself.
+//! Spelling each word of a list separately, to build a lexicon.
 
 use std::borrow::Cow;
 
@@ -9,14 +9,15 @@ use crate::interrupt::check_interrupt;
 use crate::{ErrorKind, Label, Result};
 
 pub(crate) struct SpelledWord {
-    /// With any delimiter that follows every word.
+    /// Includes the delimiter, if one follows every word.
     pub(crate) tokens: Vec<Label>,
     /// The first unit that the table lacked.
     pub(crate) unknown: Option<String>,
 }
 
 impl Tokenizer {
-    /// `word` as the table would list it: in its case and form, less any punctuation that is dropped.
+    /// Applies the case conversion, Unicode normalization and punctuation removal that precede
+    /// lookup.
     #[doc(hidden)]
     pub fn prepare<'a>(&self, word: &'a str) -> Cow<'a, str> {
         let speller = &self.speller;
@@ -28,7 +29,8 @@ impl Tokenizer {
         self.as_listed(prepared)
     }
 
-    /// `word` in the normal form, or else as the lexicon spells that form. Its case stays.
+    /// Applies Unicode normalization only. With a lexicon, returns the lexicon's spelling of the
+    /// result.
     #[doc(hidden)]
     pub fn normalize<'a>(&self, word: &'a str) -> Cow<'a, str> {
         let normal = self.speller.options.normalize.map_or(word.into(), |form| form.apply(word));
@@ -41,31 +43,31 @@ impl Tokenizer {
         listed.map_or(normal, |listed| listed.to_owned().into())
     }
 
-    /// This tokenizer, made to count every unknown unit and never to fail on one.
+    /// A copy of this tokenizer that counts OOV units and never fails on them.
     #[doc(hidden)]
     #[must_use]
     pub fn lenient(&self) -> Self {
         Self { speller: self.speller.clone().lenient(), ..self.clone() }
     }
 
-    /// What becomes of unknown units.
+    /// How OOV units are handled.
     pub fn on_oov(&self) -> OnOov {
         self.speller.on_oov()
     }
 
-    /// The id of the token that stands for word ends, if the options name one.
+    /// The id of the word delimiter, if the options name one.
     pub fn delimiter(&self) -> Option<Label> {
         self.delimiter_between.or(self.delimiter_after)
     }
 
-    /// An unknown unit gives the OOV symbol if there is one, and else the wildcard. A word that spells
-    /// out the blank has no spelling.
+    /// An OOV unit becomes the OOV symbol if there is one, and otherwise the wildcard. A word that
+    /// contains the blank symbol gives `None`.
     pub(crate) fn spell_each(&self, words: &[&str]) -> Result<Vec<Option<SpelledWord>>> {
         let speller = self.speller.with_options(|options| options.on_oov(OnOov::Map));
         let lenient = Self { speller: speller.lenient(), ..self.clone() };
         let spell = |word: &&str| {
             check_interrupt();
-            let (flat, unknowns) = match lenient.encode_piece(&[word], 0) {
+            let (flat, unknowns) = match lenient.encode_chunk(&[word], 0) {
                 Err(error) if matches!(error.kind(), ErrorKind::BlankInText { .. }) => {
                     return Ok(None);
                 }

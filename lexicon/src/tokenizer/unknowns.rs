@@ -1,28 +1,28 @@
-//! The tally of units that a table lacks.
+//! Statistics of out-of-vocabulary (OOV) units.
 
 use std::cmp::Reverse;
 use std::fmt;
 
+use super::oov_counts::OovCounts;
 use super::remedy::Adviser;
-use super::tally::Tally;
 use crate::error::advice_on_marks;
 use crate::{Excerpt, Place};
 
-/// How often a unit was unknown, and where first.
+/// The count and the first occurrence of an OOV unit.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Unknown {
-    /// The number of times that it was met.
+    /// The number of occurrences.
     pub count: u64,
-    /// The word in which it was first met.
+    /// The word that contains the first occurrence.
     pub first: Place,
 }
 
-/// The units that a table lacked. It displays as a one-line summary.
+/// The out-of-vocabulary (OOV) units found in some texts. It displays as a one-line summary.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Unknowns {
-    units: Tally,
-    /// The number of units that the table did list.
+    units: OovCounts,
+    /// The number of in-vocabulary occurrences.
     pub(super) known: u64,
     /// Whether the units are whole words, and the table a lexicon.
     of_words: bool,
@@ -39,17 +39,18 @@ impl Unknowns {
         self.iter().len() == 0
     }
 
-    /// The number of times that any unit was unknown.
+    /// The total number of OOV occurrences.
     pub fn count(&self) -> u64 {
         self.iter().map(|(_, unknown)| unknown.count).sum()
     }
 
-    /// The unknown units, in the order in which they first appeared.
+    /// The OOV units, in the order in which they first appeared.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (&str, &Unknown)> {
         self.units.iter()
     }
 
-    /// Adds the tally of later texts. `locate` restates their places, for instance as file lines.
+    /// Adds the counts from later texts. `locate` maps their locations, for instance to lines of a
+    /// file.
     pub fn merge(&mut self, later: Self, locate: impl Fn(Place) -> Place) {
         self.known += later.known;
         self.of_words |= later.of_words;
@@ -60,14 +61,14 @@ impl Unknowns {
         self.adviser = std::mem::take(&mut self.adviser).or(later.adviser);
     }
 
-    /// A sentence that names the flag which would mend most of them, if there is one.
+    /// A sentence that suggests a flag, if one would resolve most of the OOV occurrences.
     pub fn advice(&self) -> Option<String> {
         let samples = self.iter().zip(self.units.contexts());
         let mut samples: Vec<_> =
             samples.map(|((unit, u), around)| (unit, around, u.count)).collect();
         samples.sort_by_key(|&(_, _, count)| Reverse(count));
         Some(format!(
-            "{} would mend most unknown {}",
+            "{} would fix most unknown {}",
             self.adviser.remedy(&samples)?.flag,
             if self.of_words { "words" } else { "units" }
         ))
@@ -99,15 +100,15 @@ impl fmt::Display for Unknowns {
             false => ("table", "units", "--case, --punctuation and --unit"),
         };
         write!(f, "the {table} lacks {count} of {} {units}", count + self.known)?;
-        let mut commonest: Vec<_> = self.iter().collect();
-        commonest.sort_by_key(|(_, unknown)| Reverse(unknown.count));
+        let mut by_count: Vec<_> = self.iter().collect();
+        by_count.sort_by_key(|(_, unknown)| Reverse(unknown.count));
         let mut separator = ":";
-        for (unit, Unknown { count, first }) in commonest.iter().take(SHOWN) {
+        for (unit, Unknown { count, first }) in by_count.iter().take(SHOWN) {
             write!(f, "{separator} {} ×{count} (first at {first})", Excerpt(unit))?;
             separator = ",";
         }
-        if commonest.len() > SHOWN {
-            write!(f, ", and {} more", commonest.len() - SHOWN)?;
+        if by_count.len() > SHOWN {
+            write!(f, ", and {} more", by_count.len() - SHOWN)?;
         }
         f.write_str(advice_on_marks(self.iter().map(|(unit, _)| unit)))?;
         match self.advice() {

@@ -1,4 +1,4 @@
-//! The ids of one word that the shortcuts do not cover.
+//! The slow path of the tokenizer, for a word that the per-character table cannot encode.
 
 use super::prepare::Part;
 use super::punctuation::{is_apostrophe, is_punctuation};
@@ -6,7 +6,7 @@ use super::speller::words_in;
 use super::{NO_SHORTCUT, Tokenizer, Unit, Unknowns};
 use crate::{ErrorKind, Label, Place, Result, WILDCARD};
 
-/// Appends the ids of a word, and tallies its units.
+/// Appends the ids of a word, and counts its units.
 pub(super) struct WordWriter<'a> {
     pub(super) tokenizer: &'a Tokenizer,
     pub(super) word: &'a str,
@@ -18,7 +18,7 @@ pub(super) struct WordWriter<'a> {
 }
 
 impl<'a> WordWriter<'a> {
-    /// Cuts the word, which follows the text `before`, into units.
+    /// Splits the word into units and appends their ids. `before` is the text that precedes it.
     pub(super) fn spell(&mut self, before: &str) -> Result<()> {
         let (speller, word) = (&self.tokenizer.speller, self.word);
         if let Some(id) = speller.whole_word(word) {
@@ -38,7 +38,8 @@ impl<'a> WordWriter<'a> {
         })
     }
 
-    /// The word less any marks to drop at its ends, if each character can then be spelled by itself.
+    /// The word with droppable punctuation trimmed, if the rest can be encoded character by
+    /// character.
     fn plain_text(&self) -> Option<&'a str> {
         let (tokenizer, speller) = (self.tokenizer, &self.tokenizer.speller);
         let is_plain = speller.spells_each_char_alone(self.word) && !speller.matches_longest();
@@ -51,7 +52,8 @@ impl<'a> WordWriter<'a> {
         text.chars().all(is_listed).then_some(text)
     }
 
-    /// Pushes prepared text. The delimiter parts it from a word that it `follows`, if both have ids.
+    /// Appends normalized text. If it `follows` another word and both have ids, a delimiter goes
+    /// between.
     fn push_word(&mut self, word: &str, follows: bool) -> Result<()> {
         let (tokenizer, previous_end) = (self.tokenizer, self.ids.len());
         self.ids.extend(tokenizer.delimiter().filter(|_| follows && previous_end > self.start));
@@ -68,7 +70,7 @@ impl<'a> WordWriter<'a> {
         Ok(())
     }
 
-    /// Takes the shortcuts that there are, and leaves each other character to `push_other`.
+    /// Uses the per-character table where it can, and calls `push_other` for the other characters.
     #[inline]
     fn push_chars(
         &mut self,
@@ -96,8 +98,8 @@ impl<'a> WordWriter<'a> {
             self.push_known(id);
             return Ok(());
         }
-        let Some(id) = speller.stand_in().filter(|_| !speller.is_blank(unit)) else {
-            return Err(self.refusal(unit).at(self.place.clone()));
+        let Some(id) = speller.oov_replacement().filter(|_| !speller.is_blank(unit)) else {
+            return Err(self.unit_error(unit).at(self.place.clone()));
         };
         self.unknowns.record(unit, self.word, &self.place);
         let extends_run = id == Some(WILDCARD) && self.ids[self.start..].last() == id.as_ref();
@@ -106,12 +108,12 @@ impl<'a> WordWriter<'a> {
     }
 
     #[cold]
-    fn refusal(&self, unit: &str) -> ErrorKind {
+    fn unit_error(&self, unit: &str) -> ErrorKind {
         let Tokenizer { speller, adviser, .. } = self.tokenizer;
         if speller.is_blank(unit) {
             return ErrorKind::BlankInText { symbol: unit.into() };
         }
         let remedy = adviser.remedy(&[(unit, self.word, 1)]);
-        speller.refusal(unit, self.word, remedy.map(|remedy| remedy.advice))
+        speller.oov_error(unit, self.word, remedy.map(|remedy| remedy.advice))
     }
 }

@@ -12,8 +12,8 @@ pub use silence::Silence;
 use crate::symbols::is_disambiguation;
 use crate::{ErrorKind, Label, Lexicon, Result, SymbolTable, WordFault, WordProblems};
 
-/// A lexicon in ids: the two tables, each word's pronunciations, and any optional silence. Training
-/// graphs and decoding graphs are built from it.
+/// A lexicon in ids: the token and word tables, each word's pronunciations, and any optional
+/// silence. Training graphs and decoding graphs are built from it.
 ///
 /// No word has the id 0. It is immutable, and a clone shares the storage.
 #[derive(Clone)]
@@ -54,8 +54,12 @@ struct Entry {
 }
 
 impl Vocabulary {
-    /// Looks up the units of `lexicon` in `tokens`, and its words in `words`. With no table of
-    /// words they are numbered by [`SymbolTable::of_words`].
+    /// Looks up the units of `lexicon` in `tokens`, and its words in `words`. Without `words`, the
+    /// words are numbered by [`SymbolTable::of_words`].
+    ///
+    /// # Errors
+    /// Fails if `blank`, a unit or a word is not in its table, a pronunciation contains the blank,
+    /// or a word has the id 0.
     pub fn new(
         lexicon: &Lexicon,
         tokens: SymbolTable,
@@ -94,7 +98,11 @@ impl Vocabulary {
         Ok(Self { has_given_ids, ..entries.finish(tokens, blank, words)? })
     }
 
-    /// Takes pronunciations that are in ids already: a word, its tokens and a finite score each.
+    /// Makes a vocabulary from pronunciations given as a word id, token ids and a log-probability.
+    ///
+    /// # Errors
+    /// Fails if an id is not in its table, a word id is 0, a score is not finite, or a
+    /// pronunciation is empty or contains the blank or a disambiguation symbol.
     pub fn from_ids<T: AsRef<[Label]>>(
         spellings: impl IntoIterator<Item = (Label, T, f32)>,
         tokens: SymbolTable,
@@ -119,6 +127,9 @@ impl Vocabulary {
     }
 
     /// Sets or removes the optional silence.
+    ///
+    /// # Errors
+    /// Fails if the silence token is not in the table, or is the blank or a disambiguation symbol.
     pub fn with_silence(self, silence: Option<Silence>) -> Result<Self> {
         if let Some(silence) = silence {
             check_token(&self.tokens, self.blank, "the silence", silence.token())?;
@@ -126,7 +137,10 @@ impl Vocabulary {
         Ok(Self { silence, ..self })
     }
 
-    /// This vocabulary with the ids of another table of words. Words that it lacks are dropped.
+    /// Renumbers the words with another word table. Words that it lacks are dropped and reported.
+    ///
+    /// # Errors
+    /// Fails if `words` gives the id 0 to a word that has a pronunciation.
     pub fn renumber(&self, words: SymbolTable) -> Result<(Self, WordProblems)> {
         let (mut entries, mut problems) = (Entries::default(), WordProblems::default());
         for (word, old) in self.words.iter().filter(|&(_, id)| self.spellings(id).len() > 0) {
@@ -155,7 +169,7 @@ impl Vocabulary {
         &self.words
     }
 
-    /// Whether that table was given, so that other files may refer to its ids.
+    /// Whether the caller supplied the word table, so that other files may refer to its ids.
     #[doc(hidden)]
     pub fn has_given_ids(&self) -> bool {
         self.has_given_ids

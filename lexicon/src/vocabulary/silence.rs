@@ -1,6 +1,6 @@
 use crate::{ErrorKind, Label, Result};
 
-/// A token that may come at the start of an utterance and after each word.
+/// Optional silence: a token that may occur at the start of an utterance and after each word.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Silence {
     token: Label,
@@ -8,10 +8,13 @@ pub struct Silence {
 }
 
 impl Silence {
-    /// The probability that icefall and Kaldi give it.
+    /// The default silence probability of icefall and Kaldi.
     pub const DEFAULT_PROBABILITY: f64 = 0.5;
 
-    /// `probability` must lie strictly between 0 and 1.
+    /// Makes `token` the optional silence.
+    ///
+    /// # Errors
+    /// Fails unless `probability` is strictly between 0 and 1.
     pub fn new(token: Label, probability: f64) -> Result<Self> {
         match probability > 0.0 && probability < 1.0 {
             true => Ok(Self { token, probability }),
@@ -24,17 +27,17 @@ impl Silence {
         self.token
     }
 
-    /// The probability that it comes, at each place where it may.
+    /// The probability of silence at each position where it is allowed.
     pub fn probability(self) -> f64 {
         self.probability
     }
 
-    /// The score for taking it.
+    /// The log-probability of silence, ln p.
     pub fn score(self) -> f32 {
         self.probability.ln() as f32
     }
 
-    /// The score for passing it by.
+    /// The log-probability of no silence, ln(1 - p).
     pub fn skip_score(self) -> f32 {
         (-self.probability).ln_1p() as f32
     }

@@ -1,4 +1,5 @@
-//! Lexicons spelled from a list of words.
+//! Grapheme and BPE lexicons, made by spelling each word in the tokenizer's units. No G2P is
+//! involved.
 
 use super::{Entries, Silence, Vocabulary};
 use crate::symbols::is_special_word;
@@ -39,11 +40,15 @@ fn spell(
 }
 
 impl Vocabulary {
-    /// Spells each of `words` by itself, and keeps their ids.
+    /// Spells each of `words` separately in the tokenizer's units, and keeps the word ids.
     ///
-    /// A word with an unknown unit gets no pronunciation and is listed. Neither do `<eps>`, `<s>`,
-    /// `</s>`, `#0`, `<unk>`, `<UNK>`, `!SIL` and `<SPOKEN_NOISE>`. A delimiter that goes after
-    /// words ends each pronunciation, and one that goes between them is the optional silence.
+    /// A word with an OOV unit gets no pronunciation and is reported. No pronunciation is given to
+    /// `<eps>`, `<s>`, `</s>`, `#0`, `<unk>`, `<UNK>`, `!SIL` or `<SPOKEN_NOISE>` either. A
+    /// delimiter that goes after words ends each pronunciation, and one that goes between them is
+    /// the optional silence.
+    ///
+    /// # Errors
+    /// Fails if an ordinary word has the id 0, or if the SentencePiece model fails on a word.
     pub fn spell(tokenizer: &Tokenizer, words: SymbolTable) -> Result<(Self, WordProblems)> {
         let (names, ids): (Vec<&str>, Vec<Label>) =
             words.iter().filter(|&(word, _)| !is_special_word(word) && word != "<unk>").unzip();
@@ -62,10 +67,15 @@ impl Vocabulary {
 
 impl Lexicon {
     /// Spells `words` as icefall's scripts do: in code-point order, without the special words, and
-    /// with `<UNK>` last, which is the OOV token.
+    /// with `<UNK>` last, pronounced as the OOV token.
     ///
-    /// In pieces, that token also stands for unknown units, and `<UNK>` starts as any word does.
-    /// Otherwise a word with an unknown unit is dropped. Both kinds are listed.
+    /// With a SentencePiece model, the OOV token also replaces OOV units inside words, and `<UNK>`
+    /// gets the word mark `▁` like any other word. Otherwise a word with an OOV unit is dropped.
+    /// Such words are reported in both cases.
+    ///
+    /// # Errors
+    /// Fails if a word or one of its units is not allowed in a lexicon (see
+    /// [`from_entries`](Self::from_entries)), or if the SentencePiece model fails on a word.
     pub fn spell(tokenizer: &Tokenizer, words: &SymbolTable) -> Result<(Self, WordProblems)> {
         let mut names: Vec<&str> =
             words.iter().map(|(word, _)| word).filter(|word| !is_special_word(word)).collect();

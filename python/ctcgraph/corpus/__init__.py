@@ -1,7 +1,7 @@
-"""Transcripts, features and labels, in the forms of HTK, Kaldi, CNTK, TNet, lhotse, NeMo and WeNet.
+"""Transcripts, features and labels, in the formats of HTK, Kaldi, CNTK, TNet, lhotse, NeMo and WeNet.
 
 `read_options` are those of the command line: `encoding`, `level`, `keys` and `scp_dialect`.
-A file that is written appears whole or not at all.
+Files are written atomically.
 """
 
 from .batches import Batch, Corpus, Oov, Problem, check, oov

@@ -12,7 +12,7 @@ Native = TypeVar("Native")
 
 
 class Reader(Versioned, Generic[Native]):
-    """Wraps a native reader. A pickle holds its arguments alone, and opens the files again."""
+    """Wraps a native reader. A pickle stores only the arguments, and reopens the files."""
 
     def __init__(self, kind: Callable[..., Native], *arguments: Any) -> None:
         self._kind, self._arguments = kind, arguments

@@ -1,4 +1,4 @@
-"""Training batches, and the check of a corpus."""
+"""Minibatches for training, and corpus validation."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ Units = Union[Tokenizer, Vocabulary, GraphCompiler]
 
 
 class Batch(NamedTuple):
-    """Utterances of like lengths, the longest first."""
+    """A minibatch of utterances of similar length, the longest first."""
 
     keys: list[str]
     features: NDArray[np.float32]
@@ -35,14 +35,14 @@ class Batch(NamedTuple):
 
 
 class Corpus(Reader[_native.Corpus]):
-    """Features and transcripts, as batches with their graphs. Iteration gives epoch 0.
+    """Features and transcripts, as minibatches with their graphs. Iteration gives epoch 0.
 
     `features` is anything that `Features` opens, and `config`, `context`, `rearrange` and `trim`
-    are as there. The network gives `(frames - lost_frames) // subsampling` frames, and utterances
-    that are then too short, or that have no transcript, are left out with a warning. A batch's
-    utterances times the frames of its longest stay within `max_frames`. Each of `world_size` ranks
-    gets the same number of batches, which `threads` make ahead. `read_options` are `encoding`,
-    `level`, `keys` and `scp_dialect`.
+    mean the same as there. The network outputs `(frames - lost_frames) // subsampling` frames.
+    Utterances that are then too short, or have no transcript, are left out with a warning. A
+    minibatch has at most `max_frames` frames, including padding. The corpus is sharded so that
+    each of `world_size` ranks gets the same number of minibatches, which `threads` threads
+    prefetch. `read_options` are `encoding`, `level`, `keys` and `scp_dialect`.
     """
 
     def __init__(
@@ -82,9 +82,9 @@ class Corpus(Reader[_native.Corpus]):
         return other
 
     def batches(self, epoch: int = 0, *, worker: int = 0, workers: int = 1) -> Iterator[Batch]:
-        """This rank's batches, which depend on the corpus, the options and `epoch` alone.
+        """This rank's batches, which depend only on the corpus, the options and `epoch`.
 
-        Each of `workers` data loaders takes them in turn.
+        They are distributed round-robin among `workers` data loader workers.
         """
         return map(_batch, self._native.batches(epoch, None, worker, workers))
 
@@ -100,7 +100,7 @@ class Corpus(Reader[_native.Corpus]):
 
     @property
     def dim(self) -> int:
-        """The values in a frame."""
+        """The feature dimension."""
         return self._native.dim()
 
     @property
@@ -110,7 +110,7 @@ class Corpus(Reader[_native.Corpus]):
 
     @property
     def skipped(self) -> dict[str, str]:
-        """For each utterance that was left out, why."""
+        """The utterances that were left out, each with the reason."""
         return dict(self._native.skipped())
 
     def __iter__(self) -> Iterator[Batch]:
@@ -141,7 +141,8 @@ def check(
 ) -> list[Problem]:
     """Reads a whole corpus and lists every problem, as the command `check` does.
 
-    With `frame_shift`, in seconds before subsampling, a manifest's durations stand in for features.
+    Without features, `frame_shift` (in seconds, before subsampling) converts the durations in a
+    manifest to frame counts.
     """
     frames = subsampling, lost_frames, frame_shift
     found = _native.check(features, transcripts, units, *frames, read_options)
@@ -149,14 +150,14 @@ def check(
 
 
 class Oov(NamedTuple):
-    """A unit that the table lacks, or a word that the lexicon lacks."""
+    """An out-of-vocabulary (OOV) unit or word."""
 
     unit: str
     count: int  # type: ignore[assignment]
     key: str
-    """The utterance in which it was first met."""
+    """The utterance in which it first occurs."""
 
 
 def oov(transcripts: StrPath, units: Units, **read_options: Any) -> list[Oov]:
-    """Lists every unknown unit or word, the commonest first, as the command `oov` does."""
+    """Lists every OOV unit or word, the most frequent first, as the command `oov` does."""
     return [Oov(*fields) for fields in _native.oov(transcripts, units, read_options)]

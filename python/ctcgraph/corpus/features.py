@@ -28,8 +28,9 @@ class Features(Reader[_native.Features], Mapping[str, NDArray[Any]]):
     """The matrices of a corpus by key. Each is read when it is asked for.
 
     `path` is an HTK, CNTK, TNet or Kaldi script, a Kaldi archive, one HTK or `.npy` file, or a
-    folder of `KEY.npy`. `config` is an HTK configuration that converts them. `context`, `rearrange`
-    and `trim` are those of `splice`. Values are float32, or float64 with `double`.
+    folder of `KEY.npy`. `config` is an HTK configuration for conversions such as deltas and CMVN.
+    `context`, `rearrange` and `trim` are as in `splice`. Values are float32, or float64 with
+    `double`.
     """
 
     def __init__(
@@ -73,9 +74,10 @@ def splice(
     trim: int = 0,
     device: Device | None = None,
 ) -> NDArray[Any]:
-    """Gives each row `context` frames on each side, or `(before, after)`. The edges repeat.
+    """Frame splicing: stacks each frame with `context` frames on each side, or `(before, after)`.
 
-    `rearrange` orders a row by column, not by frame. `trim` drops so many rows from each end.
+    The first and last frames are repeated at the edges. `rearrange` groups a row by feature
+    dimension instead of by frame. `trim` drops that many rows from each end.
     """
     return _native.splice(matrix, splice_options(context, rearrange, trim), device)
 

@@ -35,7 +35,7 @@ class MlfEntry(NamedTuple):
 
 
 class Redirection(NamedTuple):
-    """A line that sends the look-up of some names to a directory of label files."""
+    """An MLF line that redirects matching names to a directory of label files."""
 
     pattern: str
     directory: str
@@ -49,7 +49,7 @@ def read_transcripts(path: StrPath, **read_options: Any) -> dict[str, str]:
 
 
 def read_mlf(path: StrPath, **read_options: Any) -> Iterator[MlfEntry | Redirection]:
-    """Streams all that an MLF holds."""
+    """Streams the entries and redirections of an MLF."""
     return _native.MlfReader(path, read_options)
 
 
@@ -58,15 +58,15 @@ def write_mlf(
 ) -> None:
     """Writes an MLF. `octal` escapes the bytes that are not ASCII, as HTK does by default.
 
-    A label may be its name alone.
+    A label may be given as a plain string.
     """
     _native.write_mlf(path, entries, encoding, octal)
 
 
 class MlfIndex(Reader[_native.MlfIndex], Mapping[str, MlfEntry]):
-    """The entries of an MLF by key. It holds where they are, and parses each when it is asked for.
+    """The entries of an MLF by key. It stores their byte offsets, and parses each on demand.
 
-    A frame lasts `period`. `states` is a file that lists the names of the classes.
+    `period` is the frame shift. `states` is a file that lists the names of the classes.
     """
 
     def __init__(
@@ -85,7 +85,7 @@ class MlfIndex(Reader[_native.MlfIndex], Mapping[str, MlfEntry]):
         return self._native.frames(key)
 
     def frame_labels(self, key: str) -> NDArray[np.int32]:
-        """The class of each frame: its name's place among the states, or else the fourth column."""
+        """The class of each frame: the index of its name in `states`, or else the fourth column."""
         return self._native.frame_labels(key)
 
     def __getitem__(self, key: str) -> MlfEntry:

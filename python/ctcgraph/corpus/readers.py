@@ -22,16 +22,16 @@ class CntkSequence(NamedTuple):
     start: int
     end: int
     streams: dict[str, NDArray[Any]]
-    """For features a row for each frame, and for labels a class."""
+    """For each frame, a row of features or a class id."""
     boundaries: dict[str, NDArray[np.bool_]]
-    """For labels with `phoneBoundaries`, whether each frame is the first of its line."""
+    """For labels with `phoneBoundaries`, whether each frame is the first of its segment."""
 
 
 class CntkReader(Reader[_native.CntkReader]):
     """Joins streams of features and labels as a reader block of CNTK says.
 
-    `config` is a `.toml` file, or one of CNTK's. In that, `block` names the reader, by default the
-    first, and `variables` give the values of `$Name$`.
+    `config` is a `.toml` file, or a CNTK configuration file. In the latter, `block` names the
+    reader (by default the first), and `variables` give the values of `$Name$`.
     """
 
     def __init__(
@@ -57,7 +57,7 @@ class CntkReader(Reader[_native.CntkReader]):
         return dict(self._native.utterances())
 
     def sweep(self, number: int = 0) -> Iterator[CntkSequence]:
-        """A pass over all data, whose order depends on the configuration and `number` alone."""
+        """One sweep (epoch). Its order depends only on the configuration and `number`."""
         return starmap(CntkSequence, self._native.sweep(number))
 
 
@@ -114,7 +114,7 @@ class ClassVocabulary(Reader[_native.ClassVocabulary]):
         return self._native.words()
 
     def best(self, scores: ArrayLike, n: int = 1) -> list[list[str]]:
-        """The `n` best words for each row of `scores`. With `n` above 1, a score of 0 is none."""
+        """The `n` best words for each row of `scores`. If `n` > 1, words scoring 0 are omitted."""
         return self._native.best(scores, n)
 
     def write_best(self, path: StrPath, matrices: Iterable[ArrayLike], n: int = 1) -> None:

@@ -1,4 +1,4 @@
-//! Training batches, and the check of a corpus.
+//! Minibatches for training, and corpus validation.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -102,7 +102,7 @@ impl Corpus {
     ) -> PyResult<Batches> {
         let position: Option<Position> =
             (position.map(serde_json::from_str).transpose()).map_err(|error| {
-                PyValueError::new_err(format!("that is no batch's position: {error}"))
+                PyValueError::new_err(format!("not a valid batch position: {error}"))
             })?;
         let batches = work(py, || {
             let corpus = self.inner.for_worker(worker, workers)?;
@@ -166,7 +166,7 @@ pub(crate) fn check(
     Ok(problems.map(|problem| (problem.key, problem.kind.to_string(), problem.detail)).collect())
 }
 
-/// The unit, the count and the first key of each unknown unit.
+/// The unit, the count and the first key of each OOV unit.
 #[pyfunction]
 pub(crate) fn oov(
     transcripts: PathBuf,

@@ -62,7 +62,7 @@ fn entry_of(object: &Bound<'_, PyAny>) -> PyResult<MlfEntry> {
     Ok(entry)
 }
 
-/// Its file's position would be shared with a forked copy.
+/// It cannot be used after a fork, since the child would share the file position.
 #[pyclass(module = "ctcgraph._native", frozen)]
 pub(crate) struct MlfReader(Unforked<Mutex<corpus::MlfReader>>);
 

@@ -62,7 +62,7 @@ fn feature_config(path: Option<PathBuf>) -> ctcgraph::Result<FeatureConfig> {
     Ok(path.map(FeatureConfig::read).transpose()?.unwrap_or_default())
 }
 
-/// NumPy takes the matrix's memory over.
+/// Transfers the matrix's memory to NumPy without a copy.
 fn to_array<T: Real + Element>(py: Python<'_>, matrix: Matrix<T>) -> PyResult<Bound<'_, PyAny>> {
     let shape = [matrix.rows(), matrix.cols()];
     Ok(PyArray1::from_vec(py, matrix.into_data()).reshape(shape)?.into_any())

@@ -23,19 +23,19 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "FILE")]
     scp: Option<PathBuf>,
 
-    /// The network keeps one frame in N, rounding down
+    /// The network's subsampling factor; the number of output frames is rounded down
     #[arg(long, value_name = "N", default_value = "1")]
     subsampling: NonZeroUsize,
 
-    /// The network first loses N frames at the edges; a Conformer's convolutions lose 3
+    /// The frames lost at the edges before subsampling; a Conformer's convolutions lose 3
     #[arg(long, value_name = "N", default_value_t)]
     lost_frames: usize,
 
-    /// The seconds between frames before subsampling, so that a manifest's durations give frames
+    /// The frame shift before subsampling, to convert a manifest's durations to frame counts
     #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift)]
     frame_shift: Option<f64>,
 
-    /// How frames spell tokens
+    /// The CTC topology
     #[arg(long, value_enum, default_value_t)]
     topology: Topology,
 
@@ -62,7 +62,7 @@ impl Args {
             .features(self.scp.as_deref())
             .subsampling(Subsampling::by(self.subsampling).losing(self.lost_frames));
         let checked = (self.frame_shift.into_iter().try_fold(check, Check::frame_shift)?)
-            .run(&compiler, |share| console.progress("checking", share, false))?;
+            .run(&compiler, |fraction| console.progress("checking", fraction, false))?;
         checked.warnings.iter().for_each(|warning| console.warn(warning));
         let written = output.write_with(|out| {
             checked.problems.iter().try_for_each(|problem| problem.write(self.json, &mut *out))?;
@@ -71,7 +71,7 @@ impl Args {
             }
             Result::<()>::Ok(())
         });
-        // A reader that has stopped early, as `head` does, must not hide the verdict.
+        // A closed pipe, as with `head`, must not hide the exit status.
         let written = written.and_then(|()| output.commit());
         checked.verdict().and(written)
     }

@@ -18,15 +18,16 @@ pub(in crate::cli) struct Args {
     /// An HTK or .npy file, a Kaldi archive, a script of either kind, or a folder of .npy files
     features: PathBuf,
 
-    /// Convert as this HTK configuration says: target kind, deltas, means and variances
+    /// Apply this HTK configuration: target kind, deltas, and mean and variance normalization
+    /// (CMVN)
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
 
-    /// Give each frame N neighbours on each side; the edge frames repeat
+    /// Splice each frame with N frames on each side; the edge frames are repeated
     #[arg(long, value_name = "N", default_value_t)]
     context: usize,
 
-    /// Order a frame with its neighbours by column, not by time
+    /// Group a spliced frame by feature dimension instead of by time
     #[arg(long)]
     rearrange: bool,
 
@@ -34,7 +35,7 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "N", default_value_t)]
     trim: usize,
 
-    /// Where the context is added: cpu, cuda or cuda:N
+    /// Where splicing runs: cpu, cuda or cuda:N
     #[arg(long, default_value_t)]
     device: Device,
 
@@ -46,7 +47,7 @@ pub(in crate::cli) struct Args {
     #[arg(long)]
     rows: bool,
 
-    /// Print a JSON object for each utterance: key, frames, dim, kind, and perhaps rows
+    /// Print a JSON object for each utterance: key, frames, dim, kind, and with --rows the values
     #[arg(long)]
     json: bool,
 
@@ -57,7 +58,7 @@ pub(in crate::cli) struct Args {
     #[arg(short, long, value_name = "PATH", help_heading = "Output")]
     output: Option<PathBuf>,
 
-    /// How they are stored, if not as the extension says; a folder gets npy by default
+    /// The output format [default: from the extension; npy for a folder]
     #[arg(long, value_enum, requires = "output", help_heading = "Output")]
     format: Option<MatrixFormat>,
 
@@ -107,8 +108,8 @@ impl Args {
             if describes {
                 listing.write_with(|out| features.describe(self.json, self.rows, out))?;
             }
-            let share = done as f64 / matrices.len() as f64;
-            console.progress(format_args!("{done} utterances"), Some(share), describes);
+            let fraction = done as f64 / matrices.len() as f64;
+            console.progress(format_args!("{done} utterances"), Some(fraction), describes);
         }
         writer.map(MatrixWriter::commit).transpose()?;
         listing.commit()

@@ -32,11 +32,11 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "N", default_value = "100000")]
     period: NonZeroU32,
 
-    /// The size that a chunk of several utterances stays within
+    /// The maximum size of a chunk of several utterances
     #[arg(long, value_name = "N", default_value_t = 64 << 20)]
     chunk_bytes: u64,
 
-    /// How much is read at a time; the result does not depend on it
+    /// The size of the read buffer; the result does not depend on it
     #[arg(long, value_name = "N", default_value = "131072")]
     buffer_bytes: NonZeroUsize,
 

@@ -17,7 +17,8 @@ use crate::pipeline::OutputFile;
     mut_arg("level", |arg| arg.hide(true))
 )]
 pub(in crate::cli) struct Args {
-    /// Scores with a row for each step and a column for each word: a .npy file, or anything that `feats` reads
+    /// Scores with a row for each step and a column for each word: a .npy file, or anything that
+    /// `feats` reads
     matrix: PathBuf,
 
     /// Lines of `index count word class`

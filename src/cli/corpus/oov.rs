@@ -6,9 +6,9 @@ use crate::cli::units::{self, Units};
 use crate::corpus::ReadOptions;
 use crate::pipeline::{OutputFile, oov};
 
-/// List every unit that the table lacks, or every word that the lexicon lacks
+/// List the out-of-vocabulary (OOV) units or, with a lexicon, the OOV words
 ///
-/// Each line has the unit, its count and the key of its first use. The commonest comes first.
+/// Each line has the unit, its count and the key of its first occurrence, most frequent first.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ctcgraph oov --tokens tokens.txt --lexicon lexicon.txt text")]
 pub(in crate::cli) struct Args {

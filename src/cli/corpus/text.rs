@@ -5,7 +5,7 @@ use crate::corpus::{ReadOptions, Transcripts};
 use crate::pipeline::OutputFile;
 use crate::{Error, Place, Result, TextError};
 
-/// The transcripts between two reports of progress.
+/// The number of transcripts between progress reports.
 const STEP: usize = 4096;
 
 /// Print transcripts as Kaldi text: `key word word ...`
@@ -21,7 +21,8 @@ pub(in crate::cli) struct Args {
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 
-    /// Print a JSON object for each utterance: key, and labels of name, start, end (in 100 ns) and score
+    /// Print a JSON object for each utterance: key, and labels of name, start, end (in 100 ns) and
+    /// score
     #[arg(long)]
     json: bool,
 

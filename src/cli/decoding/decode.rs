@@ -6,7 +6,7 @@ use crate::corpus::{Matrices, ReadOptions};
 use crate::pipeline::{DecodingGraph, OutputFile, Recognizer, References};
 use crate::{DecodeOptions, ErrorRate, ErrorUnit, Label, NormalForm, Result, TokenizerOptions};
 
-/// Find the words in a model's output, by beam search over a graph or greedily
+/// Decode a model's output, by beam search over a WFST or greedily
 ///
 /// Each utterance is printed as `key word word ...`.
 #[derive(clap::Args)]
@@ -14,7 +14,8 @@ use crate::{DecodeOptions, ErrorRate, ErrorUnit, Label, NormalForm, Result, Toke
   ctcgraph decode --graph graph --emissions scores --reference text
   ctcgraph decode --tokens wav2vec2-base-960h --emissions scores.npz --logits")]
 pub(in crate::cli) struct Args {
-    /// Log-probabilities: a folder of KEY.npy, an .npz file, a Kaldi archive, or a Kaldi or HTK script
+    /// Log-probabilities: a folder of KEY.npy, an .npz file, a Kaldi archive, or a Kaldi or HTK
+    /// script
     #[arg(long, value_name = "PATH")]
     emissions: PathBuf,
 
@@ -33,7 +34,7 @@ pub(in crate::cli) struct Args {
     #[arg(long)]
     logits: bool,
 
-    /// Decode greedily into these classes, or those of this Hugging Face folder, with no graph
+    /// Decode greedily, with no graph, using this token table or Hugging Face model folder
     #[arg(long, value_name = "PATH", conflicts_with_all = ["graph", "DecodeOptions"])]
     tokens: Option<PathBuf>,
 
@@ -49,15 +50,15 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "CODE", conflicts_with = "graph")]
     language: Option<String>,
 
-    /// The token that parts words among --tokens
+    /// The word delimiter among --tokens
     #[arg(long, value_name = "SYMBOL", conflicts_with = "graph")]
     delimiter: Option<String>,
 
-    /// Print the error rate against these transcripts, on standard error
+    /// Print the word error rate (WER) against these transcripts, on standard error
     #[arg(long, value_name = "TRANSCRIPTS")]
     reference: Option<PathBuf>,
 
-    /// What the error rate counts
+    /// Count errors in words (WER) or in characters (CER)
     #[arg(long, value_enum, value_name = "UNIT", default_value_t, requires = "reference")]
     error_unit: ErrorUnit,
 
@@ -69,7 +70,8 @@ pub(in crate::cli) struct Args {
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 
-    /// Print a JSON object for each utterance: key, text, score, partial, and words with frames
+    /// Print a JSON object for each utterance: key, text, score, partial, and words with timestamps
+    /// in frames
     #[arg(long)]
     json: bool,
 
@@ -96,8 +98,8 @@ impl Args {
             }
             references.iter_mut().for_each(|references| references.add(key, &found));
             done += 1;
-            let share = Some(done as f64 / matrices.len() as f64);
-            console.progress(format_args!("utterance {done}"), share, self.output == *"-");
+            let fraction = Some(done as f64 / matrices.len() as f64);
+            console.progress(format_args!("utterance {done}"), fraction, self.output == *"-");
             out.write_with(|out| match self.json {
                 true => found.write_json(key, out),
                 false => found.write_text(key, out),

@@ -8,11 +8,11 @@ use crate::cli::units::{self, Units};
 use crate::pipeline::{HlgRecipe, OutputDir};
 use crate::{OnOov, Result};
 
-/// Build a decoding graph from a lexicon and a language model
+/// Build a decoding graph (the WFST HLG) from a lexicon and a language model
 ///
-/// It writes HLG.fst, words.txt and tokens.txt, which sherpa-onnx, kaldi-decoder and WeNet load as they are.
-/// With no lexicon, the model's words are spelled in the units. With no model, any word may follow
-/// any.
+/// It writes HLG.fst, words.txt and tokens.txt, which sherpa-onnx, kaldi-decoder and WeNet load
+/// directly. Without a lexicon, the language model's words are spelled in the units. Without a
+/// language model, the graph is a word loop, in which any word may follow any other.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ctcgraph hlg --tokens tokens.txt --lexicon lexicon.txt --arpa lm.arpa.gz -o graph
@@ -30,17 +30,17 @@ pub(in crate::cli) struct Args {
     units: Units,
 }
 
-/// In a decoding graph, nothing can stand in for a word.
+/// A decoding graph cannot map an OOV word to another symbol, so only two choices apply.
 fn skip_or_error(on_oov: Arg) -> Arg {
     let choices = PossibleValuesParser::new(["skip", "error"]);
     on_oov
-        .help("What becomes of a word of the model that cannot be spelled")
+        .help("How to handle a language model word that has no pronunciation")
         .value_parser(choices.map(|name| if name == "skip" { OnOov::Skip } else { OnOov::Error }))
         .default_value("skip")
 }
 
 fn refuse_oov(oov: Arg) -> Arg {
-    let reason = "nothing stands in for unknown words in a decoding graph; see --on-oov";
+    let reason = "a decoding graph cannot map OOV words to another symbol; see --on-oov";
     oov.hide(true).value_parser(move |_: &str| Err::<String, _>(reason))
 }
 
@@ -50,7 +50,7 @@ impl Args {
         let directory = OutputDir::create(&self.output)?;
         let graph = self.recipe.build(
             &units,
-            |step, share| console.progress(step, Some(share), false),
+            |step, fraction| console.progress(step, Some(fraction), false),
             |warning| console.warn(warning),
         )?;
         console.progress(format_args!("writing {} arcs", graph.fsa().num_arcs()), None, false);

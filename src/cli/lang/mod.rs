@@ -12,7 +12,7 @@ pub(super) enum Command {
     /// Write a lang directory, as icefall's preparation scripts do
     ///
     /// It holds tokens.txt, words.txt, lexicon.txt, lexicon_disambig.txt, L.fst.txt and
-    /// L_disambig.fst.txt. Words that are dropped or hold unknown units are listed as warnings.
+    /// L_disambig.fst.txt. Words that are dropped or contain OOV units are listed as warnings.
     #[command(
         subcommand,
         after_help = "Examples:
@@ -44,11 +44,11 @@ pub(super) struct Phone {
     #[command(flatten)]
     options: LexiconOptions,
 
-    /// The phone that may come before and after words, or none
+    /// The optional silence phone, allowed before and after words, or none
     #[arg(long, value_name = "SYMBOL", default_value = "SIL")]
     silence: String,
 
-    /// The probability of silence at each place where it may come
+    /// The probability of the optional silence
     #[arg(long, value_name = "P", default_value_t = Silence::DEFAULT_PROBABILITY)]
     silence_prob: f64,
 
@@ -68,7 +68,7 @@ pub(super) struct Char {
     words: Words,
 }
 
-/// From the pieces of a SentencePiece model
+/// From the pieces of a SentencePiece model, such as BPE
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ctcgraph lang bpe --bpe bpe.model --words words.txt -o lang")]
 #[command(group = clap::ArgGroup::new("source").args(["words", "text", "transcripts"]).required(true))]

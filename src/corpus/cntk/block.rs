@@ -1,7 +1,7 @@
 //! The syntax of CNTK's configuration files.
 //!
-//! As in CNTK, a value is plain text until it is asked for. So the rest of a file, with its network
-//! and its expressions, needs only balanced brackets.
+//! As in CNTK, values are parsed lazily. So the rest of a file, including its network definition
+//! and expressions, only needs balanced brackets.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -14,23 +14,23 @@ use crate::{Error, Place, Result, TextError};
 #[derive(Clone, Copy)]
 pub(super) struct Text<'a> {
     pub(super) text: &'a str,
-    /// All of the file. Lines are counted only for a message.
+    /// The whole file. Line numbers are computed only when a message needs one.
     file: &'a str,
     path: &'a Arc<Path>,
 }
 
-/// `key = value`, or a statement of another form, which is then all key.
+/// `key = value`. Any other statement is stored as a key with an empty value.
 #[derive(Clone, Copy)]
 pub(super) struct Assignment<'a> {
     pub(super) key: &'a str,
     pub(super) value: Text<'a>,
 }
 
-/// The assignments of a block that have not been taken yet.
+/// The assignments of a block that have not been consumed yet.
 #[derive(Clone)]
 pub(super) struct Block<'a>(pub(super) Vec<Assignment<'a>>);
 
-/// Takes away each `#` that starts a word outside quotes, with the rest of its line.
+/// Strips comments: a `#` at the start of a word and outside quotes, and the rest of its line.
 pub(super) fn without_comments(text: &str) -> String {
     let code = |line: &str| {
         let (mut is_quoted, mut previous) = (false, ' ');
@@ -69,7 +69,7 @@ impl<'a> Text<'a> {
     pub(super) fn split(&self, separators: &[char]) -> Result<Vec<Self>> {
         let (mut pieces, mut start, mut open, mut is_quoted) = (Vec::new(), 0, Vec::new(), false);
         let unbalanced = |at| {
-            let cause = CorpusError::Config("this bracket has no partner".into());
+            let cause = CorpusError::Config("this bracket is unmatched".into());
             Error::at(self.part(at, self.text.len()).place(), cause)
         };
         for (at, character) in self.text.char_indices() {
@@ -138,7 +138,7 @@ impl<'a> Text<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// The last value of `key`, in any case.
+    /// The last value of `key`, ignoring case.
     pub(super) fn get(&self, key: &str) -> Option<Text<'a>> {
         self.0.iter().rfind(|found| found.key.eq_ignore_ascii_case(key)).map(|found| found.value)
     }
@@ -166,7 +166,7 @@ impl<'a> Block<'a> {
         Ok(Self(assignments))
     }
 
-    /// A warning for each key that is left.
+    /// A warning for each key that was never consumed.
     pub(super) fn ignored(self) -> impl Iterator<Item = CorpusWarning> {
         let warn = |left: Assignment<'_>| CorpusWarning::IgnoredKey {
             place: left.value.place(),

@@ -21,7 +21,7 @@ pub enum Precision {
     Double,
 }
 
-/// The frames that go with each frame.
+/// The context window for frame splicing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged, expecting = "an odd number of frames, or [left, right]")]
 pub enum ContextWindow {
@@ -36,19 +36,19 @@ pub enum ContextWindow {
 #[serde(default)]
 #[non_exhaustive]
 pub struct StreamConfig {
-    /// What the network calls it.
+    /// The name of the network input.
     pub name: String,
     /// `HTKFeatureDeserializer` or `HTKMLFDeserializer`. TOML calls it `type`.
     #[serde(rename = "type")]
     pub type_name: String,
-    /// The number of classes, or of a frame's values before the context is added. Without a context
-    /// window, a multiple of the files' width asks for that many frames.
+    /// The number of classes, or the feature dimension before splicing. If there is no context
+    /// window and this is a multiple of the files' dimension, that many frames are spliced.
     pub dim: Option<usize>,
-    /// Features: their script.
+    /// Features: the script (`.scp`) file.
     pub scp_file: Option<PathBuf>,
-    /// Features: the frames that go with each.
+    /// Features: the context window for splicing.
     pub context_window: Option<ContextWindow>,
-    /// Features: a directory that goes before each path of the script.
+    /// Features: a directory that is prepended to each path in the script.
     pub prefix_path: Option<PathBuf>,
     /// Features: each entry has one frame, which is repeated to the length of the primary stream.
     pub expand_to_utterance: bool,
@@ -58,7 +58,7 @@ pub struct StreamConfig {
     pub mlf_file_list: Option<PathBuf>,
     /// Labels: the state list. Without one, each line gives its id.
     pub label_mapping_file: Option<PathBuf>,
-    /// Labels: also tell the first frame of each line.
+    /// Labels: also mark the first frame of each segment.
     pub phone_boundaries: bool,
 }
 
@@ -78,11 +78,11 @@ pub struct ReaderConfig {
     pub precision: Precision,
     /// Each frame is a sequence of its own.
     pub frame_mode: bool,
-    /// Cut sequences into pieces of this many frames.
+    /// Split sequences into pieces of this many frames, as for truncated BPTT.
     pub truncation_length: Option<usize>,
     /// Shuffle the chunks, and then the sequences within each window. It is on by default.
     pub randomize: bool,
-    /// The frames in a window. The default is all.
+    /// The size of the shuffling window, in frames. The default is the whole corpus.
     pub randomization_window: Option<usize>,
     /// The seed of the shuffling.
     pub seed: u64,
@@ -90,7 +90,7 @@ pub struct ReaderConfig {
     pub chunk_frames: usize,
     /// Leave out utterances with more frames.
     pub max_sequence_size: Option<usize>,
-    /// Leave out utterances whose streams differ in length, as frames and pieces always do.
+    /// Leave out utterances whose streams differ in length, as frame mode and truncation always do.
     pub equal_lengths: bool,
     /// The streams. The first is the primary one, which fixes the utterances and their order.
     pub streams: Vec<StreamConfig>,
@@ -118,7 +118,11 @@ impl Default for ReaderConfig {
 }
 
 impl ReaderConfig {
-    /// Reads a TOML file. Its paths start from the working directory.
+    /// Reads a TOML file. Paths in it are relative to the working directory.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, exceeds 1 MiB, is not a valid configuration, or has an
+    /// unsupported version.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
         let text = super::read_text(path)?;
@@ -150,11 +154,14 @@ impl ReaderConfig {
     }
 
     /// The TOML form.
+    ///
+    /// # Errors
+    /// Fails if a value cannot be represented in TOML, such as a path that is not UTF-8.
     pub fn to_toml(&self) -> Result<String> {
         Ok(toml::to_string(self).map_err(|error| CorpusError::Config(error.to_string()))?)
     }
 
-    /// A line for each key of the file that has no effect here.
+    /// A warning for each key of the file that has no effect here.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }

@@ -1,4 +1,4 @@
-//! From CNTK's reader blocks, new and legacy, to our configuration.
+//! Converts CNTK's reader blocks, new and legacy, to a `ReaderConfig`.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -10,9 +10,9 @@ use crate::corpus::{CorpusError, CorpusWarning};
 use crate::error::InFile;
 use crate::{Error, Excerpt, Result};
 
-/// How deep in other blocks a reader is looked for.
+/// The deepest nesting at which a reader block is searched for.
 const MAX_DEPTH: usize = 16;
-/// These two bound one value, whose variables may refer to themselves.
+/// Limits on the expansion of one value, since variables may be recursive.
 const MAX_VARIABLES: usize = 256;
 const MAX_VALUE_BYTES: usize = 1 << 20;
 const LEGACY_MAX_FRAMES: usize = 10_000;
@@ -21,7 +21,11 @@ impl ReaderConfig {
     /// Reads a reader block, new or legacy, from a CNTK configuration file.
     ///
     /// `block` names it, as `train.reader` or just `cvReader` does; by default it is the first.
-    /// `variables` give the values of `$Name$`, before any that the file assigns.
+    /// `variables` give the values of `$Name$`, and override any that the file assigns.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read or exceeds 1 MiB, if it has no such reader block, or on an
+    /// unmatched bracket, an undefined or recursive variable, or an invalid or conflicting setting.
     pub fn read_cntk(
         path: impl AsRef<Path>,
         block: Option<&str>,
@@ -45,7 +49,7 @@ impl ReaderConfig {
     }
 }
 
-/// Leaves the reader as the last of `scopes`, after the blocks around it.
+/// On success, `scopes` ends with the enclosing blocks and then the reader block.
 fn find_reader(scopes: &mut Vec<Block<'_>>, name: &str, wanted: Option<&str>) -> bool {
     let block = scopes[scopes.len() - 1].clone();
     let is_reader = block.get("deserializers").or(block.get("readerType")).is_some()
@@ -104,7 +108,7 @@ impl<'a> Importer<'a> {
     fn truncation(&mut self, reader: &mut Block<'a>) -> Result<()> {
         let Some(truncated) = self.setting(reader, "truncated") else { return Ok(()) };
         if self.flag(Some(truncated))? == Some(true) {
-            // The legacy reader cuts at the size of a minibatch, which the trainer's block sets.
+            // The legacy reader truncates at the minibatch size, which the trainer's block sets.
             let trainer = self.inherited("SGD").and_then(|trainer| trainer.block().ok());
             let legacy = || trainer?.get("minibatchSize")?.items().ok()?.first().copied();
             let missing = CorpusError::Config("truncated needs a truncationLength".into());
@@ -222,7 +226,7 @@ impl<'a> Importer<'a> {
         Ok(())
     }
 
-    /// Takes a setting of the reader. In CNTK it may stand in any block around it, and often does.
+    /// Consumes a reader setting. CNTK also inherits settings from the enclosing blocks.
     fn setting(&self, reader: &mut Block<'a>, key: &str) -> Option<Text<'a>> {
         reader.take(key);
         self.inherited(key)

@@ -33,11 +33,11 @@ pub struct Sequence {
     pub streams: Vec<StreamData>,
 }
 
-/// What one stream has for a [`Sequence`].
+/// One stream's data for a [`Sequence`].
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum StreamData {
-    /// Features with their context, in single precision.
+    /// Spliced features, in single precision.
     Floats(Matrix<f32>),
     /// The same in double precision.
     Doubles(Matrix<f64>),
@@ -45,12 +45,13 @@ pub enum StreamData {
     Classes {
         /// The class of each frame.
         classes: Vec<Label>,
-        /// With `phone_boundaries`, whether each frame is the first of its line.
+        /// With `phone_boundaries`, whether each frame is the first of its segment.
         starts: Option<Vec<bool>>,
     },
 }
 
-/// Joins streams by key, and gives their sequences in a seeded order. Clones share the index.
+/// Joins streams by key, and gives their sequences in a reproducible, optionally shuffled order.
+/// Clones share the index.
 ///
 /// ```no_run
 /// use ctcgraph::corpus::{CntkReader, ReadOptions, ReaderConfig};
@@ -84,7 +85,12 @@ struct Utterance {
 
 impl CntkReader {
     /// Reads the scripts and the headers of the features, and indexes the MLFs. An utterance of the
-    /// primary stream that another lacks is left out with a warning. If none remains, that is an error.
+    /// primary stream that is missing from another stream is left out with a warning.
+    ///
+    /// # Errors
+    /// Fails if the configuration is inconsistent, a file cannot be read or is malformed, a
+    /// stream's features differ in dimension, kind or period, two keys match one entry, or no
+    /// utterance remains.
     pub fn open(config: &ReaderConfig, options: &ReadOptions) -> Result<Self> {
         validate(config)?;
         let mut warnings = config.warnings().to_vec();
@@ -121,12 +127,12 @@ impl CntkReader {
         self.0.left_out
     }
 
-    /// A line for each key that has no effect, and each utterance that is left out.
+    /// A warning for each key that has no effect, and for each utterance that is left out.
     pub fn warnings(&self) -> &[String] {
         &self.0.warnings
     }
 
-    /// A pass over all data. Its order depends on the configuration and on `number` alone.
+    /// One sweep (epoch) over the data. Its order depends only on the configuration and `number`.
     pub fn sweep(&self, number: u64) -> Sweep {
         Sweep::new(self.0.clone(), number)
     }
@@ -167,7 +173,7 @@ impl Joined {
         !self.config.frame_mode && self.config.truncation_length.is_none()
     }
 
-    /// Checks that `x/a` and `y/a` do not both fall back on another stream's `a`.
+    /// Checks that `x/a` and `y/a` do not both match the entry `a` of another stream.
     fn expect_own_entries(&self) -> Result<()> {
         for stream in &self.streams[1..] {
             let mut owners = HashMap::default();
@@ -201,8 +207,11 @@ impl Joined {
             }
         }
         if utterances.is_empty() {
-            let why =
-                format!("all {} utterances were left out, as at {}", reasons.len(), reasons[0]);
+            let why = format!(
+                "all {} utterances were left out, for example {}",
+                reasons.len(),
+                reasons[0]
+            );
             return Err(Error::at(self.primary().place(), CorpusError::Config(why)));
         }
         let (mut start, mut frames) = (0, 0);
@@ -218,7 +227,7 @@ impl Joined {
         Ok(())
     }
 
-    /// Why the utterance of `entry` cannot be kept.
+    /// The reason to leave the utterance of `entry` out, if there is one.
     fn exclusion(&self, entry: &MatrixEntry, frames: usize) -> Result<Option<Exclusion>> {
         if frames == 0 || self.config.max_sequence_size.is_some_and(|limit| frames > limit) {
             return Ok(Some(Exclusion::EmptyOrTooLong { frames }));

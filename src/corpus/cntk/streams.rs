@@ -1,4 +1,4 @@
-//! The deserializers, made by the names of their types.
+//! The feature and label deserializers.
 
 use std::ops::Range;
 
@@ -24,7 +24,7 @@ pub(super) enum Stream {
 #[derive(Debug)]
 pub(super) struct FeatureStream {
     pub(super) matrices: Matrices,
-    /// That of the first entry, with which all must agree.
+    /// The shape of the first entry, which all others must match.
     pub(super) shape: Shape,
     splice: Splice,
     dim: usize,
@@ -39,7 +39,7 @@ pub(super) struct LabelStream {
     has_boundaries: bool,
 }
 
-/// What a stream has for an utterance.
+/// The length of an utterance in one stream.
 pub(super) enum Length {
     Missing,
     Frames(usize),
@@ -47,7 +47,7 @@ pub(super) enum Length {
     Any,
 }
 
-/// An utterance of one stream, before its context is added.
+/// An utterance of one stream, before splicing.
 pub(super) enum Loaded {
     Floats(Matrix<f32>),
     Doubles(Matrix<f64>),
@@ -117,7 +117,8 @@ impl Stream {
         }
     }
 
-    /// The key and the place of the entry that `key` joins, unless that may serve other keys too.
+    /// The key and location of the entry that matches `key`, unless it is a pattern for several
+    /// keys.
     pub(super) fn own_entry(&self, key: &str) -> Option<(&str, Place)> {
         match self {
             Self::Features(stream) => stream.find(key).map(|entry| (entry.key(), entry.place())),
@@ -142,7 +143,7 @@ impl Stream {
         loaded.unwrap_or_else(|| Err(CorpusError::Changed.into()))
     }
 
-    /// The `frames` of the primary stream, or with `is_whole` all that this stream has.
+    /// Extracts `frames`, or the stream's whole utterance if `is_whole`.
     pub(super) fn cut(
         &self,
         loaded: &Loaded,
@@ -212,7 +213,8 @@ impl FeatureStream {
         match shape.frames {
             1 if self.is_repeated => Ok(Length::Any),
             frames if self.is_repeated => {
-                let what = format!("{frames} frames cannot be expanded to an utterance; one can");
+                let what =
+                    format!("{frames} frames cannot be expanded to an utterance; only one can");
                 Err(Error::at(entry.place(), CorpusError::Config(what)))
             }
             frames => Ok(Length::Frames(frames)),
@@ -225,7 +227,7 @@ impl FeatureStream {
         repeats: usize,
         rows: Result<Range<usize>, CorpusError>,
     ) -> Result<Matrix<T>> {
-        // Rows past the end repeat the last, which is the only one of such a stream.
+        // Rows past the end repeat the last row, which is the only row of an expanded stream.
         let rows = if self.is_repeated { 0..repeats } else { rows? };
         if matrix.cols() != self.shape.dim && !rows.is_empty() {
             return Err(CorpusError::Changed.into());

@@ -13,15 +13,15 @@ use super::{Joined, Sequence};
 use crate::Result;
 use crate::corpus::shuffler;
 
-/// The sequences of one pass. An error concerns one utterance, so reading may go on after it.
+/// The sequences of one sweep (epoch). An error affects one utterance, so iteration may continue.
 pub struct Sweep {
     reader: Arc<Joined>,
     rng: Option<fastrand::Rng>,
-    /// The chunks that no window has held yet, as ranges of utterances.
+    /// The chunks not yet assigned to a shuffling window, as ranges of utterances.
     chunks: vec::IntoIter<Range<usize>>,
     /// What is left of this window: utterances and, in frame mode, their frames.
     window: vec::IntoIter<(u32, u32)>,
-    /// The frames that are left of an utterance which is being cut.
+    /// The remaining frames of an utterance that is being split by truncation.
     rest: Option<(usize, Range<usize>)>,
     /// The utterances that will be needed again, or `None` for one that has failed.
     loaded: HashMap<usize, Option<Vec<Loaded>>>,
@@ -49,8 +49,12 @@ impl Sweep {
         Self { reader, rng, chunks: chunks.into_iter(), window, rest, loaded, gathered }
     }
 
-    /// The next sequences, up to the one that brings their frames to `frames` or more. After the
-    /// last, there are none. After an error, the next call has those that came before it.
+    /// The next minibatch: sequences are added until they total at least `frames` frames. It is
+    /// empty at the end of the sweep.
+    ///
+    /// # Errors
+    /// Fails if an utterance cannot be read. The sequences collected before it are returned by the
+    /// next call.
     pub fn next_minibatch(&mut self, frames: usize) -> Result<Vec<Sequence>> {
         let (mut sequences, mut total) = (Vec::new(), 0);
         while total < frames.max(1) {
@@ -129,7 +133,7 @@ impl Iterator for Sweep {
             match (self.loaded.entry(utterance).or_insert_with(load), failure) {
                 (Some(loaded), _) => return Some(self.reader.cut(utterance, loaded, frames)),
                 (None, Some(error)) => return Some(Err(error)),
-                // Its fault has been reported with an earlier frame.
+                // The error was already reported for an earlier frame.
                 (None, None) => {}
             }
         }

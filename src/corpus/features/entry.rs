@@ -1,4 +1,4 @@
-//! Where one matrix is, and reading it.
+//! Locating and reading one matrix.
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -18,7 +18,7 @@ use crate::{Error, Excerpt, Place, Result};
 #[derive(Clone, Debug)]
 pub struct MatrixEntry {
     pub(super) key: Arc<str>,
-    /// A script's name for the utterance, unless that is the file's.
+    /// HTK's logical name for the utterance, if it differs from the file name.
     pub(super) logical_name: Option<Box<str>>,
     pub(super) file: Arc<MatrixFile>,
     pub(super) location: Location,
@@ -42,7 +42,7 @@ pub(super) enum Location {
     Npz(npz::Member),
 }
 
-/// Rows or columns, with both ends included as scripts have them.
+/// A range of rows or columns. Both ends are inclusive, as in script files.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Span {
     pub(super) first: usize,
@@ -53,7 +53,7 @@ pub(super) struct Span {
 }
 
 impl Span {
-    /// The part that is among `len` rows or columns, and how many more it asks for.
+    /// Clips the range to `len` rows or columns, and also returns how many lay past the end.
     fn within(self, len: usize, axis: &'static str) -> Result<(Range<usize>, usize), Fault> {
         let Self { first, last, slack } = self;
         match last.unwrap_or(len.saturating_sub(1)) {
@@ -107,16 +107,26 @@ impl MatrixEntry {
     }
 
     /// Reads the header, and checks it against the size of the file.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, its header is invalid or disagrees with its size, or the
+    /// entry's range is out of bounds.
     pub fn shape(&self) -> Result<Shape> {
         self.find_shape().map_err(|fault| self.error(fault))
     }
 
     /// Reads the matrix. An HTK file's checksum is verified if the entry is all of the file.
+    ///
+    /// # Errors
+    /// Fails as [`shape`](Self::shape) does, or if the data is damaged or fails its checksum.
     pub fn read<T: Real>(&self) -> Result<Matrix<T>> {
         self.read_widened(0, 0)
     }
 
-    /// Checks that `matrix`, which was read from here, holds no NaN. The error says where one is.
+    /// Checks that `matrix`, which was read from this entry, contains no NaN.
+    ///
+    /// # Errors
+    /// Fails on the first NaN, and gives its row and column.
     pub fn expect_numbers<T: Real>(&self, matrix: &Matrix<T>) -> Result<()> {
         let Some(at) = matrix.data().iter().position(|&value| value.into().is_nan()) else {
             return Ok(());
@@ -125,8 +135,8 @@ impl MatrixEntry {
         Err(Error::at(self.place(), CorpusError::NotANumber { key, row, col }))
     }
 
-    /// Reads the matrix with more rows around it: its neighbours in an HTK archive, and beyond
-    /// those, copies of the edges.
+    /// Reads the matrix with extra rows at each end: the adjacent frames of an HTK archive where
+    /// there are any, and otherwise copies of the first or last frame.
     pub(crate) fn read_widened<T: Real>(&self, before: usize, after: usize) -> Result<Matrix<T>> {
         self.load(before, after).map_err(|fault| self.error(fault))
     }
@@ -134,7 +144,7 @@ impl MatrixEntry {
     /// Verifies the checksum of an HTK file that this entry is only a part of.
     pub(crate) fn verify_archive(&self) -> Result<()> {
         let Location::Htk { rows } = self.location else { return Ok(()) };
-        // A bad header or range is the fault that `shape` gives.
+        // A bad header or range is reported by `shape`.
         let Ok(header) = self.file.htk_header(None) else { return Ok(()) };
         if rows.within(header.frames, "frames").is_ok_and(|(rows, _)| rows.len() == header.frames) {
             return Ok(());
@@ -152,7 +162,7 @@ impl MatrixEntry {
         }
     }
 
-    /// Checks that frames of this entry's `shape` mean what those of the entry `first` do.
+    /// Checks that this entry's `shape` has the same dimension, kind and period as that of `first`.
     pub(crate) fn expect_like(&self, shape: &Shape, first: &Self, expected: &Shape) -> Result<()> {
         if shape.agrees_with(expected) {
             return Ok(());
@@ -168,7 +178,7 @@ impl MatrixEntry {
     fn error(&self, fault: Fault) -> Error {
         match (&self.line, fault) {
             (Some(line), fault) => Error::at(line.clone(), fault.of(self.path())),
-            // No script says that it is HTK's: it was taken for that by a zero byte.
+            // The file was assumed to be HTK only because it contains a zero byte.
             (None, Fault::NotHtk) => {
                 let what = "this is not an HTK feature file, a .npy file, an archive or a script; \
                             text in UTF-16 needs a byte order mark";

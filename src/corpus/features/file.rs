@@ -6,7 +6,7 @@ use std::path::Path;
 use super::ParameterKind;
 use crate::corpus::CorpusError;
 
-/// What a header says about a matrix.
+/// The shape and metadata of a matrix, from its header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Shape {
@@ -24,7 +24,7 @@ impl Shape {
     /// 10 ms, which is assumed where no file says otherwise.
     pub(crate) const USUAL_PERIOD: u32 = 100_000;
 
-    /// A matrix without rows may claim no more columns than this, as no size of a file bounds them.
+    /// The limit on the columns of a matrix with no rows, which the file size does not bound.
     pub(super) const MAX_EMPTY_DIM: usize = 1 << 24;
 
     pub(super) fn plain(frames: usize, dim: usize) -> Self {
@@ -35,7 +35,7 @@ impl Shape {
         self.period.unwrap_or(Self::USUAL_PERIOD)
     }
 
-    /// Whether frames of the two mean the same. An empty matrix need not say its width.
+    /// Whether both have the same dimension, kind and period. A dimension of 0 matches anything.
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
         let meaning = |shape: &Self| (shape.dim, shape.kind.map(|k| k.content()), shape.period);
         self.dim == 0 || other.dim == 0 || meaning(self) == meaning(other)
@@ -52,7 +52,7 @@ impl Shape {
     }
 }
 
-/// What is wrong with a file, before its name is known.
+/// An error in a feature file, without the file's name.
 #[derive(Debug)]
 pub(crate) enum Fault {
     Io(io::Error),

@@ -14,7 +14,7 @@ use crate::{Excerpt, Result, TextError};
 
 const BINARY: &[u8; 2] = b"\0B";
 pub(super) const MAX_KEY_BYTES: usize = 4095;
-/// Near an hour of 80 values every 10 ms.
+/// About an hour of 80-dimensional features at 10 ms.
 const MAX_TEXT_BYTES: u64 = 256 << 20;
 
 /// Whether a file that begins with `start` is an archive.
@@ -41,13 +41,13 @@ enum Coding {
     Floats {
         bytes: usize,
     },
-    /// `CM2` and `CM3`.
-    Even {
+    /// `CM2` and `CM3`: uniform quantization.
+    Uniform {
         bytes: usize,
         min: f32,
         range: f32,
     },
-    /// `CM`: a byte for each value, between the quartiles of its column.
+    /// `CM`: one byte per value, interpolated between the quartiles of its column.
     Quartiles {
         min: f32,
         range: f32,
@@ -58,7 +58,7 @@ impl Coding {
     fn payload_bytes(self, rows: usize, cols: usize) -> u64 {
         let values = rows as u64 * cols as u64;
         match self {
-            Self::Floats { bytes } | Self::Even { bytes, .. } => {
+            Self::Floats { bytes } | Self::Uniform { bytes, .. } => {
                 values.saturating_mul(bytes as u64)
             }
             Self::Quartiles { .. } => values + 8 * cols as u64,
@@ -97,7 +97,7 @@ impl Archive {
         }
     }
 
-    /// Passes over the matrix that is next.
+    /// Skips the next matrix.
     pub(super) fn skip(&mut self) -> Result<Shape, Fault> {
         Ok(match self.read_start()? {
             Stored::Text(matrix) => Shape::plain(matrix.rows(), matrix.cols()),
@@ -120,11 +120,11 @@ impl Archive {
             Coding::Floats { bytes } => {
                 read_floats::<T, LittleEndian>(&mut self.file, rows * cols, bytes)?
             }
-            Coding::Even { bytes, min, range } => {
-                T::from_f32s(self.read_even(rows * cols, bytes, min, range)?)
+            Coding::Uniform { bytes, min, range } => {
+                T::from_f32s(self.read_uniform(rows * cols, bytes, min, range)?)
             }
             Coding::Quartiles { min, range } => {
-                let quartiles = self.read_even(4 * cols, 2, min, range)?;
+                let quartiles = self.read_uniform(4 * cols, 2, min, range)?;
                 let mut stored = vec![0; rows * cols];
                 self.file.read_exact(&mut stored)?;
                 let stored = by_rows(&stored, rows, cols).into_iter();
@@ -135,7 +135,7 @@ impl Archive {
         Ok(Matrix::from_parts(rows, cols, values))
     }
 
-    fn read_even(
+    fn read_uniform(
         &mut self,
         len: usize,
         bytes: usize,
@@ -150,7 +150,8 @@ impl Archive {
         Ok(stored.chunks_exact(bytes).map(|stored| min + step * number(stored) as f32).collect())
     }
 
-    /// Reads a binary matrix's header, which the file is long enough for, or all of a text matrix.
+    /// Reads a binary matrix's header and checks it against the file size, or reads a whole text
+    /// matrix.
     fn read_start(&mut self) -> Result<Stored, Fault> {
         let offset = self.file.stream_position()?;
         let damaged = |what: &str| Fault::Damaged(format!("the matrix at byte {offset} {what}"));
@@ -168,8 +169,8 @@ impl Archive {
                 let min = file.read_f32::<LittleEndian>()?;
                 let range = file.read_f32::<LittleEndian>()?;
                 match token[2] {
-                    b'2' => (Coding::Even { bytes: 2, min, range }, false),
-                    b'3' => (Coding::Even { bytes: 1, min, range }, false),
+                    b'2' => (Coding::Uniform { bytes: 2, min, range }, false),
+                    b'3' => (Coding::Uniform { bytes: 1, min, range }, false),
                     _ => (Coding::Quartiles { min, range }, false),
                 }
             }
@@ -213,7 +214,7 @@ fn read_text(
         first = file.read_u8()?;
     }
     if first != b'[' {
-        return Err(damaged("is not there: neither `[` nor a binary header is"));
+        return Err(damaged("starts with neither `[` nor a binary header"));
     }
     let mut text = Vec::new();
     file.take(MAX_TEXT_BYTES).read_until(b']', &mut text)?;
@@ -236,6 +237,10 @@ fn read_text(
 
 impl<T: Real> Matrix<T> {
     /// Appends an entry to a binary Kaldi archive: `FM` for `f32`, and `DM` for `f64`.
+    ///
+    /// # Errors
+    /// Fails if `key` is empty, exceeds 4,095 bytes or contains a space or control character, if a
+    /// dimension exceeds `i32`, or if writing to `out` fails.
     pub fn write_kaldi(&self, key: &str, mut out: impl Write) -> Result<()> {
         write_key(key, &mut out)?;
         out.write_all(BINARY)?;
@@ -249,6 +254,10 @@ impl<T: Real> Matrix<T> {
     }
 
     /// Appends an entry to a Kaldi text archive, with enough digits to read the same values back.
+    ///
+    /// # Errors
+    /// Fails if `key` is empty, exceeds 4,095 bytes or contains a space or control character, or if
+    /// writing to `out` fails.
     pub fn write_kaldi_text(&self, key: &str, mut out: impl Write) -> Result<()> {
         write_key(key, &mut out)?;
         out.write_all(b" [")?;

@@ -21,7 +21,7 @@ use crate::error::InFile;
 use crate::threads::check_interrupt_at;
 use crate::{Error, Input, Place, Result, TextError};
 
-/// Enough of a file to tell what it is.
+/// The number of bytes needed to detect a file's format.
 const SNIFFED_BYTES: u64 = 2 * kaldi::MAX_KEY_BYTES as u64;
 
 /// The features or scores of a corpus. Each matrix is read on demand, by any thread.
@@ -42,17 +42,20 @@ pub struct Matrices {
 }
 
 impl Matrices {
-    /// Lists the matrices of an HTK, CNTK, TNet or Kaldi script, a Kaldi archive, an `.npz` file, one
-    /// HTK or `.npy` file, or a folder of `KEY.npy` with its subfolders. The content tells the files
-    /// apart, and the name may have Kaldi's `ark:` or `scp:` before it.
+    /// Lists the matrices of an HTK, CNTK, TNet or Kaldi script, a Kaldi archive, an `.npz` file,
+    /// one HTK or `.npy` file, or a folder of `KEY.npy` with its subfolders. The format is detected
+    /// from the content, and the name may have Kaldi's prefix `ark:` or `scp:`.
     ///
-    /// There must be at least one, and a repeated key is an error. A pipe or a `.gz` file is first
-    /// copied to a temporary file.
+    /// A pipe or a `.gz` file is first copied to a temporary file.
+    ///
+    /// # Errors
+    /// Fails if `path` cannot be read, a script or archive is malformed or names a command, a key
+    /// is repeated, or there are no matrices.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         Self::open_with(path.as_ref(), options, &mut |_, error| Err(error))
     }
 
-    /// Goes on past each fault that `on_fault` accepts.
+    /// As `open`, but continues after each error that `on_fault` accepts.
     pub(crate) fn open_with(path: &Path, options: &ReadOptions, on_fault: OnFault) -> Result<Self> {
         let Specifier { path, is_script, .. } = Specifier::parse(path)?;
         let scp_dialect = options.scp_dialect.or(is_script.then_some(ScriptDialect::Kaldi));
@@ -156,7 +159,7 @@ impl Matrices {
         } else if start.iter().take(12).any(|&byte| byte == 0)
             && Encoding::for_bom(&start).is_none()
         {
-            // Any period of up to a second has a zero byte.
+            // An HTK header always has a zero byte, since its period is at most one second.
             Location::Htk { rows: Span::default() }
         } else {
             return self.add_script(Input::new(path, file), options, on_fault);
@@ -208,7 +211,7 @@ impl Matrices {
             }
             let key = options.keys.of_key(&key);
             if let Err(fault) = archive.skip() {
-                // Nothing tells where the next key starts.
+                // The start of the next key is unknown, so reading cannot continue.
                 return on_fault(Some(key), fail(fault));
             }
             let location = Location::Kaldi { offset, rows: Span::default(), cols: Span::default() };

@@ -1,4 +1,4 @@
-//! Frames by columns, in memory.
+//! A dense matrix in memory.
 
 use std::fmt::{Debug, Display};
 use std::ops::Range;
@@ -65,7 +65,7 @@ mod sealed {
     }
 }
 
-/// Features or scores: a row for each frame, stored row after row.
+/// Features or scores: a row for each frame, in row-major order.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Matrix<T> {
     rows: usize,
@@ -74,7 +74,10 @@ pub struct Matrix<T> {
 }
 
 impl<T: Real> Matrix<T> {
-    /// Takes `data`, which must have `rows * cols` values.
+    /// Makes a matrix from row-major `data`.
+    ///
+    /// # Errors
+    /// Fails unless `data` has `rows * cols` values.
     pub fn new(rows: usize, cols: usize, data: Vec<T>) -> Result<Self> {
         if rows.checked_mul(cols) != Some(data.len()) {
             return Err(CorpusError::MatrixSize { rows, cols, values: data.len() }.into());
@@ -107,7 +110,7 @@ impl<T: Real> Matrix<T> {
         self.data
     }
 
-    /// One frame. As a slice does, it panics if there is none at `index`.
+    /// One frame. Panics if `index` is out of range.
     pub fn row(&self, index: usize) -> &[T] {
         &self.data[index * self.cols..][..self.cols]
     }
@@ -143,7 +146,7 @@ impl<T: Real> Matrix<T> {
     }
 }
 
-/// Reorders values that were stored column after column.
+/// Converts column-major values to row-major order.
 pub(super) fn by_rows<T: Copy>(by_columns: &[T], rows: usize, cols: usize) -> Vec<T> {
     (0..by_columns.len()).map(|at| by_columns[at % cols * rows + at / cols]).collect()
 }

@@ -28,7 +28,7 @@ impl Header {
         Self::read(file, file.metadata()?.len())
     }
 
-    /// Reads a header that agrees with the `found` size of its file, and leaves `file` at the values.
+    /// Reads a header, checks it against the file size `found`, and leaves `file` at the data.
     pub(super) fn read(mut file: impl Read, found: u64) -> Result<Self, Fault> {
         let mut start = [0; 8];
         file.read_exact(&mut start)?;
@@ -133,6 +133,9 @@ fn widen_half(bits: u16) -> f32 {
 
 impl<T: Real> Matrix<T> {
     /// Writes a `.npy` file, with the bytes that `numpy.save` gives.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn write_npy(&self, mut out: impl Write) -> Result<()> {
         // With the ten bytes before it, the text ends at a multiple of 64.
         const TEXT_BYTES: u16 = 118;

@@ -47,7 +47,7 @@ pub(super) fn members(file: File) -> Result<Vec<(String, Member)>, Fault> {
         };
         let is_stored = entry.compression() == CompressionMethod::STORE;
         match name.strip_suffix(".npy") {
-            None => refuse("is no .npy file, so this is not what numpy.savez writes"),
+            None => refuse("is not a .npy file, so this is not what numpy.savez writes"),
             _ if entry.encrypted() || !(is_stored || member.is_deflated) => {
                 refuse("is packed in a way that NumPy does not use")
             }
@@ -71,7 +71,7 @@ impl Member {
     }
 
     pub(super) fn read<T: Real>(self, file: File) -> Result<Matrix<T>, Fault> {
-        // The buffer grows as bytes arrive, since the sizes are only the file's claims.
+        // The buffer grows as bytes arrive, since the size in the header cannot be trusted.
         let mut bytes = Vec::new();
         self.open(file)?.take(self.bytes).read_to_end(&mut bytes)?;
         if bytes.len() as u64 != self.bytes {

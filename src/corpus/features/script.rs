@@ -11,16 +11,16 @@ use crate::corpus::seekable::Seekable;
 use crate::corpus::{CorpusError, ReadOptions, ScriptDialect};
 use crate::{Error, Result};
 
-/// Kaldi cuts a range that rounding has taken this far past the last row.
+/// Kaldi tolerates a range that ends up to this many rows past the end, to allow for rounding.
 const KALDI_SLACK: usize = 3;
-/// TNet repeats the last frame to fill a range. Ten seconds of that can only be a mistake.
+/// TNet fills a range by repeating the last frame. More than ten seconds of that is a mistake.
 const TNET_SLACK: usize = 1000;
 
 /// Turns the lines of one script into entries.
 pub(super) struct ScriptParser<'a> {
     script: &'a Path,
     options: &'a ReadOptions,
-    /// The entries of an archive follow each other.
+    /// Consecutive entries usually refer to the same archive.
     last_file: Option<Arc<MatrixFile>>,
 }
 

@@ -12,14 +12,14 @@ use crate::{Error, Place, Result};
 pub struct MlfEntry {
     /// The name of the label file that it stands for, perhaps with wildcards.
     pub pattern: String,
-    /// Complete transcriptions, best first. Each has its labels in reading order: a label of level 1
-    /// starts a line, and a higher one follows the first label that it covers.
+    /// Complete transcriptions, best first. Each has its labels in reading order: a label of level
+    /// 1 starts a line, and a higher one follows the first label that it covers.
     pub alternatives: Vec<Vec<MlfLabel>>,
     /// The line of the pattern, if it was read.
     pub(in crate::corpus) line: u64,
 }
 
-/// Where the entries were read does not count.
+/// Source line numbers are ignored.
 impl PartialEq for MlfEntry {
     fn eq(&self, other: &Self) -> bool {
         self.pattern == other.pattern && self.alternatives == other.alternatives
@@ -54,7 +54,7 @@ impl MlfEntry {
         let labels = self.best();
         let error = |line, cause| Error::at(Place::Line(path.clone(), line), cause);
         let wanted = match level {
-            Some(Level::All) => match labels.iter().find(|label| label.has_doubtful_number) {
+            Some(Level::All) => match labels.iter().find(|label| label.has_ambiguous_number) {
                 Some(label) => return Err(error(label.line, CorpusError::NumberAsWord)),
                 None => None,
             },
@@ -77,11 +77,11 @@ impl MlfEntry {
     }
 }
 
-/// A line that sends the look-up of some names to a directory of label files.
+/// An MLF line that redirects matching names to a directory of label files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Redirection {
-    /// The names that it concerns.
+    /// The names that it applies to.
     pub pattern: String,
     /// Where their files are.
     pub directory: String,
@@ -89,7 +89,7 @@ pub struct Redirection {
     pub keeps_directories: bool,
 }
 
-/// What an MLF consists of.
+/// One item of an MLF.
 #[derive(Clone, Debug, PartialEq)]
 pub enum MlfItem {
     /// Labels.

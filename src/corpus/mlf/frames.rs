@@ -1,4 +1,4 @@
-//! Labels as a class for each frame.
+//! Frame-level labels (alignments).
 
 use std::ops::Range;
 use std::path::Path;
@@ -14,21 +14,22 @@ use super::{ALTERNATIVE, is_terminator};
 use crate::corpus::{CorpusError, ReadOptions};
 use crate::{Error, Input, Label, Place, Result, TextError};
 
-/// Over three days at 10 ms. One line can claim any number, and each frame takes memory.
+/// Over three days at 10 ms. A single line can specify any length, and each frame takes memory.
 const MAX_FRAMES: usize = 30_000_000;
 
-/// Turns the numbers of one entry into frames.
+/// The unit of an entry's timestamps.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(in crate::corpus) enum Clock {
-    /// They are in units of 100 ns.
+    /// Units of 100 ns.
     Time,
-    /// They count frames, as CNTK allows.
+    /// Frame indices, as CNTK allows.
     Frames,
 }
 
 impl Clock {
-    /// CNTK decides line by line, and so takes a zero-length segment for frame numbers. Here an
-    /// entry counts frames if it would last under 10 ms, or its lines 0.1 ms on average.
+    /// Timestamps are frame indices if, read as times, the entry would last under 10 ms or its
+    /// segments under 0.1 ms on average. CNTK decides per line, and so misreads zero-length
+    /// segments.
     pub(in crate::corpus) fn of_entry(last_end: f64, lines: usize) -> Self {
         if last_end < 99_999.0 || last_end < 1000.0 * lines as f64 {
             Self::Frames
@@ -45,14 +46,17 @@ impl Clock {
     }
 }
 
-/// CNTK's state list, or TNet's label map: names parted by white space, whose ids are their positions.
+/// CNTK's state list, or TNet's label map: names separated by white space, whose ids are their
+/// positions.
 #[derive(Clone, Debug)]
 pub struct StateList(IndexSet<Box<str>, RandomState>);
 
 impl StateList {
-    /// Reads the file at `path`. It must not be empty, and a repeated name is an error.
+    /// Reads the file at `path`.
     ///
-    /// So are a comment and a column of ids, which would be taken for names and shift the others.
+    /// # Errors
+    /// Fails if the file cannot be read, is empty or repeats a name. A comment or a column of ids
+    /// is also an error, since it would be read as names and shift the other ids.
     pub fn read(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let mut lines = LineReader::new(Input::open(&path)?, options.encoding);
         let mut names = IndexSet::default();
@@ -93,7 +97,7 @@ impl StateList {
 /// The classes of all frames of an utterance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FrameLabels {
-    /// Each class with the frame after its last.
+    /// The class and the exclusive end frame of each segment.
     ends: Vec<(Label, usize)>,
 }
 
@@ -103,7 +107,7 @@ impl FrameLabels {
         self.ends.last().map_or(0, |&(_, end)| end)
     }
 
-    /// The class and the frames of each line that has any.
+    /// The class and the frames of each non-empty segment.
     pub fn segments(&self) -> impl Iterator<Item = (Label, Range<usize>)> {
         let starts = [0].into_iter().chain(self.ends.iter().map(|&(_, end)| end));
         self.ends.iter().zip(starts).map(|(&(class, end), start)| (class, start..end))
@@ -115,7 +119,7 @@ impl FrameLabels {
     }
 
     /// Parses the lines after a pattern: `start end name`, or `start end name id` without `states`.
-    /// Only the first alternative counts, and TNet's comments are passed over.
+    /// Only the first alternative counts, and TNet's comments are skipped.
     pub(super) fn parse(
         mut lines: LineReader,
         states: Option<&StateList>,
@@ -157,7 +161,7 @@ impl FrameLabels {
     }
 }
 
-/// CNTK and TNet know no escapes, so a name may be listed as it is written.
+/// CNTK and TNet do not decode escapes, so the raw name is tried first.
 fn class_of(
     name: Field<'_>,
     states: &StateList,

@@ -8,7 +8,7 @@ use super::ALTERNATIVE;
 use crate::corpus::CorpusError;
 use crate::{Error, Result, TextError};
 
-/// Of one utterance, over all levels and alternatives: about six hours of states.
+/// The limit for one utterance, over all levels and alternatives: about six hours of HMM states.
 const MAX_LABELS: usize = 1_000_000;
 
 /// A word, phone or state. Times are in units of 100 ns.
@@ -26,11 +26,11 @@ pub struct MlfLabel {
     pub score: Option<f64>,
     /// Its line, if it was read.
     pub(in crate::corpus) line: u64,
-    /// Whether a start or a score beside it may have been meant as a word.
-    pub(in crate::corpus) has_doubtful_number: bool,
+    /// Whether its line has a number that was read as a start time or a score, but may be a word.
+    pub(in crate::corpus) has_ambiguous_number: bool,
 }
 
-/// Where the labels were read does not count.
+/// Source line numbers are ignored.
 impl PartialEq for MlfLabel {
     fn eq(&self, other: &Self) -> bool {
         let numbers = |label: &Self| (label.level, label.start, label.end, label.score);
@@ -48,7 +48,7 @@ impl MlfLabel {
             end: None,
             score: None,
             line: 0,
-            has_doubtful_number: false,
+            has_ambiguous_number: false,
         }
     }
 
@@ -71,15 +71,15 @@ impl MlfLabel {
     }
 }
 
-/// Gathers the lines of one entry or label file.
+/// Collects the lines of one entry or label file.
 pub(super) struct LabelParser {
-    /// What the bytes of octal escapes mean.
+    /// The encoding of the bytes in octal escapes.
     encoding: &'static Encoding,
     finished: Vec<Vec<MlfLabel>>,
     labels: Vec<MlfLabel>,
     /// The position of the latest label of each level above the first.
     open: Vec<usize>,
-    /// Where the line before ended, and so any label that is closed now.
+    /// The end time of the previous line, which is also that of any higher-level label closed now.
     last_end: Option<f64>,
     /// The labels and alternatives so far.
     count: usize,
@@ -108,7 +108,7 @@ impl LabelParser {
         }
         let is_whole =
             |field: Field<'_>| field.is_number() && field.as_written().parse::<u64>().is_ok();
-        let has_doubtful_number = end.is_none() && htk::split(line.text).any(is_whole);
+        let has_ambiguous_number = end.is_none() && htk::split(line.text).any(is_whole);
         for level in 1.. {
             let name = match fields.next() {
                 None if level > 1 => break,
@@ -137,7 +137,7 @@ impl LabelParser {
                 end,
                 score,
                 line,
-                has_doubtful_number,
+                has_ambiguous_number,
             });
         }
         self.last_end = end;

@@ -46,13 +46,15 @@ fn file_pattern_of(line: &str) -> Option<&str> {
     pattern_of(line).filter(|pattern| !pattern.ends_with(['/', '\\']))
 }
 
-/// Joining a file that lacks its last newline glues the next header to its last dot.
+/// Whether `line` ends an entry. After `cat` of files with no final newline, a header follows the
+/// dot.
 fn is_terminator(line: &str) -> bool {
     line.strip_prefix('.')
         .is_some_and(|rest| rest.is_empty() || rest.trim_start_matches('\u{feff}') == HEADER)
 }
 
-/// Tells the next pattern from a quoted label, inside the entry of the pattern `open`.
+/// Whether `line`, inside the entry of the pattern `open`, is the next pattern and not a quoted
+/// label.
 fn opens_entry(line: &str, open: &str) -> bool {
     let Some(text) = pattern_of(line) else { return redirection_of(line).is_some() };
     let extension = |name| Path::new(name).extension();
@@ -61,7 +63,8 @@ fn opens_entry(line: &str, open: &str) -> bool {
     };
     let is_like_open = match extension(open) {
         Some(_) => extension(text) == extension(open) && !looks_numeric(text),
-        // A number needs its quotes, so only one as wide as a key of several digits is a key.
+        // Numeric labels are quoted too, so a number counts as a key only if it has as many digits
+        // as the current key, and more than two.
         None if looks_numeric(text) => {
             looks_numeric(open) && text.len() == open.len() && text.len() > 2
         }

@@ -23,11 +23,17 @@ pub struct MlfReader {
 
 impl MlfReader {
     /// Opens the file at `path`, as [`Input::open`] does.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be opened, or as [`new`](Self::new) does.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         Self::new(Input::open(path)?, options)
     }
 
-    /// Reads from `input`, which must start with `#!MLF!#`.
+    /// Reads from `input`.
+    ///
+    /// # Errors
+    /// Fails if the input cannot be read, is empty, or does not start with `#!MLF!#`.
     pub fn new(input: Input, options: &ReadOptions) -> Result<Self> {
         let whole = Place::File(input.path().clone());
         let mut lines = LineReader::new(input, options.encoding);
@@ -46,9 +52,9 @@ impl MlfReader {
         self.lines.input()
     }
 
-    /// The next item. `on_fault` is told the pattern of each faulty entry before it.
+    /// The next item. `on_fault` is called with the pattern of each malformed entry before it.
     pub(in crate::corpus) fn read(&mut self, on_fault: OnFault) -> Result<Option<MlfItem>> {
-        let mut is_lost = false;
+        let mut is_recovering = false;
         while let Some(line) = self.lines.next_line()? {
             let text = line.text.trim();
             if let Some(pattern) = file_pattern_of(text) {
@@ -57,18 +63,19 @@ impl MlfReader {
                     Ok(entry) => return Ok(Some(MlfItem::Entry(entry))),
                     Err(fault) => on_fault(Some(&pattern), fault)?,
                 }
-                is_lost = false;
+                is_recovering = false;
             } else if let Some(redirection) = redirection_of(text) {
                 return Ok(Some(MlfItem::Redirection(redirection)));
-            } else if text != HEADER && !std::mem::replace(&mut is_lost, true) {
-                // Joining files repeats the header. Any other line starts a run without a pattern.
+            } else if text != HEADER && !std::mem::replace(&mut is_recovering, true) {
+                // Concatenated files repeat the header. Any other stray line is reported once per
+                // run.
                 on_fault(None, line.unexpected("a file name in double quotes").into())?;
             }
         }
         Ok(None)
     }
 
-    /// Reads to the end of an entry even if it is faulty, which is the inner error.
+    /// Consumes a whole entry, even a malformed one. The inner error is the parse error.
     fn read_entry(&mut self, pattern: &str, line: u64) -> Result<Result<MlfEntry>> {
         let mut labels = LabelParser::new(self.encoding);
         let (mut parsed, mut last_line) = (Ok(()), line);
@@ -107,7 +114,11 @@ impl Iterator for MlfReader {
 }
 
 impl MlfEntry {
-    /// Reads a `.lab` or `.rec` file, which is label lines alone. Its path becomes the pattern.
+    /// Reads a `.lab` or `.rec` file, which has only label lines. Its path becomes the pattern.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, a label line is malformed, or there are over 1,000,000
+    /// labels.
     pub fn read_label_file(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let path = path.as_ref();
         let lines = LineReader::new(Input::open(path)?, options.encoding);

@@ -14,8 +14,8 @@ const FORMAT: &str = "an MLF";
 
 /// Writes the entries of an MLF.
 ///
-/// Unlike HTK, it protects labels that are numbers, are `.` or hold spaces. It keeps no stream, so
-/// it can be used wherever a writer is lent.
+/// Unlike HTK, it quotes or escapes labels that are numbers, are `.` or contain spaces. It does not
+/// own the output, which is passed to each call.
 ///
 /// ```
 /// use ctcgraph::corpus::{MlfEntry, MlfLabel, MlfWriter};
@@ -35,12 +35,15 @@ pub struct MlfWriter {
 
 impl MlfWriter {
     /// Writes the header of a file in plain UTF-8.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn start(mut out: impl Write) -> Result<Self> {
         writeln!(out, "{HEADER}")?;
         Ok(Self { encoding: UTF_8, octal: false })
     }
 
-    /// Sets the encoding of what follows. UTF-16 stands for UTF-8.
+    /// Sets the encoding of what follows. If UTF-16 is given, UTF-8 is written.
     pub fn encoding(self, encoding: &'static Encoding) -> Self {
         Self { encoding: encoding.output_encoding(), ..self }
     }
@@ -51,6 +54,10 @@ impl MlfWriter {
     }
 
     /// Writes an entry. Scores get six decimals, and a line has the times of its first label.
+    ///
+    /// # Errors
+    /// Fails if the pattern is invalid, a name cannot be encoded, a label skips a level or has
+    /// invalid times or a non-finite score, or writing to `out` fails.
     pub fn write(&self, entry: &MlfEntry, mut out: impl Write) -> Result<()> {
         let pattern = &entry.pattern;
         if pattern.is_empty()
@@ -118,7 +125,8 @@ impl MlfWriter {
             let bytes = self.encode(character.encode_utf8(&mut [0; 4]), name)?;
             let is_invisible =
                 character.is_whitespace() || character.is_control() || character == '\u{feff}';
-            // The second byte of a GBK character can be a backslash, which HTK would act on.
+            // The second byte of a GBK character can be a backslash, which HTK would read as an
+            // escape.
             let misleads = bytes.len() > 1 && bytes.contains(&b'\\');
             if is_invisible || misleads || (self.octal && !character.is_ascii()) {
                 bytes.iter().try_for_each(|byte| write!(text, "\\{byte:03o}"))?;

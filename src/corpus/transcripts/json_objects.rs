@@ -66,7 +66,7 @@ impl Splitter {
                     self.depth = 0;
                 }
                 (b'}', _) => self.depth -= 1,
-                // A string ends on its own line.
+                // A string cannot span lines.
                 (b'"' | b'\'', _) => {
                     while let Some((_, inner)) = bytes.next().filter(|&(_, inner)| inner != byte) {
                         if inner == b'\\' {

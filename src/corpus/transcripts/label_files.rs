@@ -22,7 +22,7 @@ pub(super) fn read(name: &str, path: &Path, options: &ReadOptions) -> Result<Tra
     Transcript::from_entry(&entry, &path.into(), options)
 }
 
-/// A redirection, made ready for keys.
+/// An MLF redirection, compiled for matching keys.
 pub(in crate::corpus) struct Redirected {
     pattern: WildMatch,
     scope: Scope,

@@ -16,7 +16,7 @@ fn parsed<T: DeserializeOwned>(field: Unparsed<'_>) -> Option<T> {
     serde_json::from_str(field?.get()).ok()
 }
 
-/// An entry of any of them. A cut has supervisions, or tracks that hold other cuts, or is padding.
+/// An entry of any manifest. A lhotse cut has supervisions, or tracks of other cuts, or is padding.
 #[derive(Deserialize)]
 struct Item<'a> {
     #[serde(borrow)]
@@ -45,7 +45,7 @@ struct Track<'a> {
     mute: bool,
 }
 
-/// What an entry says of its utterance.
+/// The fields of an entry that are used.
 pub(super) struct Entry {
     pub(super) id: String,
     pub(super) is_stem: bool,
@@ -54,7 +54,7 @@ pub(super) struct Entry {
 }
 
 pub(super) fn parse(json: &str) -> Result<Entry, CorpusError> {
-    // The parser sees one entry, and would call its first line the file's.
+    // serde numbers lines within the entry, which could be mistaken for lines of the file.
     let refusal = |error: serde_json::Error| {
         let place = format!("line {} column", error.line());
         let within =
@@ -95,7 +95,7 @@ impl Item<'_> {
         text.or_else(|| Some(parsed::<String>(self.txt)?.into())).ok_or_else(missing)
     }
 
-    /// In the order in which they start.
+    /// Joins the texts of the supervisions in order of start time.
     fn text_of_supervisions(&self) -> Result<String, CorpusError> {
         if let (Some([only]), None) = (self.supervisions.as_deref(), &self.tracks) {
             return only.own_text().map(Into::into);

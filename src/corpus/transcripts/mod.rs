@@ -1,4 +1,4 @@
-//! What was said, from whichever kind of file holds it.
+//! Reading transcripts in any supported format.
 
 mod json_objects;
 mod label_files;
@@ -27,11 +27,11 @@ pub use transcript::Transcript;
 /// A long novel fits. The graph of a text takes about a hundred times its size.
 const MAX_TEXT_BYTES: usize = 4 << 20;
 
-/// Streams the transcripts of a Kaldi `text` file, an MLF or a manifest of lhotse, NeMo or WeNet,
-/// which the first line tells apart, or those of a `.lab` file or a folder of them.
+/// Streams the transcripts of a Kaldi `text` file, an MLF, a lhotse, NeMo or WeNet manifest, a
+/// `.lab` file, or a folder of `.lab` files. The first three are distinguished by their first line.
 ///
-/// A repeated key is an error. Of an MLF's alternatives, the first is taken. A redirection gives the
-/// files of its directory, except those whose keys came before.
+/// A repeated key is an error. If an MLF entry has alternatives, the first is used. A redirection
+/// yields the files of its directory, except those whose keys have already occurred.
 pub struct Transcripts {
     source: Source,
     path: Arc<Path>,
@@ -39,8 +39,9 @@ pub struct Transcripts {
     /// The files of a folder or a redirection that are still to come, with their names.
     files: VecDeque<(String, PathBuf)>,
     seen: HashMap<Arc<str>, Place>,
-    /// The first line with a number that may have been meant as a word, and how many entries have one.
-    doubtful: Option<(Place, usize)>,
+    /// The first line with a number that may have been meant as a word, and how many entries have
+    /// one.
+    ambiguous_numbers: Option<(Place, usize)>,
 }
 
 impl fmt::Debug for Transcripts {
@@ -66,8 +67,12 @@ pub(super) enum Item {
 }
 
 impl Transcripts {
-    /// Opens the folder at `path`, or the file as [`Input::open`] does. Kaldi's `ark:` may stand
-    /// before the name.
+    /// Opens the folder at `path`, or the file as [`Input::open`] does. The name may have Kaldi's
+    /// prefix `ark:`.
+    ///
+    /// # Errors
+    /// Fails if `path` cannot be read, is a command or an `scp:` specifier, or is a folder with no
+    /// label files, and as [`new`](Self::new) does.
     pub fn open(path: impl AsRef<Path>, options: &ReadOptions) -> Result<Self> {
         let Specifier { path, is_script, .. } = Specifier::parse(path.as_ref())?;
         if is_script {
@@ -88,7 +93,11 @@ impl Transcripts {
         Ok(Self { files: files.into(), ..Self::from_source(Source::Files, path.into(), options) })
     }
 
-    /// Reads from `input`, which must not be empty.
+    /// Reads from `input`.
+    ///
+    /// # Errors
+    /// Fails if the input cannot be read, is empty, or looks like an MLF without its header, or if
+    /// a level above 1 is requested from a format that has no levels.
     pub fn new(input: Input, options: &ReadOptions) -> Result<Self> {
         let path = input.path().clone();
         let mut lines = LineReader::new(input, options.encoding);
@@ -117,10 +126,10 @@ impl Transcripts {
 
     fn from_source(source: Source, path: Arc<Path>, options: &ReadOptions) -> Self {
         let (files, seen) = Default::default();
-        Self { source, path, options: options.clone(), files, seen, doubtful: None }
+        Self { source, path, options: options.clone(), files, seen, ambiguous_numbers: None }
     }
 
-    /// The share of the file that has been read, if its size is known.
+    /// The fraction of the file that has been read, if its size is known.
     pub fn progress(&self) -> Option<f64> {
         match &self.source {
             Source::Kaldi(lines) | Source::JsonLines(lines) => lines.input().progress(),
@@ -132,14 +141,14 @@ impl Transcripts {
         }
     }
 
-    /// What may have been misread so far, as a line for the user.
+    /// A warning, if a number read so far as a start time or a score may have been meant as a word.
     pub fn warning(&self) -> Option<String> {
         self.misread().as_ref().map(ToString::to_string)
     }
 
     /// The value that [`warning`](Self::warning) formats.
     pub(crate) fn misread(&self) -> Option<CorpusWarning> {
-        let (first, entries) = self.doubtful.clone()?;
+        let (first, entries) = self.ambiguous_numbers.clone()?;
         Some(CorpusWarning::NumberAsWord { first, entries })
     }
 
@@ -147,7 +156,7 @@ impl Transcripts {
         &self.options
     }
 
-    /// The next transcript after any that `on_fault` lets pass.
+    /// The next transcript, skipping entries whose errors `on_fault` accepts.
     pub(crate) fn read(&mut self, on_fault: OnFault) -> Result<Option<Transcript>> {
         loop {
             match self.read_item(on_fault)? {
@@ -205,8 +214,8 @@ impl Transcripts {
             match parsed.map(|transcript| (self.seen.entry(transcript.key.clone()), transcript)) {
                 Ok((Entry::Vacant(slot), transcript)) => {
                     slot.insert(transcript.place());
-                    if let Some(place) = transcript.doubtful_place() {
-                        self.doubtful.get_or_insert((place, 0)).1 += 1;
+                    if let Some(place) = transcript.ambiguous_number_place() {
+                        self.ambiguous_numbers.get_or_insert((place, 0)).1 += 1;
                     }
                     return Ok(Some(Item::Transcript(transcript)));
                 }

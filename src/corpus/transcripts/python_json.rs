@@ -3,7 +3,8 @@
 
 use std::str::Chars;
 
-/// `text` as JSON, in which numbers that are not finite are null. Any other fault stays in it.
+/// Converts `text` to JSON, with null for non-finite numbers. Other syntax errors are left as they
+/// are.
 pub(super) fn to_json(text: &str) -> String {
     let (mut json, mut chars) = (String::with_capacity(text.len()), text.chars());
     loop {

@@ -22,15 +22,15 @@ pub struct Transcript {
     line: u64,
     /// In a label file, the byte of `text` at which each label starts, and its line.
     label_lines: Box<[(usize, u64)]>,
-    /// The rest of each label, if any has times or a score and they are still wanted.
+    /// The timestamps and score of each label. Empty if there are none, or they have been freed.
     details: Box<[Details]>,
     /// The stretches of time that the labels of level 1 cover, if all have times.
     covered: Box<[Range<f64>]>,
     clock: Clock,
     /// The first line with a number that may have been meant as a word.
-    doubtful_line: Option<u64>,
+    ambiguous_number_line: Option<u64>,
     seconds: Option<f64>,
-    /// Whether a manifest gave no key, so that the audio file's stem serves.
+    /// Whether a manifest gave no key, so that the audio file's stem is used.
     pub(super) is_keyed_by_stem: bool,
 }
 
@@ -52,7 +52,7 @@ impl Transcript {
         &self.text
     }
 
-    /// The seconds that the utterance lasts, if its manifest says.
+    /// The duration in seconds, if the manifest gives one.
     pub fn duration(&self) -> Option<f64> {
         self.seconds
     }
@@ -83,6 +83,9 @@ impl Transcript {
     }
 
     /// Writes a line of Kaldi `text`.
+    ///
+    /// # Errors
+    /// Fails if the key is empty or contains white space, or if writing to `out` fails.
     pub fn write_text(&self, mut out: impl Write) -> Result<()> {
         if self.key.is_empty() || self.key.contains(char::is_whitespace) {
             return Err(CorpusError::KeyNeedsJson(self.key().into()).into());
@@ -92,8 +95,11 @@ impl Transcript {
         Ok(writeln!(out)?)
     }
 
-    /// Writes a line of JSON: `key`, and `labels` of `name`, `start`, `end` and `score`. Times are in
-    /// units of 100 ns, and what the file does not give is null.
+    /// Writes a line of JSON: `key`, and `labels` of `name`, `start`, `end` and `score`. Times are
+    /// in units of 100 ns, and what the file does not give is null.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn write_json(&self, mut out: impl Write) -> Result<()> {
         let time = |time: Option<f64>| match time {
             Some(time) if time as i64 as f64 == time => json!(time as i64),
@@ -115,7 +121,7 @@ impl Transcript {
             details: Box::default(),
             covered: Box::default(),
             clock: Clock::Time,
-            doubtful_line: None,
+            ambiguous_number_line: None,
             seconds: None,
             is_keyed_by_stem: false,
         }
@@ -154,21 +160,26 @@ impl Transcript {
             details: details.into(),
             clock: Clock::of_entry(covered.last().map_or(0.0, |last| last.end), lines.count()),
             covered: covered.into(),
-            doubtful_line: entry.best().iter().find(|l| l.has_doubtful_number).map(|l| l.line),
+            ambiguous_number_line: entry
+                .best()
+                .iter()
+                .find(|l| l.has_ambiguous_number)
+                .map(|l| l.line),
             ..Self::plain(&key, "", path, entry.line)
         })
     }
 
-    pub(super) fn doubtful_place(&self) -> Option<Place> {
-        self.doubtful_line.map(|line| Place::Line(self.path.clone(), line))
+    pub(super) fn ambiguous_number_place(&self) -> Option<Place> {
+        self.ambiguous_number_line.map(|line| Place::Line(self.path.clone(), line))
     }
 
-    /// Frees the times and scores, which would be most of a corpus that is held in memory.
+    /// Frees the timestamps and scores, which would dominate the memory of a loaded corpus.
     pub(in crate::corpus) fn without_details(self) -> Self {
         Self { details: Box::default(), ..self }
     }
 
-    /// The runs of frames that its lines cover without a gap or an overlap. Untimed lines give none.
+    /// The runs of frames that its lines cover without a gap or an overlap. Untimed lines give
+    /// none.
     pub(crate) fn covered_frames(&self, period: u32) -> Vec<Range<usize>> {
         let mut runs: Vec<Range<usize>> = Vec::new();
         for times in &self.covered {

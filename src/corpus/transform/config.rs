@@ -10,11 +10,11 @@ use super::norm::{Statistic, Table};
 use crate::corpus::{CorpusWarning, ParameterKind};
 use crate::{Error, Place, Result, TextError};
 
-/// No derivative looks further than this; beyond it a window is a typing mistake.
+/// The largest delta window. A larger value is surely a typing mistake.
 const MAX_WINDOW: usize = 1000;
 const MAX_EXTENSION: usize = 10_000;
 const MAX_ORDERS: usize = 10;
-/// In all, since a few files that each include the next many times would never end.
+/// A limit on the total, since nested includes can multiply exponentially.
 const MAX_INCLUDES: usize = 64;
 
 struct Setting {
@@ -24,7 +24,7 @@ struct Setting {
     place: Place,
 }
 
-/// The settings that have not been taken yet, by their keys in one spelling.
+/// The settings not yet consumed, by normalized key.
 #[derive(Default)]
 struct Settings(IndexMap<String, Setting>);
 
@@ -72,7 +72,7 @@ impl Settings {
         self.take(key, "a path", |path| (!path.is_empty()).then(|| path.into()))
     }
 
-    /// A directory does nothing without its mask, and so is left to be reported.
+    /// A directory without its mask has no effect, so it stays unconsumed and gets a warning.
     fn table(
         &mut self,
         directory: &str,
@@ -84,7 +84,7 @@ impl Settings {
     }
 }
 
-/// The file of HTK's `#include "file"`, which would otherwise pass for a comment.
+/// The file of HTK's `#include "file"`, which would otherwise be read as a comment.
 fn included_by(line: &str) -> Option<&str> {
     let rest = line.trim_start().strip_prefix("#include")?.trim_start();
     Some(rest.strip_prefix('"')?.split_once('"')?.0)
@@ -111,8 +111,12 @@ fn window(text: &str) -> Option<usize> {
 }
 
 impl FeatureConfig {
-    /// Reads a file of `[MODULE:] KEY = value` and `#include "file"` lines. The files that it names
-    /// are found from the working directory, and statistics are read when first needed.
+    /// Reads a file of `[MODULE:] KEY = value` and `#include "file"` lines. Paths in it are
+    /// relative to the working directory, and CMVN statistics are read when first needed.
+    ///
+    /// # Errors
+    /// Fails if the file or an included one cannot be read, a line or a value is invalid, or there
+    /// are more than 64 includes.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
         let mut settings = Settings::default();
         settings.read(path.as_ref(), &mut 0)?;

@@ -1,4 +1,4 @@
-//! Which columns of a file a target kind keeps, and which it needs computed.
+//! Which columns a target kind copies from the file, and which must be computed.
 
 use crate::corpus::{CorpusError, ParameterKind as Kind, Shape};
 
@@ -74,7 +74,7 @@ impl Layout {
         self.kept.len() * (self.orders + 1)
     }
 
-    /// The column that `_N` takes away at the end.
+    /// The static energy column, if `_N` removes it from the result.
     pub(super) fn suppressed(&self) -> Option<usize> {
         self.kind.has(Kind::NO_STATIC_ENERGY).then(|| self.kept.len() - 1)
     }

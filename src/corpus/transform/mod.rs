@@ -1,4 +1,4 @@
-//! What is done to features between the file and the network.
+//! Feature transforms: deltas, CMVN and frame splicing.
 
 mod config;
 mod layout;
@@ -12,8 +12,8 @@ pub use splice::{GpuMatrix, Splice};
 use super::{Matrix, MatrixEntry, ParameterKind, Real, Shape};
 use crate::{Error, Result};
 
-/// The conversions of an HTK configuration file: target kind, derivatives, frame extension, and
-/// normalisation by means and variances. The default changes nothing.
+/// The conversions of an HTK configuration file: target kind, deltas, frame extension, and cepstral
+/// mean and variance normalization (CMVN). The default changes nothing.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct FeatureConfig {
@@ -27,7 +27,7 @@ pub struct FeatureConfig {
     means: Option<Table>,
     variances: Option<Table>,
     scales: Option<Table>,
-    /// Whether `_Z` concerns the energy too, as it does in TNet.
+    /// Whether `_Z` subtracts the mean of the energy too, as it does in TNet.
     pub(super) centres_energy: bool,
     warnings: Vec<String>,
 }
@@ -55,12 +55,16 @@ impl FeatureConfig {
         Self { target: Some(kind), ..self }
     }
 
-    /// A line for each key of the file that has no effect here.
+    /// A warning for each key of the file that has no effect here.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
 
     /// The shape of what [`apply`](Self::apply) gives, from the header alone.
+    ///
+    /// # Errors
+    /// Fails as [`MatrixEntry::shape`] does, or if the file's kind cannot be converted to the
+    /// target.
     pub fn shape(&self, entry: &MatrixEntry) -> Result<Shape> {
         let shape = entry.shape()?;
         let added: usize = self.extension.iter().sum();
@@ -75,6 +79,10 @@ impl FeatureConfig {
     }
 
     /// Reads the features of `entry` and converts them.
+    ///
+    /// # Errors
+    /// Fails if the features cannot be read or converted to the target kind, or if the CMVN
+    /// statistics for the utterance are missing, malformed or of the wrong dimension.
     pub fn apply<T: Real>(&self, entry: &MatrixEntry) -> Result<Matrix<T>> {
         let [before, after] = self.extension;
         if !self.converts() {
@@ -97,14 +105,14 @@ impl FeatureConfig {
             subtract_mean(&mut values, dim, block - usize::from(keeps_energy));
         }
         for order in layout.stored_orders..layout.orders {
-            self.differentiate(
+            self.add_deltas(
                 &mut values,
                 dim,
                 order * block..(order + 1) * block,
                 self.windows[order],
             );
         }
-        self.normalise(&mut values, &layout, &entry.logical_name())
+        self.apply_cmvn(&mut values, &layout, &entry.logical_name())
             .map_err(|error| error.map_place(|place| place.unwrap_or_else(|| entry.place())))?;
         if let Some(suppressed) = layout.suppressed() {
             let mut columns = (0..dim).cycle();
@@ -124,7 +132,7 @@ impl FeatureConfig {
     }
 
     /// Writes the derivatives of `cols` into the columns that follow them.
-    fn differentiate(
+    fn add_deltas(
         &self,
         values: &mut [f64],
         dim: usize,
@@ -149,7 +157,7 @@ impl FeatureConfig {
         }
     }
 
-    fn normalise(&self, values: &mut [f64], layout: &Layout, name: &str) -> Result<()> {
+    fn apply_cmvn(&self, values: &mut [f64], layout: &Layout, name: &str) -> Result<()> {
         let dim = layout.full_dim();
         let mut apply = |table: &Option<Table>, lengths: &[usize], change: fn(f64, f64) -> f64| {
             let Some(table) = table else { return Ok(()) };
@@ -166,7 +174,7 @@ impl FeatureConfig {
     }
 }
 
-/// Centres the first `cols` columns.
+/// Per-utterance mean normalization (CMN) of the first `cols` columns.
 fn subtract_mean(values: &mut [f64], dim: usize, cols: usize) {
     let rows = (values.len() / dim) as f64;
     for col in 0..cols {

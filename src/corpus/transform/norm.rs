@@ -1,4 +1,5 @@
-//! The files of means and variances that HCompV writes, and the masks that pick them.
+//! CMVN statistics as HTK's HCompV writes them, and the masks that select a file for each
+//! utterance.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, PoisonError, RwLock};
@@ -55,7 +56,7 @@ impl Table {
         let vector = match cached {
             Some(vector) => vector,
             None => {
-                // No lock is held meanwhile, so two threads may both read it.
+                // No lock is held while reading, so two threads may both read it.
                 let vector = read_vector(&path, self.statistic)?;
                 let mut cache = self.cache.write().unwrap_or_else(PoisonError::into_inner);
                 cache.entry(path.clone()).or_insert(vector).clone()

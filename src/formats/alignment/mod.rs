@@ -1,4 +1,4 @@
-//! Alignments as other programs take them.
+//! Output formats for forced alignments.
 
 mod plot;
 mod textgrid;
@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::FormatError;
 use crate::{Alignment, Label, Result, SymbolTable, WILDCARD};
 
-/// An [`Alignment`] with what it takes to show it: the tokens' names, and the length of a frame.
+/// An [`Alignment`] with the token names and frame shift needed to display it.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct AlignmentView<'a> {
@@ -28,7 +28,10 @@ impl<'a> AlignmentView<'a> {
         Self { tokens: Some(tokens), ..self }
     }
 
-    /// Shows times in seconds, given the seconds from one frame to the next.
+    /// Shows timestamps in seconds, given the frame shift in seconds.
+    ///
+    /// # Errors
+    /// Fails unless `seconds` is between 1e-7 and 1e4.
     pub fn frame_shift(self, seconds: f64) -> Result<Self> {
         Self::check_frame_shift(seconds)?;
         Ok(Self { frame_shift: Some(seconds), ..self })
@@ -51,8 +54,8 @@ impl<'a> AlignmentView<'a> {
         }
     }
 
-    /// One line of JSON: `key`, `score`, `path`, `tokens` and `words`. A score that is not finite is
-    /// null.
+    /// One line of JSON: `key`, `score`, `path`, `tokens` and `words`. A score that is not finite
+    /// is null.
     pub fn to_json(&self, key: &str) -> String {
         let Alignment { score, path, tokens, words, .. } = self.alignment;
         let time = |frame| self.frame_shift.map_or(json!(frame), |_| json!(self.time(frame)));
@@ -75,8 +78,11 @@ impl<'a> AlignmentView<'a> {
             .to_string()
     }
 
-    /// NIST's CTM: `key 1 start duration word confidence` for each word. One that has no frames, or
-    /// that the wildcard stands in for, has the confidence 0.
+    /// NIST's CTM: `key 1 start duration word confidence` for each word. A word with no frames, or
+    /// one that was replaced by the wildcard, has the confidence 0.
+    ///
+    /// # Errors
+    /// Fails if the key or a word is empty or contains white space.
     pub fn to_ctm(&self, key: &str) -> Result<String> {
         let fit = |text: &str| match text.is_empty() || text.contains(char::is_whitespace) {
             true => Err(FormatError::UnfitForCtm(text.into())),

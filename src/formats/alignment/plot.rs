@@ -18,8 +18,12 @@ const TOP: f64 = 28.0;
 const RANGE: f32 = 8.0;
 
 impl AlignmentView<'_> {
-    /// Plots the `scores` that were aligned, a row of `classes` for each frame, as SVG. It has a row
-    /// for each class that the path reads or that is the best of some frame.
+    /// Plots the `scores` that were aligned, a row of `classes` for each frame, as SVG. It has a
+    /// row for each class that is on the path or has the highest score in some frame.
+    ///
+    /// # Errors
+    /// Fails if `scores` do not have one row for each frame of the path, or lack a class on the
+    /// path.
     pub fn to_svg(&self, scores: &[f32], classes: usize) -> Result<String> {
         let path = &self.alignment.path;
         let reads_a_class = |&label: &Label| label == WILDCARD || (label as usize) < classes;

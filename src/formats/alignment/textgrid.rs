@@ -8,7 +8,8 @@ type Interval = (usize, usize, String);
 impl AlignmentView<'_> {
     /// A TextGrid with the interval tiers `words` and `tokens`.
     ///
-    /// Praat has no interval without length, so a word without frames joins its neighbour's text.
+    /// Praat does not allow zero-length intervals, so a word with no frames is merged with its
+    /// neighbour.
     pub fn to_textgrid(&self) -> String {
         let mut words: Vec<Interval> = Vec::new();
         for span in &self.alignment.words {
@@ -54,7 +55,7 @@ impl AlignmentView<'_> {
     }
 }
 
-/// A tier has to cover all of its time.
+/// Fills the gaps with empty intervals, since a tier must cover the whole utterance.
 fn with_gaps(spans: Vec<Interval>, frames: usize) -> Vec<Interval> {
     let mut intervals = Vec::new();
     let mut so_far = 0;

@@ -3,6 +3,9 @@ use crate::formats::Symbols;
 use crate::{Fsa, Result};
 
 /// Describes `fsa` in Graphviz's DOT language. A side without symbols shows its ids.
+///
+/// # Errors
+/// Fails if a label is missing from the symbols given for its side.
 pub fn to_dot(fsa: &Fsa, inputs: Option<&Symbols>, outputs: Option<&Symbols>) -> Result<String> {
     let captions = Captions { fsa, inputs, outputs };
     let mut dot = String::from("digraph {\n  rankdir=LR\n");

@@ -18,13 +18,13 @@ struct Captions<'a> {
 }
 
 impl Captions<'_> {
-    /// `input:output/score`, less a score of 0.
+    /// `input:output/score`, omitting a score of 0.
     fn of_arc(self, arc: &Arc) -> Result<String, FormatError> {
         let (input, output) = (name(self.inputs, arc.input)?, name(self.outputs, arc.output)?);
         Ok(with_score(format!("{input}:{output}"), arc.score))
     }
 
-    /// `state/final score`, less a score of 0.
+    /// `state/final score`, omitting a score of 0.
     fn of_state(self, state: StateId) -> String {
         let score = Some(self.fsa.final_score(state)).filter(|score| score.is_finite());
         with_score(state.to_string(), score.unwrap_or(0.0))
@@ -48,7 +48,7 @@ fn with_score(text: String, score: f32) -> String {
     if score == 0.0 { text } else { format!("{text}/{score:.3}") }
 }
 
-/// Makes `text` mean itself inside an XML element.
+/// Escapes `text` for use inside an XML element.
 pub(super) fn escape_xml(text: &str) -> String {
     let escape = |c: char| match c {
         '&' => "&amp;".into(),

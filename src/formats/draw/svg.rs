@@ -19,6 +19,9 @@ const MARGIN: f64 = 10.0;
 const PREAMBLE: &str = r##"<defs><marker id="head" viewBox="0 0 8 8" refX="8" refY="4" markerWidth="7" markerHeight="7" orient="auto"><path d="M0 0L8 4L0 8z" fill="#57606a"/></marker></defs>"##;
 
 /// Draws `fsa` as SVG, without Graphviz. A side without symbols shows its ids.
+///
+/// # Errors
+/// Fails if a label is missing from the symbols given for its side.
 pub fn to_svg(fsa: &Fsa, inputs: Option<&Symbols>, outputs: Option<&Symbols>) -> Result<String> {
     let captions = Captions { fsa, inputs, outputs };
     // Arcs between the same two states share one curve.
@@ -76,8 +79,8 @@ impl Canvas {
         let (from, to) = (self.x(source), self.x(next));
         let block = lines.len() as f64 * LINE_HEIGHT;
         let rise = 14.0 * f64::from(source.abs_diff(next)).sqrt();
-        // How far the ends lie to the side of their states and off the line, how far the control
-        // points lie further out, the height of the apex, and where the caption starts.
+        // The horizontal and vertical offsets of the ends from their states, the extra horizontal
+        // offset of the control points, the height of the apex, and the top of the caption.
         let (side, end, spread, apex, caption_top) = match i64::from(next) - i64::from(source) {
             0 => (-8.0, -15.0, -12.0, -LOOP_HEIGHT, -LOOP_HEIGHT - block),
             1 => (RADIUS, 0.0, 0.0, 0.0, -block - 1.0),

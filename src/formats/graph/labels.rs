@@ -7,7 +7,7 @@ use foldhash::HashMap;
 use crate::formats::FormatError;
 use crate::{EPSILON, Label, Result, SymbolTable, WILDCARD};
 
-/// What the labels on one side of a stored graph mean.
+/// How the labels on one side of a stored graph are numbered.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub enum Numbering<'a> {
@@ -17,7 +17,7 @@ pub enum Numbering<'a> {
     EpsilonZero,
     /// Each id plus one, so that 0 is free for ε.
     Shifted,
-    /// Names in a text. A binary file gets their numbers, and the table.
+    /// Symbol names in a text file. A binary file stores their numbers and embeds the symbol table.
     Symbols(&'a Symbols),
 }
 
@@ -50,7 +50,7 @@ impl Numbering<'_> {
     }
 }
 
-/// How numbers become labels, with no branch for each.
+/// A branch-free mapping from file numbers to labels.
 #[derive(Clone, Copy)]
 pub(super) struct LabelRule {
     zero: Label,
@@ -68,7 +68,8 @@ impl LabelRule {
     }
 }
 
-/// A name for every label, ε and the wildcard included, that OpenFst can read: none has white space.
+/// An OpenFst symbol table: a name without white space for every label, including ε and the
+/// wildcard.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Symbols {
     names: HashMap<Label, Box<str>>,
@@ -140,6 +141,9 @@ impl Symbols {
     }
 
     /// Writes the table that `fstcompile --isymbols` takes.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn write(&self, mut out: impl Write) -> Result<()> {
         Ok(self
             .rows()

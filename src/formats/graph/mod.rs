@@ -1,4 +1,4 @@
-//! Graphs as OpenFst and k2 store them.
+//! Reading and writing WFSTs in the formats of OpenFst and k2.
 
 #[doc(hidden)]
 pub mod k2_arcs;
@@ -37,14 +37,14 @@ pub enum Format {
     #[default]
     #[cfg_attr(feature = "cli", value(name = "openfst"))]
     OpenFst,
-    /// k2's text, with scores and one last state that arcs labelled -1 enter
+    /// k2's text, with scores, and a single final state entered by arcs labelled -1
     K2,
     /// OpenFst's binary form
     Fst,
 }
 
 impl Format {
-    /// The usual end of a file's name.
+    /// The usual file extension.
     pub fn extension(self) -> &'static str {
         match self {
             Self::OpenFst => "fst.txt",
@@ -100,7 +100,7 @@ impl<'a> GraphFormat<'a> {
         Self { output, ..self }
     }
 
-    /// Gives each arc of a text one label in place of two.
+    /// Reads and writes text as an acceptor, with one label per arc.
     pub fn acceptor(self) -> Self {
         Self { acceptor: true, ..self }
     }
@@ -122,7 +122,11 @@ impl<'a> GraphFormat<'a> {
         )
     }
 
-    /// Writes `fsa`, in large pieces, so `out` needs no buffer.
+    /// Writes `fsa`, in large blocks, so `out` needs no buffer.
+    ///
+    /// # Errors
+    /// Fails if a label has no symbol, if an acceptor's text is requested and an arc has two
+    /// different labels, or if writing to `out` fails.
     pub fn write(&self, fsa: &Fsa, mut out: impl Write) -> Result<()> {
         const PIECE_BYTES: usize = 64 << 10;
         let mut piece = Vec::with_capacity(PIECE_BYTES.min(32 * fsa.num_arcs()));
@@ -145,14 +149,21 @@ impl<'a> GraphFormat<'a> {
 
     /// Reads the one graph of a file, which is opened as [`Input::open`] does.
     ///
-    /// The file's start state trades numbers with state 0. A binary file may be a vector or a
-    /// const FST with standard or log arcs; its labels are read as numbers, whatever symbol tables
-    /// it carries.
+    /// The start state is renumbered to 0 by swapping it with state 0. A binary file may be a
+    /// vector or a const FST with standard or log arcs; its labels are read as numbers, whatever
+    /// symbol tables it carries.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be opened, or as [`read_from`](Self::read_from) does.
     pub fn read(&self, path: impl AsRef<Path>) -> Result<Fsa> {
         self.read_from(Input::open(path)?)
     }
 
     /// As [`read`](Self::read), from any source.
+    ///
+    /// # Errors
+    /// Fails if the input cannot be read, is malformed or of an unsupported FST or arc type, or has
+    /// an unknown symbol or an invalid label, state or weight.
     pub fn read_from(&self, input: Input) -> Result<Fsa> {
         let path = input.path().clone();
         match self.format {
@@ -162,7 +173,7 @@ impl<'a> GraphFormat<'a> {
         .in_file(path)
     }
 
-    /// Whether the bytes that `input` has yet to give are in OpenFst's binary form.
+    /// Whether the unread part of `input` starts with OpenFst's magic number.
     pub(crate) fn is_binary(input: &mut Input) -> Result<bool> {
         let path = input.path().clone();
         Ok(input.fill_buf().in_file(path)?.starts_with(&FST_MAGIC.to_le_bytes()))
@@ -176,6 +187,9 @@ impl<'a> GraphFormat<'a> {
 
     /// Reads what `ctcgraph compile` prints: for each graph its key on a line, its text, and an
     /// empty line.
+    ///
+    /// # Errors
+    /// Fails as [`read_from`](Self::read_from) does, or if the format is binary, which has no keys.
     pub fn read_keyed(&self, input: Input) -> Result<Vec<(String, Fsa)>> {
         let path = input.path().clone();
         match self.format {

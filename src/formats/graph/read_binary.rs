@@ -1,6 +1,6 @@
 //! Reading OpenFst's binary `vector` and `const` forms.
 //!
-//! No buffer is sized from a count in the file: only the file's own length reserves memory.
+//! Counts in the header are not trusted: preallocation is bounded by the size of the file.
 
 use std::io::{self, BufRead, Read};
 
@@ -67,7 +67,7 @@ struct Graph {
 impl Graph {
     fn new(format: &GraphFormat<'_>, file_bytes: usize, states: i64) -> Self {
         let states = (states as usize).min(file_bytes / STATE_BYTES);
-        // Without room, the arrays grow as they would for a pipe.
+        // If the reservation fails, the arrays grow on demand, as they do for a pipe.
         let mut arc_starts = reserve(states + 1).unwrap_or_default();
         arc_starts.push(0);
         Self {
@@ -90,7 +90,8 @@ impl Graph {
     /// Takes the first `count` of `stored`.
     #[inline(always)]
     fn push_arcs(&mut self, stored: &[[u8; ARC_BYTES]], count: usize) {
-        /// Most states have no more arcs, and a copy of a fixed size has no loop to mispredict.
+        /// Most states have at most this many arcs, and a fixed-size copy has no loop to
+        /// mispredict.
         const FEW: usize = 8;
         let raw = |bytes: &[u8; ARC_BYTES]| {
             let (fields, _) = bytes.as_chunks();
@@ -137,7 +138,7 @@ impl Graph {
 
 struct Reader {
     input: Input,
-    /// It is kept up to the first arc, for a const FST's padding.
+    /// The byte offset, tracked only up to the first arc, to compute a const FST's padding.
     position: u64,
 }
 
@@ -179,8 +180,7 @@ impl Reader {
         aligned: bool,
     ) -> Result<()> {
         let padding = |position: u64| if aligned { position.wrapping_neg() % ALIGNMENT } else { 0 };
-        let misplaced =
-            || Error::from(DamagedOpenFst("the states do not share out the arcs in order"));
+        let misplaced = || Error::from(DamagedOpenFst("the states' arc ranges are not contiguous"));
         self.skip(padding(self.position))?;
         let mut end = 0_u32;
         for _ in 0..states {

@@ -6,7 +6,7 @@ use super::{Format, GraphFormat, Numbering};
 use crate::formats::FormatError;
 use crate::{Arc, Error, Fsa, Label, NOT_FINAL, Place, Result, StateId, TextError};
 
-/// A line names at most two states. The ids of a file may leave this many more unused.
+/// Limits state ids: a line names at most two states, and a file may skip this many more ids.
 pub(super) const SPARE_STATES: usize = 1 << 20;
 
 pub(super) fn single(format: &GraphFormat<'_>, mut lines: LineReader) -> Result<Fsa> {

@@ -44,7 +44,7 @@ pub(super) fn state(
             writeln!(out, "{last}")?;
         }
     } else if final_score != NOT_FINAL || arcs.is_empty() {
-        // A state with no line would be lost, and the first line names the start.
+        // A state with no line would be lost, and the first line defines the start state.
         push_number(state, out);
         end_line(final_score, out)?;
     }

@@ -19,7 +19,11 @@ pub struct ClassVocabulary {
 }
 
 impl ClassVocabulary {
-    /// Reads the file at `path`. Its indices, in any order, must cover 0 to n - 1.
+    /// Reads the file at `path`. Its lines may be in any order.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, is empty or malformed, repeats a word, or if its indices
+    /// are not exactly 0 to n - 1.
     pub fn read(path: impl AsRef<Path>, encoding: &'static Encoding) -> Result<Self> {
         let mut lines = LineReader::new(Input::open(&path)?, encoding);
         let mut rows = Vec::new();
@@ -75,8 +79,11 @@ impl ClassVocabulary {
 
     /// The `n` best words for one step's `scores`, best first, with the lower id first in a tie.
     ///
-    /// Scores beyond the vocabulary do not count. As in CNTK, if `n` is above 1 the words among them
-    /// whose score is exactly 0 are left out. NaN is an error.
+    /// Scores beyond the vocabulary are ignored. As in CNTK, if `n` is above 1, any of the `n` best
+    /// words whose score is exactly 0 is omitted.
+    ///
+    /// # Errors
+    /// Fails if a word's score is NaN.
     pub fn best<T: Copy + Into<f64>>(&self, scores: &[T], n: NonZeroUsize) -> Result<Vec<&str>> {
         let scores = scores.iter().take(self.words.len()).map(|&score| score.into());
         // Adding 0 turns -0 into the 0 that it ties with.
@@ -96,6 +103,9 @@ impl ClassVocabulary {
 
     /// Writes one line as LMSequenceWriter does: the [`best`](Self::best) words of each step, each
     /// followed by a space.
+    ///
+    /// # Errors
+    /// Fails if a word's score is NaN, or if writing to `out` fails.
     pub fn write_best<'a, T: Copy + Into<f64> + 'a>(
         &self,
         steps: impl IntoIterator<Item = &'a [T]>,
@@ -109,6 +119,9 @@ impl ClassVocabulary {
     }
 
     /// Writes the same as a line of JSON: `key`, and `words` with a list for each step.
+    ///
+    /// # Errors
+    /// Fails if a word's score is NaN, or if writing to `out` fails.
     pub fn write_best_json<'a, T: Copy + Into<f64> + 'a>(
         &self,
         key: &str,

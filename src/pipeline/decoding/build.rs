@@ -18,27 +18,28 @@ use crate::{
     SymbolTable, Tokenizer, Vocabulary, WordFault, WordList,
 };
 
-/// So many of the words that were left out are tried with other flags.
+/// At most this many OOV words are tried with other flags, to find one to suggest.
 const ADVICE_SAMPLE: usize = 1000;
 
-/// What `ctcgraph hlg` builds, beside its units. With no model, any word may follow any.
+/// The options of `ctcgraph hlg` other than the units. Without a language model or a grammar, G is
+/// a word loop.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 #[cfg_attr(feature = "cli", command(group = clap::ArgGroup::new("model").args(["arpa", "grammar"])))]
 #[must_use]
 pub struct HlgRecipe {
-    /// An n-gram model in ARPA's text
+    /// A backoff n-gram language model in ARPA format
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", conflicts_with = "grammar"))]
     arpa: Option<PathBuf>,
 
-    /// Drop the model's longer n-grams
+    /// Drop n-grams above this order
     #[cfg_attr(
         feature = "cli",
         arg(long, value_name = "N", requires = "arpa", conflicts_with = "grammar")
     )]
     max_order: Option<NonZeroUsize>,
 
-    /// A word grammar in OpenFst's text or binary form, in place of a model
+    /// A word grammar in OpenFst's text or binary form, in place of an n-gram model
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     grammar: Option<PathBuf>,
 
@@ -47,7 +48,8 @@ pub struct HlgRecipe {
     #[cfg_attr(feature = "cli", arg(value_parser = ctcgraph_lexicon::parse_encoding))]
     encoding: Option<&'static Encoding>,
 
-    /// Leave out all but these words: a table whose ids are kept, or one word on each line
+    /// Restrict the vocabulary to these words: a word table, whose ids are kept, or one word per
+    /// line
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     words: Option<PathBuf>,
 
@@ -75,18 +77,21 @@ impl HlgRecipe {
         Self { encoding: Some(encoding), ..self }
     }
 
-    /// Leaves out all words but those that [`SymbolTable::read_words`] finds at `path`, and keeps
-    /// their ids.
+    /// Restricts the vocabulary to the words that [`SymbolTable::read_words`] finds at `path`, and
+    /// keeps their ids.
     pub fn words(self, path: impl Into<PathBuf>) -> Self {
         Self { words: Some(path.into()), word_table: None, ..self }
     }
 
-    /// Leaves out all words but those of `table`, and keeps their ids.
+    /// Restricts the vocabulary to the words of `table`, and keeps their ids.
     pub fn word_table(self, table: SymbolTable) -> Self {
         Self { word_table: Some((table, true)), words: None, ..self }
     }
 
-    /// Leaves out all words but those of `list`.
+    /// Restricts the vocabulary to the words of `list`.
+    ///
+    /// # Errors
+    /// Fails as [`WordList::table`] does.
     pub fn word_list(self, list: &WordList) -> Result<Self> {
         Ok(Self { word_table: Some((list.table()?, false)), words: None, ..self })
     }
@@ -96,11 +101,17 @@ impl HlgRecipe {
         Self { options, ..self }
     }
 
-    /// Builds the graph. If `units` has no lexicon, the words of the table or else of the model are
-    /// spelled in its tokens. `progress` is told the step and the share of it that is done.
+    /// Builds the graph. If `units` has no lexicon, the words of the word table, or else of the
+    /// language model, are spelled in its tokens. `progress` is called with the current step and
+    /// the fraction of it that is done.
     ///
-    /// A word of the model that cannot be spelled is left out, unless `units` has
+    /// A language model word that has no pronunciation is left out, unless `units` has
     /// [`OnOov::Error`](crate::OnOov::Error).
+    ///
+    /// # Errors
+    /// Fails if the LM scale or word penalty is invalid, a file cannot be read or is malformed,
+    /// there is no source of words, or no sentence can be spelled. With
+    /// [`OnOov::Error`](crate::OnOov::Error), it also fails on a word that has no pronunciation.
     pub fn build(
         &self,
         units: &GraphCompiler,
@@ -129,7 +140,7 @@ impl HlgRecipe {
         let grammar = match (&self.grammar, &self.arpa) {
             (Some(path), _) => self.read_grammar(path, units, known, allows_ids, &mut warn)?,
             (_, Some(path)) => {
-                let report = |share| progress("reading the model", share);
+                let report = |fraction| progress("reading the model", fraction);
                 self.read_arpa(path, units, known, &left_out, report, &mut warn)?
             }
             _ => Grammar::word_loop(known.ok_or(GrammarError::NoWords)?.words().clone())?,
@@ -153,7 +164,7 @@ impl HlgRecipe {
                 &grammar,
                 self.options.topology,
             ));
-            let report = |share| progress("building the graph", share);
+            let report = |fraction| progress("building the graph", fraction);
             let fsa = hlg_with_progress(&vocabulary, grammar, &self.options, report)?;
             warnings.iter().for_each(|warning| warn(warning));
             Ok(match units.vocabulary() {
@@ -216,8 +227,9 @@ impl HlgRecipe {
         };
         let Arpa { grammar, dropped, improbable } =
             Arpa::read(Input::open(path)?, &options, &mut look_up, progress)?;
-        let news = dropped.iter().filter(|d| d.cause != DropCause::UnknownWord || !all_reported);
-        news.for_each(|dropped| warn(dropped));
+        let unreported =
+            dropped.iter().filter(|d| d.cause != DropCause::UnknownWord || !all_reported);
+        unreported.for_each(|dropped| warn(dropped));
         if units.vocabulary().is_some() {
             advise(units.tokenizer(), &unknown, warn);
         }
@@ -228,7 +240,7 @@ impl HlgRecipe {
     }
 }
 
-/// `words` in the normal form. Of those that would become equal, all but one stay as they are.
+/// Applies Unicode normalization to `words`. If several would become equal, only one is changed.
 fn normalized(words: &SymbolTable, tokenizer: &Tokenizer) -> Result<SymbolTable> {
     if words.iter().all(|(word, _)| tokenizer.normalize(word) == word) {
         return Ok(words.clone());

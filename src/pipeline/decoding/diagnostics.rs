@@ -1,4 +1,4 @@
-//! Warnings of decoding graphs that are legal, but seldom what was meant.
+//! Warnings for decoding graphs that are valid, but are likely to decode badly.
 
 use foldhash::HashSet;
 
@@ -21,7 +21,8 @@ pub(super) fn warnings(
         .chain(for_sherpa.into_iter().flatten())
 }
 
-/// A model that writes a delimiter which the graph cannot read makes the search invent words.
+/// If the acoustic model emits a delimiter that the graph does not accept, the search inserts
+/// words.
 fn unused_delimiter(units: &GraphCompiler, vocabulary: &Vocabulary) -> Option<PipelineWarning> {
     let symbol = vocabulary.tokens().usual_delimiter()?;
     let token = vocabulary.tokens().id(symbol)?;
@@ -33,7 +34,7 @@ fn unused_delimiter(units: &GraphCompiler, vocabulary: &Vocabulary) -> Option<Pi
         .then_some(PipelineWarning::DelimiterNotInGraph { symbol, has_lexicon })
 }
 
-/// Unless equal tokens need a blank between them, a token that lasts can be read as two.
+/// Unless repeated tokens need a blank between them, a token held for two frames can count as two.
 fn doubled_word(
     vocabulary: &Vocabulary,
     grammar: &Grammar,
@@ -54,7 +55,7 @@ fn doubled_word(
     Some(PipelineWarning::DoubledWord(grammar.words().symbol(twice.input)?.into()))
 }
 
-/// Whether `word` leaves `state`, or a state that it backs off to.
+/// Whether `state`, or a state reached from it by backoff arcs, has an arc for `word`.
 fn can_read(grammar: &Grammar, state: StateId, word: Label) -> bool {
     let (mut pending, mut seen) = (vec![state], HashSet::from_iter([state]));
     while let Some(state) = pending.pop() {

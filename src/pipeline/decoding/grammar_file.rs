@@ -1,4 +1,5 @@
-//! Word grammars in OpenFst's binary form, or in its text, which does not say what its columns are.
+//! Reading word grammars in OpenFst's binary or text format. In text, the meaning of the columns
+//! has to be inferred.
 
 use std::borrow::Cow;
 use std::io::Cursor;
@@ -14,11 +15,16 @@ use crate::{
     Place, Result, SymbolTable, TextError,
 };
 
-/// Reads a grammar in OpenFst's text, with one label on each arc or the same label twice, or in its
-/// binary form, whose labels are ids of its own symbol table or else of `words`.
+/// Reads a word grammar in OpenFst's text or binary format. In text, each arc has one label or the
+/// same label twice. In a binary file, labels are ids of the embedded symbol table, or else of
+/// `words`.
 ///
-/// In a text, labels are words, which `words` must list if it is given. If all labels are numbers and most
-/// are not words of the table, they are its ids, as in the `G.fst.txt` of kaldilm.
+/// Labels in text are words, and must be in `words` if that is given. But if all labels are numbers
+/// and most are not in `words`, they are read as its ids, as in kaldilm's `G.fst.txt`.
+///
+/// # Errors
+/// Fails if the file cannot be read, is empty or malformed, is not an acceptor, has a label that
+/// cannot be resolved to a word, or is rejected by [`Grammar::new`].
 pub fn read_grammar(path: impl AsRef<Path>, words: Option<&SymbolTable>) -> Result<Grammar> {
     let file = GrammarFile { words, allows_ids: true, units: None };
     Ok(file.read(Input::open(path)?, UTF_8)?.0)
@@ -27,14 +33,14 @@ pub fn read_grammar(path: impl AsRef<Path>, words: Option<&SymbolTable>) -> Resu
 /// How the labels of a grammar name words.
 pub(super) struct GrammarFile<'a> {
     pub(super) words: Option<&'a SymbolTable>,
-    /// Whether the grammar's author can have known the ids of `words`.
+    /// Whether the user supplied the ids of `words`, so that the grammar may refer to them.
     pub(super) allows_ids: bool,
-    /// They prepare words for lookup.
+    /// Used to normalize words before lookup.
     pub(super) units: Option<&'a GraphCompiler>,
 }
 
-/// A word of a model as the word table would list it. Without a lexicon it keeps its case and
-/// punctuation, which then change only in its spelling.
+/// Normalizes a language model word for lookup in the word table. Without a lexicon, the word keeps
+/// its case and punctuation, and only its spelling in tokens is affected.
 pub(super) fn as_listed<'a>(units: &GraphCompiler, word: &'a str) -> Cow<'a, str> {
     match units.vocabulary() {
         Some(_) => units.tokenizer().prepare(word),
@@ -43,7 +49,7 @@ pub(super) fn as_listed<'a>(units: &GraphCompiler, word: &'a str) -> Cow<'a, str
 }
 
 impl GrammarFile<'_> {
-    /// Gives the grammar, and whether the labels of a text were taken for ids.
+    /// Gives the grammar, and whether the labels of a text were read as ids.
     pub(super) fn read(
         &self,
         mut input: Input,
@@ -106,7 +112,7 @@ impl GrammarFile<'_> {
             (1..).zip(rows).filter(|(_, fields)| !fields.is_empty())
         };
 
-        // Two fields are two labels or a label and a weight. Any line that is not in doubt decides.
+        // Two fields are two labels or a label and a weight. The first unambiguous line decides.
         let is_acceptor = arcs().find_map(|(_, fields)| match fields[..] {
             [_] => Some(true),
             [first, last] if first == last => last.parse::<Label>().is_err().then_some(false),
@@ -163,7 +169,7 @@ impl GrammarFile<'_> {
 
     fn word<'a>(&self, label: &'a str) -> Cow<'a, str> {
         let units = self.units.filter(|_| !Grammar::is_marker(label));
-        // A label that punctuation would part into several words cannot be one of the lexicon.
+        // A label that punctuation would split into several words cannot be a lexicon word.
         let prepared = units.map(|units| as_listed(units, label));
         prepared.filter(|word| !word.contains(' ')).unwrap_or(label.into())
     }

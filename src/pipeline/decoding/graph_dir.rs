@@ -1,4 +1,4 @@
-//! A decoding graph on disk: `HLG.fst`, `words.txt`, `tokens.txt`, and what OpenFst's form cannot hold.
+//! A decoding graph on disk: `HLG.fst`, `words.txt`, `tokens.txt`, and the metadata in `HLG.json`.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -25,14 +25,14 @@ const LANG_FILES: [&str; 8] = [
     "L_disambig.pt",
 ];
 
-/// A graph from frames to words, with the names of the words.
+/// A decoding graph: a WFST from frame labels to words, with its word table.
 #[derive(Clone, Debug)]
 pub struct DecodingGraph {
     fsa: Fsa,
     words: SymbolTable,
     words_path: PathBuf,
-    /// Only our own graphs have these two.
-    notes: Option<Notes>,
+    /// These two are present only for graphs that this library built.
+    metadata: Option<Metadata>,
     tokens: Option<SymbolTable>,
 }
 
@@ -40,27 +40,27 @@ pub struct DecodingGraph {
 #[derive(Serialize, Deserialize)]
 enum Versioned {
     #[serde(rename = "ctcgraph.hlg.v1")]
-    V1(Notes),
+    V1(Metadata),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Notes {
+struct Metadata {
     classes: usize,
     blank: Label,
     /// The tokens that lie between words.
     separators: Vec<Label>,
-    /// These three tell whether the other files have been replaced.
+    /// These three detect whether the other files have been replaced.
     states: usize,
     arcs: usize,
     words_checksum: u32,
-    /// That of a `tokens.txt` which was written with the graph, and so may be replaced with it.
+    /// The checksum of a `tokens.txt` that was written with the graph, and so may be overwritten.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tokens_checksum: Option<u32>,
 }
 
 impl DecodingGraph {
-    /// Takes what [`hlg`](crate::hlg) built from `vocabulary`. A mark such as `|` that ends every
-    /// pronunciation is taken for the word delimiter.
+    /// Wraps a graph that [`hlg`](crate::hlg) built from `vocabulary`. A symbol such as `|` that
+    /// ends every pronunciation is assumed to be the word delimiter.
     pub fn new(fsa: Fsa, vocabulary: &Vocabulary) -> Self {
         Self::with_delimiter(fsa, vocabulary, guess_delimiter(vocabulary))
     }
@@ -72,7 +72,7 @@ impl DecodingGraph {
     ) -> Self {
         let silence = vocabulary.silence().map(|silence| silence.token());
         let delimiter = delimiter.filter(|_| delimiter != silence);
-        let notes = Notes {
+        let metadata = Metadata {
             classes: vocabulary.tokens().num_classes(),
             blank: vocabulary.blank(),
             separators: silence.into_iter().chain(delimiter).collect(),
@@ -82,17 +82,27 @@ impl DecodingGraph {
             tokens_checksum: None,
         };
         let (words, words_path) = (vocabulary.words().clone(), "words.txt".into());
-        Self { fsa, words, words_path, notes: Some(notes), tokens: tokens_for_sherpa(vocabulary) }
+        Self {
+            fsa,
+            words,
+            words_path,
+            metadata: Some(metadata),
+            tokens: tokens_for_sherpa(vocabulary),
+        }
     }
 
     /// Reads `HLG.fst` from the directory at `path`, or else the OpenFst binary file at `path`,
     /// whose input labels are classes plus one. The word table is the `words.txt` beside it, unless
     /// `words` names another.
+    ///
+    /// # Errors
+    /// Fails if a file cannot be read or is malformed, the graph is empty, or `HLG.json` was
+    /// written for another graph or word table.
     pub fn read(path: impl AsRef<Path>, words: Option<&Path>) -> Result<Self> {
         let path = path.as_ref();
         let graph_path = if path.is_dir() { path.join("HLG.fst") } else { path.into() };
         let words_path = words.map_or_else(|| graph_path.with_file_name("words.txt"), Into::into);
-        let notes_path = graph_path.with_extension("json");
+        let metadata_path = graph_path.with_extension("json");
         let (fsa, words) =
             rayon::join(|| format().read(&graph_path), || SymbolTable::read_numbered(&words_path));
         let fsa = fsa?;
@@ -100,24 +110,28 @@ impl DecodingGraph {
             return Err(DecodeError::EmptyGraph).in_file(graph_path);
         }
         let words = words?;
-        if !notes_path.exists() {
-            return Ok(Self { fsa, words, words_path, notes: None, tokens: None });
+        if !metadata_path.exists() {
+            return Ok(Self { fsa, words, words_path, metadata: None, tokens: None });
         }
-        let notes = Notes::read(&notes_path)?;
-        if (notes.states, notes.arcs) != (fsa.num_states(), fsa.num_arcs()) {
-            return Err(DecodeError::OtherGraph).in_file(notes_path);
+        let metadata = Metadata::read(&metadata_path)?;
+        if (metadata.states, metadata.arcs) != (fsa.num_states(), fsa.num_arcs()) {
+            return Err(DecodeError::OtherGraph).in_file(metadata_path);
         }
-        if notes.words_checksum != checksum(&words) {
+        if metadata.words_checksum != checksum(&words) {
             return Err(DecodeError::OtherWordTable).in_file(words_path);
         }
-        let tokens = notes.own_tokens(&graph_path.with_file_name("tokens.txt"));
-        Ok(Self { fsa, words, words_path, notes: Some(notes), tokens })
+        let tokens = metadata.own_tokens(&graph_path.with_file_name("tokens.txt"));
+        Ok(Self { fsa, words, words_path, metadata: Some(metadata), tokens })
     }
 
     /// Writes `HLG.fst`, `words.txt`, `tokens.txt` and `HLG.json`, and commits the directory.
     ///
-    /// A `words.txt` that lies beside a lexicon or L is never replaced, so it must be the graph's.
-    /// Neither is a `tokens.txt`, unless it was written with an earlier graph.
+    /// A `words.txt` in a lang directory (one with a lexicon or L) is never replaced. Nor is a
+    /// `tokens.txt`, unless it was written with an earlier graph.
+    ///
+    /// # Errors
+    /// Fails if the directory is a lang directory whose `words.txt` differs from the graph's, a
+    /// word cannot be written in a table, or a file cannot be written.
     pub fn write(&self, directory: OutputDir) -> Result<()> {
         let table = directory.path().join("words.txt");
         let lang_file = LANG_FILES.into_iter().find(|name| directory.path().join(name).exists());
@@ -129,27 +143,27 @@ impl DecodingGraph {
             Some(name) => return Err(GrammarError::TableInUse(name)).in_file(table),
         }
         directory.write_with("HLG", "fst", |out| format().write(&self.fsa, out))?;
-        if let Some(notes) = &self.notes {
+        if let Some(metadata) = &self.metadata {
             let tokens = self.tokens.as_ref().filter(|_| !has_users_tokens(directory.path()));
             if let Some(tokens) = tokens {
                 directory.write_with("tokens", "txt", |out| tokens.write(out))?;
             }
-            let notes = Notes { tokens_checksum: tokens.map(checksum), ..notes.clone() };
+            let metadata = Metadata { tokens_checksum: tokens.map(checksum), ..metadata.clone() };
             directory.write_with("HLG", "json", |out| -> io::Result<()> {
-                serde_json::to_writer(&mut *out, &Versioned::V1(notes))?;
+                serde_json::to_writer(&mut *out, &Versioned::V1(metadata))?;
                 writeln!(out)
             })?;
         }
         directory.commit()
     }
 
-    /// A line for the user, if `directory` will lack the `tokens.txt` that sherpa-onnx needs.
+    /// A warning, if `directory` will lack the `tokens.txt` that sherpa-onnx needs.
     pub fn tokens_warning(&self, directory: &Path) -> Option<String> {
         let (path, ours) = (directory.join("tokens.txt"), self.tokens.as_ref());
         let is_alike =
             |theirs: SymbolTable| ours.is_some_and(|ours| ours.tokens().eq(theirs.tokens()));
         let warning = match ours {
-            None if self.notes.is_some() => PipelineWarning::TokensNotWritten(path),
+            None if self.metadata.is_some() => PipelineWarning::TokensNotWritten(path),
             Some(_)
                 if has_users_tokens(directory)
                     && !SymbolTable::read_numbered(&path).is_ok_and(is_alike) =>
@@ -171,29 +185,32 @@ impl DecodingGraph {
         &self.words
     }
 
-    /// Prepares the graph for search. On our own graphs, the decoder times the words and knows the
-    /// width of the scores.
+    /// Prepares the graph for beam search. For graphs that this library built, the decoder also
+    /// gives word timestamps and checks the number of classes.
+    ///
+    /// # Errors
+    /// Fails as [`Decoder::new`] does, for example if the word table lacks an output label.
     pub fn decoder(&self) -> Result<Decoder> {
         let decoder = Decoder::new(self.fsa.clone(), Some(self.words.clone()));
         let decoder = decoder.in_file(&self.words_path)?;
-        Ok(match &self.notes {
-            Some(notes) => {
-                decoder.num_classes(notes.classes).word_times(notes.blank, &notes.separators)
-            }
+        Ok(match &self.metadata {
+            Some(metadata) => decoder
+                .num_classes(metadata.classes)
+                .word_times(metadata.blank, &metadata.separators),
             None => decoder,
         })
     }
 }
 
-impl Notes {
+impl Metadata {
     fn read(path: &Path) -> Result<Self> {
-        let notes = serde_json::from_reader(Input::open(path)?);
-        let Versioned::V1(notes) =
-            notes.map_err(|error| TextError::Json(error.to_string())).in_file(path)?;
-        Ok(notes)
+        let metadata = serde_json::from_reader(Input::open(path)?);
+        let Versioned::V1(metadata) =
+            metadata.map_err(|error| TextError::Json(error.to_string())).in_file(path)?;
+        Ok(metadata)
     }
 
-    /// The table at `path`, if it is the one that was written with these notes.
+    /// The table at `path`, if it is the one that was written with this metadata.
     fn own_tokens(&self, path: &Path) -> Option<SymbolTable> {
         let expected = self.tokens_checksum?;
         SymbolTable::read_numbered(path).ok().filter(|tokens| checksum(tokens) == expected)
@@ -201,11 +218,13 @@ impl Notes {
 }
 
 fn has_users_tokens(directory: &Path) -> bool {
-    let (tokens, notes) = (directory.join("tokens.txt"), directory.join("HLG.json"));
-    tokens.exists() && !Notes::read(&notes).is_ok_and(|notes| notes.own_tokens(&tokens).is_some())
+    let (tokens, metadata) = (directory.join("tokens.txt"), directory.join("HLG.json"));
+    tokens.exists()
+        && !Metadata::read(&metadata).is_ok_and(|metadata| metadata.own_tokens(&tokens).is_some())
 }
 
-/// The classes, if lines can hold them. sherpa-onnx knows the blank only by one of three names.
+/// The token table for sherpa-onnx, if it can be written as text. sherpa-onnx recognizes the blank
+/// only under one of three names.
 fn tokens_for_sherpa(vocabulary: &Vocabulary) -> Option<SymbolTable> {
     let mut tokens = SymbolTable::from_pairs(vocabulary.tokens().tokens()).ok()?;
     let taken_for_blank =

@@ -1,4 +1,4 @@
-//! The words that a decoding graph lacks. Each is reported once, or is an error.
+//! Words left out of a decoding graph. Each is reported once, or is an error with `--on-oov error`.
 
 use std::fmt::Display;
 
@@ -19,7 +19,7 @@ impl LeftOut {
         Self { on_oov, reported: HashSet::default() }
     }
 
-    /// Reports the words that were lost in making a vocabulary.
+    /// Reports the words that were dropped while building the vocabulary.
     pub(super) fn report(
         &mut self,
         problems: &WordProblems,
@@ -43,10 +43,10 @@ impl LeftOut {
         Ok(())
     }
 
-    /// Whether a word of the model may be left out.
+    /// Checks that a language model word may be left out.
     pub(super) fn allow(&self, word: &str) -> Result<()> {
         match self.on_oov {
-            OnOov::Error if !is_stand_in(word) => Err(GrammarError::OovWord(word.into()).into()),
+            OnOov::Error if !is_placeholder(word) => Err(GrammarError::OovWord(word.into()).into()),
             _ => Ok(()),
         }
     }
@@ -55,18 +55,18 @@ impl LeftOut {
         self.reported.contains(word)
     }
 
-    /// Warnings of the other words that only one side has. With no model, `grammar` has all the
-    /// table's words.
+    /// Warnings for the remaining words that are only in the lexicon or only in the language model.
+    /// Without a model, `grammar` has every word of the table.
     pub(super) fn warnings(
         &self,
         vocabulary: &Vocabulary,
         grammar: &Grammar,
         has_model: bool,
     ) -> Result<Vec<PipelineWarning>> {
-        let is_news = |word| !self.is_reported(word) && (has_model || !is_stand_in(word));
+        let should_report = |word| !self.is_reported(word) && (has_model || !is_placeholder(word));
         let unspelled: Vec<_> = grammar
             .used_words()
-            .filter(|&word| !is_spelled(vocabulary, word) && is_news(word))
+            .filter(|&word| !is_spelled(vocabulary, word) && should_report(word))
             .collect();
         unspelled.iter().try_for_each(|word| self.allow(word))?;
         let used: HashSet<&str> = grammar.used_words().collect();
@@ -86,8 +86,8 @@ pub(super) fn advise(
     words: &[impl AsRef<str>],
     warn: &mut impl FnMut(&dyn Display),
 ) {
-    // No flag is meant to spell a tag such as `<noise>`.
-    let is_spoken = |word: &&str| !is_stand_in(word) && !word.starts_with(['<', '[']);
+    // Special tokens such as `<noise>` are not meant to be spelled.
+    let is_spoken = |word: &&str| !is_placeholder(word) && !word.starts_with(['<', '[']);
     let words = words.iter().map(AsRef::as_ref).filter(is_spoken);
     let encoded = tokenizer.lenient().encode(&words.collect::<Vec<_>>());
     if let Some(advice) = encoded.ok().and_then(|(_, unknowns)| unknowns.advice()) {
@@ -99,7 +99,7 @@ pub(super) fn is_spelled(vocabulary: &Vocabulary, word: &str) -> bool {
     vocabulary.words().id(word).is_some_and(|id| vocabulary.spellings(id).len() > 0)
 }
 
-/// Toolkits add these to models and word tables unasked.
-fn is_stand_in(word: &str) -> bool {
+/// Toolkits add these words to language models and word tables automatically.
+fn is_placeholder(word: &str) -> bool {
     matches!(word, "<unk>" | "<UNK>" | "!SIL" | "<SPOKEN_NOISE>")
 }

@@ -19,7 +19,7 @@ const UTTERANCES_PER_THREAD: usize = 32;
 /// How SentencePiece starts a word or, in some models, ends one.
 const WORD_MARK: char = '▁';
 
-/// Turns scores into words, by a search of a graph or greedily.
+/// Decodes scores into words, by beam search over a graph or greedily.
 #[derive(Clone)]
 pub struct Recognizer {
     method: Method,
@@ -43,7 +43,7 @@ enum Method {
     Greedy { blank: Label, delimiter: Option<Label>, has_pieces: bool, logits: bool },
 }
 
-/// What was heard in one utterance.
+/// The recognition result for one utterance.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Recognition {
@@ -61,20 +61,28 @@ pub struct Recognition {
 pub struct RecognizedWord {
     /// Its spelling.
     pub word: String,
-    /// Its frames. Another program's graph does not tell them.
+    /// Its timestamps, in frames. They are not available for graphs built by other programs.
     pub span: Option<Range<usize>>,
 }
 
 impl Recognizer {
-    /// Searches `graph`.
+    /// Decodes by beam search over `graph`.
+    ///
+    /// # Errors
+    /// Fails if the beam is not positive or `max_active` is 0, or as [`DecodingGraph::decoder`]
+    /// does.
     pub fn new(graph: &DecodingGraph, options: DecodeOptions) -> Result<Self> {
         options.check()?;
         let method = Method::Search(graph.decoder()?.into(), options);
         Ok(Self { method, names: graph.words().clone() })
     }
 
-    /// Takes the best token of each frame. Words are parted by `delimiter`, which defaults to a
-    /// listed space or `<space>`, and by SentencePiece's `▁`. In a table with neither, each token is a word.
+    /// Decodes greedily, taking the best token of each frame. Words are separated by `delimiter`,
+    /// which defaults to a space or `<space>` if the table has one, and by SentencePiece's `▁`. If
+    /// the table has none of these, each token is a word.
+    ///
+    /// # Errors
+    /// Fails if no blank is found, or if the named blank or delimiter is not in `tokens`.
     pub fn greedy(
         tokens: SymbolTable,
         blank: Option<&str>,
@@ -85,6 +93,9 @@ impl Recognizer {
     }
 
     /// As [`greedy`](Self::greedy), with the blank and the delimiter that `options` give.
+    ///
+    /// # Errors
+    /// Fails as [`greedy`](Self::greedy) does.
     pub fn greedy_with(tokens: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
         let (tokens, blank) = options.with_blank(tokens)?;
         let id = |symbol: &str| {
@@ -116,7 +127,11 @@ impl Recognizer {
         }
     }
 
-    /// Recognises a batch, with an utterance to a thread.
+    /// Recognises a batch, in parallel over utterances.
+    ///
+    /// # Errors
+    /// Fails if the scores contain NaN or have too few classes, or if a frame's best class is not
+    /// in the token table.
     pub fn recognize<F: Float>(&self, emissions: &Emissions<'_, F>) -> Result<Vec<Recognition>> {
         let hypotheses = match &self.method {
             Method::Search(decoder, options) => decode(decoder, emissions, options)?,
@@ -125,7 +140,7 @@ impl Recognizer {
                 if found < expected {
                     return Err(DecodeError::WrongClasses { found, expected }.into());
                 }
-                // Models pad their output. The table's `#0` and the like are no classes either.
+                // Extra columns may be padding. Disambiguation symbols do not count as classes.
                 let mut hypotheses = decode_greedy(emissions, *blank)?;
                 for (utterance, found) in hypotheses.iter_mut().enumerate().filter(|_| *logits) {
                     found.score -=
@@ -141,8 +156,13 @@ impl Recognizer {
         hypotheses.iter().map(|hypothesis| self.spell(hypothesis)).collect()
     }
 
-    /// Recognises all of `matrices`, and hands the results to `take` in their order. `warn` is told
-    /// of the first matrix that cannot hold log-probabilities.
+    /// Recognises all of `matrices`, and passes the results to `take` in their order. `warn` is
+    /// called for the first matrix whose positive scores show that it does not hold
+    /// log-probabilities.
+    ///
+    /// # Errors
+    /// Fails if a matrix cannot be read or [recognized](Self::recognize), or with the error of
+    /// `take`.
     pub fn for_each(
         &self,
         matrices: &Matrices,
@@ -179,7 +199,7 @@ impl Recognizer {
     fn spell(&self, hypothesis: &Hypothesis) -> Result<Recognition> {
         // Bytes, since SentencePiece may spell a character as several `<0xNN>`.
         let mut words: Vec<(Vec<u8>, Option<Range<usize>>)> = Vec::new();
-        let mut goes_on = false;
+        let mut continues_word = false;
         for label in &hypothesis.words {
             let name = self.names.symbol(label.id).ok_or(DecodeError::UnknownClass(label.id))?;
             let (delimiter, has_pieces) = match self.method {
@@ -187,24 +207,24 @@ impl Recognizer {
                 Method::Search(..) => (None, false),
             };
             if Some(label.id) == delimiter {
-                goes_on = false;
+                continues_word = false;
                 continue;
             }
             for (index, text) in name.split(|c| has_pieces && c == WORD_MARK).enumerate() {
-                goes_on &= index == 0;
+                continues_word &= index == 0;
                 if text.is_empty() {
                     continue;
                 }
                 let bytes =
                     byte_piece(text).filter(|_| has_pieces).map_or(text.into(), |byte| vec![byte]);
-                match words.last_mut().filter(|_| goes_on) {
+                match words.last_mut().filter(|_| continues_word) {
                     Some((word, span)) => {
                         word.extend(bytes);
                         *span = span.take().zip(label.span.clone()).map(|(a, b)| a.start..b.end);
                     }
                     None => words.push((bytes, label.span.clone())),
                 }
-                goes_on = has_pieces || delimiter.is_some();
+                continues_word = has_pieces || delimiter.is_some();
             }
         }
         let word = |(bytes, span): (Vec<u8>, _)| RecognizedWord {
@@ -227,6 +247,9 @@ impl Recognition {
     }
 
     /// Writes the line `key word word ...`.
+    ///
+    /// # Errors
+    /// Fails if `key` contains white space, or if writing to `out` fails.
     pub fn write_text(&self, key: &str, mut out: impl Write) -> Result<()> {
         if key.contains(char::is_whitespace) {
             return Err(CorpusError::KeyNeedsJson(key.into()).into());
@@ -236,6 +259,9 @@ impl Recognition {
     }
 
     /// Writes a line of JSON: `key`, `text`, `score`, `partial` and, if they have times, `words`.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn write_json(&self, key: &str, mut out: impl Write) -> Result<()> {
         let mut object =
             json!({"key": key, "text": self.text(), "score": self.score, "partial": self.partial});

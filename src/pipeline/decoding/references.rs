@@ -1,4 +1,4 @@
-//! Scoring results against what was really said.
+//! Computing the word error rate (WER) against reference transcripts.
 
 use std::fmt;
 use std::path::Path;
@@ -14,7 +14,7 @@ use crate::{ErrorRate, Result, TextError, WordErrors};
 /// The transcripts of the utterances that are decoded, and the errors so far.
 pub struct References {
     index: TranscriptIndex,
-    /// In the index, by the key of the scores.
+    /// Each transcript's position in the index, by the key of its scores.
     positions: HashMap<String, usize>,
     rate: ErrorRate,
     warnings: Vec<String>,
@@ -30,7 +30,11 @@ impl fmt::Debug for References {
 }
 
 impl References {
-    /// Reads transcripts for `matrices`, of which at least one must have one.
+    /// Reads the reference transcripts for `matrices`.
+    ///
+    /// # Errors
+    /// Fails if the transcripts cannot be read or are malformed, no matrix has a transcript, or two
+    /// matrices would share one.
     pub fn open(
         path: impl AsRef<Path>,
         matrices: &Matrices,
@@ -61,13 +65,14 @@ impl References {
         Ok(Self { index, positions, rate: ErrorRate::default(), warnings })
     }
 
-    /// Starts again, and counts as `rate` does.
+    /// Replaces the running count with `rate`, which sets the unit and the normalization.
     #[must_use]
     pub fn counted_by(self, rate: ErrorRate) -> Self {
         Self { rate, ..self }
     }
 
-    /// What is on one side only, or may have been misread.
+    /// Warnings for utterances that lack a reference or scores, and for labels that may have been
+    /// misread.
     pub fn warnings(&self) -> &[String] {
         &self.warnings
     }
@@ -79,7 +84,7 @@ impl References {
         }
     }
 
-    /// The sum of what has been added.
+    /// The total errors so far.
     pub fn errors(&self) -> WordErrors {
         self.rate.errors()
     }

@@ -26,13 +26,17 @@ pub struct Lang {
     disambiguation: Vec<Option<u32>>,
     vocabulary: Vocabulary,
     problems: WordProblems,
-    /// The silence, if no pronunciation has it.
+    /// The silence symbol, if it had to be added because no pronunciation uses it.
     added_silence: Option<String>,
 }
 
 impl Lang {
     /// Numbers the phones and the words of `lexicon`. `silence` is the symbol of the optional
     /// silence and its probability; a symbol that no pronunciation has is added to the phones.
+    ///
+    /// # Errors
+    /// Fails if the lexicon is empty, a phone is named like a blank, the silence symbol is invalid
+    /// or differs from a phone only in case, or its probability is not strictly between 0 and 1.
     pub fn of_phones(lexicon: Lexicon, silence: Option<(&str, f64)>) -> Result<Self> {
         let mut phones: Vec<&str> = lexicon.units().collect();
         let added_silence = silence.map(|(symbol, _)| symbol).filter(|s| !phones.contains(s));
@@ -41,13 +45,13 @@ impl Lang {
                 let (named, listed) = (named.into(), listed.into());
                 return Err(WordsError::SilenceCase { named, listed }.into());
             }
-            // It must be fit to be a unit.
+            // Checks that it is a valid unit.
             Lexicon::from_entries([("!SIL", [named], 1.0)])?;
             phones.push(named);
         }
         phones.sort_unstable();
         let phones = SymbolTable::from_symbols(["<eps>"].into_iter().chain(phones))?;
-        // Whoever reads the table would take such a phone for the blank.
+        // Readers of the table would mistake such a phone for the blank.
         if let Some(symbol) =
             phones.blank_id().filter(|&id| id != 0).and_then(|id| phones.symbol(id))
         {
@@ -67,6 +71,10 @@ impl Lang {
 
     /// Spells `words` in `characters`, which follow `<blk>`, `<sos/eos>` and `<unk>` in the token
     /// table. A word with another character is dropped.
+    ///
+    /// # Errors
+    /// Fails if a character is repeated, a symbol contains white space, an ordinary word has the id
+    /// 0, or no word can be spelled.
     pub fn of_chars(
         characters: impl IntoIterator<Item = char>,
         words: &SymbolTable,
@@ -78,6 +86,10 @@ impl Lang {
     }
 
     /// Spells `words` in the pieces of `model`, whose first piece must be the blank.
+    ///
+    /// # Errors
+    /// Fails if the first piece is not the blank, a symbol contains white space, an ordinary word
+    /// has the id 0, or no word can be spelled.
     pub fn of_pieces(model: SentencePiece, words: &SymbolTable) -> Result<Self> {
         let table = model.table().clone();
         if table.blank_id() != Some(0) {
@@ -99,7 +111,7 @@ impl Lang {
         Self::new(lexicon, tokenizer.table(), Some(words), problems)
     }
 
-    /// `classes` have no gaps, and the blank is the first.
+    /// The ids of `classes` must be contiguous, with the blank first.
     fn new(
         lexicon: Lexicon,
         classes: &SymbolTable,
@@ -129,12 +141,12 @@ impl Lang {
         &self.vocabulary
     }
 
-    /// The words that were dropped or hold unknown units.
+    /// The words that were dropped or contain OOV units.
     pub fn problems(&self) -> &WordProblems {
         &self.problems
     }
 
-    /// A line for each of the [`problems`](Self::problems), and one if the silence was added.
+    /// A warning for each of the [`problems`](Self::problems), and one if the silence was added.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let silence = self.added_silence.clone().map(PipelineWarning::AddedSilence);
         self.problems
@@ -143,18 +155,27 @@ impl Lang {
             .chain(silence.map(|warning| warning.to_string()))
     }
 
-    /// Builds L.
+    /// Builds L, the lexicon WFST.
+    ///
+    /// # Errors
+    /// Fails as [`lexicon_fsa`] does.
     pub fn l(&self) -> Result<Fsa> {
         lexicon_fsa(&self.vocabulary)
     }
 
-    /// Builds L_disambig.
+    /// Builds L_disambig: L with disambiguation symbols, which make determinization possible.
+    ///
+    /// # Errors
+    /// Fails as [`lexicon_fsa_disambig`] does.
     pub fn l_disambig(&self) -> Result<Fsa> {
         lexicon_fsa_disambig(&self.vocabulary, &self.disambiguation)
     }
 
     /// Writes both tables, both lexicons, and L and L_disambig as OpenFst text. All six appear, or
     /// none; other files in the directory stay.
+    ///
+    /// # Errors
+    /// Fails if L cannot be built, or the directory or one of its files cannot be written.
     pub fn write(&self, directory: impl AsRef<Path>) -> Result<()> {
         let directory = OutputDir::create(directory)?;
         let write = |name: &str, write: &dyn Fn(&mut dyn Write) -> Result<()>| {
@@ -176,8 +197,11 @@ impl Lang {
         directory.commit()
     }
 
-    /// Refuses a `directory` whose `lexicon.txt` is the dictionary at `source`, unless writing it again
-    /// would lose nothing.
+    /// Checks that writing to `directory` would not destroy the input dictionary at `source`.
+    ///
+    /// # Errors
+    /// Fails if `source` is the directory's own `lexicon.txt`, and it cannot be read or rewriting
+    /// it would change a line.
     pub fn check_spares(&self, source: &Path, directory: &Path) -> Result<()> {
         let paths = source.canonicalize().ok().zip(directory.join(LEXICON).canonicalize().ok());
         if paths.is_none_or(|(source, target)| source != target) {

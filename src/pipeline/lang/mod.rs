@@ -19,7 +19,7 @@ const LEXICON_DISAMBIG: &str = "lexicon_disambig.txt";
 const L_DISAMBIG: &str = "L_disambig.fst.txt";
 const L: &str = "L.fst.txt";
 
-/// In L the id 0 is ε on both sides, as k2 and Kaldi have it.
+/// In L the id 0 is ε on both sides, as in k2 and Kaldi.
 fn l_format() -> GraphFormat<'static> {
     GraphFormat::new(Format::OpenFst).labels(Numbering::EpsilonZero)
 }

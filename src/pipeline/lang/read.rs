@@ -11,8 +11,11 @@ use crate::{
 
 /// Reads `tokens.txt`, `words.txt`, and `lexicon.txt` or `L.fst.txt`. `options` name the blank.
 ///
-/// Only L has probabilities and optional silence, so it is taken where it exists. If both exist,
-/// they must have the same pronunciations.
+/// Only L has probabilities and optional silence, so it is used if it exists.
+///
+/// # Errors
+/// Fails if a file is missing or malformed, no blank is found, a pronunciation uses a symbol that
+/// its table lacks, or `lexicon.txt` and L have different pronunciations.
 pub fn read_lang(directory: impl AsRef<Path>, options: &TokenizerOptions) -> Result<Vocabulary> {
     let [tokens, words, lexicon, l] =
         [TOKENS, WORDS, LEXICON, L].map(|f| directory.as_ref().join(f));

@@ -5,7 +5,10 @@ use std::path::Path;
 use crate::corpus::{ReadOptions, Transcripts};
 use crate::{Error, LineReader, Place, Result, TextError, WordList};
 
-/// Gathers the words of a UTF-8 text that has no keys.
+/// Collects the words of a UTF-8 text that has no keys.
+///
+/// # Errors
+/// Fails if the file cannot be read, has no words, or contains `<eps>` or a disambiguation symbol.
 pub fn words_of_text(path: impl AsRef<Path>) -> Result<WordList> {
     let mut lines = LineReader::open(&path)?;
     let mut list = WordList::default();
@@ -15,7 +18,11 @@ pub fn words_of_text(path: impl AsRef<Path>) -> Result<WordList> {
     not_empty(list, path.as_ref())
 }
 
-/// Gathers the words of transcripts, without their keys.
+/// Collects the words of transcripts, without their keys.
+///
+/// # Errors
+/// Fails if the transcripts cannot be read, are malformed, have no words, or contain `<eps>` or a
+/// disambiguation symbol.
 pub fn words_of_transcripts(path: impl AsRef<Path>, options: &ReadOptions) -> Result<WordList> {
     let mut list = WordList::default();
     for transcript in Transcripts::open(&path, options)? {

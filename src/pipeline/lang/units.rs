@@ -1,4 +1,4 @@
-//! The files and options that say how text is spelled.
+//! The files and options that define the modelling units.
 
 use std::path::PathBuf;
 
@@ -9,7 +9,7 @@ use crate::{
     TextError, Tokenizer, TokenizerOptions, Vocabulary, WordsError,
 };
 
-/// How text is spelled in the model's classes, named as on the command line.
+/// How text is converted to the model's classes. The options are named as on the command line.
 ///
 /// ```no_run
 /// # use ctcgraph::pipeline::Units;
@@ -31,32 +31,34 @@ use crate::{
 )]
 #[must_use]
 pub struct Units {
-    /// The model's classes: a Hugging Face folder or vocab.json, lines of `symbol id`, or a bare list
+    /// The model's classes: a Hugging Face folder or vocab.json, lines of `symbol id`, or a bare
+    /// list
     #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     #[cfg_attr(feature = "cli", arg(required_unless_present_any = ["bpe", "lang"]))]
     tokens: Option<PathBuf>,
 
-    /// Cut text into the pieces of this SentencePiece model, whose ids --tokens may replace
+    /// Split text into the BPE or unigram pieces of this SentencePiece model; --tokens may give
+    /// them other ids
     #[cfg_attr(feature = "cli", arg(long, value_name = "MODEL"))]
     bpe: Option<PathBuf>,
 
-    /// Spell words through this lang directory
+    /// Look up pronunciations in this lang directory
     #[cfg_attr(feature = "cli", arg(long, value_name = "DIR", conflicts_with = "tokens"))]
     lang: Option<PathBuf>,
 
-    /// Spell words in --tokens through this dictionary
+    /// Look up pronunciations in this dictionary, whose units are listed in --tokens
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE"))]
     lexicon: Option<PathBuf>,
 
     #[cfg_attr(feature = "cli", command(flatten))]
     lexicon_options: LexiconOptions,
 
-    /// The token that may come before and after words, or none [default: as in the lang
+    /// The optional silence token, allowed before and after words, or none [default: as in the lang
     /// directory's L.fst.txt, else none]
     #[cfg_attr(feature = "cli", arg(long, value_name = "SYMBOL", requires = "vocabulary"))]
     silence: Option<String>,
 
-    /// The probability of silence at each place where it may come [default: 0.5]
+    /// The probability of the optional silence [default: 0.5]
     #[cfg_attr(feature = "cli", arg(long, value_name = "P", requires = "silence"))]
     silence_prob: Option<f64>,
 
@@ -65,7 +67,8 @@ pub struct Units {
 }
 
 impl Units {
-    /// Names the token table, or a Hugging Face model folder, whose settings then serve as defaults.
+    /// Names the token table, or a Hugging Face model folder, whose settings then serve as
+    /// defaults.
     pub fn tokens(self, path: impl Into<PathBuf>) -> Self {
         Self { tokens: Some(path.into()), ..self }
     }
@@ -90,7 +93,7 @@ impl Units {
         Self { lexicon_options, ..self }
     }
 
-    /// Names the optional silence. `none` takes away a lang directory's.
+    /// Names the optional silence. `none` disables that of a lang directory.
     pub fn silence(self, symbol: impl Into<String>) -> Self {
         Self { silence: Some(symbol.into()), ..self }
     }
@@ -105,7 +108,11 @@ impl Units {
         Self { options, ..self }
     }
 
-    /// Reads the files.
+    /// Reads the files and makes a graph compiler.
+    ///
+    /// # Errors
+    /// Fails if no units are named or the options conflict, if a file cannot be read or is
+    /// malformed, or if the table lacks the blank, a unit of the lexicon or a named symbol.
     pub fn compiler(&self) -> Result<GraphCompiler> {
         let misplaced = |option, rule| Err(WordsError::Misplaced { option, rule }.into());
         let options = &self.options;
@@ -149,7 +156,8 @@ impl Units {
         }
     }
 
-    /// Whether they say where a delimiter goes, and only a model folder could name one.
+    /// Whether the delimiter's position is set, but neither an option nor a model folder can supply
+    /// one.
     #[cfg(feature = "cli")]
     pub(crate) fn misses_delimiter(&self) -> bool {
         self.options.lacks_delimiter() && !self.tokens.as_ref().is_some_and(|path| path.is_dir())

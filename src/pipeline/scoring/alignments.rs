@@ -1,4 +1,4 @@
-//! Aligning a corpus into files.
+//! Forced alignment of a corpus, written to files.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use crate::formats::AlignmentView;
 use crate::pipeline::{OutputDir, OutputFile, PipelineError, PipelineWarning};
 use crate::{AlignOptions, Alignment, Result, SymbolTable};
 
-/// HTK counts time in these parts of a second.
+/// HTK's time units (100 ns) per second.
 const HTK_UNITS: f64 = 1e7;
 const USUAL_FRAME_SHIFT: f64 = 0.01;
 
@@ -39,7 +39,7 @@ pub struct AlignmentWriter<'a> {
     mlf: Option<MlfWriter>,
     frame_shift: Option<f64>,
     has_assumed_shift: bool,
-    /// Until it is drawn: the picture's file, and the key of its utterance.
+    /// The pending plot: its file, and the key of its utterance.
     plot: Option<(PathBuf, Option<String>)>,
     aligned: usize,
 }
@@ -51,8 +51,11 @@ enum Sink {
 }
 
 impl<'a> AlignmentWriter<'a> {
-    /// For TextGrids, `output` is a directory, unless it is `-` or ends in `.TextGrid`, which is for one
-    /// utterance.
+    /// Creates the output. For TextGrids it is a directory, unless `output` is `-` or ends in
+    /// `.TextGrid`, in which case it can hold only one utterance.
+    ///
+    /// # Errors
+    /// Fails if the output cannot be created.
     pub fn new(format: AlignmentFormat, tokens: &'a SymbolTable, output: &Path) -> Result<Self> {
         let is_one_grid =
             output.extension().is_some_and(|end| end.eq_ignore_ascii_case("textgrid"));
@@ -79,8 +82,8 @@ impl<'a> AlignmentWriter<'a> {
         })
     }
 
-    /// Gives times in seconds. Without it, JSON counts frames, and the other formats take the period
-    /// that an HTK file states, or else 10 ms with a warning.
+    /// Sets the frame shift, so that timestamps are in seconds. Without it, JSON counts frames, and
+    /// the other formats take the period that an HTK file states, or else 10 ms with a warning.
     pub fn frame_shift(self, seconds: f64) -> Self {
         Self { frame_shift: Some(seconds), ..self }
     }
@@ -91,6 +94,10 @@ impl<'a> AlignmentWriter<'a> {
     }
 
     /// Aligns and writes a group.
+    ///
+    /// # Errors
+    /// Fails if the scores lack a class of their graph, on a CUDA error, if the frame shift is
+    /// invalid, if the format cannot hold a key, a word or a second TextGrid, or if writing fails.
     pub fn write(&mut self, group: &mut ScoreGroup<'_>, options: AlignOptions) -> Result<()> {
         for (index, alignment) in group.align(options)?.iter().enumerate() {
             let (key, has_path) = (&group.keys[index], alignment.score.is_finite());
@@ -144,7 +151,7 @@ impl<'a> AlignmentWriter<'a> {
             }
         };
         let text = match (self.format, self.mlf) {
-            // A pattern would take these for wildcards and a separator.
+            // In an MLF pattern, these would be wildcards or a path separator.
             (_, Some(_)) if key.contains(['*', '?', '\\']) => {
                 return Err(
                     CorpusError::UnwritableName { format: "an MLF", name: key.into() }.into()
@@ -163,7 +170,11 @@ impl<'a> AlignmentWriter<'a> {
         file.write_with(|out| out.write_all(text.as_bytes()))
     }
 
-    /// Puts the files in place. It is an error if there is nothing to show.
+    /// Moves the files into place.
+    ///
+    /// # Errors
+    /// Fails if the utterance to plot was not aligned, if nothing was aligned and the format is not
+    /// JSON, or on an I/O error.
     pub fn commit(self) -> Result<()> {
         if let Some((_, Some(key))) = self.plot {
             return Err(PipelineError::NothingToPlot(key).into());

@@ -17,13 +17,13 @@ use crate::{
 /// A group ends once its scores have this size.
 const GROUP_BYTES: usize = 64 << 20;
 
-/// Pairs the batches of [`Targets::with_matrices`](crate::pipeline::Targets::with_matrices) with their
-/// scores, which are read as `f32`.
+/// Pairs the batches of [`Targets::with_matrices`](crate::pipeline::Targets::with_matrices) with
+/// their scores, which are read as `f32`.
 pub struct Scorer<'a> {
     compiler: &'a GraphCompiler,
     matrices: &'a Matrices,
     logits: bool,
-    /// Whether a group has been looked over for the usual mistakes.
+    /// Whether the checks for common mistakes have run. They run only once.
     has_checked: bool,
 }
 
@@ -61,7 +61,11 @@ impl<'a> Scorer<'a> {
         Self { compiler, matrices, logits, has_checked: false }
     }
 
-    /// Hands `batch` to `work` in groups that fit in memory, and tells `warn` of what looks wrong.
+    /// Passes `batch` to `work` in groups that fit in memory, and calls `warn` for likely mistakes.
+    ///
+    /// # Errors
+    /// Fails if `batch` was not made for these matrices, a matrix cannot be read, or the graphs
+    /// cannot be compiled, or with the error of `work`.
     pub fn for_each_group(
         &mut self,
         batch: &TargetBatch,
@@ -102,7 +106,7 @@ impl<'a> Scorer<'a> {
         Ok(())
     }
 
-    /// What is legal, but seldom meant.
+    /// Warnings for input that is valid, but probably a mistake.
     fn likely_mistakes(
         &self,
         place: Place,
@@ -131,7 +135,7 @@ impl<'a> Scorer<'a> {
     }
 }
 
-/// Reads on threads, and gives the first entry's error.
+/// Reads in parallel. If several entries fail, returns the error of the first.
 fn in_order<T: Send>(
     entries: &[&MatrixEntry],
     read: fn(&MatrixEntry) -> Result<T>,
@@ -140,8 +144,12 @@ fn in_order<T: Send>(
 }
 
 impl ScoreGroup<'_> {
-    /// Writes a line of JSON for each utterance: `key`, `frames`, and `loss`, which is null unless it
-    /// is finite.
+    /// Writes a line of JSON for each utterance: `key`, `frames`, and `loss`, which is null unless
+    /// it is finite.
+    ///
+    /// # Errors
+    /// Fails if the scores lack a class of their graph, on a CUDA error, or if writing to `out`
+    /// fails.
     pub fn write_losses(&mut self, mut out: impl Write) -> Result<()> {
         let options = LossOptions::default().logits(self.logits).gradient(false);
         let losses = self.score(|graphs, emissions| loss(graphs, emissions, options))?;
@@ -165,7 +173,7 @@ impl ScoreGroup<'_> {
         (self.warnings)(warning);
     }
 
-    /// Names the utterance in an error by its key and file.
+    /// Runs `score`, and adds the utterance's key and file to an error about a missing class.
     fn score<T>(&self, score: impl Fn(&FsaVec, &Emissions<'_, f32>) -> Result<T>) -> Result<T> {
         // Kaldi's empty matrix has no columns either.
         let classes =

@@ -1,4 +1,4 @@
-//! The batches of an epoch, made ahead on other threads.
+//! The minibatches of an epoch, prefetched on background threads.
 
 use std::fmt;
 use std::sync::mpsc::{Receiver, sync_channel};
@@ -8,7 +8,7 @@ use std::thread::{self, JoinHandle};
 use super::{Epoch, Position};
 use crate::{FsaVec, Result, TokenIds};
 
-/// Utterances of like lengths, the longest first.
+/// A minibatch of utterances of similar length, the longest first.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Batch {
@@ -18,7 +18,7 @@ pub struct Batch {
     pub features: Vec<f32>,
     /// The frames of the longest utterance.
     pub frames: usize,
-    /// The values in a frame.
+    /// The feature dimension.
     pub dim: usize,
     /// The frames of each utterance.
     pub lengths: Vec<usize>,
@@ -32,15 +32,15 @@ pub struct Batch {
     pub position: Position,
 }
 
-/// One rank's batches of an epoch. An error concerns one batch, so reading may go on after it.
-/// Dropping this stops its threads.
+/// One rank's batches of an epoch. An error affects one batch, so iteration may continue. Dropping
+/// this stops its threads.
 pub struct Batches {
     epoch: Epoch,
     /// The numbers of the batches in the epoch, and how many of them have been handed out.
     steps: Arc<[usize]>,
     given: usize,
     position: Position,
-    /// They take turns, so the order does not depend on their speed.
+    /// Batches are assigned round-robin, so the order does not depend on thread timing.
     workers: Vec<Worker>,
 }
 
@@ -64,14 +64,15 @@ impl Batches {
     pub(super) fn start(epoch: Epoch, done: usize, steps: Arc<[usize]>) -> Result<Self> {
         let threads =
             epoch.corpus.options.threads.min(steps.len()).min(rayon::current_num_threads());
-        let spawn = |turn: usize| {
+        let spawn = |worker: usize| {
             let (epoch, steps) = (epoch.clone(), steps.clone());
-            // With the batch that it is making, each thread is two ahead.
+            // Each thread prefetches two batches: one in the channel, and one in progress.
             let (sender, results) = sync_channel(1);
             let work = move || {
-                // These threads are the limit, and a forked process has no global pool to turn to.
+                // Use no further threads: these are the budget, and a forked process has no global
+                // pool.
                 crate::threads::confine_to_caller();
-                for &step in steps[turn..].iter().step_by(threads) {
+                for &step in steps[worker..].iter().step_by(threads) {
                     if sender.send(epoch.batch(step)).is_err() {
                         break;
                     }
@@ -101,10 +102,11 @@ impl Iterator for Batches {
 
     fn next(&mut self) -> Option<Self::Item> {
         let step = *self.steps.get(self.given)?;
-        let turn = self.given.checked_rem(self.workers.len());
+        let worker = self.given.checked_rem(self.workers.len());
         (self.given, self.position) = (self.given + 1, self.epoch.position(step + 1));
-        let Some(turn) = turn else { return Some(self.epoch.batch(step)) };
-        let results = self.workers[turn].results.get_mut().unwrap_or_else(PoisonError::into_inner);
+        let Some(worker) = worker else { return Some(self.epoch.batch(step)) };
+        let results =
+            self.workers[worker].results.get_mut().unwrap_or_else(PoisonError::into_inner);
         Some(results.recv().expect("a thread that makes batches has panicked"))
     }
 

@@ -1,4 +1,4 @@
-//! Features from one file into another.
+//! Converting features between formats.
 
 use std::io::Write;
 use std::path::Path;
@@ -39,12 +39,15 @@ impl Converter {
         Self { config, ..self }
     }
 
-    /// Sets the context of each frame, and where it is added.
+    /// Sets the frame splicing, and the device on which it runs.
     pub fn splice(self, splice: Splice, device: Device) -> Self {
         Self { splice, device, ..self }
     }
 
     /// Reads and converts one entry.
+    ///
+    /// # Errors
+    /// Fails as [`FeatureConfig::apply`] or [`Splice::apply_on`] does.
     pub fn convert<T: Real>(&self, entry: &MatrixEntry) -> Result<Converted<T>> {
         let mut shape = self.config.shape(entry)?;
         let matrix = (self.splice.apply_on(self.config.apply(entry)?, self.device))
@@ -56,8 +59,12 @@ impl Converter {
 }
 
 impl<T: Real> Converted<T> {
-    /// Writes `key`, `frames`, `dim` and `kind`: a JSON object, or columns parted by tabs. `rows`
-    /// adds the values, of which JSON has null for those that are not finite.
+    /// Writes `key`, `frames`, `dim` and `kind`: a JSON object, or columns separated by tabs.
+    /// `rows` adds the values, of which JSON has null for those that are not finite.
+    ///
+    /// # Errors
+    /// Fails if the key contains a tab or a line break and `json` is false, or if writing to `out`
+    /// fails.
     pub fn describe(&self, json: bool, rows: bool, mut out: impl Write) -> Result<()> {
         let Self { key, shape: Shape { frames, dim, kind, .. }, matrix, .. } = self;
         let kind = kind.map(|kind| kind.to_string());
@@ -122,10 +129,15 @@ enum Sink {
 impl MatrixWriter {
     /// Starts `path` for `count` matrices.
     ///
-    /// A path that is a folder, ends with `/` or has no extension gets a `KEY.npy` for each. Of
-    /// files, `.npy` is NumPy's, `.ark` is a Kaldi archive, `.txt` and `-` are one as text, and any
-    /// other but a table's or JSON's is HTK's. Kaldi's `ark:` or `ark,t:` before the path overrides
-    /// that, and so does `format`.
+    /// A path that is a folder, ends with `/` or has no extension gets one `KEY.npy` per matrix.
+    /// Otherwise the extension selects the format: `.npy` is NumPy, `.ark` a binary Kaldi archive,
+    /// `.txt` or the name `-` a text archive, and any other HTK. Kaldi's prefix `ark:` or `ark,t:`
+    /// overrides the extension, and `format` overrides both.
+    ///
+    /// # Errors
+    /// Fails if the extension implies an unsupported format (such as `.json`, `.csv`, `.gz`, `.npz`
+    /// or `.scp`), if several matrices would go into one NumPy or HTK file, or if the output cannot
+    /// be created.
     pub fn create(
         path: impl AsRef<Path>,
         format: Option<MatrixFormat>,
@@ -165,8 +177,10 @@ impl MatrixWriter {
         Ok(Self { format, sink, compressed: false, checksum: false, little_endian: false })
     }
 
-    /// Sets how HTK files are stored, which by default is as plain big-endian floats. It is an error
-    /// to ask any of that of another format.
+    /// Sets how HTK files are stored, which by default is as plain big-endian floats.
+    ///
+    /// # Errors
+    /// Fails if any of the three is set and the format is not HTK.
     pub fn htk_storage(
         self,
         compressed: bool,
@@ -181,6 +195,9 @@ impl MatrixWriter {
     }
 
     /// Adds a matrix. In an HTK file, spliced features and those without a kind are `USER`.
+    ///
+    /// # Errors
+    /// Fails if the format cannot represent the key or the matrix, or on an I/O error.
     pub fn write<T: Real>(&mut self, features: &Converted<T>) -> Result<()> {
         let Converted { key, shape, matrix, is_spliced } = features;
         let htk = HtkFormat::new(shape.kind.filter(|_| !is_spliced).unwrap_or(ParameterKind::USER))
@@ -202,7 +219,10 @@ impl MatrixWriter {
         }
     }
 
-    /// Puts the files in place.
+    /// Moves the files into place.
+    ///
+    /// # Errors
+    /// Fails as [`OutputFile::commit`] or [`OutputDir::commit`] does.
     pub fn commit(self) -> Result<()> {
         match self.sink {
             Sink::File(file) => file.commit(),

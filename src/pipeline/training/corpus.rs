@@ -1,4 +1,4 @@
-//! Features with their graphs, in batches for training.
+//! Features with their graphs, in minibatches for training.
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -14,7 +14,7 @@ use crate::corpus::{CorpusError, Matrices, MatrixEntry, Shape, Transcripts, shuf
 use crate::pipeline::{PipelineError, PipelineWarning, SkipReason, Skipped, Summary, Targets};
 use crate::{Device, Error, GraphCompiler, Result, TokenIds};
 
-/// Features and transcripts, as batches with their graphs. Clones share the data.
+/// Features and transcripts, as minibatches with their graphs. Clones share the data.
 ///
 /// ```
 /// use ctcgraph::pipeline::{Corpus, CorpusOptions};
@@ -34,7 +34,7 @@ use crate::{Device, Error, GraphCompiler, Result, TokenIds};
 #[derive(Clone)]
 pub struct Corpus {
     shared: Arc<Shared>,
-    /// It gives the batch with this number, and then every `workers`th.
+    /// This view yields batch number `worker`, and then every `workers`-th batch.
     worker: usize,
     workers: usize,
 }
@@ -57,7 +57,7 @@ pub(super) struct Shared {
     entries: Vec<MatrixEntry>,
     lengths: Vec<usize>,
     /// The fingerprint of their keys.
-    names: u32,
+    keys_hash: u32,
     targets: TokenIds,
     dim: usize,
     skipped: Vec<Skipped>,
@@ -69,6 +69,11 @@ impl Corpus {
     ///
     /// It reads every header and encodes every text, but no features yet. Utterances without a
     /// transcript, or too short for their graphs after subsampling, are [`skipped`](Self::skipped).
+    ///
+    /// # Errors
+    /// Fails if the rank is out of range, `max_frames` is 0, a file cannot be read or is malformed,
+    /// a text cannot be encoded, the features differ in dimension, kind or period, or no utterance
+    /// remains.
     pub fn open(
         features: impl AsRef<Path>,
         transcripts: impl AsRef<Path>,
@@ -85,11 +90,15 @@ impl Corpus {
         Ok(Self { shared: shared.into(), worker: 0, workers: 1 })
     }
 
-    /// The view of one of `workers` data loaders on this rank. They take its batches in turn, so a
-    /// loader that asks them in turn, as PyTorch's does, gives the same order as one alone.
+    /// The view for one of `workers` data loader workers on this rank. Batches are assigned
+    /// round-robin, so a loader that polls its workers round-robin, as PyTorch's does, sees the
+    /// same order as with one worker.
     ///
     /// All of them must [`resume`](Self::resume) from one position: that of the last batch that the
-    /// trainer has had from any of them.
+    /// trainer received from any of them.
+    ///
+    /// # Errors
+    /// Fails unless `worker < workers`.
     pub fn for_worker(&self, worker: usize, workers: usize) -> Result<Self> {
         expect_among("worker", worker, workers)?;
         Ok(Self { shared: self.shared.clone(), worker, workers })
@@ -100,7 +109,7 @@ impl Corpus {
         self.shared.entries.iter().map(MatrixEntry::key).zip(self.shared.lengths.iter().copied())
     }
 
-    /// The values in a frame of a batch.
+    /// The feature dimension of a batch.
     pub fn dim(&self) -> usize {
         self.shared.dim
     }
@@ -115,7 +124,7 @@ impl Corpus {
         &self.shared.summary
     }
 
-    /// A line for each kind of thing that the user should know. A clean corpus has none.
+    /// One warning for each kind of problem. A clean corpus has none.
     pub fn warnings(&self) -> impl Iterator<Item = String> {
         let Shared { options: CorpusOptions { config, max_frames, .. }, lengths, summary, .. } =
             &*self.shared;
@@ -127,6 +136,9 @@ impl Corpus {
     }
 
     /// The batches of `epoch` on one of `world_size` ranks, whatever shard the options name.
+    ///
+    /// # Errors
+    /// Fails unless `rank < world_size`.
     pub fn epoch(&self, epoch: u64, rank: usize, world_size: usize) -> Result<Epoch> {
         expect_among("rank", rank, world_size)?;
         Ok(Epoch { corpus: self.shared.clone(), plan: self.plan(epoch, world_size).into(), rank })
@@ -137,13 +149,19 @@ impl Corpus {
         self.plan(epoch, self.shared.options.world_size).steps()
     }
 
-    /// This rank's batches of `epoch`. They depend on the corpus, the options and `epoch` alone.
+    /// This rank's batches of `epoch`. They depend on the corpus, the options and `epoch` only.
+    ///
+    /// # Errors
+    /// This call does not fail for a corpus that has been opened. Errors in reading a batch are
+    /// items of the iterator.
     pub fn batches(&self, epoch: u64) -> Result<Batches> {
         self.start(self.own_epoch(epoch)?, 0)
     }
 
     /// The rest of the epoch in which `position` was taken, without reading what came before it.
-    /// It is an error if that epoch would now have other batches.
+    ///
+    /// # Errors
+    /// Fails as [`Epoch::check`] does, if that epoch would now have different batches.
     pub fn resume(&self, position: &Position) -> Result<Batches> {
         let epoch = self.own_epoch(position.epoch())?;
         epoch.check(position)?;
@@ -162,7 +180,7 @@ impl Corpus {
     fn plan(&self, epoch: u64, world_size: usize) -> Plan {
         let CorpusOptions { max_frames, shuffle, seed, .. } = self.shared.options;
         let rng = shuffle.then(|| shuffler(seed, epoch));
-        Plan::new(&self.shared.lengths, self.shared.names, max_frames, world_size, epoch, rng)
+        Plan::new(&self.shared.lengths, self.shared.keys_hash, max_frames, world_size, epoch, rng)
     }
 }
 
@@ -195,8 +213,8 @@ impl Shared {
                     skipped.push(Skipped { key: entry.key().into(), place: entry.place(), reason });
                     continue;
                 }
-                let (model, expected) = first.get_or_insert((entry, shape));
-                entry.expect_like(&shape, model, expected)?;
+                let (first_entry, expected) = first.get_or_insert((entry, shape));
+                entry.expect_like(&shape, first_entry, expected)?;
                 entries.push(entry.clone());
                 lengths.push(length);
                 kept.push(at);
@@ -212,8 +230,8 @@ impl Shared {
         summary.empty = targets.iter().filter(|target| target.is_empty()).count();
         let (options, dim) =
             (options.clone(), options.splice.output_shape(shape.frames, shape.dim)?.1);
-        let names = fingerprint_of_keys(entries.iter().map(MatrixEntry::key));
-        Ok(Self { options, compiler, entries, lengths, names, targets, dim, skipped, summary })
+        let keys_hash = fingerprint_of_keys(entries.iter().map(MatrixEntry::key));
+        Ok(Self { options, compiler, entries, lengths, keys_hash, targets, dim, skipped, summary })
     }
 
     pub(super) fn load(&self, utterances: &[usize], position: Position) -> Result<Batch> {

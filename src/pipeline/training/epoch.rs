@@ -1,4 +1,4 @@
-//! One rank's batches of an epoch, in any order.
+//! Random access to one rank's minibatches of an epoch.
 
 use std::fmt;
 use std::sync::Arc;
@@ -11,8 +11,8 @@ use super::plan::{Plan, Position};
 use crate::Result;
 use crate::pipeline::PipelineError;
 
-/// One rank's batches of an epoch, each made when it is asked for. It keeps no thread, so it can be
-/// used in a forked process. Clones share the data.
+/// One rank's batches of an epoch, each made on demand. It keeps no thread, so it can be used in a
+/// forked process. Clones share the data.
 #[derive(Clone)]
 pub struct Epoch {
     pub(super) corpus: Arc<Shared>,
@@ -42,24 +42,32 @@ impl Epoch {
     }
 
     /// Reads the batch with this number, from 0.
+    ///
+    /// # Errors
+    /// Fails if `step` is out of range, features cannot be read or have changed since the corpus
+    /// was opened, the graphs cannot be compiled, or no thread can be started.
     pub fn batch(&self, step: usize) -> Result<Batch> {
         expect_among("batch", step, self.len())?;
         let utterances = self.plan.utterances(step, self.rank);
         own_pool(1)?.install(|| self.corpus.load(utterances, self.position(step + 1)))
     }
 
-    /// How many utterances the epoch has twice, over all ranks. That happens only if even batches
-    /// of one utterance cannot be shared evenly.
+    /// The number of utterances that occur twice in the epoch, over all ranks. It is above 0 only
+    /// if even single-utterance batches cannot be divided evenly among the ranks.
     pub fn repeated(&self) -> usize {
         self.plan.repeated
     }
 
-    /// The position at which `step` batches have been had.
+    /// The position after `step` batches.
     pub fn position(&self, step: usize) -> Position {
         self.plan.position(step.min(self.len()))
     }
 
-    /// Checks that `position` was taken in an epoch with these very batches.
+    /// Checks that `position` was taken in an epoch with exactly these batches.
+    ///
+    /// # Errors
+    /// Fails if `position` has an unsupported version, or comes from another epoch, corpus, seed,
+    /// frame budget or world size.
     pub fn check(&self, position: &Position) -> Result<()> {
         self.plan.check(position)
     }

@@ -30,6 +30,9 @@ struct Output {
 
 impl LmSequenceWriter {
     /// Adds the output `name`, and makes the directories of its file. Outputs may share a file.
+    ///
+    /// # Errors
+    /// Fails if `name` is already used, or the file or its directory cannot be created.
     pub fn add_output(
         &mut self,
         name: &str,
@@ -59,7 +62,7 @@ impl LmSequenceWriter {
         Ok(())
     }
 
-    /// A line for each output whose vocabulary lacks the word `unk`, which CNTK warns of.
+    /// A warning for each output whose vocabulary lacks the word `unk`, which CNTK warns of.
     pub fn warnings<'a>(&'a self, unk: &'a str) -> impl Iterator<Item = String> + 'a {
         let lacking = self.outputs.iter().filter(|output| output.vocabulary.id(unk).is_none());
         lacking.map(move |output| {
@@ -69,6 +72,9 @@ impl LmSequenceWriter {
 
     /// Writes a line for each named matrix, which has a row for each step. As in CNTK, names ignore
     /// case, and are written in their alphabetical order.
+    ///
+    /// # Errors
+    /// Fails if a name is not that of an output, a score is NaN, or writing fails.
     pub fn write<T: Real>(&mut self, scores: &[(&str, &Matrix<T>)]) -> Result<()> {
         let positions = scores.iter().map(|&(name, matrix)| Ok((self.position(name)?, matrix)));
         let mut scores = positions.collect::<Result<Vec<_>>>()?;
@@ -81,7 +87,10 @@ impl LmSequenceWriter {
         })
     }
 
-    /// Puts the files in place.
+    /// Moves the files into place.
+    ///
+    /// # Errors
+    /// Fails as [`OutputFile::commit`] does.
     pub fn commit(self) -> Result<()> {
         self.files.into_values().try_for_each(OutputFile::commit)
     }

@@ -1,4 +1,4 @@
-//! From a corpus to what a trainer needs.
+//! Data loading for training: validation, minibatching, shuffling and sharding.
 
 mod batches;
 mod check;

@@ -1,4 +1,4 @@
-//! Listing every unit or word of a corpus that is unknown.
+//! Listing the out-of-vocabulary (OOV) units or words of a corpus.
 
 use std::io::Write;
 use std::path::Path;
@@ -11,20 +11,24 @@ use crate::{GraphCompiler, Place, Result, Unknowns};
 
 const BATCH_TEXTS: usize = 4096;
 
-/// A unit that the table lacks, or a word that the lexicon lacks.
+/// An out-of-vocabulary unit or, with a lexicon, word.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Oov {
     /// As it was looked up, after any change of case or form.
     pub unit: String,
-    /// How often it was met.
+    /// The number of occurrences.
     pub count: u64,
-    /// The utterance in which it was first met.
+    /// The utterance in which it first occurs.
     pub key: String,
 }
 
-/// Lists the unknown units of `transcripts`, the commonest first, whatever `compiler` would do with
-/// them. The lines for the user say what may have been misread, and which flag would help.
+/// Lists the OOV units of `transcripts`, most frequent first, regardless of the compiler's OOV
+/// policy. Also returns warnings about labels that may have been misread, and about a flag that
+/// would help.
+///
+/// # Errors
+/// Fails if the transcripts cannot be read or are malformed, or a text contains the blank symbol.
 pub fn oov(
     compiler: &GraphCompiler,
     transcripts: impl AsRef<Path>,
@@ -59,7 +63,10 @@ pub fn oov(
 }
 
 impl Oov {
-    /// Writes a line of `unit`, `count` and `key`: a JSON object, or columns parted by tabs.
+    /// Writes a line of `unit`, `count` and `key`: a JSON object, or columns separated by tabs.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
         let Self { unit, count, key } = self;
         if json {

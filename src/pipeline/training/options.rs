@@ -1,4 +1,4 @@
-//! The choices that decide a corpus's batches.
+//! Options for minibatching, shuffling and sharding.
 
 use super::Subsampling;
 use crate::corpus::{FeatureConfig, ReadOptions, Splice};
@@ -49,7 +49,7 @@ impl CorpusOptions {
         Self { config, ..self }
     }
 
-    /// Gives each frame its neighbours.
+    /// Sets the frame splicing.
     pub fn splice(self, splice: Splice) -> Self {
         Self { splice, ..self }
     }
@@ -59,19 +59,19 @@ impl CorpusOptions {
         Self { subsampling, ..self }
     }
 
-    /// Sets the budget of a batch: its utterances times the frames of its longest, 20,000 by default.
-    /// An utterance that is longer still makes a batch of its own.
+    /// Sets the maximum frames in a minibatch, including padding: its utterances times the length
+    /// of the longest. The default is 20,000. A longer utterance forms a batch by itself.
     pub fn max_frames(self, max_frames: usize) -> Self {
         Self { max_frames, ..self }
     }
 
-    /// Sets the value after the end of an utterance, which is 0 by default.
+    /// Sets the padding value, which is 0 by default.
     pub fn padding(self, padding: f32) -> Self {
         Self { padding, ..self }
     }
 
-    /// Sets whether each epoch has batches and an order of its own, as it does by default.
-    /// Otherwise the longest utterances come first.
+    /// Sets whether the batches are formed and shuffled anew for each epoch, as they are by
+    /// default. Without shuffling, the longest utterances come first.
     pub fn shuffle(self, shuffle: bool) -> Self {
         Self { shuffle, ..self }
     }
@@ -81,13 +81,14 @@ impl CorpusOptions {
         Self { seed, ..self }
     }
 
-    /// Takes the share of one of `world_size` processes. Each gets the same number of batches.
+    /// Shards the corpus among `world_size` processes, and selects the shard of `rank`. Each shard
+    /// has the same number of batches.
     pub fn shard(self, rank: usize, world_size: usize) -> Self {
         Self { rank, world_size, ..self }
     }
 
-    /// Sets the threads that make batches ahead, 2 by default. With 0, each is made when asked for.
-    /// They are never more than those of rayon's pool.
+    /// Sets the number of prefetch threads, 2 by default and at most the size of rayon's pool. With
+    /// 0, each batch is made on demand.
     pub fn threads(self, threads: usize) -> Self {
         Self { threads, ..self }
     }

@@ -1,4 +1,4 @@
-//! Which utterances make which batch on which rank.
+//! Length-bucketed minibatching, shuffling and sharding.
 
 use std::collections::BinaryHeap;
 use std::ops::Range;
@@ -10,17 +10,18 @@ use crate::corpus::CorpusError;
 use crate::pipeline::PipelineError;
 
 const VERSION: u32 = 1;
-/// Lengths are sorted as if each were up to this share longer, so that batches differ by epoch.
+/// Lengths get up to this fraction of random jitter before sorting, so that batches differ by
+/// epoch.
 const JITTER: f64 = 0.05;
 
-/// Where a [`Corpus`](super::Corpus) goes on. It is the same on every rank, so save one with the
-/// checkpoint, through serde.
+/// The point from which a [`Corpus`](super::Corpus) resumes. It is the same on every rank, so
+/// serialize one with the training checkpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     version: u32,
     epoch: u64,
     batch: usize,
-    /// Of the utterances' names, and the epoch's batches on all ranks.
+    /// A hash of the utterance keys, and of the epoch's batches on all ranks.
     fingerprint: u32,
 }
 
@@ -30,7 +31,7 @@ impl Position {
         self.epoch
     }
 
-    /// The number of its batches that each rank has had.
+    /// The number of its batches that each rank has consumed.
     pub fn batch(&self) -> usize {
         self.batch
     }
@@ -50,10 +51,10 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    /// `names` is what [`fingerprint_of_keys`] gives for the utterances.
+    /// `keys_hash` is what [`fingerprint_of_keys`] gives for the utterances.
     pub(super) fn new(
         lengths: &[usize],
-        names: u32,
+        keys_hash: u32,
         max_frames: usize,
         world_size: usize,
         epoch: u64,
@@ -62,7 +63,7 @@ impl Plan {
         let mut jitter = || 1.0 + rng.as_mut().map_or(0.0, |rng| JITTER * rng.f64());
         let sort_keys: Vec<f64> = lengths.iter().map(|&length| length as f64 * jitter()).collect();
         let mut order: Vec<usize> = (0..lengths.len()).collect();
-        // Without shuffling the longest come first, so that too large a budget shows at once.
+        // Without shuffling the longest come first, so that running out of memory happens early.
         order.sort_by(|&a, &b| sort_keys[b].total_cmp(&sort_keys[a]));
 
         let mut batches = pack(order.iter().map(|&utterance| lengths[utterance]), max_frames);
@@ -71,7 +72,7 @@ impl Plan {
         let repeated = wanted - batches.len();
         batches.extend(batches.clone().into_iter().rev().cycle().take(repeated));
 
-        // Ranks wait for each other, so at each step they get batches of like lengths.
+        // Ranks wait for each other, so at each step they get batches of similar length.
         let mut steps: Vec<_> = batches.chunks(world_size).collect();
         if let Some(rng) = &mut rng {
             rng.shuffle(&mut steps);
@@ -81,7 +82,7 @@ impl Plan {
             let members = order[batch.clone()].iter().flat_map(|&at| [at, lengths[at]]);
             members.chain([batch.len(), world_size])
         });
-        let fingerprint = numbers.fold(names, mix);
+        let fingerprint = numbers.fold(keys_hash, mix);
         Self { epoch, world_size, order, batches, repeated, fingerprint }
     }
 
@@ -109,10 +110,11 @@ impl Plan {
     }
 }
 
-/// Tells apart scripts whose lengths are alike. Directories do not count, so a corpus may move.
+/// Distinguishes corpora that have the same lengths. Directories are ignored, so a corpus may be
+/// moved.
 pub(super) fn fingerprint_of_keys<'a>(keys: impl Iterator<Item = &'a str>) -> u32 {
-    let names = keys.flat_map(|key| key.bytes().rev().take_while(|&byte| byte != b'/').chain([0]));
-    names.map(usize::from).fold(0x811c_9dc5, mix)
+    let bytes = keys.flat_map(|key| key.bytes().rev().take_while(|&byte| byte != b'/').chain([0]));
+    bytes.map(usize::from).fold(0x811c_9dc5, mix)
 }
 
 /// A step of FNV-1a, which unlike the standard hashers is the same in every release.
@@ -120,7 +122,8 @@ fn mix(hash: u32, number: usize) -> u32 {
     (hash ^ number as u32).wrapping_mul(0x0100_0193)
 }
 
-/// Cuts `lengths` into runs whose padded frames stay within `max_frames`, or that are one utterance.
+/// Cuts `lengths` into runs whose padded frames stay within `max_frames`, or that are one
+/// utterance.
 fn pack(lengths: impl Iterator<Item = usize>, max_frames: usize) -> Vec<Range<usize>> {
     let (mut batches, mut longest) = (Vec::<Range<usize>>::new(), 0);
     for (at, length) in lengths.enumerate() {

@@ -8,7 +8,8 @@ use crate::{Error, Place, Result};
 
 /// An utterance that is listed, and what the join found for it.
 pub(in crate::pipeline) enum Row {
-    /// `transcript` is a position in the index, and `matrix` one among the script's or the given.
+    /// `transcript` is a position in the index. `matrix` is a position in the script, or among the
+    /// matrices if they were given.
     Found {
         entry: MatrixEntry,
         transcript: usize,
@@ -22,7 +23,7 @@ pub(in crate::pipeline) fn skip(key: &str, place: Place, reason: SkipReason) -> 
     Row::Skipped(Skipped { key: key.into(), place, reason })
 }
 
-/// A row for each of `matrices`. It is an error if there are transcripts and none of them joins.
+/// A row for each of `matrices`. It is an error if there are transcripts and none of them matches.
 pub(in crate::pipeline) fn join(
     matrices: &Matrices,
     index: &mut TranscriptIndex,
@@ -43,7 +44,7 @@ pub(in crate::pipeline) fn join(
 }
 
 /// Makes a script's rows point at `matrices`. Either side may have a key without its directories.
-pub(in crate::pipeline) fn point_at(matrices: &Matrices, rows: Vec<Row>) -> Vec<Row> {
+pub(in crate::pipeline) fn match_with_matrices(matrices: &Matrices, rows: Vec<Row>) -> Vec<Row> {
     let mut by_stem = HashMap::default();
     for (position, entry) in matrices.entries().iter().enumerate() {
         if let Some((_, stem)) = entry.key().rsplit_once('/') {

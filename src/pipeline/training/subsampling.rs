@@ -1,4 +1,4 @@
-//! How many frames a network makes of those that it is given.
+//! The frame subsampling of a network.
 
 use std::num::NonZeroUsize;
 

@@ -1,4 +1,4 @@
-//! What became of the utterances of a corpus.
+//! Statistics of the utterances that were kept and skipped.
 
 use std::fmt;
 
@@ -26,7 +26,7 @@ pub enum SkipReason {
     NoTranscript,
     /// No matrix has its key.
     NoMatrix,
-    /// Its graph has no path that short.
+    /// It has fewer frames than its graph needs.
     TooFewFrames {
         /// The frames that it has.
         frames: usize,
@@ -35,7 +35,7 @@ pub enum SkipReason {
     },
 }
 
-/// What became of a corpus.
+/// Counts of the utterances of a corpus that were kept and skipped.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Summary {
@@ -49,7 +49,7 @@ pub struct Summary {
     pub too_short: usize,
     /// The transcripts that the script does not list.
     pub unlisted: usize,
-    /// The units that the table lacked.
+    /// The out-of-vocabulary (OOV) units.
     pub unknowns: Unknowns,
     /// The targets without a unit, among those that were kept.
     pub empty: usize,
@@ -84,7 +84,7 @@ impl Summary {
         } += 1;
     }
 
-    /// A line for each kind of thing that was lost. A clean corpus has none.
+    /// One warning for each kind of skipped or suspicious data. A clean corpus has none.
     pub fn warnings(&self) -> impl Iterator<Item = String> + use<> {
         let Self { kept, without_transcript, without_matrix, too_short, unlisted, empty, .. } =
             *self;

@@ -8,9 +8,9 @@ use super::ParameterKind;
 use crate::corpus::features::file::{Fault, Shape};
 
 pub(super) const HEADER_BYTES: usize = 12;
-/// The scales and offsets of a compressed file take the room of this many frames.
+/// The scales and offsets of a compressed file occupy this many frames.
 pub(super) const COMPRESSION_ROWS: usize = 4;
-/// In units of 100 ns, a second.
+/// One second, in units of 100 ns.
 pub(super) const MAX_PERIOD: u32 = 10_000_000;
 /// CNTK puts an identifier of this size after the header of an `ANON` file.
 const GUID_BYTES: u64 = 16;
@@ -27,7 +27,7 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    /// Reads a header that agrees with `size`, that of its file.
+    /// Reads a header and checks it against `size`, the size of the file.
     pub(crate) fn read(mut file: impl Read, size: u64) -> Result<Self, Fault> {
         if size < HEADER_BYTES as u64 {
             return Err(Fault::NotHtk);
@@ -35,7 +35,7 @@ impl Header {
         let mut bytes = [0; HEADER_BYTES];
         file.read_exact(&mut bytes)?;
 
-        // Nothing marks the byte order, but the wrong one gives a wrong size or an absurd period.
+        // The file does not state its byte order, but the wrong one gives a wrong size or period.
         let header =
             [Self::parse::<BigEndian>(&bytes, false), Self::parse::<LittleEndian>(&bytes, true)]
                 .into_iter()

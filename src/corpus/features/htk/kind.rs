@@ -1,4 +1,4 @@
-//! What the columns of an HTK file mean.
+//! HTK parameter kinds.
 
 use std::fmt;
 use std::str::FromStr;
@@ -88,7 +88,7 @@ impl ParameterKind {
         Self(if present { self.0 | qualifier } else { self.0 & !qualifier })
     }
 
-    /// How many orders of derivatives follow the static values.
+    /// The number of delta orders (delta, acceleration, third) after the static coefficients.
     pub(crate) fn orders(self) -> usize {
         Self::DERIVATIVES.iter().rposition(|&bit| self.has(bit)).map_or(0, |order| order + 1)
     }
@@ -98,7 +98,7 @@ impl ParameterKind {
         bits.fold(self, |kind, (order, bit)| kind.with(bit, order < orders))
     }
 
-    /// Whether the values are 16-bit integers by nature.
+    /// Whether this kind is always stored as 16-bit integers.
     pub(crate) fn is_integral(self) -> bool {
         matches!(self.base(), Self::WAVEFORM | Self::IREFC | Self::DISCRETE)
     }

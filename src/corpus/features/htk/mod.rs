@@ -14,7 +14,7 @@ pub use write::HtkFormat;
 /// The largest magnitude of a compressed value, and the 1.0 of IREFC.
 const FULL_SCALE: f32 = 32767.0;
 
-/// Continues a checksum: the remainder of the 16-bit words, read as the digits of one number.
+/// Updates HTK's checksum: the 16-bit words are the digits of one number, taken modulo 36897.
 fn checksum<Order: ByteOrder>(so_far: u16, bytes: &[u8]) -> u16 {
     const MODULUS: u64 = 36897;
     // Three words and a remainder fill 64 bits, which saves two divisions in three.

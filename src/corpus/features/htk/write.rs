@@ -19,7 +19,8 @@ pub struct HtkFormat {
 }
 
 impl HtkFormat {
-    /// Big-endian frames of 10 ms. If `kind` has `_C` they are compressed, and `_K` adds a checksum.
+    /// Big-endian frames of 10 ms. If `kind` has `_C` they are compressed, and `_K` adds a
+    /// checksum.
     pub fn new(kind: ParameterKind) -> Self {
         Self { kind, period: Shape::USUAL_PERIOD, little_endian: false }
     }
@@ -46,6 +47,10 @@ impl HtkFormat {
     }
 
     /// Writes `matrix`, rounded to `f32` or to what the kind stores.
+    ///
+    /// # Errors
+    /// Fails if HTK's format cannot represent the matrix's size, its values or the period, or if
+    /// writing to `out` fails.
     pub fn write<T: Real>(&self, matrix: &Matrix<T>, mut out: impl Write) -> Result<()> {
         let values: Vec<f32> = matrix.data().iter().map(|&value| value.into() as f32).collect();
         let matrix = Matrix::from_parts(matrix.rows(), matrix.cols(), values);
@@ -100,7 +105,7 @@ impl HtkFormat {
     }
 }
 
-/// The scale and offset that spread a column over 16 bits, with HTK's mix of precisions.
+/// The scale and offset that quantize a column to 16 bits, with the same rounding as HTK.
 fn compression(matrix: &Matrix<f32>, col: usize) -> (f32, f32) {
     let column = matrix.iter_rows().map(|row| row[col]);
     let min = column.clone().reduce(f32::min).unwrap_or_default();

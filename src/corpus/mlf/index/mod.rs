@@ -1,4 +1,4 @@
-//! Where each utterance of an MLF is, so that its labels can be read when they are needed.
+//! A byte-offset index of an MLF, for reading labels on demand.
 
 mod scan;
 mod split;
@@ -48,7 +48,7 @@ impl IndexOptions {
         Self { period: period.max(1), ..self }
     }
 
-    /// Sets the size that a chunk of several utterances stays within. It is 64 MiB by default.
+    /// Sets the maximum size of a chunk of several utterances. It is 64 MiB by default.
     pub fn chunk_bytes(self, chunk_bytes: u64) -> Self {
         Self { chunk_bytes, ..self }
     }
@@ -93,7 +93,10 @@ impl IndexEntry {
     }
 
     /// Writes a line of `key`, `frames`, `offset`, `bytes` and `chunk`: a JSON object, or columns
-    /// parted by tabs, with `-` for no frame count.
+    /// separated by tabs, with `-` for no frame count.
+    ///
+    /// # Errors
+    /// Fails if the key contains a tab and `json` is false, or if writing to `out` fails.
     pub fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
         let Self { key, frames, offset, bytes, chunk, .. } = self;
         if json {
@@ -114,7 +117,7 @@ impl IndexEntry {
 #[derive(Debug)]
 #[non_exhaustive]
 pub struct IndexSkip {
-    /// Its key, or what stands in the place of one.
+    /// Its key, or the text found where a key was expected.
     pub key: String,
     /// The byte at which it starts.
     pub offset: u64,
@@ -143,7 +146,7 @@ impl fmt::Display for IndexSkip {
 pub struct MlfIndex {
     file: Seekable,
     options: IndexOptions,
-    /// That of the options, unless a byte order mark overrides it.
+    /// The encoding in the options, unless a byte order mark overrides it.
     text_encoding: &'static Encoding,
     entries: Vec<IndexEntry>,
     keys: KeyTable,
@@ -152,11 +155,16 @@ pub struct MlfIndex {
 }
 
 impl MlfIndex {
-    /// Indexes the file at `path` in one pass, with memory in proportion to the number of utterances.
+    /// Indexes the file at `path` in one pass, with memory in proportion to the number of
+    /// utterances.
     ///
     /// An utterance with a bad or repeated key, bad times or no terminator is
-    /// [`skipped`](Self::skipped). A file without the header, or with nothing after it, is an error.
-    /// A pipe or a `.gz` file is first copied to a temporary file, to which the offsets refer.
+    /// [`skipped`](Self::skipped). A pipe or a `.gz` file is first copied to a temporary file, to
+    /// which the offsets refer.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, is binary or UTF-16, lacks the `#!MLF!#` header, has
+    /// nothing after it, or has a line over 32 MiB.
     pub fn build(path: impl AsRef<Path>, options: &IndexOptions) -> Result<Self> {
         let file = Seekable::from_input(path.as_ref())?;
         let source = file.open().in_file(path)?;
@@ -183,12 +191,12 @@ impl MlfIndex {
         &self.skipped
     }
 
-    /// The entry that a script's `key` joins. It does not scan the keys.
+    /// The entry that matches a script's `key`, found by hash lookup.
     pub fn find(&self, key: &str) -> Option<&IndexEntry> {
         self.keys.find(key).map(|position| &self.entries[position])
     }
 
-    /// Whether an entry's pattern is meant to serve several keys.
+    /// Whether an entry's pattern may match several keys.
     pub(in crate::corpus) fn is_shared(&self, entry: &IndexEntry) -> bool {
         self.keys.is_shared(&entry.key)
     }
@@ -199,6 +207,10 @@ impl MlfIndex {
     }
 
     /// Reads and parses the labels of one of the entries.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read or has changed since indexing, or if a label line is
+    /// malformed.
     pub fn labels(&self, entry: &IndexEntry) -> Result<MlfEntry> {
         match MlfReader::from_lines(self.lines(entry)?, self.options.read.encoding).next() {
             Some(Ok(MlfItem::Entry(labels))) => Ok(labels),
@@ -207,8 +219,12 @@ impl MlfIndex {
         }
     }
 
-    /// Reads the class of each frame: that of the line's name in `states`, or else the line's fourth
-    /// column. After rounding to frames, the lines must start at 0 and follow each other.
+    /// Reads the class of each frame: that of the line's name in `states`, or else the line's
+    /// fourth column. After rounding to frames, the lines must start at 0 and be contiguous.
+    ///
+    /// # Errors
+    /// Fails as [`labels`](Self::labels) does, or if a line lacks times or a class, the segments
+    /// have a gap or an overlap, a name is not in `states`, or there are over 30,000,000 frames.
     pub fn frame_labels(
         &self,
         entry: &IndexEntry,

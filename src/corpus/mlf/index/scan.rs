@@ -19,13 +19,13 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 enum State {
     BeforeHeader,
     BetweenEntries,
-    InEntry(Open),
-    /// Passing over lines that have no pattern, and have been reported.
-    Lost,
+    InEntry(OpenEntry),
+    /// Skipping lines up to the next entry, after an error that has been reported.
+    Recovering,
 }
 
 /// The entry that is being read.
-struct Open {
+struct OpenEntry {
     pattern: String,
     offset: u64,
     line: u64,
@@ -37,7 +37,7 @@ struct Open {
     fault: Option<(u64, ErrorKind)>,
 }
 
-impl Open {
+impl OpenEntry {
     #[inline]
     fn add_timed(&mut self, end: f64) {
         if self.is_first_alternative {
@@ -119,7 +119,7 @@ impl Scanner<'_> {
                 self.fatal = Some(Error::at(self.place(line.number), cause));
             }
             State::InEntry(_) if is_terminator(text) => {
-                // What is glued to the dot belongs to the next file.
+                // Any text after the dot is the header of a concatenated file.
                 let dot = line.bytes.iter().position(|&byte| byte == b'.').unwrap_or(0) as u64;
                 self.close_entry(if text == "." { line.end } else { line.offset + dot + 1 });
             }
@@ -137,7 +137,7 @@ impl Scanner<'_> {
     fn start_entry(&mut self, text: &str, is_malformed: bool, line: &RawLine<'_>) {
         if let Some(pattern) = file_pattern_of(text) {
             let encoding = self.index.text_encoding.name();
-            self.state = State::InEntry(Open {
+            self.state = State::InEntry(OpenEntry {
                 pattern: pattern.into(),
                 offset: line.offset,
                 line: line.number,
@@ -149,15 +149,19 @@ impl Scanner<'_> {
             });
         } else if let Some(redirection) = redirection_of(text) {
             self.skip(&redirection.pattern, line.offset, line.number, CorpusError::Redirected);
-        } else if text == HEADER || (matches!(self.state, State::Lost) && is_terminator(text)) {
+        } else if text == HEADER || (matches!(self.state, State::Recovering) && is_terminator(text))
+        {
             self.state = State::BetweenEntries;
-        } else if !matches!(std::mem::replace(&mut self.state, State::Lost), State::Lost) {
+        } else if !matches!(
+            std::mem::replace(&mut self.state, State::Recovering),
+            State::Recovering
+        ) {
             let cause = TextError::syntax("a file name in double quotes", text);
             self.skip(text.trim_matches(['"', '\'']), line.offset, line.number, cause);
         }
     }
 
-    fn take_entry(&mut self) -> Option<Open> {
+    fn take_entry(&mut self) -> Option<OpenEntry> {
         match std::mem::replace(&mut self.state, State::BetweenEntries) {
             State::InEntry(open) => Some(open),
             other => {
@@ -177,8 +181,9 @@ impl Scanner<'_> {
     }
 
     fn close_entry(&mut self, end: u64) {
-        let Some(Open { mut pattern, offset, line, timed, last_end, has_untimed, fault, .. }) =
-            self.take_entry()
+        let Some(OpenEntry {
+            mut pattern, offset, line, timed, last_end, has_untimed, fault, ..
+        }) = self.take_entry()
         else {
             return;
         };

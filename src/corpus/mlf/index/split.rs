@@ -17,7 +17,7 @@ pub(super) struct RawLine<'a> {
     pub(super) end: u64,
 }
 
-/// Hands each line, which ends with LF, CRLF or CR, to `visit` until that gives false.
+/// Calls `visit` on each line, which ends with LF, CRLF or CR, until it returns false.
 pub(super) fn for_each_line(
     mut source: impl Read,
     path: &Path,
@@ -72,7 +72,7 @@ pub(super) fn for_each_line(
     }
 }
 
-/// The whole numbers with which nearly every timed line starts, each followed by one space.
+/// The fast path for the usual start of a line: two integers, each followed by one space.
 #[inline]
 pub(super) fn plain_times(line: &[u8]) -> Option<(u64, u64)> {
     let (start, rest) = leading_number(line)?;

@@ -66,12 +66,15 @@ impl<T: Real> GpuMatrix<T> {
         self.cols
     }
 
-    /// The address of the finished values in the GPU's primary context, for as long as this lives.
+    /// The address of the values in the GPU's primary context, valid while this matrix lives.
     pub fn address(&self) -> u64 {
         self.data.address().get()
     }
 
     /// Copies it to the host.
+    ///
+    /// # Errors
+    /// Fails if the CUDA driver reports an error.
     pub fn download(&self) -> Result<Matrix<T>> {
         Ok(Matrix::from_parts(self.rows, self.cols, self.data.download(0..self.data.len())?))
     }
@@ -80,6 +83,10 @@ impl<T: Real> GpuMatrix<T> {
 impl Splice {
     /// Uploads `matrix` to the GPU with this ordinal and splices it there, so that each frame
     /// crosses the bus once.
+    ///
+    /// # Errors
+    /// Fails as [`output_shape`](Self::output_shape) does, if the GPU is not available, or on a
+    /// CUDA error such as running out of memory.
     pub fn apply_on_gpu<T: Real>(
         &self,
         matrix: &Matrix<T>,

@@ -1,4 +1,4 @@
-//! Each frame with its neighbours.
+//! Frame splicing: stacking each frame with its neighbours.
 
 mod cuda;
 
@@ -7,10 +7,11 @@ pub use cuda::GpuMatrix;
 use crate::corpus::{CorpusError, Matrix, Real};
 use crate::{Device, Result};
 
-/// A spliced frame beyond this is a mistyped context, and would exhaust memory.
+/// A wider spliced frame means a mistyped context, and would exhaust memory.
 const MAX_COLS: usize = 1 << 20;
 
-/// NERV's `expand_frm`, `rearrange_frm` and trimming, and CNTK's context window, in one pass.
+/// Frame splicing, as in Kaldi's `splice-feats`. One pass does NERV's `expand_frm`, `rearrange_frm`
+/// and trimming, or applies CNTK's context window.
 ///
 /// ```
 /// use ctcgraph::corpus::{Matrix, Splice};
@@ -31,22 +32,27 @@ pub struct Splice {
 }
 
 impl Splice {
-    /// Gives each row so many frames before and after its own, oldest first. The edges repeat.
+    /// Splices each frame with `left` frames before it and `right` after it, in time order. The
+    /// first and last frames are repeated at the edges.
     pub fn expand(self, left: usize, right: usize) -> Self {
         Self { left, right, ..self }
     }
 
-    /// Orders a row by column instead, so that the course of each value lies together.
+    /// Groups a spliced row by feature dimension, so that each dimension's trajectory is
+    /// contiguous.
     pub fn rearrange(self, rearrange: bool) -> Self {
         Self { rearrange, ..self }
     }
 
-    /// Drops so many rows from each end of the result.
+    /// Drops this many rows from each end of the result.
     pub fn trim(self, trim: usize) -> Self {
         Self { trim, ..self }
     }
 
     /// The rows and columns that a matrix of this size gives.
+    ///
+    /// # Errors
+    /// Fails if a spliced row would exceed 1,048,576 values, or more rows are trimmed than exist.
     pub fn output_shape(&self, rows: usize, cols: usize) -> Result<(usize, usize)> {
         let (window, trim) = (self.window(), self.trim);
         if window > 1 && window.saturating_mul(cols.max(1)) > MAX_COLS {
@@ -57,12 +63,19 @@ impl Splice {
     }
 
     /// Splices on the CPU.
+    ///
+    /// # Errors
+    /// Fails as [`output_shape`](Self::output_shape) does.
     pub fn apply<T: Real>(&self, matrix: &Matrix<T>) -> Result<Matrix<T>> {
         let (rows, cols) = self.output_shape(matrix.rows(), matrix.cols())?;
         Ok(self.rows_of(matrix, self.trim..self.trim + rows, cols))
     }
 
     /// Splices on `device`, and gives the result on the host.
+    ///
+    /// # Errors
+    /// Fails as [`apply`](Self::apply) does or, on a GPU, as [`apply_on_gpu`](Self::apply_on_gpu)
+    /// does.
     pub fn apply_on<T: Real>(&self, matrix: Matrix<T>, device: Device) -> Result<Matrix<T>> {
         match device {
             Device::Cpu if self.window() == 1 && self.trim == 0 => Ok(matrix),
@@ -71,7 +84,7 @@ impl Splice {
         }
     }
 
-    /// The spliced rows, of `cols` columns, whose own frames are `rows`.
+    /// The spliced rows centred on the frames `rows`. `cols` is the spliced dimension.
     pub(crate) fn rows_of<T: Real>(
         &self,
         matrix: &Matrix<T>,

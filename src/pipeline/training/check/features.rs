@@ -1,4 +1,4 @@
-//! What can be wrong with features, and with labels that are timed against them.
+//! Checks of features, and of label timestamps against the features.
 
 use std::ops::Range;
 use std::path::PathBuf;
@@ -16,12 +16,12 @@ use crate::pipeline::PipelineWarning;
 pub(super) struct FeatureChecks<'a> {
     /// The files whose checksums have been verified.
     verified: HashSet<PathBuf>,
-    /// The entries by what their frames mean.
+    /// The entries, grouped by feature dimension, kind and period.
     groups: IndexMap<String, (Shape, Vec<&'a MatrixEntry>), RandomState>,
     /// How many transcripts have times, and how many of those start at 0 and have no gap.
     timed: usize,
     contiguous: usize,
-    /// These count only if the file is meant to label every frame.
+    /// These are problems only if the file is meant to label every frame.
     gaps: Vec<Problem>,
 }
 
@@ -83,19 +83,19 @@ impl<'a> FeatureChecks<'a> {
         (end > frames).then(ends)
     }
 
-    /// Adds the problems that only the whole corpus shows, and warns of gaps that are let pass.
+    /// Adds the problems that need the whole corpus to detect, and warns if gaps were tolerated.
     pub(super) fn finish(self, problems: &mut Vec<Problem>) -> Option<PipelineWarning> {
-        let commonest = self.groups.values().rev().max_by_key(|(_, entries)| entries.len());
-        if let Some((expected, models)) = commonest {
+        let most_common = self.groups.values().rev().max_by_key(|(_, entries)| entries.len());
+        if let Some((expected, examples)) = most_common {
             for (shape, entries) in self.groups.values() {
                 for entry in entries {
-                    let error = entry.expect_like(shape, models[0], expected).err();
+                    let error = entry.expect_like(shape, examples[0], expected).err();
                     problems
                         .extend(error.map(|error| Problem::of_error(Some(entry.key()), &error)));
                 }
             }
         }
-        // Word alignments leave out their silences, so in them gaps are the rule.
+        // Word alignments leave out their silences, so gaps are normal in them.
         if 2 * self.contiguous >= self.timed {
             problems.extend(self.gaps);
             return None;

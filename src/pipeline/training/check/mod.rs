@@ -1,4 +1,4 @@
-//! Finding, before training, all that would fail during it.
+//! Corpus validation: finds the problems that would stop training, before it starts.
 
 mod features;
 mod problem;
@@ -21,10 +21,10 @@ use features::FeatureChecks;
 pub use problem::{Problem, ProblemKind};
 use texts::{Text, TextChecks};
 
-/// The utterances between two reports of progress.
+/// The number of utterances between progress reports.
 const STEP: usize = 256;
 
-/// Reads a whole corpus once, and goes on past every fault.
+/// Validates a corpus in one pass, continuing after each problem.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Check {
@@ -41,11 +41,11 @@ pub struct Check {
 pub struct Checked {
     /// The utterances that were looked at.
     pub utterances: usize,
-    /// The frames of those whose features have a sound header.
+    /// The frames of those whose features have a valid header.
     pub frames: usize,
     /// The problems, in the order in which they were found.
     pub problems: Vec<Problem>,
-    /// What is doubtful, but need not be wrong.
+    /// Warnings about input that is suspicious but may be correct.
     pub warnings: Vec<String>,
 }
 
@@ -72,15 +72,21 @@ impl Check {
         Self { subsampling, ..self }
     }
 
-    /// Sets the seconds from one frame to the next, before any subsampling. A manifest's durations
-    /// then stand in for features, to find text that cannot fit.
+    /// Sets the frame shift in seconds, before subsampling. Without features, it converts a
+    /// manifest's durations to frame counts, to find transcripts that are too long for their audio.
+    ///
+    /// # Errors
+    /// Fails unless `seconds` is between 1e-7 and 1e4.
     pub fn frame_shift(self, seconds: f64) -> Result<Self> {
         AlignmentView::check_frame_shift(seconds)?;
         Ok(Self { frame_shift: Some(seconds), ..self })
     }
 
-    /// Runs the check, and tells `progress` the share that is done if that is known. Only a file
-    /// that cannot be read as a whole is an error.
+    /// Runs the check, calling `progress` with the fraction done if that is known.
+    ///
+    /// # Errors
+    /// Fails only if a file is empty or cannot be read as a whole, or needs a level or a script
+    /// dialect to be specified. Problems with single utterances are returned in [`Checked`].
     pub fn run(
         &self,
         compiler: &GraphCompiler,
@@ -114,7 +120,7 @@ impl Check {
         let problems = &mut checked.problems;
         let mut index = TranscriptIndex::read(source, &mut note_in(problems), |_| progress(None))?;
         let matrices = Matrices::open_with(path, &self.options, &mut note_in(problems))?;
-        // An entry that could not be read is not missing as well.
+        // An entry that was reported as malformed is not reported as missing too.
         let faulty: HashSet<String> = problems.iter().filter_map(|p| p.key.clone()).collect();
         let is_faulty = |key: &str| {
             faulty.contains(key)
@@ -170,7 +176,7 @@ impl Check {
             progress(Some(checked.utterances as f64 / matrices.len() as f64));
         }
         let gaps = features.finish(problems);
-        // Their faults would otherwise show only once their features had been found.
+        // Check transcripts without features too, so that one run reports everything.
         let unused: Vec<_> =
             index.unused().map(|t| Text { key: t.key(), transcript: t, shape: None }).collect();
         unused.chunks(STEP).for_each(|batch| texts.check(batch, problems));
@@ -199,7 +205,7 @@ fn check_alone(
     }
 }
 
-/// Records faults, except those that ask for a flag and so would be the same on every line.
+/// Records errors as problems, except those that call for a flag and would repeat on every line.
 fn note_in(problems: &mut Vec<Problem>) -> impl FnMut(Option<&str>, Error) -> Result<()> {
     |key, error| match error.kind() {
         ErrorKind::Corpus(
@@ -217,7 +223,10 @@ impl Checked {
         self.warnings.extend(warnings.into_iter().map(|warning| warning.to_string()));
     }
 
-    /// An error if any problem was found.
+    /// Converts the outcome to a `Result`.
+    ///
+    /// # Errors
+    /// Fails if any problem was found, with a count of each kind.
     pub fn verdict(&self) -> Result<()> {
         let mut counts = BTreeMap::<_, usize>::new();
         self.problems.iter().for_each(|problem| *counts.entry(problem.kind).or_default() += 1);

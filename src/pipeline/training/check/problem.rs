@@ -14,7 +14,7 @@ pub enum ProblemKind {
     Malformed,
     /// A key is in one file twice, or two keys would share a transcript.
     RepeatedKey,
-    /// No key at all joins.
+    /// No key of the features matches a transcript.
     NothingJoins,
     /// Features have no transcript.
     MissingTranscript,
@@ -28,9 +28,9 @@ pub enum ProblemKind {
     NotFinite,
     /// Timed labels do not cover the frames.
     LabelCoverage,
-    /// The table or the lexicon lacks a unit.
+    /// A unit or word is out of vocabulary (OOV).
     UnknownUnit,
-    /// The graph has no path as short as the subsampled features.
+    /// The utterance has fewer frames after subsampling than its graph needs.
     TooFewFrames,
     /// The text is empty, or far too long or too short for its frames.
     TextLength,
@@ -99,6 +99,9 @@ impl Problem {
     }
 
     /// Writes a line `key: problem: detail`, or a JSON object of those three.
+    ///
+    /// # Errors
+    /// Fails if writing to `out` fails.
     pub fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
         let Self { key, kind, detail } = self;
         if json {

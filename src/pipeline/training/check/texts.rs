@@ -1,4 +1,4 @@
-//! What can be wrong with texts.
+//! Checks of transcripts.
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
@@ -8,14 +8,15 @@ use crate::corpus::{Shape, Transcript};
 use crate::pipeline::{PipelineWarning, Subsampling};
 use crate::{Excerpt, GraphCompiler, Label, Place, Unknowns};
 
-/// Twice the letters of the fastest speech. A text this short is not judged by its rate.
+/// Twice the letter rate of the fastest speech. A text of at most this many units is never too
+/// dense.
 const MAX_UNITS_A_SECOND: usize = 50;
 const MAX_SECONDS_A_UNIT: f64 = 10.0;
 /// A quarter of an hour in letters: the limit where the duration is not known.
 const MAX_UNITS: usize = 10_000;
 const SHOWN_PLACES: usize = 3;
 
-/// A transcript, under the key and with the shape of its features if it has any.
+/// A transcript, with the key and shape of its features if it has any.
 pub(super) struct Text<'a> {
     pub(super) key: &'a str,
     pub(super) transcript: &'a Transcript,
@@ -28,7 +29,7 @@ impl AsRef<str> for Text<'_> {
     }
 }
 
-struct Tally {
+struct OovStats {
     first_key: String,
     count: u64,
     utterances: usize,
@@ -39,9 +40,9 @@ pub(super) struct TextChecks {
     compiler: GraphCompiler,
     subsampling: Subsampling,
     frame_shift: Option<f64>,
-    /// Whether the frames of any utterance have been known.
+    /// Whether the frame count of any utterance was available.
     has_frames: bool,
-    unknowns: IndexMap<Box<str>, Tally, RandomState>,
+    unknowns: IndexMap<Box<str>, OovStats, RandomState>,
     /// The same units, for advice.
     all_unknowns: Unknowns,
 }
@@ -57,42 +58,46 @@ impl TextChecks {
     }
 
     pub(super) fn check(&mut self, texts: &[Text<'_>], problems: &mut Vec<Problem>) {
-        self.has_frames |= texts.iter().any(|text| self.extent(text).is_some());
+        self.has_frames |= texts.iter().any(|text| self.frames_and_seconds(text).is_some());
         match (self.compiler.encode(texts), texts) {
             (Ok((ids, unknowns)), _) if unknowns.is_empty() => {
                 problems.extend(
-                    texts.iter().zip(ids.iter()).filter_map(|(text, ids)| self.judge(text, ids)),
+                    texts
+                        .iter()
+                        .zip(ids.iter())
+                        .filter_map(|(text, ids)| self.check_length(text, ids)),
                 );
             }
             (Ok((ids, unknowns)), [text]) => {
                 for (unit, unknown) in unknowns.iter() {
-                    let new = || Tally {
+                    let new = || OovStats {
                         first_key: text.key.into(),
                         count: 0,
                         utterances: 0,
                         places: vec![],
                     };
-                    let tally = self.unknowns.entry(unit.into()).or_insert_with(new);
-                    (tally.count, tally.utterances) =
-                        (tally.count + unknown.count, tally.utterances + 1);
-                    if tally.places.len() < SHOWN_PLACES {
-                        tally.places.push(locate(text, Some(&unknown.first)).to_string());
+                    let stats = self.unknowns.entry(unit.into()).or_insert_with(new);
+                    (stats.count, stats.utterances) =
+                        (stats.count + unknown.count, stats.utterances + 1);
+                    if stats.places.len() < SHOWN_PLACES {
+                        stats.places.push(locate(text, Some(&unknown.first)).to_string());
                     }
                 }
                 self.all_unknowns.merge(unknowns, |place| place);
-                problems.extend(self.judge(text, &ids[0]));
+                problems.extend(self.check_length(text, &ids[0]));
             }
             (Err(error), [text]) => {
                 let error = error.map_place(|place| locate(text, place.as_ref()));
                 problems.push(Problem::of_error(Some(text.key), &error));
             }
-            // A batch tells only of the first place of each fault.
+            // A batch reports only the first occurrence of each problem, so check each text
+            // separately.
             _ => texts.chunks(1).for_each(|text| self.check(text, problems)),
         }
     }
 
     /// The frames and the seconds of an utterance, from its features or else its manifest.
-    fn extent(&self, text: &Text<'_>) -> Option<(usize, f64)> {
+    fn frames_and_seconds(&self, text: &Text<'_>) -> Option<(usize, f64)> {
         match (text.shape, self.frame_shift) {
             (Some(Shape { frames, period: None, .. }), Some(shift)) => {
                 Some((frames, frames as f64 * shift))
@@ -107,13 +112,13 @@ impl TextChecks {
         }
     }
 
-    fn judge(&self, text: &Text<'_>, target: &[Label]) -> Option<Problem> {
+    fn check_length(&self, text: &Text<'_>, target: &[Label]) -> Option<Problem> {
         let place = text.transcript.place();
         let problem =
             |kind, what: String| Some(Problem::new(text.key, kind, format!("{place}: {what}")));
         let (units, needed) = (target.len(), self.compiler.min_frames(target).max(1));
-        let extent = self.extent(text);
-        if let Some((frames, _)) = extent {
+        let duration = self.frames_and_seconds(text);
+        if let Some((frames, _)) = duration {
             let present = self.subsampling.output_frames(frames);
             if present < needed {
                 let before = if present == frames {
@@ -125,7 +130,7 @@ impl TextChecks {
                 return problem(ProblemKind::TooFewFrames, what);
             }
         }
-        let Some((_, seconds)) = extent.filter(|_| units > 0) else {
+        let Some((_, seconds)) = duration.filter(|_| units > 0) else {
             let what = if units == 0 {
                 "the text is empty".into()
             } else {
@@ -142,14 +147,14 @@ impl TextChecks {
         problem(ProblemKind::TextLength, what).filter(|_| (is_dense || is_sparse) && !is_timed)
     }
 
-    /// A problem for each unknown unit, the commonest first.
+    /// A problem for each OOV unit, the most frequent first.
     pub(super) fn finish(mut self, checked: &mut Checked) {
         if self.frame_shift.is_some() && !self.has_frames {
             checked.warn([PipelineWarning::UnusedFrameShift]);
         }
         checked.warn(self.all_unknowns.advice().map(PipelineWarning::OovAdvice));
         self.unknowns.sort_by(|_, a, _, b| b.count.cmp(&a.count));
-        for (unit, Tally { first_key, count, utterances, places }) in self.unknowns {
+        for (unit, OovStats { first_key, count, utterances, places }) in self.unknowns {
             let more = if utterances > places.len() {
                 format!(" and in {} more utterances", utterances - places.len())
             } else {

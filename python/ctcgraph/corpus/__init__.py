@@ -1,4 +1,4 @@
-"""Transcripts, features and labels, in the formats of HTK, Kaldi, CNTK, TNet, lhotse, NeMo and WeNet.
+"""Transcripts, features and labels, as HTK, Kaldi, CNTK, TNet, lhotse, NeMo and WeNet store them.
 
 `read_options` are those of the command line: `encoding`, `level`, `keys` and `scp_dialect`.
 Files are written atomically.

@@ -19,6 +19,7 @@
 //!
 //! [`corpus`] reads transcripts and features, and [`pipeline`] joins the parts into whole jobs.
 
+pub mod algo;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod corpus;
@@ -27,9 +28,11 @@ mod error;
 pub mod formats;
 mod fsa;
 mod graph;
+mod lm;
 mod memory;
 pub mod pipeline;
 mod score;
+mod search;
 #[doc(hidden)]
 pub mod threads;
 
@@ -48,12 +51,28 @@ pub use rustfst;
 
 pub use cuda::{CudaError, Device, GpuInfo, gpus};
 pub use error::{Error, ErrorKind, Result};
-pub use fsa::*;
-pub use graph::*;
-pub use score::*;
+pub use fsa::{
+    Arc, EPSILON, Fsa, FsaBuilder, FsaError, FsaVec, NOT_FINAL, Part, Ragged, Side, StateId,
+    Topology,
+};
+pub use graph::{
+    GraphCompiler, HlgOptions, MmiCompiler, WordsError, ctc_graphs, ctc_topo, hlg, lexicon_fsa,
+    lexicon_fsa_disambig, vocabulary_from_fsa, word_graphs,
+};
+pub use lm::{ArpaOptions, DropCause, Dropped, Grammar, GrammarError};
+pub use score::{
+    AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaLoss, CudaStep,
+    Emissions, Float, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, ScoreError,
+    TokenSpan, WordSpan, align, arc_counts, loss, posteriors,
+};
+pub use search::{
+    DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorUnit, Hypothesis, WordErrors,
+    decode, decode_greedy,
+};
 
 /// Runs the manual's examples.
 #[cfg(doctest)]
+#[doc = include_str!("../docs/algorithms.md")]
 #[doc = include_str!("../docs/training.md")]
 #[doc = include_str!("../docs/lexicons.md")]
 struct Manual;

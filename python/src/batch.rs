@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PySlice};
 
 use crate::convert::{device, floats, int32s, int64s, integers, name_of, position, positions};
-use crate::fsa::{Fsa, Names, arcs, side};
+use crate::fsa::{Fsa, Names, arcs};
 use crate::ids::TokenIds;
 use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::work::{brief, work};
@@ -122,28 +122,6 @@ impl FsaVec {
     fn to(&self, py: Python<'_>, device: &Bound<'_, PyAny>) -> PyResult<Self> {
         let device = self::device(Some(device))?;
         self.derive(py, |graphs| graphs.to(device))
-    }
-
-    /// Applies `Fsa.connect` to each graph.
-    fn connect(&self, py: Python<'_>) -> PyResult<Self> {
-        self.derive(py, |graphs| graphs.try_map(ctcgraph::Fsa::connect))
-    }
-
-    /// Applies `Fsa.arc_sort` to each graph.
-    #[pyo3(signature = (side = "input"))]
-    fn arc_sort(&self, py: Python<'_>, side: &str) -> PyResult<Self> {
-        let side = self::side(side)?;
-        self.derive(py, |graphs| graphs.try_map(|fsa| fsa.arc_sort(side)))
-    }
-
-    /// Applies `Fsa.invert` to each graph.
-    fn invert(&self, py: Python<'_>) -> PyResult<Self> {
-        work(py, || self.inner.try_map(ctcgraph::Fsa::invert)).map(Self::from)
-    }
-
-    /// Applies `Fsa.top_sort` to each graph.
-    fn top_sort(&self, py: Python<'_>) -> PyResult<Self> {
-        self.derive(py, |graphs| graphs.try_map(ctcgraph::Fsa::top_sort))
     }
 
     /// The number of states in all graphs.

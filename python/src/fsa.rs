@@ -235,33 +235,6 @@ impl Fsa {
         fits.then(|| self.to_svg(py, None, None)).transpose()
     }
 
-    /// Feeds this graph's output to the input of `other`, and keeps the states that lie on a path.
-    fn compose(&self, py: Python<'_>, other: &Self) -> PyResult<Self> {
-        work(py, || self.inner.compose(&other.inner)).map(Self::from)
-    }
-
-    /// Keeps only the states that lie on a path from the start to a final state.
-    fn connect(&self, py: Python<'_>) -> PyResult<Self> {
-        work(py, || self.inner.connect()).map(|fsa| self.name(fsa))
-    }
-
-    /// Orders the arcs of each state by their `input` or `output` labels, with ε first.
-    #[pyo3(signature = (side = "input"))]
-    fn arc_sort(&self, py: Python<'_>, side: &str) -> PyResult<Self> {
-        let side = self::side(side)?;
-        work(py, || self.inner.arc_sort(side)).map(|fsa| self.name(fsa))
-    }
-
-    /// Swaps the input and the output label of every arc.
-    fn invert(&self, py: Python<'_>) -> PyResult<Self> {
-        work(py, || self.inner.invert()).map(Self::from)
-    }
-
-    /// Renumbers the states so that no arc leads to a lower one. Self-loops may stay.
-    fn top_sort(&self, py: Python<'_>) -> PyResult<Self> {
-        work(py, || self.inner.top_sort()).map(|fsa| self.name(fsa))
-    }
-
     /// The number of states.
     #[getter]
     fn num_states(&self) -> usize {
@@ -347,10 +320,6 @@ type Draw = fn(&ctcgraph::Fsa, Option<&Symbols>, Option<&Symbols>) -> ctcgraph::
 impl Fsa {
     pub(crate) fn named(inner: ctcgraph::Fsa, names: Names) -> Self {
         Self { inner, names, batch: PyOnceLock::new() }
-    }
-
-    fn name(&self, inner: ctcgraph::Fsa) -> Self {
-        Self::named(inner, self.names.clone())
     }
 
     fn text(&self, py: Python<'_>, format: GraphFormat<'_>) -> PyResult<String> {

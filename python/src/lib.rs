@@ -5,7 +5,9 @@
 // Python's keyword arguments are many.
 #![allow(clippy::too_many_arguments)]
 
+mod algorithms;
 mod alignment;
+mod arc_maps;
 mod batch;
 mod compiler;
 mod convert;
@@ -18,7 +20,7 @@ mod fsa;
 mod gradient;
 mod graph_format;
 mod ids;
-mod k2_arcs;
+mod k2;
 mod lexicon;
 mod pickle;
 mod pieces;
@@ -55,7 +57,10 @@ mod _native {
         decoding::{Decoder, DecodingGraph, hlg},
         fsa::Fsa,
         ids::TokenIds,
-        k2_arcs::{k2_parse, k2_splits},
+        k2::arcs::K2Arcs,
+        k2::distances::Distances,
+        k2::row_splits::RowSplits,
+        k2::text::{k2_parse, k2_splits, k2_text},
         lexicon::Lexicon,
         pieces::SentencePiece,
         scores::{Loss, Scores},

@@ -187,6 +187,15 @@ impl Scores {
 }
 
 impl Scores {
+    pub(crate) fn arc_counts(
+        &self,
+        py: Python<'_>,
+        graphs: &ctcgraph::FsaVec,
+    ) -> PyResult<Vec<ctcgraph::ArcCounts>> {
+        either!(&self.array, |array| self
+            .work(py, array, |scores| ctcgraph::arc_counts(graphs, scores)))
+    }
+
     /// Runs `job` on a view of `source`, which is not copied.
     fn work<F: Float + Element, T: Send>(
         &self,

@@ -7,6 +7,7 @@ Run as a script, it prints the list. A line is a signature, or a fact that must 
 from __future__ import annotations
 
 import ast
+import enum
 import importlib
 import inspect
 import pkgutil
@@ -108,7 +109,14 @@ def _fields(cls: type) -> Iterator[str]:
 
 def _signature(function: Callable[..., object], skip: int = 0) -> str:
     parameters = list(inspect.signature(function).parameters.values())[skip:]
-    return str(Signature([each.replace(annotation=Parameter.empty) for each in parameters]))
+    return str(Signature(list(map(_plain, parameters))))
+
+
+def _plain(parameter: Parameter) -> Parameter:
+    """Without its annotation, and with a default that prints as a literal."""
+    default = parameter.default
+    default = default.name if isinstance(default, enum.Enum) else default
+    return parameter.replace(annotation=Parameter.empty, default=default)
 
 
 def breaks(released: Iterable[str], current: Iterable[str]) -> list[str]:

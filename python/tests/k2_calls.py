@@ -219,8 +219,14 @@ def record(call, k2):
     return json.loads(json.dumps(call(k2)), parse_float=lambda text: round(float(text), 5))
 
 
-if __name__ == "__main__":
+def print_records(calls):
     import k2
 
-    lines = [f'"{name}": {json.dumps(record(call, k2))}' for name, call in CALLS.items()]
+    # Without this, k2 1.23.4 refuses its own graph once labels have been assigned.
+    k2.Fsa.labels_version = property(lambda fsa: fsa.labels._version)
+    lines = [f'"{name}": {json.dumps(record(call, k2))}' for name, call in calls.items()]
     print("{\n" + ",\n".join(lines) + "\n}")
+
+
+if __name__ == "__main__":
+    print_records(CALLS)

@@ -151,11 +151,16 @@ def test_a_transcripts_graph_has_every_pronunciation():
 
 def test_the_repeat_flag_puts_the_delay_penalty_on_every_token():
     cases = recorded(PHONES / "delayed.json")
-    for flag in (False, True):
-        compiler = icefall.CtcTrainingGraphCompiler(icefall.Lexicon(PHONES), "cpu", "<UNK>", flag)
-        graphs = compiler.compile([case["text"] for case in cases])
-        losses = k2.ctc_loss(graphs, phone_scores(cases), delay_penalty=0.1, reduction="none")
-        assert losses.tolist() == column(cases, "tokens" if flag else "words", np.inf)
+    lexicon, texts = icefall.Lexicon(PHONES), [case["text"] for case in cases]
+    graphs = icefall.CtcTrainingGraphCompiler(lexicon, "cpu", need_repeat_flag=True).compile(texts)
+    losses = k2.ctc_loss(graphs, phone_scores(cases), delay_penalty=0.1, reduction="none")
+    assert losses.tolist() == column(cases, "tokens", np.inf)
+
+    unmarked = icefall.CtcTrainingGraphCompiler(lexicon, "cpu").compile(texts)
+    numerators, _ = icefall.MmiTrainingGraphCompiler(PHONES).compile(texts)
+    for graphs in (unmarked, k2.arc_sort(unmarked), numerators):
+        with pytest.raises(ValueError, match="need_repeat_flag=True"):
+            k2.ctc_loss(graphs, phone_scores(cases), delay_penalty=0.1)
 
 
 @pytest.mark.parametrize("replicate", [False, True])

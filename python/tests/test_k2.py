@@ -65,10 +65,15 @@ def test_install_refuses_to_replace_an_imported_k2(monkeypatch):
     ("owner", "name"),
     [
         (k2, "rnnt_loss"),
-        (k2.ragged, "cat"),
-        (k2.linear_fsa([1]), "get_arc_post"),
-        (k2.linear_fsa([1]).arcs, "row_ids"),
-        (k2.RaggedTensor([[1]]), "pad"),
+        (k2.ragged, "random_ragged_shape"),
+        (k2.linear_fsa([1]), "draw"),
+        (k2.linear_fsa([1]).arcs, "remove_axis"),
+        (k2.RaggedTensor([[1]]), "unsqueeze"),
+        (k2.Fsa, "draw"),
+        (k2.RaggedTensor, "unsqueeze"),
+        (k2.RaggedShape, "unsqueeze"),
+        (k2.DenseFsaVec, "scores"),
+        (k2.SymbolTable, "merge"),
         (k2.intersect_dense(k2.ctc_topo(1), whole(noise(0, 1, 2, 2)), 8), "lm_scores"),
     ],
 )
@@ -155,8 +160,9 @@ def test_lists_may_be_given_in_k2s_other_ways():
     ragged = k2.RaggedTensor([[1, 2], [], [3]], torch.float64)
     assert ragged.values.dtype == torch.float64
     assert (ragged[1:].tolist(), ragged[3:].tolist()) == ([[], [3]], [])
-    with pytest.raises(TypeError, match="made of lists"):
-        k2.RaggedTensor("[[1 2]]")
+    assert k2.RaggedTensor("[[1 -2.5][ ]]").tolist() == [[1, -2.5], []]
+    with pytest.raises(ValueError, match="not a list of lists"):
+        k2.RaggedTensor("[[1 2]")
 
 
 def test_the_search_keeps_to_its_limits():
@@ -281,10 +287,6 @@ def test_attributes_are_checked_and_can_be_deleted():
         fsa.lm_scores = torch.zeros(3)
     with pytest.raises(ValueError, match="label -1"):
         fsa.labels = torch.zeros_like(fsa.labels)
-    with pytest.raises(NotImplementedError, match="no gradient"):
-        fsa.scores = torch.zeros(7, requires_grad=True)
-    with pytest.raises(NotImplementedError, match="no gradient"):
-        fsa.requires_grad = True
     del fsa.aux_labels
     assert not hasattr(fsa, "aux_labels")
 

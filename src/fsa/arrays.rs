@@ -29,12 +29,14 @@ impl Arrays {
     }
 
     /// The arcs that leave `states`, which are positions in the batch.
+    #[inline]
     pub(crate) fn arcs(&self, states: Range<usize>) -> &[Arc] {
         &self.arcs[self.arc_starts[states.start] as usize..self.arc_starts[states.end] as usize]
     }
 }
 
 /// Refuses a count that the offsets cannot hold.
+#[inline]
 pub(super) fn check_len(what: &'static str, count: u64) -> Result<usize, FsaError> {
     match usize::try_from(count) {
         Ok(len @ ..=MAX_LEN) => Ok(len),

@@ -1,11 +1,11 @@
 //! A batch of graphs.
 
 use std::fmt;
-use std::sync::Arc as Shared;
+use std::sync::{Arc as Shared, Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::memo::Memo;
+use super::gpu_plans::GpuPlans;
 use super::{
     Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Part, Size, Topology, WordChains, build,
 };
@@ -22,7 +22,7 @@ pub struct FsaVec {
     pub(crate) words: Option<Shared<WordChains>>,
     /// What was uploaded, if the storage is a GPU's copy of it. Reading it saves a download.
     original: Option<Shared<Arrays>>,
-    memo: Shared<Memo>,
+    gpu_plans: Shared<Mutex<Vec<Shared<GpuPlans>>>>,
 }
 
 #[derive(Clone)]
@@ -66,7 +66,8 @@ impl FsaVec {
     }
 
     pub(crate) fn of_chains(storage: Storage, chains: Chains) -> Self {
-        Self { storage, chains: Some(chains), words: None, original: None, memo: Shared::default() }
+        let gpu_plans = Shared::default();
+        Self { storage, chains: Some(chains), words: None, original: None, gpu_plans }
     }
 
     pub(crate) fn of_words((words, arrays): (WordChains, Arrays)) -> Self {
@@ -149,19 +150,20 @@ impl FsaVec {
         }
     }
 
-    /// The result of `make`, which is computed once for each key. So a graph that serves every step
-    /// of a training is prepared once.
-    ///
-    /// `make` can capture nothing, so the key holds all that the value depends on besides the graphs.
-    pub(crate) fn memoized<K: Copy + PartialEq + Send + 'static, T: Send + Sync + 'static>(
+    /// The plans of this batch for one GPU, which `upload` makes the first time.
+    pub(crate) fn gpu_plans(
         &self,
-        key: K,
-        make: fn(&Self, K) -> Result<T>,
-    ) -> Result<Shared<T>> {
-        match self.memo.get(key) {
-            Some(value) => Ok(value),
-            None => Ok(self.memo.insert(key, make(self, key)?)),
+        ordinal: usize,
+        upload: fn(&Self, usize) -> Result<GpuPlans>,
+    ) -> Result<Shared<GpuPlans>> {
+        // The lock is not held during the upload, whose threads may take on other work.
+        let kept = || self.gpu_plans.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(plans) = kept().iter().find(|plans| plans.ordinal == ordinal) {
+            return Ok(plans.clone());
         }
+        let plans = Shared::new(upload(self, ordinal)?);
+        kept().push(plans.clone());
+        Ok(plans)
     }
 
     /// The graph at `index`. From a GPU, that graph alone is copied.
@@ -240,7 +242,7 @@ impl From<Arrays> for FsaVec {
             chains: None,
             words: None,
             original: None,
-            memo: Shared::default(),
+            gpu_plans: Shared::default(),
         }
     }
 }

@@ -3,7 +3,8 @@
 use std::sync::Arc as Shared;
 
 use super::{
-    Arc, Arrays, EPSILON, FsaError, NOT_FINAL, Size, StateId, TokenGraph, Topology, Writer, build,
+    Arc, Arrays, EPSILON, FsaError, NOT_FINAL, Size, StateId, TokenGraph, Topology, TopologyRule,
+    Writer, build,
 };
 use crate::Label;
 
@@ -14,7 +15,7 @@ use crate::Label;
 /// its blank state, but for the start, so an order in which arcs lead forward is kept.
 pub(crate) struct Expansion {
     graph: Shared<TokenGraph>,
-    topology: Topology,
+    rule: TopologyRule,
     blank: Label,
     nodes: Vec<Node>,
     /// The tokens that enter each node after its first, in order. Most nodes have none.
@@ -41,9 +42,10 @@ trait Sink {
 
 impl Expansion {
     pub(crate) fn new(graph: Shared<TokenGraph>, topology: Topology, blank: Label) -> Self {
+        let rule = topology.rule();
         let unentered = Node { token: EPSILON, token_state: 0, blank_state: 0, further: (0, 0) };
         let (mut nodes, mut further) = (vec![unentered; graph.num_states()], Vec::new());
-        for arc in graph.arcs().iter().filter(|_| topology != Topology::Minimal) {
+        for arc in graph.arcs.values().iter().filter(|_| rule.tokens_loop) {
             let first = &mut nodes[arc.next as usize].token;
             if *first == EPSILON {
                 *first = arc.input;
@@ -70,13 +72,14 @@ impl Expansion {
             let onward = tokens * arcs.len() as u64;
             size.states += 1 + tokens;
             size.arcs += 1 + arcs.len() as u64 + 2 * tokens;
-            size.arcs += match topology {
-                Topology::Standard => onward - arcs.iter().filter(is_repeat).count() as u64,
-                Topology::Modified => onward,
-                Topology::Compact | Topology::Minimal => 0,
-            };
+            if rule.has_skip_arcs() {
+                size.arcs += onward;
+            }
+            if rule.repeats_need_blank {
+                size.arcs -= arcs.iter().filter(is_repeat).count() as u64;
+            }
         }
-        Self { graph, topology, blank, nodes, further, size }
+        Self { graph, rule, blank, nodes, further, size }
     }
 
     pub(crate) fn into_graph(self) -> Shared<TokenGraph> {
@@ -131,7 +134,7 @@ impl Expansion {
         out: &mut impl Sink,
     ) {
         let hold = Arc::new(token, EPSILON, state);
-        if self.topology == Topology::Compact {
+        if self.rule.exits_by_epsilon {
             out.state(NOT_FINAL);
             out.arc(hold, None);
             out.arc(Arc::new(EPSILON, EPSILON, node.blank_state), None);
@@ -139,11 +142,7 @@ impl Expansion {
             out.state(self.graph.final_score(id));
             out.arc(Arc::new(self.blank, EPSILON, node.blank_state), None);
             out.arc(hold, None);
-            self.emit_onward(
-                id,
-                if self.topology == Topology::Standard { token } else { EPSILON },
-                out,
-            );
+            self.emit_onward(id, if self.rule.repeats_need_blank { token } else { EPSILON }, out);
         }
     }
 

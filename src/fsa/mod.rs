@@ -1,14 +1,16 @@
-//! Graphs and batches of them.
+//! Weighted finite-state transducers (WFSTs), batches of them, and the CTC topologies.
 
 mod arrays;
 mod batch;
-mod build;
+mod builder;
 mod device;
 mod error;
 mod expansion;
-mod memo;
+mod fill;
+pub(crate) mod gpu_plans;
 mod memory;
-mod ops;
+mod ragged;
+mod rustfst;
 mod single;
 mod token_graph;
 mod topology;
@@ -17,14 +19,17 @@ mod words;
 pub(crate) use arrays::Arrays;
 pub use batch::FsaVec;
 pub(crate) use batch::{Chains, Storage};
-pub(crate) use build::{Size, Writer, build};
+pub use builder::FsaBuilder;
 pub(crate) use device::{DeviceArrays, GraphAddresses};
 pub use error::FsaError;
 pub(crate) use expansion::Expansion;
+pub(crate) use fill::{Size, Writer, build};
 pub(crate) use memory::reserve;
+pub use ragged::Ragged;
 pub use single::Fsa;
 pub(crate) use token_graph::TokenGraph;
 pub use topology::Topology;
+pub(crate) use topology::TopologyRule;
 pub use words::Part;
 pub(crate) use words::WordChains;
 
@@ -39,7 +44,7 @@ pub const EPSILON: Label = Label::MAX;
 /// The final score of a state at which no path ends.
 pub const NOT_FINAL: f32 = f32::NEG_INFINITY;
 
-/// A step from one state to another.
+/// A transition from one state to another.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(C)]
 pub struct Arc {

@@ -6,11 +6,12 @@ use std::ops::Range;
 use std::sync::Arc as Shared;
 
 use super::arrays::check_len;
-use super::{Arc, Arrays, EPSILON, FsaError, NOT_FINAL, StateId};
+use super::{Arc, Arrays, EPSILON, FsaError, NOT_FINAL, Ragged, StateId};
 use crate::threads::check_interrupt_at;
 use crate::{Label, Result, WILDCARD};
 
-/// One weighted graph with input and output labels, in host memory.
+/// One weighted finite-state transducer (WFST), in host memory. An acceptor is a transducer whose
+/// two labels are equal on every arc. [`algo`](crate::algo) has the operations.
 ///
 /// It is immutable. A clone shares its storage, as does a graph that was taken from a batch. A
 /// graph with no states accepts nothing.
@@ -32,6 +33,10 @@ impl Fsa {
     /// assert_eq!(fsa.arcs_from(0)[0].next, 1);
     /// # Ok::<(), ctcgraph::Error>(())
     /// ```
+    ///
+    /// # Errors
+    /// If an arc names a state that does not exist, a label is out of range, a score is NaN or +∞,
+    /// or there are more than 2³¹-1 states or arcs.
     pub fn new(
         final_scores: Vec<f32>,
         arcs: impl IntoIterator<Item = (StateId, Arc)>,
@@ -50,6 +55,9 @@ impl Fsa {
     }
 
     /// The acceptor of exactly one string.
+    ///
+    /// # Errors
+    /// If a label is out of range.
     pub fn linear(labels: &[Label]) -> Result<Self> {
         let mut final_scores = vec![NOT_FINAL; labels.len()];
         final_scores.push(0.0);
@@ -80,6 +88,66 @@ impl Fsa {
         Ok(Self::within(Arrays { state_starts, arc_starts, final_scores, arcs }.into(), 0))
     }
 
+    /// Takes the arcs of each state, and validates them.
+    pub(crate) fn from_rows(arcs: Ragged<Arc>, final_scores: Vec<f32>) -> Result<Self> {
+        let (arc_starts, arcs) = arcs.into_parts();
+        Self::from_parts(arc_starts, final_scores, arcs)
+    }
+
+    /// The same, for a caller that has checked every state, label and score.
+    pub(crate) fn from_valid_rows(arcs: Ragged<Arc>, final_scores: Vec<f32>) -> Self {
+        let (arc_starts, arcs) = arcs.into_parts();
+        let state_starts = vec![0, final_scores.len() as u32];
+        Self::within(Arrays { state_starts, arc_starts, final_scores, arcs }.into(), 0)
+    }
+
+    /// A copy of the arcs of each state.
+    pub(crate) fn to_rows(&self) -> Ragged<Arc> {
+        self.rows_of(self.arcs().to_vec())
+    }
+
+    /// Groups a value for each arc by the arc's source state.
+    pub(crate) fn rows_of<T>(&self, values: Vec<T>) -> Ragged<T> {
+        let starts = &self.arrays.arc_starts[self.states.start..=self.states.end];
+        Ragged::from_valid_parts(starts.iter().map(|start| start - starts[0]).collect(), values)
+    }
+
+    /// Makes `start` the start, by trading its number with state 0.
+    pub(crate) fn with_start(self, start: StateId) -> Result<Self> {
+        if start as usize >= self.num_states() {
+            return Err(FsaError::NoSuchState { state: start, states: self.num_states() }.into());
+        } else if start == 0 {
+            return Ok(self);
+        }
+        let mut order: Vec<StateId> = self.states().collect();
+        order.swap(0, start as usize);
+        self.select_states(&order, |_| ())
+    }
+
+    /// The graph of `states`, numbered in that order, and of the arcs between them. `on_arc` is
+    /// given the position of each arc that is kept.
+    pub(crate) fn select_states(
+        &self,
+        states: &[StateId],
+        mut on_arc: impl FnMut(u32),
+    ) -> Result<Self> {
+        const DROPPED: StateId = StateId::MAX;
+        let mut numbers = vec![DROPPED; self.num_states()];
+        (0..).zip(states).for_each(|(number, &state)| numbers[state as usize] = number);
+        let mut arcs = Ragged::reserved(states.len(), self.num_arcs())?;
+        for &state in states {
+            for (position, arc) in self.numbered_arcs_from(state) {
+                let next = numbers[arc.next as usize];
+                if next != DROPPED {
+                    arcs.push_value(Arc { next, ..*arc });
+                    on_arc(position);
+                }
+            }
+            arcs.end_row()?;
+        }
+        Ok(Self::from_valid_rows(arcs, states.iter().map(|&s| self.final_score(s)).collect()))
+    }
+
     pub(crate) fn within(arrays: Shared<Arrays>, graph: usize) -> Self {
         Self { states: arrays.states(graph), arrays }
     }
@@ -106,6 +174,7 @@ impl Fsa {
     }
 
     /// The number of states.
+    #[inline]
     pub fn num_states(&self) -> usize {
         self.states.len()
     }
@@ -121,6 +190,7 @@ impl Fsa {
     }
 
     /// All arcs, in order of their source states.
+    #[inline]
     pub fn arcs(&self) -> &[Arc] {
         self.arrays.arcs(self.states.clone())
     }
@@ -147,6 +217,15 @@ impl Fsa {
     pub(crate) fn arc_index(&self, state: StateId) -> u32 {
         let starts = &self.arrays.arc_starts[self.states.start..];
         starts[state as usize] - starts[0]
+    }
+
+    /// The arcs that leave `state`, with their positions in [`arcs`](Self::arcs).
+    #[inline]
+    pub(crate) fn numbered_arcs_from(
+        &self,
+        state: StateId,
+    ) -> impl Iterator<Item = (u32, &Arc)> + Clone {
+        (self.arc_index(state)..).zip(self.arcs_from(state))
     }
 
     /// The state that the arc at `position` leaves.
@@ -177,6 +256,7 @@ impl Fsa {
     }
 
     /// The score for ending at each state, which is [`NOT_FINAL`] where no path ends.
+    #[inline]
     pub fn final_scores(&self) -> &[f32] {
         &self.arrays.final_scores[self.states.clone()]
     }

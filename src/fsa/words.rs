@@ -61,7 +61,7 @@ impl WordChains {
     pub(crate) fn parts(&self, index: usize) -> Vec<Option<Part>> {
         let spelled = &self.spelled[index];
         let origins = Expansion::new(spelled.clone(), self.topology, self.blank).origins();
-        origins.into_iter().map(|origin| Some(spelled.parts()[origin?])).collect()
+        origins.into_iter().map(|origin| Some(spelled.parts[origin?])).collect()
     }
 
     pub(super) fn select(&self, indices: &[usize]) -> Result<Self> {

@@ -9,6 +9,9 @@ mod words;
 
 pub use chain::ctc_graphs;
 pub use compiler::GraphCompiler;
-pub use decoding::*;
+pub(crate) use decoding::hlg_with_progress;
+pub use decoding::{HlgOptions, hlg};
 pub use topo::ctc_topo;
-pub use words::*;
+pub use words::{
+    MmiCompiler, WordsError, lexicon_fsa, lexicon_fsa_disambig, vocabulary_from_fsa, word_graphs,
+};

@@ -73,7 +73,7 @@ impl Serialize for FsaVec {
                 topology: *topology,
                 blank: *blank,
                 targets: targets.clone(),
-                spelled: (spelled.iter().map(|one| Ok((one.to_fsa()?, one.parts().to_vec()))))
+                spelled: (spelled.iter().map(|one| Ok((one.to_fsa()?, one.parts.to_vec()))))
                     .collect::<crate::Result<_>>()
                     .map_err(ser::Error::custom)?,
             },

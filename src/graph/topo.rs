@@ -2,7 +2,7 @@
 
 use std::iter;
 
-use crate::fsa::{Size, Writer, build};
+use crate::fsa::{Size, TopologyRule, Writer, build};
 use crate::{Arc, EPSILON, Fsa, FsaError, Label, NOT_FINAL, Result, StateId, Topology};
 
 /// The machine that reads a class for each frame and writes the tokens that they spell.
@@ -10,25 +10,29 @@ use crate::{Arc, EPSILON, Fsa, FsaError, Label, NOT_FINAL, Result, StateId, Topo
 /// The compilers apply a topology by rule and never need this graph. The standard one has
 /// `num_classes²` arcs, and a size that cannot fit is refused before it is allocated. With blank 0,
 /// the standard and modified machines equal `k2.ctc_topo(num_classes - 1)`, arc for arc.
+///
+/// # Errors
+/// If `blank` is not one of the classes, or the graph would be too large.
 pub fn ctc_topo(topology: Topology, num_classes: usize, blank: Label) -> Result<Fsa> {
     if blank as usize >= num_classes {
         return Err(FsaError::BlankOutOfRange { blank, classes: num_classes }.into());
     }
     let count = num_classes as u64;
-    let size = match topology {
-        Topology::Standard => Size { states: count, arcs: count.saturating_mul(count) },
-        Topology::Modified => Size { states: count, arcs: count.saturating_mul(4) - 3 },
-        Topology::Compact => Size { states: count, arcs: count.saturating_mul(3) - 2 },
-        Topology::Minimal => Size { states: 1, arcs: count },
+    let rule = topology.rule();
+    let size = if rule.repeats_need_blank {
+        Size { states: count, arcs: count.saturating_mul(count) }
+    } else {
+        let token_states = if rule.tokens_loop { count - 1 } else { 0 };
+        let from_start = if rule.exits_by_epsilon { 1 } else { count };
+        let arcs = token_states.saturating_mul(3).saturating_add(from_start);
+        Size { states: 1 + token_states, arcs }
     };
     let arrays = build(iter::once(size), |_, out| {
         // The size has been checked, so the count fits.
         let classes = Classes { count: count as Label, blank };
-        match topology {
-            Topology::Standard => standard(classes, out),
-            Topology::Modified => modified(classes, out),
-            Topology::Compact => compact(classes, out),
-            Topology::Minimal => minimal(classes, out),
+        match rule.repeats_need_blank {
+            true => fully_connected(classes, out),
+            false => star(classes, rule, out),
         }
     })?;
     Ok(Fsa::within(arrays.into(), 0))
@@ -51,7 +55,8 @@ impl Classes {
     }
 }
 
-fn standard(classes: Classes, out: &mut Writer<'_>) {
+/// Each state remembers the last class, so it has an arc to every other.
+fn fully_connected(classes: Classes, out: &mut Writer<'_>) {
     for last in iter::once(classes.blank).chain(classes.tokens()) {
         out.state(0.0);
         for class in 0..classes.count {
@@ -61,29 +66,20 @@ fn standard(classes: Classes, out: &mut Writer<'_>) {
     }
 }
 
-fn modified(classes: Classes, out: &mut Writer<'_>) {
-    minimal(classes, out);
-    enter_token_states(classes, out, |token| token);
-}
-
-fn compact(classes: Classes, out: &mut Writer<'_>) {
+/// Every token returns to the start, from a state of its own if it lasts several frames.
+fn star(classes: Classes, rule: TopologyRule, out: &mut Writer<'_>) {
     out.state(0.0);
     out.arc(Arc::new(classes.blank, EPSILON, 0));
-    enter_token_states(classes, out, |_| EPSILON);
-}
-
-fn minimal(classes: Classes, out: &mut Writer<'_>) {
-    out.state(0.0);
-    out.arc(Arc::new(classes.blank, EPSILON, 0));
-    classes.tokens().for_each(|token| out.arc(Arc::new(token, token, 0)));
-}
-
-/// Adds the start's arcs to a state for each token, which returns by reading `exit(token)`.
-fn enter_token_states(classes: Classes, out: &mut Writer<'_>, exit: fn(Label) -> Label) {
+    if !rule.exits_by_epsilon {
+        classes.tokens().for_each(|token| out.arc(Arc::new(token, token, 0)));
+    }
+    if !rule.tokens_loop {
+        return;
+    }
     classes.tokens().for_each(|token| out.arc(Arc::new(token, token, classes.state(token))));
     for token in classes.tokens() {
         out.state(NOT_FINAL);
         out.arc(Arc::new(token, EPSILON, classes.state(token)));
-        out.arc(Arc::new(exit(token), EPSILON, 0));
+        out.arc(Arc::new(if rule.exits_by_epsilon { EPSILON } else { token }, EPSILON, 0));
     }
 }

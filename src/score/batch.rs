@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::ScoreError;
 use super::emissions::Shape;
-use super::levels::Levels;
 use super::vector::padded;
+use crate::algo::epsilon_order;
 use crate::{EPSILON, Fsa, FsaVec, Label, Result, TokenIds, Topology, WILDCARD};
 
 /// The distinct labels that a graph reads, in order, so that the wildcard comes last. Scores and
@@ -80,14 +80,16 @@ impl Chain {
         topology: Topology,
         columns: &Columns,
     ) -> Self {
-        let repeats = |slot: usize| slot > 0 && target.get(slot) == target.get(slot - 1);
+        let rule = topology.rule();
+        let skips = |slot: usize| match (slot.checked_sub(1), target.get(slot)) {
+            (Some(before), Some(&token)) => rule.may_skip_blank(target[before], token),
+            _ => true,
+        };
         Self {
             blank_column: columns.of(blank),
             token_columns: target.iter().map(|&token| columns.of(token)).collect(),
-            skips: (0..=target.len())
-                .map(|j| topology != Topology::Standard || !repeats(j))
-                .collect(),
-            loops: topology != Topology::Minimal,
+            skips: (0..=target.len()).map(skips).collect(),
+            loops: rule.tokens_loop,
         }
     }
 }
@@ -133,10 +135,7 @@ impl<'a> Batch<'a> {
         let is_faulty = |graph: &Graph<'_>| match graph {
             Graph::Chain { target, blank, .. } => target.iter().chain([blank]).any(is_beyond),
             Graph::General(fsa) => {
-                let epsilons = fsa.arcs_with_sources().filter(|(_, arc)| arc.input == EPSILON);
-                let edges: Vec<_> = epsilons.map(|(from, arc)| (from, arc.next)).collect();
-                fsa.arcs().iter().any(|arc| is_beyond(&arc.input))
-                    || Levels::new(vec![0; fsa.num_states()], edges.iter().copied()).is_err()
+                fsa.arcs().iter().any(|arc| is_beyond(&arc.input)) || epsilon_order(fsa).is_err()
             }
         };
         let faulty: Vec<bool> = self.graphs.iter().map(is_faulty).collect();
@@ -158,7 +157,7 @@ impl<'a> Batch<'a> {
     }
 
     /// Plans a graph, with columns for the `extra` labels too. `general` fails with a state that
-    /// lies on or after a cycle of ε.
+    /// lies on a cycle of ε.
     fn plan<G>(&self, index: usize, extra: &[Label], general: &impl Planner<G>) -> Result<Plan<G>> {
         let extra = extra.iter().copied();
         let columns = match &self.graphs[index] {

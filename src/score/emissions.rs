@@ -152,7 +152,11 @@ impl<'a, F: Float> Emissions<'a, F> {
 
     /// Gives the score of each class at one frame.
     #[inline(always)]
-    pub(super) fn scores_at(&self, utterance: usize, frame: usize) -> impl Fn(usize) -> F {
+    pub(super) fn scores_at(
+        &self,
+        utterance: usize,
+        frame: usize,
+    ) -> impl Fn(usize) -> F + use<'a, F> {
         let scores = &self.utterances[utterance][frame * self.frame_stride..];
         let stride = self.class_stride;
         move |class| scores[class * stride]
@@ -168,7 +172,7 @@ impl<'a, F: Float> Emissions<'a, F> {
 
     /// The scores of a frame, copied to `scratch` if they do not lie side by side.
     #[inline]
-    pub(super) fn frame<'b>(
+    pub(crate) fn frame<'b>(
         &'b self,
         utterance: usize,
         frame: usize,

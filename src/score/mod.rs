@@ -1,8 +1,7 @@
-//! Graphs against network outputs: loss, alignment and decoding.
+//! Graphs against network outputs: exact dynamic programs for the loss and for forced alignment.
 
 mod align;
 mod batch;
-mod decode;
 mod diagonals;
 mod emissions;
 mod error;
@@ -13,6 +12,7 @@ mod gpu;
 mod instruction_set;
 mod levels;
 mod loss;
+mod posteriors;
 mod scaled;
 mod softmax;
 mod sweep;
@@ -20,9 +20,9 @@ mod vector;
 mod workspace;
 
 pub use align::{AlignOptions, Alignment, CudaAligner, TokenSpan, WordSpan, align};
-pub use decode::*;
 pub use emissions::{Emissions, Layout};
 pub use error::ScoreError;
 pub use float::Float;
 pub use gpu::{CudaEmissions, HalfPrecision};
 pub use loss::{Criterion, CudaLoss, CudaStep, Integers, Loss, LossOptions, Reduction, loss};
+pub use posteriors::{ArcCounts, arc_counts, posteriors};

@@ -12,6 +12,7 @@ import torch
 import ctcgraph
 from ctcgraph import k2
 from ctcgraph._pickles import Versioned
+from ctcgraph.k2._loss import WRITES_WORDS
 from ctcgraph.k2._sources import Compiled
 from ctcgraph.k2._tensors import native_device, to_numpy, torch_device
 
@@ -42,9 +43,9 @@ class CtcTrainingGraphCompiler(Versioned):
     def compile(self, texts: Iterable[str]) -> k2.Fsa:
         """The graph of each text, which reads a class for each frame and writes words."""
         graphs = self._compiler.compile(self._compiler.encode(texts, warn=False))
-        fsa = k2.Fsa._lazy(Compiled(graphs), self.device)
+        fsa = _word_graphs(graphs, self.device)
         if self._need_repeat_flag:
-            sources, destinations = fsa.arcs.endpoints()
+            sources, destinations = fsa.arcs.values()[:, :2].unbind(1)
             fsa._is_repeat_token_ = (sources == destinations) & (fsa.labels > 0)
         return fsa
 
@@ -89,8 +90,7 @@ class MmiTrainingGraphCompiler(Versioned):
         """The numerator of each text, and the denominator: one for each text, or one for all."""
         numerators = self._mmi.numerators(self._compiler.encode(texts, warn=False))
         denominators = Compiled(self._denominator, copies=len(numerators) if replicate_den else 1)
-        numerator = k2.Fsa._lazy(Compiled(numerators), self.device)
-        return numerator, k2.Fsa._lazy(denominators, self.device)
+        return _word_graphs(numerators, self.device), k2.Fsa._lazy(denominators, self.device)
 
     def build_transcript_fsa(self, texts: Iterable[str]) -> k2.Fsa:
         """For each text, the graph that reads its tokens and writes its words."""
@@ -101,10 +101,16 @@ class MmiTrainingGraphCompiler(Versioned):
         return self.lexicon.texts_to_token_ids(texts).tolist()
 
 
+def _word_graphs(graphs: ctcgraph.FsaVec, device: str | torch.device) -> k2.Fsa:
+    fsa = k2.Fsa._lazy(Compiled(graphs), device)
+    setattr(fsa, WRITES_WORDS, True)
+    return fsa
+
+
 def _compiler(lexicon: Lexicon, oov: str, device: str | torch.device) -> ctcgraph.GraphCompiler:
     """Uses only what icefall's own `Lexicon` has too."""
     inverted = k2.Fsa.from_dict(lexicon.L_inv.as_dict())
-    (acceptor,) = inverted.arcs.to_graphs(log_semiring=False)
+    (acceptor,) = inverted.arcs.native().to_graphs("tropical")[0]
     tokens = to_numpy(inverted.aux_labels[inverted.labels >= 0])
     inputs, outputs = (
         np.where(ids == 0, ctcgraph.EPSILON, ids) for ids in (tokens, acceptor.inputs)

@@ -1,4 +1,4 @@
-"""The calls to k2 that CTC training and 1-best decoding make, with no k2 installed.
+"""k2's graph operations, CTC and LF-MMI training and 1-best decoding, with no k2 installed.
 
     from ctcgraph import k2
 
@@ -12,45 +12,87 @@ from typing import TYPE_CHECKING
 import torch
 
 from . import _install, _tensors, ragged, version
-from ._compose import compose, connect
+from ._batches import cat, create_fsa_vec, index_fsa, index_select
+from ._compose import compose, intersect, intersect_device
 from ._dense import DenseFsaVec
 from ._fsa import Fsa, to_str
-from ._graphs import arc_sort, create_fsa_vec, ctc_graph, ctc_topo, invert, linear_fsa
+from ._graphs import (
+    ctc_graph,
+    ctc_topo,
+    linear_fsa,
+    linear_fsa_with_self_loops,
+    linear_fst,
+    linear_fst_with_self_loops,
+)
 from ._install import install
 from ._lattice import intersect_dense, intersect_dense_pruned, shortest_path
 from ._load import load
 from ._loss import CtcLoss, ctc_loss
+from ._operations import (
+    DeterminizeWeightPushingType,
+    add_epsilon_self_loops,
+    arc_sort,
+    closure,
+    connect,
+    determinize,
+    expand_ragged_attributes,
+    invert,
+    remove_epsilon,
+    remove_epsilon_and_add_self_loops,
+    remove_epsilon_self_loops,
+    top_sort,
+    union,
+)
 from .ragged import RaggedShape, RaggedTensor
 from .symbol_table import SymbolTable
 
 __all__ = [
     "CtcLoss",
     "DenseFsaVec",
+    "DeterminizeWeightPushingType",
     "Fsa",
     "RaggedShape",
     "RaggedTensor",
     "SymbolTable",
+    "add_epsilon_self_loops",
     "arc_sort",
+    "cat",
+    "closure",
     "compose",
     "connect",
     "create_fsa_vec",
     "ctc_graph",
     "ctc_loss",
     "ctc_topo",
+    "determinize",
+    "expand_ragged_attributes",
+    "index_fsa",
+    "index_select",
     "install",
+    "intersect",
     "intersect_dense",
     "intersect_dense_pruned",
+    "intersect_device",
     "invert",
     "linear_fsa",
+    "linear_fsa_with_self_loops",
+    "linear_fst",
+    "linear_fst_with_self_loops",
     "load",
     "ragged",
+    "remove_epsilon",
+    "remove_epsilon_and_add_self_loops",
+    "remove_epsilon_self_loops",
     "shortest_path",
     "to_str",
+    "top_sort",
+    "union",
     "version",
     "with_cuda",
 ]
 
 __version__ = version.__version__
+__dev_version__ = __version__  # NeMo reads this one.
 # The package always has its kernels, so this depends on PyTorch alone.
 with_cuda = torch.version.cuda is not None
 

@@ -7,8 +7,10 @@ from typing import Any
 
 import torch
 
+from . import ragged
+from ._arcs import FINAL
 from ._tensors import take
-from .ragged import RaggedShape, RaggedTensor
+from .ragged import RaggedTensor
 
 Attributes = dict[str, Any]
 
@@ -22,19 +24,47 @@ def is_score(value: object) -> bool:
     return isinstance(value, torch.Tensor) and value.is_floating_point()
 
 
-def _map(attributes: Attributes, change: Callable[[Any], Any]) -> Attributes:
+def map_per_arc(attributes: Attributes, change: Callable[[Any], Any]) -> Attributes:
     return {name: change(v) if is_per_arc(v) else v for name, v in attributes.items()}
 
 
-def move(attributes: Attributes, device: torch.device) -> Attributes:
-    return _map(attributes, lambda value: value.to(device))
+def filler_of(attributes: Attributes, name: str) -> Any:
+    """What an attribute has on an arc that an operation adds. As in k2, `NAME_filler` sets it."""
+    return attributes.get(f"{name}_filler", 0)
 
 
 def select(attributes: Attributes, arcs: torch.Tensor) -> Attributes:
-    """The rows of `arcs`. Where that is -1, the row is zero or empty."""
-    return _map(
-        attributes, lambda v: v._take(arcs) if isinstance(v, RaggedTensor) else take(v, arcs)
-    )
+    """The rows of `arcs`. Where that is -1, the row is the filler or empty."""
+    selected = dict(attributes)
+    for name, value in attributes.items():
+        if isinstance(value, RaggedTensor):
+            selected[name] = value._take(arcs)
+        elif isinstance(value, torch.Tensor):
+            selected[name] = take(value, arcs, filler_of(attributes, name))
+    return selected
+
+
+def along_paths(
+    attributes: Attributes, paths: RaggedTensor, labels: torch.Tensor, remove_filler: bool = True
+) -> Attributes:
+    """For arcs that each stand for a list of arcs: scores are summed, and labels become lists.
+
+    `labels` are those of the input. With `remove_filler`, a list has neither the filler nor the -1
+    of an arc that ends the graph.
+    """
+    joined = dict(attributes)
+    for name, value in attributes.items():
+        if isinstance(value, RaggedTensor):
+            joined[name] = value.index(paths).remove_axis(1)
+        elif is_score(value):
+            joined[name] = ragged.index_and_sum(value, paths)
+        elif isinstance(value, torch.Tensor) and remove_filler:
+            filler = filler_of(attributes, name)
+            value = value.masked_fill((labels == FINAL) & (value == FINAL), filler)
+            joined[name] = ragged.index(value, paths).remove_values_eq(filler)
+        elif isinstance(value, torch.Tensor):
+            joined[name] = ragged.index(value, paths)
+    return joined
 
 
 def cat(parts: Sequence[Attributes]) -> Attributes:
@@ -47,8 +77,7 @@ def cat(parts: Sequence[Attributes]) -> Attributes:
         elif len(values) < len(parts):
             raise ValueError(f"only some of these graphs have the attribute {name}")
         elif isinstance(values[0], RaggedTensor):
-            shape = RaggedShape._cat([value.shape for value in values])
-            joined[name] = RaggedTensor(shape, torch.cat([value.values for value in values]))
+            joined[name] = ragged.cat(values, axis=0)
         else:
             joined[name] = torch.cat(values)
     return joined

@@ -1,34 +1,19 @@
-"""Composition and trimming.
-
-The package does the work on graphs that carry each arc's position in place of a label, so that the
-result tells where its scores and attributes come from.
-"""
+"""Composition and intersection."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from typing import Literal, overload
 
-import numpy as np
 import torch
 
-import ctcgraph
-
-from ._arcs import FINAL, NO_FRAME, Arcs
+from ._arcs import FINAL, Arcs
 from ._attributes import Attributes, merge, select
 from ._fsa import Fsa
 from ._graphs import ctc_topo
 from ._sources import CtcTopology
-from ._tensors import splits_of, take, to_numpy, to_torch
+from ._tensors import flat_ints, take, to_torch
 
-
-def connect(fsa: Fsa) -> Fsa:
-    """Keeps the states that lie on a path from the start to the last state."""
-    positions = torch.arange(fsa.num_arcs)
-    graphs = [graph.connect() for graph in _relabelled(fsa.arcs, positions, positions)]
-    state_splits, sources, destinations, kept, _ = _columns(graphs, fsa.device)
-    labels, scores = fsa.labels[kept], fsa.scores[kept]
-    arcs = Arcs.of_columns(state_splits, sources, destinations, labels, scores, fsa.arcs.single)
-    return Fsa._of(arcs, select(fsa._attributes, kept))
+WithMaps = tuple[Fsa, torch.Tensor, torch.Tensor]
 
 
 def compose(
@@ -44,32 +29,105 @@ def compose(
     outputs = getattr(a_fsa, "aux_labels", None)
     if not isinstance(outputs, torch.Tensor):
         raise TypeError("the left graph of a composition needs aux_labels that are not ragged")
+    _ = b_fsa.arcs  # This gives a compiled graph its `aux_labels`.
+    of_left = _without(a_fsa._attributes, "aux_labels", "aux_labels_sym")
+    of_right = _without(b_fsa._attributes, "labels_sym")
+    sides = (a_fsa, of_left), (b_fsa, of_right)
+    result, _, right = _product(*sides, outputs, None, treat_epsilons_specially)
+    if inner_labels or "aux_labels" not in of_right:
+        inner = take(b_fsa.labels, right)
+        if inner_labels:
+            setattr(result, inner_labels, inner)
+        if "aux_labels" not in of_right:
+            result.aux_labels = inner.clamp(min=FINAL)
+    return result
+
+
+@overload
+def intersect(
+    a_fsa: Fsa,
+    b_fsa: Fsa,
+    treat_epsilons_specially: bool = True,
+    ret_arc_maps: Literal[False] = False,
+) -> Fsa: ...
+@overload
+def intersect(
+    a_fsa: Fsa, b_fsa: Fsa, treat_epsilons_specially: bool = True, *, ret_arc_maps: Literal[True]
+) -> WithMaps: ...
+def intersect(
+    a_fsa: Fsa, b_fsa: Fsa, treat_epsilons_specially: bool = True, ret_arc_maps: bool = False
+) -> Fsa | WithMaps:
+    """Matches the `labels` of both graphs, as `compose` matches its two sides.
+
+    The result has the attributes of both. An arc map has -1 where its side waits for an ε arc.
+    """
+    result = _intersection(a_fsa, b_fsa, None, treat_epsilons_specially)
+    return result if ret_arc_maps else result[0]
+
+
+@overload
+def intersect_device(
+    a_fsas: Fsa,
+    b_fsas: Fsa,
+    b_to_a_map: torch.Tensor,
+    sorted_match_a: bool = False,
+    ret_arc_maps: Literal[False] = False,
+) -> Fsa: ...
+@overload
+def intersect_device(
+    a_fsas: Fsa,
+    b_fsas: Fsa,
+    b_to_a_map: torch.Tensor,
+    sorted_match_a: bool = False,
+    *,
+    ret_arc_maps: Literal[True],
+) -> WithMaps: ...
+def intersect_device(
+    a_fsas: Fsa,
+    b_fsas: Fsa,
+    b_to_a_map: torch.Tensor,
+    sorted_match_a: bool = False,
+    ret_arc_maps: bool = False,
+) -> Fsa | WithMaps:
+    """Intersects each of `b_fsas` with the graph that `b_to_a_map` names. 0 is an ordinary label.
+
+    No arcs need be sorted, so `sorted_match_a` has no effect.
+    """
+    result = _intersection(a_fsas, b_fsas, b_to_a_map, zero_is_epsilon=False)
+    return result if ret_arc_maps else result[0]
+
+
+def _intersection(
+    a_fsa: Fsa, b_fsa: Fsa, b_to_a_map: torch.Tensor | None, zero_is_epsilon: bool
+) -> WithMaps:
+    # Reading its arcs gives a compiled graph its `aux_labels`.
+    labels, _ = a_fsa.labels, b_fsa.arcs
+    sides = (a_fsa, a_fsa._attributes), (b_fsa, b_fsa._attributes)
+    return _product(*sides, labels, b_to_a_map, zero_is_epsilon)
+
+
+def _product(
+    left: tuple[Fsa, Attributes],
+    right: tuple[Fsa, Attributes],
+    matched: torch.Tensor,
+    b_to_a_map: torch.Tensor | None,
+    zero_is_epsilon: bool,
+) -> WithMaps:
+    """Each side is a graph, and the attributes that it passes on."""
+    (a_fsa, of_a), (b_fsa, of_b) = left, right
     a, b = a_fsa.arcs, b_fsa.arcs
+    arrays, *maps = a.native().compose(flat_ints(matched), b.native(), b_to_a_map, zero_is_epsilon)
+    a_map, b_map = (to_torch(each).to(a_fsa.device) for each in maps)
+    arcs = Arcs.of_arrays(arrays, a.single and b.single, a_fsa.device)
+    result = Fsa._of(arcs, merge(select(of_a, a_map), select(of_b, b_map)))
+    if a_fsa.requires_grad or b_fsa.requires_grad:
+        result.scores = take(a_fsa.scores, a_map) + take(b_fsa.scores, b_map)
+    arcs.mark_trimmed()
+    return result, a_map, b_map
 
-    def matched(labels: torch.Tensor, ends: torch.Tensor) -> torch.Tensor:
-        silent = (labels == NO_FRAME) | ((labels == 0) & treat_epsilons_specially)
-        return labels.masked_fill(silent, ctcgraph.EPSILON).masked_fill(ends, ctcgraph.WILDCARD)
 
-    lefts = _relabelled(a, torch.arange(len(a.rows)), matched(outputs, a.labels == FINAL))
-    rights = _relabelled(b, matched(b.labels, b.labels == FINAL), torch.arange(len(b.rows)))
-    if len(lefts) != len(rights) and 1 not in (len(lefts), len(rights)):
-        raise ValueError(f"a batch of {len(lefts)} cannot be composed with one of {len(rights)}")
-    count = len(rights) if len(lefts) == 1 else len(lefts)
-    graphs = [lefts[i % len(lefts)].compose(rights[i % len(rights)]) for i in range(count)]
-
-    state_splits, sources, destinations, left, right = _columns(graphs, a_fsa.device)
-    inner = take(b.labels, right)
-    labels = torch.where(left < 0, inner, take(a.labels, left))
-    scores = take(a.scores, left) + take(b.scores, right)
-    arcs = Arcs.of_columns(
-        state_splits, sources, destinations, labels, scores, a.single and b.single
-    )
-    of_left, of_right = select(a_fsa._attributes, left), select(b_fsa._attributes, right)
-    for name in ("aux_labels", "aux_labels_sym"):
-        of_left.pop(name, None)
-    of_right.pop("labels_sym", None)
-    attributes = {"aux_labels": inner.clamp(min=FINAL), **merge(of_left, of_right)}
-    return Fsa._of(arcs, {**attributes, inner_labels: inner} if inner_labels else attributes)
+def _without(attributes: Attributes, *names: str) -> Attributes:
+    return {name: value for name, value in attributes.items() if name not in names}
 
 
 def _topology_for(rule: CtcTopology, labels: torch.Tensor, topo: Fsa) -> tuple[Arcs, Attributes]:
@@ -80,29 +138,3 @@ def _topology_for(rule: CtcTopology, labels: torch.Tensor, topo: Fsa) -> tuple[A
     names = torch.cat([tokens.new_zeros(1), tokens, tokens.new_full([1], FINAL)])
     part.labels = names[part.labels.long()]
     return part.arcs, {**topo._attributes, "aux_labels": names[part.aux_labels.long()]}
-
-
-def _relabelled(arcs: Arcs, inputs: torch.Tensor, outputs: torch.Tensor) -> list[ctcgraph.Fsa]:
-    """Graphs with all of these arcs, whose last state is final."""
-    state_starts = to_numpy(arcs.state_splits)
-    final_scores = np.full(state_starts[-1], -np.inf, dtype=np.float32)
-    final_scores[state_starts[1:][np.diff(state_starts) > 0] - 1] = 0
-    columns = map(to_numpy, (arcs.rows[:, 0], arcs.rows[:, 1], inputs, outputs))
-    arc_starts = to_numpy(arcs.arc_splits)
-    return list(ctcgraph.FsaVec.from_arrays(state_starts, arc_starts, final_scores, *columns))
-
-
-def _columns(graphs: Sequence[ctcgraph.Fsa], device: torch.device) -> list[torch.Tensor]:
-    """The first state of each graph, then the sources, destinations, inputs and outputs.
-
-    States are positions in the batch. The one final state of each graph is moved to its end, which
-    keeps the sources in order, since it has no arcs.
-    """
-    state_splits = splits_of(torch.tensor([graph.num_states for graph in graphs]))
-    parts = [np.empty((4, 0), dtype=np.int64)]
-    for graph, first in zip(graphs, state_splits.tolist()):
-        is_final = graph.final_scores > -np.inf
-        number = first + np.where(is_final, graph.num_states, np.cumsum(~is_final)) - 1
-        states = number[graph.sources], number[graph.destinations]
-        parts.append(np.stack([*states, graph.inputs, graph.outputs]))
-    return [state_splits.to(device), *to_torch(np.concatenate(parts, axis=1)).to(device)]

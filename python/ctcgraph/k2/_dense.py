@@ -1,4 +1,4 @@
-"""The network's output, cut into the segments that graphs are held against."""
+"""The network's output, cut into the segments that graphs are intersected with."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import NamedTuple, NoReturn
 
 import torch
 
-from ._tensors import Device, not_offered
+from ._tensors import Device, Partial, not_offered
 
 
 class Batch(NamedTuple):
@@ -19,7 +19,7 @@ class Batch(NamedTuple):
     segments: list[int]
 
 
-class DenseFsaVec:
+class DenseFsaVec(metaclass=Partial):
     """Log-probabilities [N, T, V], with rows of utterance, first frame and number of frames.
 
     The segments may be in any order. One may overrun by `allow_truncate` frames, which are cut off.
@@ -52,6 +52,12 @@ class DenseFsaVec:
     @property
     def device(self) -> torch.device:
         return self._log_probs.device
+
+    def is_cpu(self) -> bool:
+        return self.device.type == "cpu"
+
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
 
     def dim0(self) -> int:
         """The number of segments."""

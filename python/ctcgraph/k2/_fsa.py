@@ -2,45 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, SupportsIndex, TypeVar, cast
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, SupportsIndex
 
 import torch
+from numpy.typing import NDArray
 
 import ctcgraph
-from ctcgraph._pickles import Versioned
 
-from . import _text
+from . import _forward_backward, _text, ragged
 from ._arcs import FINAL, NO_FRAME, Arcs
-from ._attributes import Attributes, is_per_arc, move, select
-from ._invert import invert_arcs
-from ._sources import Compiled, CtcTopology, Source
-from ._tensors import Device, native_device, not_offered, torch_device
-from .ragged import RaggedTensor, adopt
+from ._attributes import Attributes, along_paths, cat, filler_of, is_per_arc, map_per_arc, select
+from ._sources import Compiled, Source
+from ._store import Store
+from ._tensors import Device, splits_of, take, to_numpy, to_torch, torch_device
+from .ragged import RaggedShape, RaggedTensor
 
-T = TypeVar("T")
+_Arrays = Sequence[NDArray[Any]]
+_OTHER_SIDE = {"labels_sym": "aux_labels_sym", "aux_labels_sym": "labels_sym"}
 
 
-class Fsa(Versioned):
+class Fsa(Store):
     """One graph or a batch of them.
 
     A tensor or a `RaggedTensor` that is assigned to any name has a row for each arc, and follows
-    the arcs through every operation. A compiled graph makes no tensors until they are asked for.
+    the arcs through every operation, as do the gradients of `scores` and of other floats. A compiled
+    graph makes no tensors until they are asked for.
     """
-
-    # The output labels of a transducer: a tensor, or a `RaggedTensor` with any number on each arc.
-    aux_labels: Any
-
-    _source: Source | None
-    _arcs: Arcs | None
-    _attributes: Attributes
-    _device: torch.device
-    _derived: dict[Hashable, Any]
-    # The arcs that the source and the derived values stand for. A tensor's version would miss edits
-    # through `.data` and `.numpy()`.
-    _original_rows: torch.Tensor | None
-    # How often the arcs or an attribute were replaced as a whole, which a tensor does not count.
-    _replacements: int = 0
 
     def __init__(
         self, arcs: torch.Tensor | Arcs, aux_labels: torch.Tensor | RaggedTensor | None = None
@@ -50,13 +38,6 @@ class Fsa(Versioned):
         self._reset(None, arcs, {}, arcs.rows.device)
         if aux_labels is not None:
             self.aux_labels = aux_labels
-
-    def _reset(
-        self, source: Source | None, arcs: Arcs | None, attributes: Attributes, device: torch.device
-    ) -> None:
-        original = None if source is None or arcs is None else arcs.rows.clone()
-        vars(self).update(_source=source, _arcs=arcs, _attributes=attributes, _device=device)
-        vars(self).update(_derived={}, _original_rows=original)
 
     @staticmethod
     def _of(arcs: Arcs, attributes: Mapping[str, Any]) -> Fsa:
@@ -117,40 +98,29 @@ class Fsa(Versioned):
             raise ValueError("k2's form has no arcs that take no frame: keep this graph as a .fst")
         return {"arcs": self.arcs.to_tensor(), **self._attributes}
 
-    @property
-    def arcs(self) -> Arcs:
-        if self._arcs is None:
-            compiled = cast(Source, self._source).expanded()
-            arcs, aux_labels = Arcs.of_graphs(compiled.graphs, compiled.single)
-            if not compiled.acceptor:
-                self._attributes["aux_labels"] = aux_labels.to(self._device)
-            self._reset(self._source, arcs.to(self._device), self._attributes, self._device)
-        return cast(Arcs, self._arcs)
+    @staticmethod
+    def from_fsas(fsas: Sequence[Fsa]) -> Fsa:
+        """Puts single graphs in a batch, with their attributes."""
+        if not all(fsa.arcs.single for fsa in fsas):
+            raise ValueError("create_fsa_vec takes single graphs, not batches")
+        return Fsa._joined(fsas, [fsa._attributes for fsa in fsas])
 
-    @property
-    def labels(self) -> torch.Tensor:
-        """The label that each arc reads. Changing it in place changes the graph."""
-        return self.arcs.labels
+    @staticmethod
+    def _joined(fsas: Sequence[Fsa], attributes: Sequence[Attributes]) -> Fsa:
+        joined = Fsa._of(Arcs.cat([fsa.arcs for fsa in fsas]), cat(attributes))
+        if any(fsa.requires_grad for fsa in fsas):
+            joined.scores = torch.cat([fsa.scores for fsa in fsas])
+        return joined
 
-    @labels.setter
-    def labels(self, labels: torch.Tensor) -> None:
-        if ((labels == FINAL) != (self.labels == FINAL)).any():
-            raise ValueError("the arcs that end a graph, and no others, have the label -1")
-        self.labels.copy_(labels)
+    def arcs_as_tensor(self) -> torch.Tensor:
+        return self.arcs.to_tensor()
 
-    @property
-    def scores(self) -> torch.Tensor:
-        """The score of each arc. Changing it in place changes the graph."""
-        return self.arcs.scores
-
-    @scores.setter
-    def scores(self, scores: torch.Tensor) -> None:
-        self.requires_grad_(scores.requires_grad)
-        self.scores.copy_(scores)
-
-    @property
-    def num_arcs(self) -> int:
-        return len(self.arcs.rows)
+    def to_str(self, openfst: bool = False) -> str:
+        """The text of each graph, after a heading."""
+        if len(self.shape) == 2:
+            return f"k2.Fsa: {to_str(self, openfst)}"
+        texts = (to_str(self[graph], openfst) for graph in range(self.arcs.batch.dim0))
+        return "k2.FsaVec: \n" + "".join(f"FsaVec[{i}]: {text}" for i, text in enumerate(texts))
 
     @property
     def shape(self) -> tuple[int | None, ...]:
@@ -163,35 +133,85 @@ class Fsa(Versioned):
     def device(self) -> torch.device:
         return self._device
 
+    def is_cpu(self) -> bool:
+        return self._device.type == "cpu"
+
+    def is_cuda(self) -> bool:
+        return self._device.type == "cuda"
+
     @property
-    def requires_grad(self) -> bool:
-        """False but for an intersection, since only the network's output has a gradient."""
-        return self._has_gradient()
-
-    @requires_grad.setter
-    def requires_grad(self, requires_grad: bool) -> None:
-        self.requires_grad_(requires_grad)
-
-    def _has_gradient(self) -> bool:
-        return False
+    def grad(self) -> torch.Tensor | None:
+        """The gradient of `scores`."""
+        return self.scores.grad
 
     def requires_grad_(self, requires_grad: bool) -> Fsa:
-        if requires_grad:
-            raise NotImplementedError("ctcgraph.k2 gives no gradient for the scores of a graph")
+        self.requires_grad = requires_grad
         return self
+
+    def named_tensor_attr(self, include_scores: bool = True) -> Iterator[tuple[str, Any]]:
+        """The attributes that have a row for each arc, other than `labels`."""
+        scores = {"scores": self.scores}
+        attributes = {**(scores if include_scores else {}), **self._attributes}
+        return ((name, value) for name, value in attributes.items() if is_per_arc(value))
+
+    def named_non_tensor_attr(self) -> Iterator[tuple[str, Any]]:
+        return ((name, value) for name, value in self._attributes.items() if not is_per_arc(value))
+
+    def get_filler(self, attribute_name: str) -> Any:
+        """What an attribute has on an arc that an operation adds."""
+        return filler_of(self._attributes, attribute_name)
+
+    def rename_tensor_attribute_(self, src_name: str, dest_name: str) -> Fsa:
+        """Renames an attribute, with its symbols and its filler. `labels` and `scores` are copied."""
+        if src_name in ("labels", "scores"):
+            setattr(self, dest_name, getattr(self, src_name).clone())
+        else:
+            setattr(self, dest_name, getattr(self, src_name))
+            delattr(self, src_name)
+        for suffix in ("_sym", "_filler"):
+            self._attributes.pop(dest_name + suffix, None)
+            if src_name + suffix in self._attributes:
+                self._attributes[dest_name + suffix] = self._attributes.pop(src_name + suffix)
+        return self
+
+    def convert_attr_to_ragged_(self, name: str, remove_eps: bool = True) -> Fsa:
+        """Makes an attribute a list on each arc, which is empty for 0 if `remove_eps`."""
+        lists = RaggedTensor(getattr(self, name)[:, None])
+        setattr(self, name, lists.remove_values_eq(0) if remove_eps else lists)
+        return self
+
+    def set_scores_stochastic_(self, scores: torch.Tensor) -> None:
+        """Assigns `scores`, normalized so that the probabilities that leave each state sum to 1."""
+        self.scores = RaggedTensor(self.arcs.batch, scores).normalize(use_log=True).values
 
     def to(self, device: Device) -> Fsa:
         """This graph on `device`, which is itself if it is there already."""
         device = torch_device(device)
         if device == self._device:
             return self
-        moved, arcs = object.__new__(Fsa), self._arcs and self._arcs.to(device)
-        moved._reset(self._unedited_source(), arcs, move(self._attributes, device), device)
+        moved, arcs = object.__new__(Fsa), self._arcs and self.arcs.to(device)
+        attributes = map_per_arc(self._attributes, lambda value: value.to(device))
+        moved._reset(self._unedited_source(), arcs, attributes, device)
+        if self.requires_grad:
+            moved.scores = self.scores
         return moved
+
+    def clone(self) -> Fsa:
+        """A copy, through which gradients flow back."""
+        copy = Fsa._of(self.arcs.clone(), map_per_arc(self._attributes, lambda v: v.clone()))
+        if self.requires_grad:
+            copy.scores = self.scores.clone()
+        return copy
+
+    def detach(self) -> Fsa:
+        """This graph without gradients. It shares the arcs."""
+        arcs = self.arcs
+        attributes = self._attributes.items()
+        return Fsa._of(arcs, {k: v.detach() if torch.is_tensor(v) else v for k, v in attributes})
 
     def invert(self) -> Fsa:
         """Swaps `labels` and `aux_labels`. An arc with several of those becomes a chain."""
-        return Fsa._of(*invert_arcs(self.arcs, self._attributes))
+        return self._inverted()[0]
 
     def invert_(self) -> Fsa:
         """`invert`, in place."""
@@ -199,108 +219,102 @@ class Fsa(Versioned):
         return self
 
     def get_tot_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
-        """The score of each graph, which must be one path, as those of `shortest_path` are."""
-        arcs = self.arcs
-        sources, destinations = arcs.endpoints()
-        if (sources.diff() == 0).any() or (destinations != sources + 1).any():
-            raise NotImplementedError("ctcgraph.k2 sums over single paths and intersections only")
-        graphs = arcs.batch.remove_axis(1)
-        scores = arcs.scores.double() if use_double_scores else arcs.scores
-        totals = scores.new_zeros(graphs.dim0).index_add(0, graphs.row_ids(1), scores)
-        num_states, num_arcs = arcs.state_splits.diff(), arcs.arc_splits.diff()
-        return totals.masked_fill(num_arcs != num_states - 1, -torch.inf)
+        """For each graph, the log of the sum over all paths, or the best path's score."""
+        forward_scores = self.get_forward_scores(use_double_scores, log_semiring)
+        return _forward_backward.totals(self, forward_scores)
 
-    def _notice_edits(self) -> None:
-        if self._original_rows is not None and not self._original_rows.equal(self.arcs.rows):
-            self._reset(None, self._arcs, self._attributes, self._device)
+    def get_forward_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
+        """For each state, the same over the paths from the start to it."""
+        scores = _forward_backward.distances(self, log_semiring)
+        return scores if use_double_scores else scores.float()
 
-    def _unedited_source(self) -> Source | None:
-        if self._source is not None:
-            self._notice_edits()
-        return self._source
+    def get_backward_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
+        """For each state, the same over the paths from it to the end."""
+        scores = _forward_backward.distances(self, log_semiring, backward=True)
+        return scores if use_double_scores else scores.float()
 
-    def _rule(self) -> CtcTopology | None:
-        """The topology that this graph is, if nobody has read its arcs."""
-        unread = isinstance(self._source, CtcTopology) and self._arcs is None
-        return cast(CtcTopology, self._source) if unread else None
+    def get_arc_post(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
+        """The log posterior of each arc, by the forward-backward algorithm."""
+        posteriors = _forward_backward.arc_posteriors(self, log_semiring)
+        return posteriors if use_double_scores else posteriors.float()
 
-    def _derive(self, key: Hashable, make: Callable[[], T]) -> T:
-        """The result of `make`, which is kept until a label or a score changes."""
-        self._notice_edits()
-        if key not in self._derived:
-            if self._original_rows is None and self._arcs is not None:
-                vars(self).update(_original_rows=self._arcs.rows.clone())
-            made = make()
-            self._derived[key] = made
-        return cast(T, self._derived[key])
+    def _with_arcs(self, arcs: Arcs, arc_map: torch.Tensor) -> Fsa:
+        """The graph of `arcs`, with the attributes and the gradients of those here in `arc_map`."""
+        result = Fsa._of(arcs, select(self._attributes, arc_map))
+        if self.requires_grad:
+            result.scores = take(self.scores, arc_map)
+        return result
 
-    def _graphs(self, log_semiring: bool, device: torch.device) -> ctcgraph.FsaVec:
-        """The package's graphs: one for each of these, or one for all."""
+    def _mapped(self, arrays: _Arrays, arc_map: NDArray[Any]) -> tuple[Fsa, torch.Tensor]:
+        """The result of a native operation, and its arc map."""
+        positions = to_torch(arc_map).to(self._device)
+        arcs = Arcs.of_arrays(arrays, self.arcs.single, self._device)
+        return self._with_arcs(arcs, positions), positions
 
-        def make() -> ctcgraph.FsaVec:
-            graphs = self._source.graphs if self._source else self.arcs.to_graphs(log_semiring)
-            return graphs.to(native_device(device))
+    def _along_paths(
+        self, arrays: _Arrays, lists: _Arrays, remove_filler: bool = True, is_pushed: bool = False
+    ) -> Fsa:
+        """The trimmed result of a native operation whose arcs each stand for a list of arcs here."""
+        splits, positions = (to_torch(each).to(self._device) for each in lists)
+        paths = RaggedTensor(RaggedShape(splits), positions)
+        arcs = Arcs.of_arrays(arrays, self.arcs.single, self._device)
+        result = Fsa._of(arcs, along_paths(self._attributes, paths, self.labels, remove_filler))
+        if self.requires_grad:
+            sums = ragged.index_and_sum(self.scores, paths)
+            # What pushing has moved between arcs cancels out along any path.
+            result.scores = sums + (arcs.scores - sums.detach()) if is_pushed else sums
+        arcs.mark_trimmed()
+        return result
 
-        return self._derive((log_semiring, device), make)
+    def _expanded(self, names: Sequence[str]) -> tuple[Fsa, torch.Tensor]:
+        """Turns arcs into chains, so that these ragged attributes have one value on each arc."""
+        ends = self.labels == FINAL
+        lists = {name: getattr(self, name).remove_values_eq(FINAL) for name in names}
+        lengths = torch.ones_like(self.labels)
+        for each in lists.values():
+            lengths = lengths.maximum(each.shape.row_splits(1).diff() + ends)
+        chains = RaggedShape(splits_of(lengths))
+        arrays, links = self.arcs.native().expand(chains._native(1))
+        origins, steps = (
+            take(each, to_torch(links)) for each in (chains.row_ids(1), chains._places(1))
+        )
+        result, arc_map = self._mapped(arrays, to_numpy(origins.masked_fill(steps > 0, -1)))
+        for name, each in lists.items():
+            splits = each.shape.row_splits(1)
+            positions = take(splits, origins) + steps
+            values = take(
+                each.values, positions.masked_fill(positions >= take(splits, origins + 1), -1)
+            )
+            setattr(result, name, values.masked_fill(result.labels == FINAL, FINAL))
+        return result, arc_map
+
+    def _inverted(self) -> tuple[Fsa, torch.Tensor]:
+        if not hasattr(self, "aux_labels"):
+            raise ValueError("an acceptor cannot be inverted: it has no aux_labels")
+        if (self.labels == NO_FRAME).any():
+            raise NotImplementedError("a graph with arcs that take no frame cannot be inverted")
+        if isinstance(self.aux_labels, RaggedTensor):
+            result, arc_map = self._expanded(["aux_labels"])
+        else:
+            result = self.clone()
+            arc_map = torch.arange(self.num_arcs, dtype=torch.int32, device=self._device)
+        labels = result.labels.clone()
+        result.labels.copy_(result.aux_labels.masked_fill(labels == FINAL, FINAL))
+        attributes = {_OTHER_SIDE.get(name, name): v for name, v in result._attributes.items()}
+        vars(result).update(_attributes={**attributes, "aux_labels": labels})
+        return result, arc_map
 
     def __getitem__(self, index: SupportsIndex) -> Fsa:
         if len(self.shape) != 3:
             raise TypeError("only a batch of graphs can be indexed")
-        graph = range(self.arcs.batch.dim0)[index]
-        shape, positions = self.arcs.batch._take(torch.tensor([graph], device=self._device))
-        arcs = Arcs(shape, self.arcs.rows[positions], single=True)
-        return Fsa._of(arcs, select(self._attributes, positions))
-
-    def __getattr__(self, name: str) -> Any:
-        if name == "aux_labels":
-            _ = self.arcs
-        attributes = vars(self).get("_attributes", {})
-        if name not in attributes:
-            not_offered(f"this graph has no such attribute, and Fsa.{name}")
-        return attributes[name]
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        value = adopt(value)
-        if name in ("labels", "scores", "aux_labels") or is_per_arc(value):
-            self._check_per_arc(name, value)
-        if name in ("labels", "scores", "requires_grad"):
-            super().__setattr__(name, value)
-        elif name in vars(self) or hasattr(type(self), name):
-            raise AttributeError(f"Fsa.{name} cannot be assigned")
-        else:
-            vars(self).update(_replacements=self._replacements + (name in self._attributes))
-            self._attributes[name] = value
-
-    def _check_per_arc(self, name: str, value: Any) -> None:
-        if not is_per_arc(value):
-            raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
-        rows = (value.dim0,) if isinstance(value, RaggedTensor) else value.shape[:1]
-        if tuple(rows) != (self.num_arcs,):
-            raise ValueError(f"{name} must have a row for each of {self.num_arcs} arcs")
-
-    def __delattr__(self, name: str) -> None:
-        getattr(self, name)
-        del self._attributes[name]
-        vars(self).update(_replacements=self._replacements + 1)
-
-    def _pickled_fields(self) -> dict[str, Any]:
-        graph = {"source": self._unedited_source(), "arcs": self._arcs}
-        return {**graph, "attributes": dict(self._attributes), "device": self._device}
-
-    def _unpickle_fields(self, fields: dict[str, Any]) -> None:
-        arcs = fields["arcs"]
-        arcs = arcs and Arcs(arcs.batch, arcs.rows, arcs.single)
-        attributes = {name: adopt(value) for name, value in fields["attributes"].items()}
-        self._reset(fields["source"], arcs, attributes, fields["device"])
+        arcs, start = self.arcs.index(0, index.__index__())
+        return self._with_arcs(arcs, torch.arange(start, start + len(arcs.rows)))
 
     def __repr__(self) -> str:
         return f"<k2.Fsa of shape {self.shape} on {self._device}>"
 
     def __str__(self) -> str:
-        if len(self.shape) == 2:
-            return f"k2.Fsa: {to_str(self)}"
-        graphs = range(self.arcs.batch.dim0)
-        return "k2.FsaVec: \n" + "".join(f"FsaVec[{i}]: {to_str(self[i])}" for i in graphs)
+        return self.to_str()
 
 
 def to_str(fsa: Fsa, openfst: bool = False) -> str:

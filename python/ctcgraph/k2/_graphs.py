@@ -1,21 +1,25 @@
-"""Making graphs, and the operations on them."""
+"""Making graphs."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any, Literal, cast, overload
+from typing import Any, Literal, Union, cast
 
 import numpy as np
 import torch
 
 import ctcgraph
+from ctcgraph._native import K2Arcs
 
 from ._arcs import Arcs
-from ._attributes import cat, select
 from ._fsa import Fsa
+from ._operations import add_epsilon_self_loops
+from ._ragged_shape import RaggedShape
+from ._ragged_tensor import RaggedTensor, adopt
 from ._sources import Compiled, CtcTopology
-from ._tensors import Device, native_device, torch_device
-from .ragged import RaggedTensor, adopt
+from ._tensors import Device, flat_ints, native_device, torch_device
+
+Lists = Union[Sequence[int], Sequence[Sequence[int]], RaggedTensor]
 
 
 def ctc_graph(
@@ -34,17 +38,45 @@ def ctc_topo(max_token: int, modified: bool = False, device: Device = None) -> F
     return Fsa._lazy(CtcTopology(max_token, modified), device)
 
 
-def linear_fsa(
-    labels: Sequence[int] | Sequence[Sequence[int]] | RaggedTensor, device: Device = None
-) -> Fsa:
+def linear_fsa(labels: Lists, device: Device = None) -> Fsa:
     """The acceptor of one list of labels, or a batch for a list of lists."""
-    lists, device = _lists(labels, device)
-    single = len(lists) == 0 or np.ndim(lists[0]) == 0
-    lists = [lists] if single else lists
-    if any(ctcgraph.EPSILON in row for row in lists):
-        raise ValueError("-1 cannot be among the labels: linear_fsa adds the arc that ends a graph")
-    graphs = ctcgraph.FsaVec(map(ctcgraph.Fsa.linear, lists))
-    return Fsa._lazy(Compiled(graphs, single, acceptor=True), device)
+    lists, single = _as_ragged(labels)
+    if (lists.values < 0).any():
+        lowest = int(lists.values.min())
+        raise ValueError(f"{lowest} cannot be a label: linear_fsa adds the arc that ends a graph")
+    arrays = K2Arcs.linear(flat_ints(lists.shape.row_splits(1)), flat_ints(lists.values))
+    return Fsa(Arcs.of_arrays(arrays, single, device or lists.device))
+
+
+def linear_fst(labels: Lists, aux_labels: Lists) -> Fsa:
+    """The transducer of one list of labels and one of outputs, or a batch for lists of lists."""
+    fsa, outputs = linear_fsa(labels), linear_fsa(aux_labels)
+    if fsa.arcs.shape() != outputs.arcs.shape():
+        raise ValueError("labels and aux_labels must have the same lengths")
+    fsa.aux_labels = outputs.labels.clone()
+    return fsa
+
+
+def linear_fsa_with_self_loops(fsas: Fsa) -> Fsa:
+    """Linear acceptors without their ε arcs, scores or attributes, but with ε self-loops."""
+    return add_epsilon_self_loops(_without_epsilons(fsas))
+
+
+def linear_fst_with_self_loops(fsts: Fsa) -> Fsa:
+    """Linear transducers with ε self-loops. Each ε arc is joined to the next, which gets its score
+    and its output, so `aux_labels` become ragged."""
+    reads = fsts.labels != 0
+    runs = RaggedShape(torch.cat([fsts.labels.new_zeros(1), reads.nonzero()[:, 0] + 1]))
+    joined = _without_epsilons(fsts)
+    joined.aux_labels = RaggedTensor(runs, fsts.aux_labels).remove_values_leq(0)
+    joined.scores = RaggedTensor(runs, fsts.scores).sum()
+    return add_epsilon_self_loops(joined)
+
+
+def _without_epsilons(fsas: Fsa) -> Fsa:
+    labels = RaggedTensor(RaggedShape(fsas.arcs.arc_splits), fsas.labels).remove_values_leq(0)
+    batch = linear_fsa(labels)
+    return batch[0] if fsas.arcs.single else batch
 
 
 def _lists(labels: object, device: Device) -> tuple[Sequence[Any], torch.device]:
@@ -53,37 +85,11 @@ def _lists(labels: object, device: Device) -> tuple[Sequence[Any], torch.device]
     return cast(Sequence[Any], labels), torch_device(device)
 
 
-def create_fsa_vec(fsas: Sequence[Fsa]) -> Fsa:
-    """Puts single graphs in a batch, with their attributes."""
-    if any(len(fsa.shape) != 2 for fsa in fsas):
-        raise ValueError("create_fsa_vec takes single graphs, not batches")
-    return Fsa._of(Arcs.cat([fsa.arcs for fsa in fsas]), cat([fsa._attributes for fsa in fsas]))
-
-
-@overload
-def arc_sort(fsa: Fsa, ret_arc_map: Literal[False] = False) -> Fsa: ...
-@overload
-def arc_sort(fsa: Fsa, ret_arc_map: Literal[True]) -> tuple[Fsa, torch.Tensor]: ...
-def arc_sort(fsa: Fsa, ret_arc_map: bool = False) -> Fsa | tuple[Fsa, torch.Tensor]:
-    """Orders each state's arcs by label, with -1 last, and then by destination."""
-    if not ret_arc_map and (rule := fsa._rule()) and not rule.modified:
-        return fsa
-    arcs = fsa.arcs
-    sources, destinations = arcs.endpoints()
-    order = destinations.sort(stable=True).indices
-    keys = sources * 2**32 + arcs.labels.long() % 2**32
-    order = order[keys[order].sort(stable=True).indices]
-    arcs, attributes = (
-        Arcs(arcs.batch, arcs.rows[order], arcs.single),
-        select(fsa._attributes, order),
-    )
-    result = Fsa._of(arcs, attributes)
-    # A topology stays one, and is decoded as one, in any order of its arcs.
-    if isinstance(source := fsa._unedited_source(), CtcTopology):
-        result._reset(source, arcs, attributes, fsa.device)
-    return (result, order.int()) if ret_arc_map else result
-
-
-def invert(fsa: Fsa) -> Fsa:
-    """Swaps `labels` and `aux_labels`. An arc with several of those becomes a chain."""
-    return fsa.invert()
+def _as_ragged(labels: Any) -> tuple[RaggedTensor, bool]:
+    """Lists of labels, and whether one list was given alone."""
+    if isinstance(labels := adopt(labels), RaggedTensor):
+        if labels.num_axes != 2:
+            raise ValueError(f"lists of labels have two axes, not {labels.num_axes}")
+        return labels, False
+    single = len(labels) == 0 or np.ndim(labels[0]) == 0
+    return RaggedTensor([labels] if single else labels, torch.int32), single

@@ -11,6 +11,7 @@ import ctcgraph.torch
 
 from ._arcs import Arcs
 from ._dense import DenseFsaVec
+from ._forward_backward import expected_count_term
 from ._fsa import Fsa
 from ._paths import Paths, Search, best_paths
 from ._tensors import Device, torch_device
@@ -23,7 +24,7 @@ _NO_LATTICE = (
 
 
 class Lattice(Fsa):
-    """A graph and the segments that it is to be held against."""
+    """A graph and the segments that it is intersected with."""
 
     _operands: tuple[Fsa, DenseFsaVec, Search]
     _graph_edits: tuple[int, int]
@@ -45,7 +46,8 @@ class Lattice(Fsa):
         return self._operands[1].dim0(), None, None
 
     def _has_gradient(self) -> bool:
-        return self._operands[1]._log_probs.requires_grad
+        graph, dense, _ = self._operands
+        return graph.requires_grad or dense._log_probs.requires_grad
 
     def to(self, device: Device) -> Fsa:
         graph, dense, search = self._checked_operands()
@@ -59,10 +61,12 @@ class Lattice(Fsa):
         if not log_semiring:
             paths = best_paths(graph, batch, search)
             return _path_totals(paths, paths.scores(batch).to(dtype))
-        graphs = graph._graphs(log_semiring=True, device=dense.device)
+        graphs = graph._graphs(dense.device)
         if len(graphs) > 1 and batch.segments != list(range(len(graphs))):
             graphs = graphs.select(batch.segments)
         losses = ctcgraph.torch.graph_loss(graphs, batch.log_probs, batch.lengths)
+        if graph.requires_grad:
+            losses = losses - expected_count_term(graph, batch)
         return -losses[batch.rows].to(dtype)
 
     def _checked_operands(self) -> tuple[Fsa, DenseFsaVec, Search]:
@@ -84,7 +88,7 @@ class Lattice(Fsa):
 
 
 def _count_edits(graph: Fsa) -> tuple[int, int]:
-    return graph._replacements, 0 if graph._arcs is None else graph._arcs.rows._version
+    return graph._replacements, 0 if graph._arcs is None else graph.arcs.rows._version
 
 
 def _path_totals(paths: Paths, scores: torch.Tensor) -> torch.Tensor:
@@ -99,11 +103,15 @@ def intersect_dense(
     max_states: int = 0,
     max_arcs: int = 0,
     a_to_b_map: torch.Tensor | None = None,
+    seqframe_idx_name: str | None = None,
+    frame_idx_name: str | None = None,
 ) -> Fsa:
     """Pairs each graph with its segment, or with the one that `a_to_b_map` names.
 
     Nothing is pruned, so `output_beam`, `max_states` and `max_arcs` have no effect.
     """
+    if seqframe_idx_name or frame_idx_name:
+        raise NotImplementedError(_NO_LATTICE)
     return Lattice(a_fsas, b_fsas if a_to_b_map is None else b_fsas._select(a_to_b_map), _EXACT)
 
 
@@ -126,9 +134,9 @@ def intersect_dense_pruned(
 
 
 def shortest_path(fsa: Fsa, use_double_scores: bool) -> Fsa:
-    """The best path of each segment of an intersection, or an empty graph where there is none."""
+    """The best path of each graph or segment, or an empty graph where there is none."""
     if not isinstance(fsa, Lattice):
-        raise NotImplementedError("ctcgraph.k2 finds the best paths of intersections only")
+        return fsa._mapped(*fsa.arcs.native().shortest_path())[0]
     graph, dense, search = fsa._checked_operands()
     batch = dense._batch()
     return best_paths(graph, batch, search).to_fsa(batch)

@@ -12,6 +12,8 @@ from ._fsa import Fsa
 from ._lattice import intersect_dense
 
 Reduction = Literal["none", "mean", "sum"]
+# An attribute of graphs whose `aux_labels` mark the starts of words, and not of tokens.
+WRITES_WORDS = "_writes_words_"
 
 
 def ctc_loss(
@@ -48,8 +50,12 @@ def _delayed(graph: Fsa, dense: DenseFsaVec, penalty: float) -> tuple[Fsa, Dense
     if (graph.labels >= classes).any():
         raise ValueError(f"the scores have {classes} classes, but the graph reads one beyond them")
     repeats = getattr(graph, "_is_repeat_token_", None)
-    if repeats is None and not isinstance(getattr(graph, "aux_labels", None), torch.Tensor):
-        raise ValueError("a delay penalty needs aux_labels that are not ragged")
+    writes_tokens = isinstance(getattr(graph, "aux_labels", None), torch.Tensor)
+    if repeats is None and (not writes_tokens or hasattr(graph, WRITES_WORDS)):
+        raise ValueError(
+            "a delay penalty needs to know which arcs start a token: compile a word graph with "
+            "need_repeat_flag=True, or give aux_labels that are tokens and not ragged"
+        )
     starts = (graph.labels > 0) & (graph.aux_labels > 0 if repeats is None else ~repeats)
     rows = graph.arcs.rows.clone()
     rows[starts, 2] += classes
@@ -59,7 +65,8 @@ def _delayed(graph: Fsa, dense: DenseFsaVec, penalty: float) -> tuple[Fsa, Dense
     gained = batch.log_probs + gains[:, :, None].to(dense.device)
     log_probs = torch.cat([batch.log_probs.to(gained.dtype), gained], dim=2)
     segments = lengths.new_tensor([[row, 0, batch.lengths[row]] for row in batch.rows])
-    return Fsa(Arcs(graph.arcs.batch, rows, graph.arcs.single)), DenseFsaVec(log_probs, segments)
+    delayed = Fsa._of(Arcs(graph.arcs.batch, rows, graph.arcs.single), {"scores": graph.scores})
+    return delayed, DenseFsaVec(log_probs, segments)
 
 
 class CtcLoss(torch.nn.Module):

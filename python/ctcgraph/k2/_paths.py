@@ -20,10 +20,8 @@ from ._attributes import Attributes, is_score, select
 from ._dense import Batch
 from ._fsa import Fsa
 from ._sources import CtcTopology
-from ._tensors import splits_of, take, to_numpy, to_torch
+from ._tensors import splits_of, take, to_torch
 from .ragged import RaggedShape, RaggedTensor
-
-_CPU = torch.device("cpu")
 
 
 class Search(NamedTuple):
@@ -44,20 +42,21 @@ class Paths(NamedTuple):
     def scores(self, batch: Batch) -> torch.Tensor:
         """The score of each step with that of its frame, which has a gradient."""
         segment, reads = self.shape.row_ids(1).long(), self.labels != FINAL
-        frame = torch.arange(len(segment), device=segment.device)
-        frame -= self.shape.row_splits(1)[segment]
+        frame = self.shape._places(1).long()
         row = segment.new_tensor(batch.rows)[segment]
         read = batch.log_probs[row[reads], frame[reads], self.labels[reads].long()]
         return self.graph_scores + read.new_zeros(len(reads)).masked_scatter(reads, read)
 
     def to_fsa(self, batch: Batch) -> Fsa:
+        """Linear graphs, with no states where there is no path."""
         steps = self.shape.row_splits(1).diff()
         state_splits = splits_of(steps + (steps > 0))
-        sources = splits_of(steps > 0)[self.shape.row_ids(1).long()].long()
-        sources += torch.arange(len(sources), device=sources.device)
-        scores = self.scores(batch).detach()
-        arcs = Arcs.of_columns(state_splits, sources, sources + 1, self.labels, scores, False)
-        return Fsa._of(arcs, self.attributes)
+        has_arc = torch.ones(int(state_splits[-1]), dtype=torch.int32, device=steps.device)
+        has_arc[state_splits[1:][steps > 0].long() - 1] = 0
+        sources = self.shape._places(1)
+        rows = torch.stack([sources, sources + 1, self.labels, torch.zeros_like(sources)], dim=1)
+        arcs = Arcs(RaggedShape(state_splits, splits_of(has_arc)), rows, single=False)
+        return Fsa._of(arcs, {**self.attributes, "scores": self.scores(batch)})
 
 
 def best_paths(graph: Fsa, batch: Batch, search: Search) -> Paths:
@@ -68,10 +67,11 @@ def best_paths(graph: Fsa, batch: Batch, search: Search) -> Paths:
         if graph._rule():
             return paths._replace(attributes={**graph._attributes, **paths.attributes})
         steps = _topology_arcs(graph.arcs, rule, paths.labels)
-        return paths._replace(attributes=select(graph._attributes, steps))
+        attributes = select(graph._attributes, steps)
+        return paths._replace(graph_scores=take(graph.scores, steps), attributes=attributes)
     arcs = graph.arcs
     searchers, has_silent_arcs = graph._derive(
-        "searchers", lambda: (_searchers(graph), bool((arcs.labels == NO_FRAME).any()))
+        "searchers", lambda: (_searchers(arcs), bool((arcs.labels == NO_FRAME).any()))
     )
     if len(searchers) == 1:
         by_row = searchers[0].find(batch.log_probs, batch.lengths, search)
@@ -86,7 +86,10 @@ def best_paths(graph: Fsa, batch: Batch, search: Search) -> Paths:
     labels = take(arcs.labels, steps).masked_fill(steps < 0, FINAL)
     attributes = select(graph._attributes, steps)
     paths = Paths(
-        RaggedShape(splits_of(sizes).to(graph.device)), labels, take(arcs.scores, steps), attributes
+        RaggedShape(splits_of(sizes).to(graph.device)),
+        labels,
+        take(graph.scores, steps),
+        attributes,
     )
     return _join_frames(paths) if has_silent_arcs else paths
 
@@ -155,19 +158,17 @@ def _join_frames(paths: Paths) -> Paths:
 class _Searcher:
     """Decodes with one graph, and tells paths by the positions of k2's arcs in its batch."""
 
-    def __init__(self, graph: ctcgraph.Fsa, rows: NDArray[np.int32], first_arc: int) -> None:
+    def __init__(
+        self, graph: ctcgraph.Fsa, arc_rows: NDArray[np.int32], final_rows: NDArray[np.int32]
+    ) -> None:
         self._decoder = ctcgraph.Decoder(graph) if graph.num_states else None
-        self._first_arc = first_arc
-        ends = np.flatnonzero(rows[:, 2] == FINAL)
-        # For each final arc, how many of the package's arcs come before it.
-        self._arcs_before = ends - np.arange(len(ends))
-        self._ends, self._end_rows = ends, rows[ends]
+        self._arc_rows, self._final_rows = arc_rows, final_rows
 
     def find(
         self, log_probs: torch.Tensor, lengths: Sequence[int], search: Search
-    ) -> list[NDArray[np.int64]]:
+    ) -> list[NDArray[np.int32]]:
         """A partial path ends in the position -1."""
-        none = np.empty(0, np.int64)
+        none = np.empty(0, np.int32)
         if self._decoder is None:
             return [none] * len(lengths)
         # Unlike `ctcgraph.decode`, k2 takes scores above 0 without a warning.
@@ -178,23 +179,21 @@ class _Searcher:
         graph, paths = self._decoder.graph, []
         for hypothesis, length in zip(hypotheses, lengths):
             arcs = hypothesis.arcs
-            path = self._first_arc + arcs + np.searchsorted(self._arcs_before, arcs, side="right")
             if not hypothesis.partial:
                 state = graph.destinations[arcs[-1]] if len(arcs) else 0
-                paths.append(np.append(path, self._best_end(state)))
+                paths.append(np.append(self._arc_rows[arcs], self._final_rows[state]))
             elif search.allow_partial and np.sum(graph.inputs[arcs] != ctcgraph.EPSILON) == length:
-                paths.append(np.append(path, -1))
+                paths.append(np.append(self._arc_rows[arcs], -1))
             else:
                 paths.append(none)
         return paths
 
-    def _best_end(self, state: int) -> int:
-        start, end = np.searchsorted(self._end_rows[:, 0], [state, state + 1])
-        best = start + self._end_rows[start:end, 3].view(np.float32).argmax()
-        return self._first_arc + int(self._ends[best])
 
-
-def _searchers(fsa: Fsa) -> list[_Searcher]:
-    rows, starts = to_numpy(fsa.arcs.rows), fsa.arcs.arc_splits.tolist()
-    graphs = zip(fsa._graphs(log_semiring=False, device=_CPU), starts, starts[1:])
-    return [_Searcher(graph, rows[start:end], start) for graph, start, end in graphs]
+def _searchers(arcs: Arcs) -> list[_Searcher]:
+    graphs, arc_rows, final_rows = arcs.native().to_graphs("tropical")
+    searchers = []
+    for graph in graphs:
+        own_arcs, arc_rows = np.split(arc_rows, [graph.num_arcs])
+        own_finals, final_rows = np.split(final_rows, [graph.num_states])
+        searchers.append(_Searcher(graph, own_arcs, own_finals))
+    return searchers

@@ -12,10 +12,14 @@ Device = Union[str, torch.device, None]
 
 
 def not_offered(name: str) -> NoReturn:
-    raise AttributeError(
-        f"{name} is not offered by ctcgraph.k2, which covers CTC training and 1-best decoding; "
-        "docs/migrating.md lists what is"
-    )
+    raise AttributeError(f"{name} is not offered by ctcgraph.k2; docs/migrating.md lists what is")
+
+
+class Partial(type):
+    """The metaclass of a class that has only some of k2's names, and says so of the others."""
+
+    def __getattr__(cls, name: str) -> NoReturn:
+        not_offered(f"{cls.__name__}.{name}")
 
 
 def torch_device(device: Device) -> torch.device:
@@ -42,9 +46,23 @@ def splits_of(sizes: torch.Tensor) -> torch.Tensor:
     return torch.cat([sizes.new_zeros(1), sizes.cumsum(0)]).int()
 
 
-def take(values: torch.Tensor, positions: torch.Tensor) -> torch.Tensor:
-    """`values[positions]`, with zero where a position is -1."""
-    taken = values.new_zeros(len(positions), *values.shape[1:])
-    present = positions >= 0
-    taken[present] = values[positions[present].long()]
-    return taken
+def copy_of(tensor: torch.Tensor) -> torch.Tensor:
+    """NumPy asks for huge pages, so it copies a decoding graph several times as fast as PyTorch."""
+    return to_torch(to_numpy(tensor).copy()) if tensor.device.type == "cpu" else tensor.clone()
+
+
+def flat_ints(tensor: torch.Tensor) -> NDArray[np.int32]:
+    """The integers as the native module takes them."""
+    return to_numpy(tensor.int().contiguous().view(-1))
+
+
+def take(values: torch.Tensor, positions: torch.Tensor, filler: float = 0) -> torch.Tensor:
+    """`values[positions]`, with `filler` where a position is -1. It is differentiable."""
+    positions = positions.to(values.device)
+    lowest = int(positions.min()) if len(positions) else 0
+    if lowest < -1:
+        raise IndexError(f"an index is {lowest}, but only -1 may be negative")
+    if lowest == -1:
+        values = torch.cat([values.new_full((1, *values.shape[1:]), filler), values])
+        positions = positions + 1
+    return values.index_select(0, positions)

@@ -6,12 +6,12 @@ from collections.abc import Sequence
 
 import torch
 
-from ctcgraph._native import k2_parse
+from ctcgraph._native import k2_parse, k2_text
 
-from ._arcs import FINAL, NO_FRAME, Arcs
+from ._arcs import NO_FRAME, Arcs
 from ._attributes import Attributes
-from ._tensors import to_torch
-from .ragged import RaggedShape, RaggedTensor
+from ._tensors import flat_ints, to_torch
+from .ragged import RaggedTensor
 
 
 def aux_names(acceptor: bool | None, count: int | None, names: Sequence[str] | None) -> list[str]:
@@ -26,7 +26,7 @@ def aux_names(acceptor: bool | None, count: int | None, names: Sequence[str] | N
 
 def parse(text: str, names: Sequence[str]) -> tuple[Arcs, Attributes]:
     rows, aux_labels, splits = k2_parse(text, len(names))
-    arcs = Arcs(RaggedShape(*map(to_torch, splits)), to_torch(rows).reshape(-1, 4), single=True)
+    arcs = Arcs.of_arrays((*splits, rows), single=True)
     table = to_torch(aux_labels).reshape(len(arcs.rows), len(names))
     return arcs, {name: table[:, column].clone() for column, name in enumerate(names)}
 
@@ -34,16 +34,10 @@ def parse(text: str, names: Sequence[str]) -> tuple[Arcs, Attributes]:
 def write(arcs: Arcs, attributes: Attributes, openfst: bool) -> str:
     if openfst and (arcs.labels == NO_FRAME).any():
         raise ValueError("in this text, an arc that takes no frame would read as a blank")
-    plain, ragged = [], []
+    columns, lists = [], []
     for _, value in sorted(attributes.items()):
-        if isinstance(value, RaggedTensor):
-            ragged.append([" ".join(map(str, ["[", *row, "]"])) for row in value.tolist()])
-        elif isinstance(value, torch.Tensor) and value.dtype == torch.int32:
-            plain.append(value.tolist())
-    lines = []
-    for row, score, *more in zip(arcs.rows[:, :3].tolist(), arcs.scores.tolist(), *plain, *ragged):
-        fields = row[:1] if openfst and row[2] == FINAL else row + more
-        lines.append(" ".join([*map(str, fields), f"{-score if openfst else score:g}"]))
-    if not openfst and (num_states := arcs.shape().dim0):
-        lines.append(str(num_states - 1))
-    return "".join(line + "\n" for line in lines)
+        if isinstance(value, RaggedTensor) and (value.num_axes, value.dtype) == (2, torch.int32):
+            lists.append((flat_ints(value.shape.row_splits(1)), flat_ints(value.values)))
+        elif isinstance(value, torch.Tensor) and (value.ndim, value.dtype) == (1, torch.int32):
+            columns.append(flat_ints(value))
+    return k2_text(flat_ints(arcs.rows), arcs.dim0(), columns, lists, openfst)

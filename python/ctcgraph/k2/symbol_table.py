@@ -9,10 +9,10 @@ from typing import NoReturn, SupportsIndex, overload
 
 import ctcgraph
 
-from ._tensors import not_offered
+from ._tensors import Partial, not_offered
 
 
-class SymbolTable:
+class SymbolTable(metaclass=Partial):
     """Symbols and their ids, both ways. `eps` has the id 0, unless `symbols` gives it to another."""
 
     # The fields have k2's names, so that a table which it pickled with a graph loads.

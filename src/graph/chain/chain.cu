@@ -13,7 +13,7 @@ struct ChainJob {
   u32 graphs;
   u32 blocks;
   u32 blank;
-  Topology topology;
+  TopologyRule rule;
 };
 
 struct Slot {
@@ -40,14 +40,14 @@ __device__ inline Slot find_slot(const ChainJob& job, u32 index) {
 }
 
 __device__ inline bool skips_blank(const ChainJob& job, const Slot& slot) {
-  return slot.next != EPSILON &&
-         (job.topology == MODIFIED || (job.topology == STANDARD && slot.next != slot.token));
+  return slot.next != EPSILON && !job.rule.exits_by_epsilon &&
+         job.rule.may_skip_blank(slot.token, slot.next);
 }
 
 __device__ inline u32 count_arcs(const ChainJob& job, const Slot& slot) {
   if (slot.graph == job.graphs) return 0;
   if (slot.token == EPSILON) return 1;
-  return job.topology == MINIMAL ? 2 : 4 + skips_blank(job, slot);
+  return job.rule.tokens_loop ? 4 + skips_blank(job, slot) : 2;
 }
 
 extern "C" __global__ void chain_count(const ChainJob job) {
@@ -74,9 +74,9 @@ extern "C" __global__ void chain_fill(const ChainJob job) {
   if (index > job.slot_starts[job.graphs]) return;
 
   // The slot's blank state, counted within its graph and within the batch.
-  const bool minimal = job.topology == MINIMAL;
-  const u32 state = minimal ? slot.position : 2 * slot.position;
-  const u32 batch_state = minimal ? index : 2 * index - slot.graph;
+  const bool has_token_states = job.rule.tokens_loop;
+  const u32 state = has_token_states ? 2 * slot.position : slot.position;
+  const u32 batch_state = has_token_states ? 2 * index - slot.graph : index;
   const Graphs& out = job.out;
   if (slot.position == 0) out.state_starts[slot.graph] = batch_state;
   out.arc_starts[batch_state] = arc;
@@ -86,10 +86,10 @@ extern "C" __global__ void chain_fill(const ChainJob job) {
   out.arcs[arc++] = {job.blank, EPSILON, state, 0.0f};
   if (slot.token == EPSILON) return;
   out.arcs[arc++] = {slot.token, slot.token, state + 1, 0.0f};
-  if (minimal) return;
+  if (!has_token_states) return;
 
   out.arc_starts[batch_state + 1] = arc;
-  if (job.topology == COMPACT) {
+  if (job.rule.exits_by_epsilon) {
     out.final_scores[batch_state + 1] = minus_infinity();
     out.arcs[arc++] = {slot.token, EPSILON, state + 1, 0.0f};
     out.arcs[arc++] = {EPSILON, EPSILON, state + 2, 0.0f};

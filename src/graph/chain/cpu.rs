@@ -1,21 +1,22 @@
 use super::size;
-use crate::fsa::{Arrays, Writer, build};
+use crate::fsa::{Arrays, TopologyRule, Writer, build};
 use crate::{Arc, EPSILON, FsaError, Label, NOT_FINAL, StateId, TokenIds, Topology};
 
 pub(super) fn compile(targets: &TokenIds, topology: Topology) -> Result<Arrays, FsaError> {
     let sizes = targets.iter().map(|target| size(target, topology));
     let blank = targets.blank();
-    // One closure for each topology, so that each gets a loop of its own with no test inside.
-    match topology {
-        Topology::Standard => build(sizes, |i, out| with_skips(&targets[i], blank, false, out)),
-        Topology::Modified => build(sizes, |i, out| with_skips(&targets[i], blank, true, out)),
-        Topology::Compact => build(sizes, |i, out| compact(&targets[i], blank, out)),
-        Topology::Minimal => build(sizes, |i, out| minimal(&targets[i], blank, out)),
+    // One closure for each layout, so that each gets a loop of its own with no test inside.
+    match topology.rule() {
+        rule if rule.has_skip_arcs() => {
+            build(sizes, |i, out| with_skips(&targets[i], blank, rule, out))
+        }
+        rule if rule.tokens_loop => build(sizes, |i, out| with_epsilons(&targets[i], blank, out)),
+        _ => build(sizes, |i, out| without_loops(&targets[i], blank, out)),
     }
 }
 
 #[inline(always)]
-fn with_skips(target: &[Label], blank: Label, skip_between_equals: bool, out: &mut Writer<'_>) {
+fn with_skips(target: &[Label], blank: Label, rule: TopologyRule, out: &mut Writer<'_>) {
     let mut state = 0;
     for (position, &token) in target.iter().enumerate() {
         let next = target.get(position + 1);
@@ -23,7 +24,7 @@ fn with_skips(target: &[Label], blank: Label, skip_between_equals: bool, out: &m
         out.state(if next.is_some() { NOT_FINAL } else { 0.0 });
         out.arc(Arc::new(blank, EPSILON, state + 2));
         out.arc(Arc::new(token, EPSILON, state + 1));
-        if let Some(&next) = next.filter(|&&next| skip_between_equals || next != token) {
+        if let Some(&next) = next.filter(|&&next| rule.may_skip_blank(token, next)) {
             out.arc(Arc::new(next, next, state + 3));
         }
         state += 2;
@@ -32,7 +33,7 @@ fn with_skips(target: &[Label], blank: Label, skip_between_equals: bool, out: &m
 }
 
 #[inline(always)]
-fn compact(target: &[Label], blank: Label, out: &mut Writer<'_>) {
+fn with_epsilons(target: &[Label], blank: Label, out: &mut Writer<'_>) {
     let mut state = 0;
     for &token in target {
         wait_for(token, blank, state, out);
@@ -45,7 +46,7 @@ fn compact(target: &[Label], blank: Label, out: &mut Writer<'_>) {
 }
 
 #[inline(always)]
-fn minimal(target: &[Label], blank: Label, out: &mut Writer<'_>) {
+fn without_loops(target: &[Label], blank: Label, out: &mut Writer<'_>) {
     for (state, &token) in (0..).zip(target) {
         wait_for(token, blank, state, out);
     }

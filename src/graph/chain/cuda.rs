@@ -2,7 +2,7 @@
 
 use super::size;
 use crate::cuda::{Address, Buffer, DeviceRepr, Gpu, Grid, Kernel, Module};
-use crate::fsa::{DeviceArrays, GraphAddresses, Size};
+use crate::fsa::{DeviceArrays, GraphAddresses, Size, TopologyRule};
 use crate::{Label, Result, TokenIds, Topology};
 
 static MODULE: Module = Module { ptx: include_str!("chain.ptx") };
@@ -21,7 +21,7 @@ struct Job {
     graphs: u32,
     blocks: u32,
     blank: Label,
-    topology: u32,
+    rule: TopologyRule,
 }
 
 // SAFETY: `Job` is `repr(C)` plain data.
@@ -65,7 +65,7 @@ pub(super) fn compile(
             graphs: targets.len() as u32,
             blocks,
             blank: targets.blank(),
-            topology: topology as u32,
+            rule: topology.rule(),
         };
         gpu.launch(&COUNT, Grid::new(blocks, THREADS), &job)?;
         gpu.launch(&SCAN, Grid::new(1, THREADS), &job)?;

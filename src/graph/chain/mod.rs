@@ -27,15 +27,10 @@ pub fn ctc_graphs(targets: &TokenIds, topology: Topology, device: Device) -> Res
 }
 
 fn size(target: &[Label], topology: Topology) -> Size {
-    let tokens = target.len() as u64;
-    let (states, arcs) = match topology {
-        Topology::Standard | Topology::Modified => {
-            // A blank that cannot be avoided takes away the arc that would skip it.
-            let forced_blanks = topology.min_frames(target) as u64 - tokens;
-            (2 * tokens + 1, (5 * tokens - forced_blanks).max(1))
-        }
-        Topology::Compact => (2 * tokens + 1, 4 * tokens + 1),
-        Topology::Minimal => (tokens + 1, 2 * tokens + 1),
-    };
-    Size { states, arcs }
+    let (tokens, rule) = (target.len() as u64, topology.rule());
+    let token_states = if rule.tokens_loop { tokens } else { 0 };
+    // A blank that cannot be avoided takes away the arc that would skip it.
+    let forced_blanks = topology.min_frames(target) as u64 - tokens;
+    let skip_arcs = if rule.has_skip_arcs() { tokens.saturating_sub(1) - forced_blanks } else { 0 };
+    Size { states: tokens + 1 + token_states, arcs: 2 * tokens + 1 + 2 * token_states + skip_arcs }
 }

@@ -13,11 +13,10 @@ use std::ops::Range;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::lists::Lists;
-use super::spell::TokenGraph;
-use crate::fsa::{Size, Writer, build};
+use super::spell::roots;
+use crate::fsa::{Size, TokenGraph, TopologyRule, Writer, build};
 use crate::threads::{check_interrupt, check_interrupt_at};
-use crate::{Arc, EPSILON, Fsa, Label, NOT_FINAL, Result, StateId, Topology};
+use crate::{Arc, EPSILON, Fsa, Label, NOT_FINAL, Ragged, Result, StateId, Topology};
 
 /// Up to this many arcs are copied even where ε would do, since a decoder follows ε more slowly.
 const MAX_COPIED_ARCS: usize = 32;
@@ -33,9 +32,9 @@ pub(super) fn apply_topology(graph: &TokenGraph, topology: Topology, blank: Labe
     let layout = Layout { states: rule.states()?, rule, blank };
     let piece = |index: usize| {
         let start = index * NODES_PER_PIECE;
-        start as StateId..graph.len().min(start + NODES_PER_PIECE) as StateId
+        start as StateId..graph.num_states().min(start + NODES_PER_PIECE) as StateId
     };
-    let sizes: Vec<Size> = (0..graph.len().div_ceil(NODES_PER_PIECE))
+    let sizes: Vec<Size> = (0..graph.num_states().div_ceil(NODES_PER_PIECE))
         .into_par_iter()
         .map(|index| {
             check_interrupt();
@@ -53,47 +52,47 @@ pub(super) fn apply_topology(graph: &TokenGraph, topology: Topology, blank: Labe
 /// What the topology allows.
 struct Rule<'a> {
     graph: &'a TokenGraph,
-    topology: Topology,
+    topology: TopologyRule,
     /// The tokens that may come next after some ε arc.
     after_epsilon: HashSet<Label>,
 }
 
 impl<'a> Rule<'a> {
     fn new(graph: &'a TokenGraph, topology: Topology) -> Self {
-        let mut entered = vec![false; graph.roots().len()];
-        for arc in graph.roots().flat_map(|root| epsilon_arcs(graph.arcs(root))) {
+        let mut entered = vec![false; roots(graph).len()];
+        for arc in roots(graph).flat_map(|root| epsilon_arcs(graph.arcs_from(root))) {
             entered[arc.next as usize] = true;
         }
-        let targets = graph.roots().filter(|&root| entered[root as usize]);
+        let targets = roots(graph).filter(|&root| entered[root as usize]);
         let after_epsilon =
-            targets.flat_map(|root| graph.arcs(root)).map(|arc| arc.input).collect();
-        Self { graph, topology, after_epsilon }
+            targets.flat_map(|root| graph.arcs_from(root)).map(|arc| arc.input).collect();
+        Self { graph, topology: topology.rule(), after_epsilon }
     }
 
     /// Whether `token` might come again at a node with these arcs, but needs a blank first.
     #[inline]
     fn bars(&self, arcs: &[Arc], token: Label) -> bool {
-        self.topology == Topology::Standard
+        self.topology.repeats_need_blank
             && (arcs.binary_search_by_key(&token, |arc| arc.input).is_ok()
                 || has_epsilon(arcs) && self.after_epsilon.contains(&token))
     }
 
     /// For each node, what its states are: the blank state, then the token states in order of their
     /// tokens, then any group states. A node that nothing reaches has none.
-    fn states(&self) -> Result<Lists<Label>> {
+    fn states(&self) -> Result<Ragged<Label>> {
         // Most nodes are entered by one token.
-        let mut first_tokens = vec![EPSILON; self.graph.len()];
+        let mut first_tokens = vec![EPSILON; self.graph.num_states()];
         let mut more_tokens = HashSet::default();
-        let mut reached = vec![false; self.graph.len()];
+        let mut reached = vec![false; self.graph.num_states()];
         reached[0] = true;
         let (mut pending, mut entries) = (vec![0], Vec::new());
         while let Some(node) = pending.pop() {
             check_interrupt_at(node as usize);
-            for arc in self.graph.arcs(node) {
+            for arc in self.graph.arcs_from(node) {
                 if !std::mem::replace(&mut reached[arc.next as usize], true) {
                     pending.push(arc.next);
                 }
-                if arc.input != EPSILON && self.topology != Topology::Minimal {
+                if arc.input != EPSILON && self.topology.tokens_loop {
                     entries.push(arc.next);
                 }
                 // A token that is barred stays so across ε arcs.
@@ -104,9 +103,10 @@ impl<'a> Rule<'a> {
                     } else if *first == token || !more_tokens.insert((node, token)) {
                         continue;
                     }
-                    if self.graph.roots().contains(&node) {
-                        let targets = epsilon_arcs(self.graph.arcs(node)).map(|arc| arc.next);
-                        entries.extend(targets.filter(|&n| self.bars(self.graph.arcs(n), token)));
+                    if roots(self.graph).contains(&node) {
+                        let targets = epsilon_arcs(self.graph.arcs_from(node)).map(|arc| arc.next);
+                        entries
+                            .extend(targets.filter(|&n| self.bars(self.graph.arcs_from(n), token)));
                     }
                 }
             }
@@ -115,7 +115,7 @@ impl<'a> Rule<'a> {
         let mut more_tokens: Vec<_> = more_tokens.into_iter().collect();
         more_tokens.par_sort_unstable();
         let mut more_tokens = more_tokens.into_iter().peekable();
-        let (mut states, mut own) = (Lists::new(), Vec::new());
+        let (mut states, mut own) = (Ragged::default(), Vec::new());
         for (node, first) in (0..).zip(first_tokens) {
             own.extend(reached[node as usize].then_some(BLANK_STATE));
             own.extend((first != EPSILON).then_some(first));
@@ -124,7 +124,7 @@ impl<'a> Rule<'a> {
             }
             if own.len() > 2 {
                 own[1..].sort_unstable();
-                let arcs = self.graph.arcs(node);
+                let arcs = self.graph.arcs_from(node);
                 let barred = own[1..].iter().filter(|&&token| self.bars(arcs, token)).count();
                 if groups(arcs).len() > 2 && barred > group_len(arcs) {
                     own.extend(groups(arcs).map(|_| GROUP_STATE));
@@ -156,14 +156,19 @@ fn groups(arcs: &[Arc]) -> std::slice::Chunks<'_, Arc> {
 struct Layout<'a> {
     rule: Rule<'a>,
     blank: Label,
-    states: Lists<Label>,
+    states: Ragged<Label>,
 }
 
 impl Layout<'_> {
+    #[inline]
+    fn blank_state(&self, node: StateId) -> StateId {
+        self.states.starts()[node as usize]
+    }
+
     fn write(&self, nodes: Range<StateId>, out: &mut impl Sink) {
         for node in nodes {
-            let Some((_, states)) = self.states[node].split_first() else { continue };
-            let (arcs, blank_state) = (self.rule.graph.arcs(node), self.states.start(node));
+            let Some((_, states)) = self.states.row(node).split_first() else { continue };
+            let (arcs, blank_state) = (self.rule.graph.arcs_from(node), self.blank_state(node));
             out.state(self.rule.graph.final_score(node));
             out.arc(|| Arc::new(self.blank, EPSILON, blank_state));
             arcs.iter().for_each(|arc| out.arc(|| self.follow(arc, None)));
@@ -192,10 +197,10 @@ impl Layout<'_> {
         first_group: Option<StateId>,
         out: &mut impl Sink,
     ) {
-        let (arcs, blank_state) = (self.rule.graph.arcs(node), self.states.start(node));
+        let (arcs, blank_state) = (self.rule.graph.arcs_from(node), self.blank_state(node));
         let barred = self.rule.bars(arcs, token).then_some(token);
         let is_narrow = arcs.len() <= MAX_COPIED_ARCS && !has_epsilon(arcs);
-        let copies = barred.is_some() || is_narrow && self.rule.topology != Topology::Compact;
+        let copies = barred.is_some() || is_narrow && self.rule.topology.has_skip_arcs();
         out.state(if copies { self.rule.graph.final_score(node) } else { NOT_FINAL });
         out.arc(|| Arc::new(token, EPSILON, state));
         out.arc(|| Arc::new(if copies { self.blank } else { EPSILON }, EPSILON, blank_state));
@@ -224,14 +229,14 @@ impl Layout<'_> {
     #[inline]
     fn follow(&self, arc: &Arc, barred: Option<Label>) -> Arc {
         let token = match arc.input {
-            EPSILON => barred.filter(|&t| self.rule.bars(self.rule.graph.arcs(arc.next), t)),
-            _ if self.rule.topology == Topology::Minimal => None,
+            EPSILON => barred.filter(|&t| self.rule.bars(self.rule.graph.arcs_from(arc.next), t)),
+            _ if !self.rule.topology.tokens_loop => None,
             token => Some(token),
         };
         let position = token.map_or(0, |token| {
-            1 + self.states[arc.next][1..].partition_point(|&other| other < token)
+            1 + self.states.row(arc.next)[1..].partition_point(|&other| other < token)
         });
-        Arc { next: self.states.start(arc.next) + position as StateId, ..*arc }
+        Arc { next: self.blank_state(arc.next) + position as StateId, ..*arc }
     }
 }
 

@@ -3,8 +3,7 @@
 use super::frames::apply_topology;
 use super::reduce::reduce;
 use super::spell::{Spellings, spell};
-use super::{Grammar, GrammarError};
-use crate::{Fsa, Result, Topology, Vocabulary};
+use crate::{Fsa, Grammar, GrammarError, Result, Topology, Vocabulary};
 
 /// The options of [`hlg`], named as on the command line.
 #[derive(Clone, Debug, PartialEq)]
@@ -99,8 +98,8 @@ pub(crate) fn hlg_with_progress(
     mut progress: impl FnMut(f64),
 ) -> Result<Fsa> {
     options.check()?;
-    let spellings = Spellings::new(vocabulary, &grammar.words)?;
-    let reduced = reduce(&grammar.fsa, &spellings, options)?;
+    let spellings = Spellings::new(vocabulary, grammar.words())?;
+    let reduced = reduce(grammar.fsa(), &spellings, options)?;
     drop(grammar);
     let tokens = spell(reduced, &spellings, vocabulary.silence(), |share| {
         progress(0.2 + 0.5 * share);

@@ -6,11 +6,11 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::lists::Lists;
+use super::HlgOptions;
 use super::spell::Spellings;
-use super::{GrammarError, HlgOptions};
+use crate::algo::coaccessible;
 use crate::threads::check_interrupt_at;
-use crate::{Arc, EPSILON, Fsa, NOT_FINAL, Result, StateId};
+use crate::{Arc, EPSILON, Fsa, GrammarError, NOT_FINAL, Ragged, Result, StateId};
 
 const UNSEEN: StateId = StateId::MAX;
 
@@ -22,7 +22,7 @@ pub(super) fn reduce(
     options: &HlgOptions,
 ) -> Result<Fsa> {
     let grammar = spellable(grammar, spellings, options)?;
-    let alive = reach_a_final_state(&grammar)?;
+    let alive = coaccessible(&grammar);
     if alive.first() != Some(&true) {
         return Err(GrammarError::NoSentence.into());
     }
@@ -30,7 +30,7 @@ pub(super) fn reduce(
 
     let mut numbers = vec![UNSEEN; grammar.num_states()];
     numbers[0] = 0;
-    let (mut kept, mut arcs) = (vec![0], Lists::new());
+    let (mut kept, mut arcs) = (vec![0], Ragged::default());
     while let Some(&state) = kept.get(arcs.len()) {
         let leaving = grammar.arcs_from(state).iter().filter(|arc| alive[arc.next as usize]);
         arcs.push(leaving.map(|arc| {
@@ -42,7 +42,8 @@ pub(super) fn reduce(
             Arc { next: numbers[next as usize], score: arc.score + score, ..*arc }
         }))?;
     }
-    let reduced = arcs.into_fsa(kept.iter().map(|&state| grammar.final_score(state)).collect())?;
+    let reduced =
+        Fsa::from_rows(arcs, kept.iter().map(|&state| grammar.final_score(state)).collect())?;
     if reduced.arcs().iter().any(|arc| arc.score == NOT_FINAL) {
         return Err(GrammarError::ScoreOverflow.into());
     }
@@ -59,7 +60,7 @@ fn spellable(grammar: &Fsa, spellings: &Spellings<'_>, options: &HlgOptions) -> 
         finite &= score.is_finite();
         score
     };
-    let (mut arcs, mut final_scores) = (Lists::new(), grammar.final_scores().to_vec());
+    let (mut arcs, mut final_scores) = (Ragged::default(), grammar.final_scores().to_vec());
     for state in grammar.states() {
         let possible = grammar.arcs_from(state).iter().filter(|arc| arc.score != NOT_FINAL);
         arcs.push(possible.filter_map(|arc| {
@@ -76,27 +77,7 @@ fn spellable(grammar: &Fsa, spellings: &Spellings<'_>, options: &HlgOptions) -> 
     if !finite {
         return Err(GrammarError::ScoreOverflow.into());
     }
-    arcs.into_fsa(final_scores)
-}
-
-fn reach_a_final_state(grammar: &Fsa) -> Result<Vec<bool>> {
-    let reversed = |state| grammar.arcs_from(state).iter().map(move |arc| (arc.next, state));
-    let mut alive: Vec<bool> = grammar.final_scores().iter().map(|&s| s != NOT_FINAL).collect();
-    // An n-gram model backs off to earlier states, so one sweep settles it.
-    for state in grammar.states() {
-        alive[state as usize] |= reversed(state).any(|(next, _)| alive[next as usize]);
-    }
-    let doubtful: Vec<_> = grammar.states().filter(|&state| !alive[state as usize]).collect();
-    let sources = Lists::grouped(alive.len(), doubtful.iter().copied().flat_map(reversed))?;
-    let mut pending: Vec<_> = grammar.states().filter(|&state| alive[state as usize]).collect();
-    while let Some(state) = pending.pop() {
-        for &source in &sources[state] {
-            if !std::mem::replace(&mut alive[source as usize], true) {
-                pending.push(source);
-            }
-        }
-    }
-    Ok(alive)
+    Fsa::from_rows(arcs, final_scores)
 }
 
 /// For each state, the one that an arc may enter in its place, and the score to add for that.

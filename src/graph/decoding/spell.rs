@@ -1,18 +1,17 @@
 //! LG, as a prefix tree of words for each state of G.
 
 use std::hash::{BuildHasher, Hash, Hasher};
+use std::ops::Range;
 
 use foldhash::HashMap;
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
-use super::lists::Lists;
-use super::{Grammar, GrammarError};
-use crate::fsa::Size;
+use crate::fsa::{Size, TokenGraph};
 use crate::{
-    Arc, EPSILON, Fsa, Label, NOT_FINAL, Result, Silence, Spelling, StateId, SymbolTable,
-    Vocabulary,
+    Arc, EPSILON, Fsa, Grammar, GrammarError, Label, NOT_FINAL, Ragged, Result, Silence, Spelling,
+    StateId, SymbolTable, Vocabulary,
 };
 
 const STATES_PER_REPORT: StateId = 1 << 14;
@@ -25,7 +24,7 @@ pub(super) struct Spellings<'a> {
     /// In order of their tokens, each with its word's id in the vocabulary.
     sorted: Vec<(Spelling<'a>, Label)>,
     /// For each label, its positions in `sorted`.
-    ranks: Lists<u32>,
+    ranks: Ragged<u32>,
 }
 
 impl<'a> Spellings<'a> {
@@ -50,7 +49,8 @@ impl<'a> Spellings<'a> {
             (a.tokens, a_word).cmp(&(b.tokens, b_word)).then(b.score.total_cmp(&a.score))
         });
         all.dedup_by_key(|(spelling, word, _)| (spelling.tokens, *word));
-        let ranks = Lists::grouped(labels.len(), all.iter().map(|entry| entry.2).zip(0..))?;
+        Size::new(labels.len(), all.len()).check()?;
+        let ranks = Ragged::grouped(labels.len(), all.iter().map(|entry| entry.2).zip(0..));
         let sorted = all.into_iter().map(|(spelling, word, _)| (spelling, word)).collect();
         Ok(Self { labels, sorted, ranks })
     }
@@ -61,41 +61,17 @@ impl<'a> Spellings<'a> {
     }
 }
 
-/// LG: tokens in, words out. The arcs of a node are in order of their tokens, with ε last.
-pub(super) struct TokenGraph {
-    /// The nodes between words, which come first. Their numbers are known before their arcs.
-    roots: Lists<Arc>,
-    final_scores: Vec<f32>,
-    /// The nodes inside words.
-    inner: Lists<Arc>,
+/// The nodes of LG between words, which come first. They are the only ones that have a final score,
+/// or that an ε arc leaves or enters.
+pub(super) fn roots(lg: &TokenGraph) -> Range<StateId> {
+    0..lg.final_scores.len() as StateId
 }
 
-impl TokenGraph {
-    pub(super) fn len(&self) -> usize {
-        self.final_scores.len() + self.inner.len()
-    }
-
-    #[inline]
-    pub(super) fn arcs(&self, node: StateId) -> &[Arc] {
-        match node.checked_sub(self.final_scores.len() as StateId) {
-            Some(inner) => &self.inner[inner],
-            None => &self.roots[node],
-        }
-    }
-
-    #[inline]
-    pub(super) fn final_score(&self, node: StateId) -> f32 {
-        self.final_scores.get(node as usize).copied().unwrap_or(NOT_FINAL)
-    }
-
-    /// The only nodes that an ε arc leaves or enters.
-    pub(super) fn roots(&self) -> std::ops::Range<StateId> {
-        0..self.final_scores.len() as StateId
-    }
-}
-
-/// Spells a grammar whose labels are those of `spellings`. With `silence`, each state has a node
-/// before its root, at which words arrive and silence may be taken.
+/// Builds LG, which reads tokens and writes words, from a grammar whose labels are those of
+/// `spellings`. The arcs of a node are in order of their tokens, with ε last.
+///
+/// With `silence`, each state has a node before its root, at which words arrive and silence may be
+/// taken.
 pub(super) fn spell(
     grammar: Fsa,
     spellings: &Spellings<'_>,
@@ -105,9 +81,10 @@ pub(super) fn spell(
     let stride = 1 + StateId::from(silence.is_some());
     let (roots, _) = Size::new(grammar.num_states() * stride as usize, 0).check()?;
     let root = |state: StateId| state * stride + stride - 1;
-    let final_scores = vec![NOT_FINAL; roots];
+    let (mut root_arcs, mut final_scores) = (Ragged::default(), vec![NOT_FINAL; roots]);
     let mut trees = Trees {
-        graph: TokenGraph { roots: Lists::new(), final_scores, inner: Lists::new() },
+        num_roots: roots as StateId,
+        inner: Ragged::default(),
         first_parents: vec![NO_NODE; roots],
         others: HashTable::new(),
         hasher: RandomState::default(),
@@ -117,14 +94,14 @@ pub(super) fn spell(
     let mut words = Vec::new();
     for state in grammar.states() {
         if let Some(silence) = silence {
-            trees.graph.roots.push([
+            root_arcs.push([
                 Arc::new(silence.token(), EPSILON, root(state)).with_score(silence.score()),
                 Arc::new(EPSILON, EPSILON, root(state)).with_score(silence.skip_score()),
             ])?;
         }
         let arcs = grammar.arcs_from(state);
         for arc in arcs.iter().filter(|arc| arc.input != EPSILON) {
-            let ranks = spellings.ranks[arc.input].iter();
+            let ranks = spellings.ranks.row(arc.input).iter();
             words.extend(ranks.map(|&rank| (rank, arc.next, arc.score)));
         }
         words.sort_unstable_by_key(|&(rank, next, _)| (rank, next));
@@ -135,19 +112,24 @@ pub(super) fn spell(
         trees.close_down_to(0)?;
         let backoffs = arcs.iter().filter(|arc| arc.input == EPSILON);
         let backoffs = backoffs.map(|arc| Arc { next: root(arc.next), ..*arc });
-        trees.graph.roots.push(trees.arcs.drain(..).chain(backoffs))?;
-        trees.graph.final_scores[root(state) as usize] = grammar.final_score(state);
+        root_arcs.push(trees.arcs.drain(..).chain(backoffs))?;
+        final_scores[root(state) as usize] = grammar.final_score(state);
         if state.is_multiple_of(STATES_PER_REPORT) {
             progress(f64::from(grammar.arc_index(state)) / grammar.num_arcs() as f64);
         }
     }
-    Ok(trees.graph)
+    let mut arcs = trees.into_inner_nodes();
+    arcs.prepend(root_arcs)?;
+    Ok(TokenGraph { arcs, final_scores, parts: Vec::new() })
 }
 
 /// Builds prefix trees from words in order of their tokens. A node is closed when no later word can
 /// pass through it, and is then shared with any equal node of any tree.
 struct Trees {
-    graph: TokenGraph,
+    /// The roots come first, so their numbers are known before their arcs are.
+    num_roots: StateId,
+    /// The arcs of the nodes inside words.
+    inner: Ragged<Arc>,
     /// For each node, the first that has one arc and leads to it. Most nodes lie on such chains,
     /// and this finds them without hashing, in memory that is close together.
     first_parents: Vec<StateId>,
@@ -161,6 +143,10 @@ struct Trees {
 }
 
 impl Trees {
+    fn into_inner_nodes(self) -> Ragged<Arc> {
+        self.inner
+    }
+
     fn add(&mut self, tokens: &[Label], word: Label, next: StateId, score: f32) -> Result<()> {
         let (stem, last) = (&tokens[..tokens.len() - 1], tokens[tokens.len() - 1]);
         let shared =
@@ -189,8 +175,9 @@ impl Trees {
 
     /// The node that has the arcs from `start` on, which is made if there is none.
     fn share(&mut self, start: usize) -> Result<StateId> {
-        let (graph, arcs) = (&self.graph, &self.arcs[start..]);
-        let (new, _) = Size::new(graph.len(), 0).check()?;
+        let arcs = &self.arcs[start..];
+        let arcs_of = |node: StateId| self.inner.row(node - self.num_roots);
+        let (new, _) = Size::new(self.first_parents.len(), 0).check()?;
         let new = new as StateId;
         let first_parent = match arcs {
             [only] => Some(&mut self.first_parents[only.next as usize]),
@@ -198,7 +185,7 @@ impl Trees {
         };
         match first_parent {
             Some(parent) if *parent == NO_NODE => *parent = new,
-            Some(parent) if graph.arcs(*parent) == arcs => return Ok(*parent),
+            Some(parent) if arcs_of(*parent) == arcs => return Ok(*parent),
             _ => {
                 let hash = |arcs: &[Arc]| {
                     let mut hasher = self.hasher.build_hasher();
@@ -209,14 +196,14 @@ impl Trees {
                     }
                     hasher.finish()
                 };
-                let is_equal = |&node: &StateId| graph.arcs(node) == arcs;
-                match self.others.entry(hash(arcs), is_equal, |&node| hash(graph.arcs(node))) {
+                let is_equal = |&node: &StateId| arcs_of(node) == arcs;
+                match self.others.entry(hash(arcs), is_equal, |&node| hash(arcs_of(node))) {
                     Entry::Occupied(equal) => return Ok(*equal.get()),
                     Entry::Vacant(slot) => slot.insert(new),
                 };
             }
         }
-        self.graph.inner.push(arcs.iter().copied())?;
+        self.inner.push(arcs.iter().copied())?;
         self.first_parents.push(NO_NODE);
         Ok(new)
     }

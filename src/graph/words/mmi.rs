@@ -5,12 +5,12 @@ use std::collections::BinaryHeap;
 use std::sync::Arc as Shared;
 
 use super::WordsError;
-use super::remove_epsilon::remove_epsilon;
 use super::training::spell;
+use crate::algo::{Semiring, remove_epsilon_forward};
 use crate::fsa::{Expansion, Size, TokenGraph, WordChains};
 use crate::{
-    Arc, EPSILON, Fsa, FsaVec, GraphCompiler, Label, NOT_FINAL, Part, Result, Side, StateId,
-    TokenIds,
+    Arc, EPSILON, ErrorKind, Fsa, FsaError, FsaVec, GraphCompiler, Label, NOT_FINAL, Part, Result,
+    Side, StateId, TokenIds,
 };
 
 /// Builds the numerators and the denominator of LF-MMI from a language model of tokens, P.
@@ -91,7 +91,7 @@ impl MmiCompiler {
                 let source = final_scores.len();
                 final_scores.push(tokens.final_score(node) + self.model.final_score(history));
                 for (arc, &part) in
-                    tokens.arcs_from(node).iter().zip(&tokens.parts()[tokens.arc_positions(node)])
+                    tokens.arcs_from(node).iter().zip(&tokens.parts[tokens.arc_positions(node)])
                 {
                     for gram in self.arcs_with_label(history, arc.input) {
                         open.push(Reverse(((arc.next, gram.next), Some(steps.len()))));
@@ -108,7 +108,7 @@ impl MmiCompiler {
             }
         }
         Size::new(final_scores.len(), steps.len()).check()?;
-        Ok(connect(&final_scores, &steps))
+        connect(&final_scores, &steps)
     }
 
     fn arcs_with_label(&self, state: StateId, label: Label) -> impl Iterator<Item = &Arc> {
@@ -116,6 +116,16 @@ impl MmiCompiler {
         let first = arcs.partition_point(|arc| arc.input < label);
         arcs[first..].iter().take_while(move |arc| arc.input == label)
     }
+}
+
+/// As in k2, the best ε path between two states counts. But each way to end is an arc of its own
+/// there, so those probabilities add up.
+fn remove_epsilon(model: &Fsa) -> Result<Fsa> {
+    let result = remove_epsilon_forward(model, Semiring::Tropical, Semiring::Log);
+    result.map(|removed| removed.fsa).map_err(|error| match *error.kind() {
+        ErrorKind::Fsa(FsaError::PositiveCycle { state }) => WordsError::GainingCycle(state).into(),
+        _ => error,
+    })
 }
 
 /// An arc between pairs of states.
@@ -126,7 +136,7 @@ struct Step {
 }
 
 /// Keeps the states from which a path ends. The steps lead forward, in order of their sources.
-fn connect(final_scores: &[f32], steps: &[Step]) -> TokenGraph {
+fn connect(final_scores: &[f32], steps: &[Step]) -> Result<TokenGraph> {
     let mut ends: Vec<bool> = final_scores.iter().map(|&score| score != NOT_FINAL).collect();
     for step in steps.iter().rev() {
         ends[step.source] |= ends[step.arc.next as usize];
@@ -141,9 +151,9 @@ fn connect(final_scores: &[f32], steps: &[Step]) -> TokenGraph {
         while let Some(&Step { arc, part, .. }) = steps.next_if(|step| step.source == state) {
             out.push_arc(Arc { next: numbers[arc.next as usize], ..arc }, part);
         }
-        out.end_state(final_scores[state]);
+        out.end_state(final_scores[state])?;
     }
-    out
+    Ok(out)
 }
 
 /// A string of tokens, each of which stands as a word.

@@ -3,7 +3,6 @@
 mod error;
 mod lexicon_fsa;
 mod mmi;
-mod remove_epsilon;
 mod training;
 
 pub use error::WordsError;

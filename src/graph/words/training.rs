@@ -61,34 +61,34 @@ pub(super) fn spell(vocabulary: &Vocabulary, words: &[Label], target: usize) -> 
     for (&word, variants) in words.iter().zip(all.chunk_by(|a, b| a.position == b.position)) {
         let first_inner = next_state(&out) + StateId::from(silence.is_some());
         let end = first_inner + variants.iter().map(|v| v.rest.len() as StateId).sum::<StateId>();
-        let start_word = |out: &mut TokenGraph, toll: f32| {
+        let start_word = |out: &mut TokenGraph, entry_score: f32| {
             let mut inner = first_inner;
             for &Variant { part, first, rest, score, .. } in variants {
                 let next = if rest.is_empty() { end } else { inner };
-                out.push_arc(Arc::new(first, word, next).with_score(toll + score), part);
+                out.push_arc(Arc::new(first, word, next).with_score(entry_score + score), part);
                 inner += rest.len() as StateId;
             }
-            out.end_state(NOT_FINAL);
+            out.end_state(NOT_FINAL)
         };
         if let Some((token, score, skip_score)) = silence {
             push_silence(&mut out, token, score);
-            start_word(&mut out, skip_score);
+            start_word(&mut out, skip_score)?;
         }
-        start_word(&mut out, 0.0);
+        start_word(&mut out, 0.0)?;
 
         for &Variant { part, rest, .. } in variants {
             for (spelled, &token) in (1..).zip(rest) {
                 let next = if spelled == rest.len() { end } else { next_state(&out) };
                 out.push_arc(Arc::new(token, EPSILON, next), part);
-                out.end_state(NOT_FINAL);
+                out.end_state(NOT_FINAL)?;
             }
         }
     }
     if let Some((token, score, skip_score)) = silence {
         push_silence(&mut out, token, score);
-        out.end_state(skip_score);
+        out.end_state(skip_score)?;
     }
-    out.end_state(0.0);
+    out.end_state(0.0)?;
     Ok(out)
 }
 

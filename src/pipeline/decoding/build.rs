@@ -11,7 +11,8 @@ use super::grammar_file::{GrammarFile, as_listed};
 use super::left_out::{LeftOut, advise, is_spelled};
 use super::{DecodingGraph, diagnostics};
 use crate::error::InFile;
-use crate::graph::{Arpa, hlg_with_progress};
+use crate::graph::hlg_with_progress;
+use crate::lm::Arpa;
 use crate::pipeline::PipelineWarning;
 use crate::{
     ArpaOptions, DropCause, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, Result,

@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::corpus::{Matrices, Matrix, MatrixEntry};
 use crate::pipeline::{PipelineError, PipelineWarning, TargetBatch};
-use crate::score::HIGHEST_LOG_PROBABILITY;
+use crate::search::HIGHEST_LOG_PROBABILITY;
 use crate::{
     AlignOptions, Alignment, Emissions, Error, ErrorKind, FsaVec, GraphCompiler, LossOptions,
     Place, Result, ScoreError, TokenIds, align, loss,

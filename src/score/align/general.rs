@@ -8,8 +8,9 @@ use super::AlignOptions;
 use super::cpu::Search;
 use super::path::Visit;
 use super::slices::{Slices, Window};
+use crate::Ragged;
 use crate::score::batch::Columns;
-use crate::score::levels::{Groups, Levels};
+use crate::score::levels::Levels;
 use crate::score::workspace::Workspace;
 use crate::{Arc, EPSILON, Fsa, NOT_FINAL, WILDCARD};
 
@@ -29,7 +30,7 @@ pub(super) struct Entry {
 /// A graph whose states are renumbered by level, so that each comes after the sources of its ε arcs.
 pub(super) struct Incoming {
     /// For each state, in the graph's order.
-    pub(super) arcs: Groups<Entry>,
+    pub(super) arcs: Ragged<Entry>,
     /// The first state of each level, and then the number of states.
     pub(super) level_starts: Vec<u32>,
     /// The final states and their scores, in the graph's order.
@@ -37,7 +38,7 @@ pub(super) struct Incoming {
 }
 
 impl Incoming {
-    /// The error is a state on or after a cycle of ε.
+    /// The error is a state on a cycle of ε.
     pub(super) fn new(fsa: &Fsa, columns: &Columns, options: AlignOptions) -> Result<Self, u32> {
         let own =
             (0..).zip(fsa.arcs_with_sources()).map(|(index, (from, arc))| (from, arc, Some(index)));
@@ -74,21 +75,24 @@ impl Incoming {
         });
         let way_in = Entry { source: 2 * states, column: columns.of(EPSILON), ..Entry::default() };
         Ok(Self {
-            arcs: Groups::new(ranks.len(), entries.chain(start.map(|start| (rank(start), way_in)))),
-            level_starts: members.starts,
+            arcs: Ragged::grouped(
+                ranks.len(),
+                entries.chain(start.map(|start| (rank(start), way_in))),
+            ),
+            level_starts: members.into_parts().0,
             finals: finals.into_iter().map(|(state, score)| (rank(state), score)).collect(),
         })
     }
 
     /// The index in the graph of the arc at `place`, unless an open end added it.
     pub(super) fn origin(&self, place: u32) -> Option<u32> {
-        self.arcs.values[place as usize].origin
+        self.arcs.values()[place as usize].origin
     }
 
     /// Whether the arc at `place`, which reads a frame, enters the state that it leaves.
     pub(super) fn is_loop(&self, place: u32) -> bool {
-        let source = self.arcs.values[place as usize].source as usize - self.arcs.len();
-        (self.arcs.starts[source]..self.arcs.starts[source + 1]).contains(&place)
+        let source = self.arcs.values()[place as usize].source as usize - self.arcs.len();
+        (self.arcs.starts()[source]..self.arcs.starts()[source + 1]).contains(&place)
     }
 }
 
@@ -165,10 +169,10 @@ impl Search for GeneralSearch<'_> {
             while self.state < arcs.len() {
                 let best = values[window.current().start + self.state];
                 let is_best = |entry: &Entry| window.score_through(entry, values, scores) == best;
-                let last = arcs.get(self.state).iter().rposition(is_best);
+                let last = arcs[self.state].iter().rposition(is_best);
                 let place =
-                    arcs.starts[self.state] + last.expect("an arc gave the best score") as u32;
-                let Entry { source, column, .. } = arcs.values[place as usize];
+                    arcs.starts()[self.state] + last.expect("an arc gave the best score") as u32;
+                let Entry { source, column, .. } = arcs.values()[place as usize];
                 *visit = Visit { score: scores[column as usize], column, place };
                 self.state = source as usize;
             }

@@ -8,9 +8,9 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 
 use super::general::{Entry, Incoming};
+use crate::Ragged;
 use crate::score::diagonals::{Diagonal, DiagonalFinder, LaneArc, MARGIN};
 use crate::score::gather::Indices;
-use crate::score::levels::Groups;
 use crate::score::vector::{MAX_LANES, MAX_PARTS, at_least, lanes, load, splat, store};
 
 /// What a diagonal and a pass cost, in arcs that are taken one by one.
@@ -96,7 +96,7 @@ pub(super) struct Slices {
     diagonal_starts: Vec<usize>,
     diagonal_scores: Vec<DiagonalScores>,
     /// The arcs into each state of the slices that have no passes.
-    irregular: Groups<IrregularArc>,
+    irregular: Ragged<IrregularArc>,
     /// The position of the first state's value in the window.
     current: usize,
 }
@@ -124,14 +124,14 @@ impl Slices {
             }
         }
         let arcs_into = |state: usize| {
-            incoming.arcs.get(state).iter().map(move |entry @ &Entry { column, score, .. }| {
+            incoming.arcs[state].iter().map(move |entry @ &Entry { column, score, .. }| {
                 (state as u32, IrregularArc { source: window.source(entry) as u32, column, score })
             })
         };
         let irregular = slices.iter().filter(|slice| slice.passes.is_empty());
         let irregular = irregular.flat_map(|slice| slice.states.clone()).flat_map(arcs_into);
         Self {
-            irregular: Groups::new(incoming.arcs.len(), irregular),
+            irregular: Ragged::grouped(incoming.arcs.len(), irregular),
             current: window.current().start,
             columns: Indices::new(columns),
             slices,
@@ -157,7 +157,7 @@ impl Slices {
     fn take_arcs(&self, states: Range<usize>, values: &mut [f64], scores: &[f64]) {
         for state in states {
             let mut best = f64::NEG_INFINITY;
-            for &IrregularArc { source, column, score } in self.irregular.get(state) {
+            for &IrregularArc { source, column, score } in &self.irregular[state] {
                 let path = values[source as usize] + f64::from(score) + scores[column as usize];
                 best = if path > best { path } else { best };
             }
@@ -216,7 +216,7 @@ fn find_passes(
     finder: &mut DiagonalFinder,
 ) -> Option<Vec<Pass>> {
     let window = Window::new(incoming);
-    let entries = |(lane, state)| incoming.arcs.get(state).iter().map(move |entry| (lane, entry));
+    let entries = |(lane, state)| incoming.arcs[state].iter().map(move |entry| (lane, entry));
     let mut left: Vec<(usize, &Entry)> = states.clone().enumerate().flat_map(entries).collect();
     let mut budget = left.len() + states.len();
     let mut passes = Vec::new();

@@ -7,8 +7,9 @@
 
 use foldhash::{HashMap, HashMapExt};
 
+use crate::Ragged;
 use crate::score::batch::Columns;
-use crate::score::levels::{Groups, Levels};
+use crate::score::levels::Levels;
 use crate::{EPSILON, Fsa, NOT_FINAL};
 
 /// A term of a vertex's sum.
@@ -26,9 +27,9 @@ pub(super) struct Network {
     /// The first vertex of each level, and then the number of vertices.
     pub(super) level_starts: Vec<u32>,
     /// The terms of each vertex. A first step, before the frames, enters the start state.
-    pub(super) forward: Groups<Term>,
+    pub(super) forward: Ragged<Term>,
     /// Going back, levels are computed from the last, and the first step enters the final states.
-    pub(super) backward: Groups<Term>,
+    pub(super) backward: Ragged<Term>,
     /// The vertices of the final states.
     pub(super) finals: Vec<Term>,
 }
@@ -42,7 +43,7 @@ struct Edge {
 }
 
 impl Network {
-    /// The error is a state on or after a cycle of ε.
+    /// The error is a state on a cycle of ε.
     pub(super) fn new(fsa: &Fsa, columns: &Columns) -> Result<Self, u32> {
         let mut node_of = HashMap::with_capacity(fsa.num_states());
         let mut nodes = Vec::new();
@@ -104,16 +105,16 @@ impl Network {
         let backward = edges.iter().map(|edge| term(edge.from, edge.to, edge)).chain(ends);
         Ok(Self {
             node_columns: nodes.iter().map(|&(_, column)| column).collect(),
-            level_starts: members.starts,
-            forward: Groups::new(ranks.len(), forward),
-            backward: Groups::new(ranks.len(), backward),
+            level_starts: members.into_parts().0,
+            forward: Ragged::grouped(ranks.len(), forward),
+            backward: Ragged::grouped(ranks.len(), backward),
             finals,
         })
     }
 
     /// The most by which one frame can raise the log of a sum of paths, in a graph of `arcs`.
     pub(super) fn largest_gain(&self, arcs: usize) -> f64 {
-        let best_score = self.backward.values.iter().map(|term| term.score).fold(0.0, f32::max);
+        let best_score = self.backward.values().iter().map(|term| term.score).fold(0.0, f32::max);
         (f64::from(best_score) + (arcs as f64 + 1.0).ln()) * (self.level_starts.len() - 1) as f64
     }
 }

@@ -12,10 +12,10 @@ use std::sync::OnceLock;
 use fearless_simd::prelude::*;
 
 use super::network::Term;
+use crate::Ragged;
 use crate::score::diagonals::{Diagonal, DiagonalFinder, LaneArc, MARGIN};
 use crate::score::float::Real;
 use crate::score::gather::Indices;
-use crate::score::levels::Groups;
 use crate::score::scaled::{Scaled, ScaledArray, ScaledSlice, ScaledVec};
 use crate::score::vector::{MAX_LANES, MAX_PARTS, lanes, padded, splat, vectorize};
 
@@ -53,7 +53,7 @@ pub(super) struct SparseMatrix {
 }
 
 impl SparseMatrix {
-    pub(super) fn new(terms: &Groups<Term>, vertex_levels: &[u32]) -> Self {
+    pub(super) fn new(terms: &Ragged<Term>, vertex_levels: &[u32]) -> Self {
         let (mut natural, mut level_starts) = (Order::new(), vec![0]);
         for level in vertex_levels.windows(2) {
             natural.extend((level[0]..level[1]).map(|vertex| Some(vertex as usize)));
@@ -63,7 +63,7 @@ impl SparseMatrix {
         // The graph's own order keeps its diagonals. Sorting by length spares gathers their padding.
         let mut sorted = natural.clone();
         for level in level_starts.windows(2) {
-            sorted[level[0]..level[1]].sort_by_key(|v| Reverse(v.map(|v| terms.get(v).len())));
+            sorted[level[0]..level[1]].sort_by_key(|v| Reverse(v.map(|v| terms[v].len())));
         }
         let rows: usize = sorted.chunks(MAX_LANES).map(|slice| most_terms(terms, slice)).sum();
         Self::arrange(terms, &natural, &level_starts, GATHER_COST * rows)
@@ -73,7 +73,7 @@ impl SparseMatrix {
 
     /// Gives up if a product would cost more than `budget` diagonals.
     fn arrange(
-        terms: &Groups<Term>,
+        terms: &Ragged<Term>,
         order: &Order,
         level_starts: &[usize],
         mut budget: usize,
@@ -94,7 +94,7 @@ impl SparseMatrix {
                 source: position(term.source as usize),
                 score: term.score,
             };
-            terms.get(vertex).iter().map(arc)
+            terms[vertex].iter().map(arc)
         };
 
         let gather_start = gather_start(order.len());
@@ -176,8 +176,8 @@ impl SparseMatrix {
     }
 }
 
-fn most_terms(terms: &Groups<Term>, slice: &[Option<usize>]) -> usize {
-    slice.iter().flatten().map(|&vertex| terms.get(vertex).len()).max().unwrap_or(0)
+fn most_terms(terms: &Ragged<Term>, slice: &[Option<usize>]) -> usize {
+    slice.iter().flatten().map(|&vertex| terms[vertex].len()).max().unwrap_or(0)
 }
 
 #[inline]

@@ -40,10 +40,10 @@ impl Words {
 
     fn push_graph(&mut self, Incoming { arcs, level_starts, finals, .. }: &Incoming) -> usize {
         self.push(level_starts.iter().copied());
-        self.push(arcs.starts.iter().copied());
-        self.push(arcs.values.iter().map(|entry| entry.source));
-        self.push(arcs.values.iter().map(|entry| entry.column));
-        self.push(arcs.values.iter().map(|entry| entry.score.to_bits()));
+        self.push(arcs.starts().iter().copied());
+        self.push(arcs.values().iter().map(|entry| entry.source));
+        self.push(arcs.values().iter().map(|entry| entry.column));
+        self.push(arcs.values().iter().map(|entry| entry.score.to_bits()));
         self.push(finals.iter().map(|&(state, _)| state));
         self.push(finals.iter().map(|&(_, score)| score.to_bits()));
         arcs.len()

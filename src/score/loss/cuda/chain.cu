@@ -50,7 +50,7 @@ struct ChainRecursion {
                             bool is_reversed)
       : tokens(utterance.tokens),
         frames(utterance.frames),
-        loop_cap(job.targets.tokens_loop() ? -Number::ZERO_EXPONENT : Number::ZERO_EXPONENT),
+        loop_cap(job.targets.rule.tokens_loop ? -Number::ZERO_EXPONENT : Number::ZERO_EXPONENT),
         score_stride(is_reversed ? -job.step.scores.strides[1] : job.step.scores.strides[1]),
         frame_stride(is_reversed ? -1 : 1),
         record_stride(frame_stride * int(tokens + 1)) {
@@ -64,7 +64,7 @@ struct ChainRecursion {
       const u32 slot = first_slot + own, token = label(slot);
       const bool is_recorded = job.step.gradient && slot <= tokens;
       slots[own] = {slot == 0 ? Number::one() : Number::zero(), Number::zero()};
-      skips[own] = job.targets.skips_blank(label(slot - 1), token);
+      skips[own] = job.targets.rule.may_skip_blank(label(slot - 1), token);
       is_wildcard[own] = token == WILDCARD;
       records_alphas[own] = is_recorded && !is_reversed;
       records_betas[own] = is_recorded && is_reversed;

@@ -17,12 +17,7 @@ struct Targets {
   u32 count;  // One for each utterance, or one for all.
   Form form;
   u32 blank;
-  Topology topology;
-
-  __device__ bool tokens_loop() const { return topology != MINIMAL; }
-  __device__ bool skips_blank(u32 token, u32 next) const {
-    return topology != STANDARD || token != next;
-  }
+  TopologyRule rule;
 };
 
 struct ChainJob {

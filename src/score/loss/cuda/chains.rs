@@ -6,7 +6,7 @@ use super::scratch::{self, DOUBLE, Trellis};
 use super::staging::{IntegersJob, Located, Staging};
 use super::{FINISH, Forward, PREPARE, StepJob};
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module};
-use crate::fsa::{DeviceArrays, GraphAddresses, Storage};
+use crate::fsa::{DeviceArrays, GraphAddresses, Storage, TopologyRule};
 use crate::score::emissions::Shape;
 use crate::score::gpu::{MAX_THREADS, Part, ScoreType, Workspace, utterance_threads};
 use crate::score::loss::Criterion;
@@ -59,7 +59,7 @@ struct TargetsJob {
     count: u32,
     form: Form,
     blank: Label,
-    topology: u32,
+    rule: TopologyRule,
 }
 
 #[repr(C)]
@@ -291,7 +291,7 @@ impl Targets {
             count: self.count as u32,
             form: self.form,
             blank: self.blank,
-            topology: self.topology as u32,
+            rule: self.topology.rule(),
         }
     }
 }

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::graph_plans::{DoubleWeight, GraphPlan, GraphPlans, Outline, Term};
 use super::scratch::{self, DOUBLE, SINGLE, Trellis};
 use super::staging::{IntegersJob, Located, Staging};
-use super::{FINISH, Forward, PREPARE, StepJob};
+use super::{FINISH, Forward, PREPARE, StepJob, graph_plans};
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module};
+use crate::fsa::gpu_plans::{DoubleWeight, GpuPlans, GpuTerm, GraphPlan, GraphSummary};
 use crate::score::emissions::Shape;
 use crate::score::gpu::{ScoreType, Workspace, shared_bytes_for_rows};
 use crate::score::loss::Criterion;
@@ -25,7 +25,7 @@ struct GraphJob {
     placements: Address<u8>,
     plans: Address<GraphPlan>,
     words: Address<u32>,
-    terms: Address<Term>,
+    terms: Address<GpuTerm>,
     double_weights: Address<DoubleWeight>,
 }
 
@@ -33,7 +33,7 @@ struct GraphJob {
 unsafe impl DeviceRepr for GraphJob {}
 
 pub(super) struct Graphs {
-    plans: Arc<GraphPlans>,
+    plans: Arc<GpuPlans>,
     placements: Located,
     pub(super) work_bytes: usize,
 }
@@ -47,18 +47,19 @@ impl Graphs {
         staging: &mut Staging,
     ) -> Result<Self> {
         let (plans, shape) =
-            (graphs.memoized(emissions.gpu.ordinal(), GraphPlans::upload)?, &emissions.shape);
+            (graphs.gpu_plans(emissions.gpu.ordinal(), graph_plans::upload)?, &emissions.shape);
         if criterion.validates() {
-            let mut outlines = plans.outlines.iter().enumerate();
-            outlines.try_for_each(|(graph, outline)| check(outline, graph, shape))?;
+            let mut summaries = plans.summaries.iter().enumerate();
+            summaries.try_for_each(|(graph, summary)| check(summary, graph, shape))?;
         }
         let (gradient, is_single) =
             (criterion.options.gradient, emissions.stored != ScoreType::F64);
         let mut work_bytes = 0_usize;
         let place = |(utterance, &frames): (usize, &usize)| {
             let frames = if criterion.lengths.is_some() { shape.frames } else { frames };
-            let graph = utterance.min(plans.outlines.len() - 1);
-            let outline @ Outline { trellis, .. } = &plans.outlines[graph];
+            let graph = utterance.min(plans.summaries.len() - 1);
+            let summary = &plans.summaries[graph];
+            let trellis = trellis(summary);
             let segment_len =
                 |number_bytes, is_first_choice: bool| match gradient && is_first_choice {
                     true => trellis.segment_len(frames, number_bytes),
@@ -71,7 +72,7 @@ impl Graphs {
             let posteriors = if gradient { frames * trellis.columns * size_of::<F>() } else { 0 };
             let data = work_bytes as u64;
             work_bytes = work_bytes.saturating_add(Workspace::aligned(posteriors) + scratch);
-            let is_valid = check(outline, graph, shape).is_ok();
+            let is_valid = check(summary, graph, shape).is_ok();
             // A `Placement`, whose 64-bit field is little-endian.
             [data, data >> 32, graph as u64, is_valid.into(), single as u64, double as u64]
                 .map(|word| word as u32)
@@ -88,7 +89,7 @@ impl Graphs {
         forward: &Forward<'_, F>,
     ) -> Result<()> {
         let (gpu, utterances) = (&forward.emissions.gpu, forward.emissions.shape.lengths.len());
-        let cells = || self.plans.outlines.iter().map(|outline| outline.trellis.cells);
+        let cells = || self.plans.summaries.iter().map(|summary| trellis(summary).cells);
         let shared_bytes = |number| shared_bytes_for_rows(gpu, cells().map(|cells| cells * number));
         let threads = scratch::threads(cells().max().unwrap_or(0));
         let mut job = GraphJob {
@@ -115,7 +116,11 @@ impl Graphs {
     }
 }
 
-fn check(outline: &Outline, utterance: usize, shape: &Shape) -> Result<(), ScoreError> {
-    shape.check_class(utterance, outline.highest_class)?;
-    outline.cycle.map_or(Ok(()), |state| Err(ScoreError::EpsilonCycle { utterance, state }))
+fn trellis(summary: &GraphSummary) -> Trellis {
+    Trellis { cells: summary.vertices + 1, emitters: summary.nodes, columns: summary.columns }
+}
+
+fn check(summary: &GraphSummary, utterance: usize, shape: &Shape) -> Result<(), ScoreError> {
+    shape.check_class(utterance, summary.highest_class)?;
+    summary.cycle.map_or(Ok(()), |state| Err(ScoreError::EpsilonCycle { utterance, state }))
 }

@@ -119,7 +119,7 @@ struct Target {
     tokens = is_in_bounds ? own : 0;
   }
 
-  __device__ u32 states_per_token() const { return all.topology == MINIMAL ? 1 : 2; }
+  __device__ u32 states_per_token() const { return all.rule.tokens_loop ? 2 : 1; }
 
   __device__ i64 length(u32 utterance) const {
     const u32 index = min(utterance, all.count - 1);
@@ -150,7 +150,7 @@ __device__ inline Outcome check(const Target& target, u32 frames, u32 classes) {
   for (u32 slot = threadIdx.x; slot < target.tokens; slot += blockDim.x) {
     const u32 token = target.label(slot);
     is_valid &= token < classes || token == WILDCARD;
-    forced_blanks += !target.all.skips_blank(token, target.label(slot + 1));
+    forced_blanks += !target.all.rule.may_skip_blank(token, target.label(slot + 1));
   }
   if (block_any(!is_valid)) return INVALID;
   return u64(target.tokens) + block_sum(forced_blanks) > frames ? NO_PATH : OPEN;

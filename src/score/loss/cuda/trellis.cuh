@@ -73,9 +73,9 @@ struct ChainTrellis {
     const u32 near = cell + u32(SIDE), far = near + u32(SIDE);
     const bool is_token = cell % 2 == 1;
     Number sum = near < len() ? row[near] : Number::zero();
-    if (!is_token || targets.tokens_loop()) sum = sum + row[cell];
+    if (!is_token || targets.rule.tokens_loop) sum = sum + row[cell];
     if (is_token && far < len() &&
-        targets.skips_blank(plan.labels()[cell / 2], plan.labels()[far / 2])) {
+        targets.rule.may_skip_blank(plan.labels()[cell / 2], plan.labels()[far / 2])) {
       sum = sum + row[far];
     }
     return sum;

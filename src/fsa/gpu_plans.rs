@@ -1,0 +1,68 @@
+//! General graphs as the loss kernels read them. A batch keeps these for each GPU, so that a graph
+//! that serves every training step, such as an LF-MMI denominator, is arranged and uploaded once.
+//!
+//! `score` computes them, and its graph.cuh explains the structs.
+
+use super::StateId;
+use crate::Label;
+use crate::cuda::{Buffer, DeviceRepr, Event};
+
+/// The plans of a batch on one GPU. They depend on nothing but the graphs, so any scores on any
+/// stream may use them.
+pub(crate) struct GpuPlans {
+    pub(crate) ordinal: usize,
+    pub(crate) summaries: Vec<GraphSummary>,
+    pub(crate) plans: Buffer<GraphPlan>,
+    pub(crate) words: Buffer<u32>,
+    pub(crate) terms: Buffer<GpuTerm>,
+    pub(crate) double_weights: Buffer<DoubleWeight>,
+    pub(crate) uploaded: Event,
+}
+
+/// What the host keeps of a graph, to size the workspace and to validate the scores.
+pub(crate) struct GraphSummary {
+    pub(crate) vertices: usize,
+    pub(crate) nodes: usize,
+    pub(crate) columns: usize,
+    pub(crate) highest_class: Label,
+    /// A state on a cycle of ε arcs. The plan is then that of an empty graph.
+    pub(crate) cycle: Option<StateId>,
+}
+
+#[repr(C)]
+pub(crate) struct GraphPlan {
+    pub(crate) columns: u32,
+    pub(crate) column_labels: u32,
+    pub(crate) column_starts: u32,
+    pub(crate) column_nodes: u32,
+    pub(crate) nodes: u32,
+    pub(crate) node_columns: u32,
+    pub(crate) vertices: u32,
+    pub(crate) levels: u32,
+    pub(crate) level_starts: u32,
+    pub(crate) forward_starts: u32,
+    pub(crate) backward_starts: u32,
+    pub(crate) first_final: u32,
+    pub(crate) end_of_finals: u32,
+    pub(crate) gain: f32,
+}
+
+/// `Term` of graph.cuh.
+#[repr(C)]
+pub(crate) struct GpuTerm {
+    pub(crate) mantissa: f32,
+    pub(crate) exponent: i32,
+    pub(crate) source: u32,
+    pub(crate) unused: u32,
+}
+
+/// `Scaled<double>` of scaled.cuh.
+#[repr(C)]
+pub(crate) struct DoubleWeight(pub(crate) f64, pub(crate) f64);
+
+// SAFETY: this and the next two are `repr(C)` plain data.
+unsafe impl DeviceRepr for GraphPlan {}
+// SAFETY: as above.
+unsafe impl DeviceRepr for GpuTerm {}
+// SAFETY: as above.
+unsafe impl DeviceRepr for DoubleWeight {}

@@ -1,0 +1,192 @@
+//! A graph that is ready to be searched.
+
+use rayon::prelude::*;
+
+use super::beam_search::{Path, Search};
+use super::frames::{best_class, checked_frame};
+use super::survey::{EpsilonArcs, survey};
+use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis};
+use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, StateId, SymbolTable, WILDCARD};
+
+/// What a word table lists, but a graph never writes.
+const MARKERS: [&str; 2] = ["<eps>", "#0"];
+
+/// Any graph that reads a class for each frame, prepared for [`decode`]. Threads can share it.
+///
+/// ```
+/// use ctcgraph::{DecodeOptions, Decoder, Emissions, Topology, ctc_topo, decode};
+///
+/// let decoder = Decoder::new(ctc_topo(Topology::Standard, 2, 0)?, None)?;
+/// let scores = [-9.0_f32, 0.0, 0.0, -9.0, -9.0, 0.0];
+/// let found = decode(&decoder, &Emissions::new(&scores, [1, 3, 2])?, &DecodeOptions::default())?;
+/// assert_eq!(found[0].words.iter().map(|word| word.frame).collect::<Vec<_>>(), [0, 2]);
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Decoder {
+    graph: Fsa,
+    words: Option<SymbolTable>,
+    epsilon_arcs: EpsilonArcs,
+    largest_class: Option<Label>,
+    num_classes: Option<usize>,
+    /// The classes that lie between words, if words are to be timed: the blank comes first.
+    gaps: Option<Vec<Label>>,
+}
+
+impl Decoder {
+    /// Prepares `graph`, in time proportional to its size. `words` must name all that it writes.
+    pub fn new(graph: Fsa, words: Option<SymbolTable>) -> Result<Self> {
+        if graph.num_states() == 0 {
+            return Err(DecodeError::EmptyGraph.into());
+        }
+        let marker = |symbol| words.as_ref().and_then(|words| words.id(symbol)).unwrap_or(WILDCARD);
+        let (epsilon_arcs, labels) = survey(&graph, MARKERS.map(marker));
+        if let Some(words) = &words {
+            // Without gaps in the table, no id needs a look-up.
+            let dense = words.iter().zip(0..).take_while(|&((_, id), at)| id == at).count();
+            if labels.writes_a_marker || labels.outputs as usize > dense {
+                check_words(&graph, words)?;
+            }
+        }
+        let (largest_class, num_classes, gaps) = (labels.inputs.checked_sub(1), None, None);
+        Ok(Self { graph, words, epsilon_arcs, largest_class, num_classes, gaps })
+    }
+
+    /// Refuses narrower scores, and wider ones in which a class beyond these is a frame's best. A graph
+    /// itself shows only when scores lack a class that it reads.
+    pub fn num_classes(self, num_classes: usize) -> Self {
+        Self { num_classes: Some(num_classes), ..self }
+    }
+
+    /// Gives each word its span. The graph's labels must lie on the arcs that start their words'
+    /// last tokens, as [`hlg`](crate::hlg) and [`ctc_topo`](crate::ctc_topo) put them. A span leaves
+    /// out the `separators` at its ends, such as silence and the word delimiter.
+    pub fn word_times(self, blank: Label, separators: &[Label]) -> Self {
+        Self { gaps: Some([&[blank], separators].concat()), ..self }
+    }
+
+    /// The graph.
+    pub fn graph(&self) -> &Fsa {
+        &self.graph
+    }
+
+    /// The names of its output labels.
+    pub fn words(&self) -> Option<&SymbolTable> {
+        self.words.as_ref()
+    }
+
+    /// The positions of the ε arcs that leave `state`.
+    #[inline]
+    pub(super) fn epsilon_arcs(&self, state: StateId) -> &[u32] {
+        self.epsilon_arcs.of(state)
+    }
+
+    fn check_width(&self, found: usize) -> Result<(), DecodeError> {
+        match (self.num_classes, self.largest_class) {
+            (Some(expected), _) if found < expected => {
+                Err(DecodeError::WrongClasses { found, expected })
+            }
+            (_, Some(largest)) if largest as usize >= found => {
+                Err(DecodeError::TooFewClasses { found, largest })
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Models pad their output, or have added tokens. If one of those wins, the table is another's.
+    fn check_spare_classes<F: Float>(&self, scores: &[F]) -> Result<(), DecodeError> {
+        let Some(listed) = self.num_classes.filter(|&listed| listed < scores.len()) else {
+            return Ok(());
+        };
+        match best_class(scores) {
+            (class, _) if class as usize >= listed => Err(DecodeError::UnknownClass(class)),
+            _ => Ok(()),
+        }
+    }
+
+    fn hypothesis(&self, Path { arcs, score, final_score }: Path) -> Hypothesis {
+        let path: Vec<Arc> = arcs.iter().map(|&arc| self.graph.arcs()[arc as usize]).collect();
+        let (mut words, mut frame) = (Vec::new(), 0);
+        for arc in &path {
+            if arc.output != EPSILON {
+                words.push(DecodedWord { id: arc.output, frame, span: None });
+            }
+            frame += usize::from(arc.input != EPSILON);
+        }
+        if let Some(gaps) = &self.gaps {
+            time_words(&path, gaps, &mut words);
+        }
+        let graph_scores = path.iter().map(|arc| arc.score).chain(final_score);
+        let graph_score = graph_scores.fold(0.0, |sum, score| sum + f64::from(score));
+        Hypothesis { words, score, graph_score, partial: final_score.is_none(), arcs }
+    }
+}
+
+fn check_words(graph: &Fsa, words: &SymbolTable) -> Result<(), DecodeError> {
+    for id in graph.arcs().iter().map(|arc| arc.output).filter(|&id| id != EPSILON) {
+        let word = words.symbol(id).ok_or(DecodeError::UnknownWordId(id))?;
+        if MARKERS.contains(&word) {
+            return Err(DecodeError::MarkerForWord(word.into()));
+        }
+    }
+    Ok(())
+}
+
+fn time_words(path: &[Arc], gaps: &[Label], words: &mut [DecodedWord]) {
+    // For each frame, its class and whether that only goes on from the frame before.
+    let (mut frames, mut state, mut last) = (Vec::new(), 0, EPSILON);
+    for arc in path {
+        if arc.input != EPSILON {
+            let lasts = arc.input == last && arc.next == state && arc.output == EPSILON;
+            frames.push((arc.input, lasts));
+            last = arc.input;
+        }
+        state = arc.next;
+    }
+    let mut start = 0;
+    for word in words {
+        let mut end = frames.len().min(word.frame + 1);
+        end += frames[end..].iter().take_while(|&&(_, lasts)| lasts).count();
+        let outside = |gaps: &[Label]| {
+            let is_spoken = |&frame: &usize| !gaps.contains(&frames[frame].0);
+            Some((start..end).find(is_spoken)?..(start..end).rfind(is_spoken)? + 1)
+        };
+        // A word such as `!SIL` is nothing but a separator.
+        word.span = outside(gaps).or(Some(word.frame..end));
+        start = end;
+    }
+}
+
+/// Finds the best path through the decoder's graph for each utterance, by beam search, with an
+/// utterance to a thread.
+pub fn decode<F: Float>(
+    decoder: &Decoder,
+    emissions: &Emissions<'_, F>,
+    options: &DecodeOptions,
+) -> Result<Vec<Hypothesis>> {
+    options.check()?;
+    let [utterances, _, classes] = emissions.shape();
+    decoder.check_width(classes)?;
+    let results: Vec<Result<Hypothesis>> = (0..utterances)
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|utterance| {
+            let mut search = Search::start(decoder, options)?;
+            let (frames, mut scratch) = (emissions.lengths()[utterance], Vec::new());
+            for frame in 0..frames {
+                let scores = checked_frame(emissions, utterance, frame, &mut scratch)?;
+                decoder.check_spare_classes(scores)?;
+                search.advance(scores, frame + 1 == frames)?;
+            }
+            let mut found = decoder.hypothesis(search.finish());
+            if options.logits {
+                let arcs = found.arcs.iter().map(|&arc| decoder.graph.arcs()[arc as usize]);
+                let frames_read = arcs.filter(|arc| arc.input != EPSILON).count();
+                found.score -= emissions.log_normalizer(utterance, frames_read);
+            }
+            Ok(found)
+        })
+        .collect();
+    results.into_iter().collect()
+}

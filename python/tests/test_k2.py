@@ -88,6 +88,10 @@ def test_an_intersection_has_no_arcs_and_notices_an_edited_graph():
     assert lattice.shape == (1, None, None)
     with pytest.raises(NotImplementedError, match="rescoring still needs k2"):
         _ = lattice.scores
+    dense = whole(noise(0, 1, 2, 2))
+    assert k2.intersect_dense_pruned(graph, dense, 8, 8, 1, 9, seqframe_idx_name=None).shape[0] == 1
+    with pytest.raises(NotImplementedError, match="number by frame"):
+        k2.intersect_dense(graph, dense, 8, frame_idx_name="frame")
     graph.scores += 1
     with pytest.raises(RuntimeError, match="was changed"):
         lattice.get_tot_scores(True, True)

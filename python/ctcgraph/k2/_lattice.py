@@ -96,6 +96,11 @@ def _path_totals(paths: Paths, scores: torch.Tensor) -> torch.Tensor:
     return totals.masked_fill(paths.shape.row_splits(1).diff() == 0, -torch.inf)
 
 
+def _refuse_frame_attributes(*names: str | None) -> None:
+    if any(names):
+        raise NotImplementedError(f"there are no arcs to number by frame, as {_NO_LATTICE}")
+
+
 def intersect_dense(
     a_fsas: Fsa,
     b_fsas: DenseFsaVec,
@@ -110,8 +115,7 @@ def intersect_dense(
 
     Nothing is pruned, so `output_beam`, `max_states` and `max_arcs` have no effect.
     """
-    if seqframe_idx_name or frame_idx_name:
-        raise NotImplementedError(_NO_LATTICE)
+    _refuse_frame_attributes(seqframe_idx_name, frame_idx_name)
     return Lattice(a_fsas, b_fsas if a_to_b_map is None else b_fsas._select(a_to_b_map), _EXACT)
 
 
@@ -122,13 +126,15 @@ def intersect_dense_pruned(
     output_beam: float,
     min_active_states: int,
     max_active_states: int,
-    *,
+    seqframe_idx_name: str | None = None,
+    frame_idx_name: str | None = None,
     allow_partial: bool = False,
 ) -> Fsa:
     """Pairs one graph with all segments, or each with its own, for a search with these limits.
 
     `output_beam` has no effect. With `allow_partial`, a path need not reach the last state.
     """
+    _refuse_frame_attributes(seqframe_idx_name, frame_idx_name)
     search = Search(search_beam, min_active_states, max_active_states, allow_partial)
     return Lattice(a_fsas, b_fsas, search)
 

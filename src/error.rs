@@ -18,7 +18,7 @@ pub enum ErrorKind {
     /// A file could not be read or written.
     #[error(transparent)]
     Io(#[from] io::Error),
-    /// A line of text, a table, a lexicon or a target is at fault.
+    /// A line of text, a symbol table, a lexicon or a target is invalid.
     #[error(transparent)]
     Text(TextError),
     /// The GPU is not usable.
@@ -30,22 +30,22 @@ pub enum ErrorKind {
     /// Words cannot be spelled through a lexicon.
     #[error(transparent)]
     Words(#[from] WordsError),
-    /// A language model or a decoding graph is at fault.
+    /// A language model or a decoding graph is invalid.
     #[error(transparent)]
     Grammar(#[from] GrammarError),
-    /// Graphs and scores do not fit each other.
+    /// Graphs and scores are inconsistent with each other.
     #[error(transparent)]
     Score(#[from] crate::ScoreError),
     /// Scores cannot be decoded.
     #[error(transparent)]
     Decode(#[from] DecodeError),
-    /// Transcripts, a script or features are at fault.
+    /// Transcripts, a script or features are invalid.
     #[error(transparent)]
     Corpus(#[from] CorpusError),
     /// A graph or a result cannot be read or written.
     #[error(transparent)]
     Format(#[from] FormatError),
-    /// The inputs of a job do not fit each other.
+    /// The inputs of a job are inconsistent with each other.
     #[error(transparent)]
     Pipeline(#[from] PipelineError),
 }
@@ -59,7 +59,7 @@ impl From<TextError> for ErrorKind {
     }
 }
 
-/// A cause, and the place that it concerns. It displays as one line.
+/// An error's cause, with the file and line that it concerns. It displays as one line.
 #[derive(Debug)]
 pub struct Error(Box<(Option<Place>, ErrorKind)>);
 
@@ -69,7 +69,7 @@ impl Error {
         Self(Box::new((Some(place), cause.into())))
     }
 
-    /// Where the input is at fault, if any one place is.
+    /// The location of the error in the input, if there is a single one.
     pub fn place(&self) -> Option<&Place> {
         self.0.0.as_ref()
     }
@@ -79,7 +79,7 @@ impl Error {
         &self.0.1
     }
 
-    /// Restates the place, or supplies one.
+    /// Replaces or sets the location.
     pub(crate) fn map_place(mut self, restate: impl FnOnce(Option<Place>) -> Place) -> Self {
         self.0.0 = Some(restate(self.0.0.take()));
         self
@@ -110,7 +110,7 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// Gives a failure the file that it concerns, unless it has a place already.
+/// Attaches a file name to an error that has no location yet.
 pub(crate) trait InFile<T> {
     fn in_file(self, path: impl AsRef<Path>) -> Result<T>;
 }

@@ -1,4 +1,10 @@
-//! Batched CTC graphs for speech recognition, on CPU and CUDA, without k2 or OpenFst.
+//! Batched connectionist temporal classification (CTC) graphs for speech recognition, on CPU and
+//! CUDA, without k2 or OpenFst.
+//!
+//! The graphs are weighted finite-state transducers (WFSTs). The crate compiles them from
+//! transcripts, lexicons and backoff n-gram models. On them it computes the CTC and LF-MMI losses
+//! by forward-backward, forced alignments with word timestamps by the Viterbi algorithm, and
+//! transcripts by beam search.
 //!
 //! ```
 //! use ctcgraph::{Device, SymbolTable, Tokenizer, TokenizerOptions, Topology, ctc_graphs};
@@ -13,11 +19,12 @@
 //! ```
 //!
 //! # Conventions
-//! State 0 is the start, and any state may have a final score. Scores are natural logs, and higher
-//! is better. The blank is an ordinary token with any id, and [`EPSILON`] is a label of its own.
+//! State 0 is the start state, and any state may have a final score. Scores are natural logs, and
+//! higher is better. The blank is an ordinary token with any id, and is distinct from [`EPSILON`].
 //! The conventions of k2 and OpenFst exist only in [`formats`].
 //!
-//! [`corpus`] reads transcripts and features, and [`pipeline`] joins the parts into whole jobs.
+//! [`algo`] has the WFST operations, [`corpus`] reads transcripts and features, and [`pipeline`]
+//! combines the parts into complete jobs.
 
 pub mod algo;
 #[cfg(feature = "cli")]
@@ -46,7 +53,7 @@ pub use ctcgraph_lexicon::{
 use ctcgraph_lexicon::{Excerpt, LineReader};
 #[doc(hidden)]
 pub use ctcgraph_lexicon::{MAX_UNPACK_RATIO, SPARE_UNPACK_BYTES};
-/// The version of rustfst that [`Fsa::to_rustfst`] and [`Fsa::from_rustfst`] speak.
+/// The version of rustfst that [`Fsa::to_rustfst`] and [`Fsa::from_rustfst`] use.
 pub use rustfst;
 
 pub use cuda::{CudaError, Device, GpuInfo, gpus};

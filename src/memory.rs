@@ -1,8 +1,9 @@
-//! Large arrays, whose page faults and cache misses would take longer than the work on them.
+//! Huge pages and prefetching, for large arrays on which page faults and cache misses would take
+//! longer than the computation.
 
 pub(crate) const CACHE_LINE: usize = 64;
 
-/// Starts to bring a cache line nearer. Any address will do, since nothing is read.
+/// Prefetches a cache line. Any address is allowed, since it is not dereferenced.
 #[inline(always)]
 pub(crate) fn prefetch<T>(address: *const T) {
     #[cfg(target_arch = "x86_64")]
@@ -15,7 +16,7 @@ pub(crate) fn prefetch<T>(address: *const T) {
     let _ = address;
 }
 
-/// Zeros, in pages that are not touched until they are written.
+/// A vector of zeros, whose pages are not touched until they are written.
 pub(crate) fn zeroed<T: Clone + Default>(len: usize) -> Vec<T> {
     let mut vector = vec![T::default(); len];
     ask_for_huge_pages(&mut vector);
@@ -30,7 +31,7 @@ pub(crate) fn ask_for_huge_pages<T>(memory: &mut [T]) {
     let length = size_of_val(memory).saturating_sub(skipped) / HUGE_PAGE * HUGE_PAGE;
     if length > 0 {
         // SAFETY: the range lies within `memory`, and the advice changes none of its contents. If
-        // it is refused, small pages serve.
+        // the kernel refuses, ordinary pages are used.
         unsafe { libc::madvise(start.add(skipped).cast(), length, libc::MADV_HUGEPAGE) };
     }
 }

@@ -11,10 +11,11 @@ pub use ctcgraph_lexicon::interrupt::{
 };
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
-/// That of a main thread, whose work a pool takes over.
+/// The stack size of a main thread, since a pool runs work on its behalf.
 const STACK_BYTES: usize = 8 << 20;
 
-/// `RAYON_NUM_THREADS`, or else the cores up to the `host`'s limit or, with none, OpenMP's.
+/// `RAYON_NUM_THREADS` if it is set. Otherwise the number of cores, capped by the `host` program's
+/// thread limit or, if that is `None`, by `OMP_NUM_THREADS`.
 pub fn default_count(host: Option<usize>) -> usize {
     static CORES: LazyLock<usize> =
         LazyLock::new(|| thread::available_parallelism().map_or(1, NonZeroUsize::get));
@@ -27,7 +28,8 @@ pub fn default_count(host: Option<usize>) -> usize {
     variable("RAYON_NUM_THREADS").unwrap_or_else(|| limit().clamp(1, *CORES))
 }
 
-/// A pool whose threads make `check`. There is none if one thread will do, or if they cannot start.
+/// A pool whose threads poll `check` for interrupts. Returns `None` if `count` is at most 1, or if
+/// the threads cannot start.
 pub fn pool(count: usize, check: Option<StopCheck>) -> Option<ThreadPool> {
     let builder = ThreadPoolBuilder::new().num_threads(count).stack_size(STACK_BYTES);
     let builder = builder.thread_name(|index| format!("ctcgraph-{index}"));
@@ -38,7 +40,7 @@ pub fn pool(count: usize, check: Option<StopCheck>) -> Option<ThreadPool> {
 pub fn start_global_pool() {
     let count = default_count(None);
     let start = || ThreadPoolBuilder::new().num_threads(count).build_global();
-    // Only the failure to start a thread has a cause.
+    // Of rayon's errors, only the failure to start a thread has a source.
     if count == 1 || start().is_err_and(|error| error.source().is_some()) {
         confine_to_caller();
     }
@@ -47,7 +49,8 @@ pub fn start_global_pool() {
 /// Makes this thread do all of its parallel work itself, from now on.
 pub fn confine_to_caller() {
     if rayon::current_thread_index().is_none() {
-        // It starts no thread, and so cannot fail. The thread belongs to it for good.
+        // It starts no thread, and so cannot fail. The calling thread stays in this pool
+        // permanently.
         std::mem::forget(ThreadPoolBuilder::new().num_threads(1).use_current_thread().build());
     }
 }

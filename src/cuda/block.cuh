@@ -73,7 +73,7 @@ __device__ inline T block_sum(T value) {
 
 __device__ inline bool block_any(bool value) { return block_sum<u32>(value) > 0; }
 
-// Starts to fetch an array in global memory that the block will soon read.
+// Prefetches an array in global memory that the block will soon read.
 template <typename T>
 __device__ inline void block_prefetch(const T* array, u32 len) {
   constexpr u32 PER_SECTOR = 32 / sizeof(T);

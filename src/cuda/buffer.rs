@@ -22,23 +22,23 @@ unsafe impl DeviceRepr for f32 {}
 // SAFETY: as above.
 unsafe impl DeviceRepr for f64 {}
 
-/// An array on a GPU, which may be empty. It is made, read and freed in the order of one stream, so it
-/// may be dropped while kernels that use it are still queued there.
+/// An array on a GPU, which may be empty. Allocation, reads and freeing are all ordered on one
+/// stream, so it may be dropped while kernels that use it are still queued there.
 pub(crate) struct Buffer<T> {
     gpu: Gpu,
-    /// 0 if it is empty: the driver refuses to allocate nothing.
+    /// 0 for an empty buffer, since the driver refuses to allocate zero bytes.
     address: u64,
     len: usize,
     element: PhantomData<T>,
 }
 
-/// A `T*` in a kernel's job. A host pointer cannot slip in as one. The default is null.
+/// A `T*` in a kernel's argument struct. The type keeps host pointers out. The default is null.
 #[repr(transparent)]
 pub(crate) struct Address<T>(u64, PhantomData<T>);
 
 impl<T> Address<T> {
     /// # Safety
-    /// `address` must be one in device memory, or one that the kernel does not follow.
+    /// `address` must point to device memory, unless the kernel never dereferences it.
     pub(crate) unsafe fn foreign(address: u64) -> Self {
         Self(address, PhantomData)
     }
@@ -47,7 +47,7 @@ impl<T> Address<T> {
         self.0
     }
 
-    /// The address that lies `bytes` further on.
+    /// This address plus `bytes`.
     pub(crate) fn offset<U>(self, bytes: usize) -> Address<U> {
         Address(self.0 + bytes as u64, PhantomData)
     }
@@ -118,7 +118,8 @@ impl<T> Drop for Buffer<T> {
         let Gpu { context, stream } = self.gpu;
         if self.len > 0 {
             // A failure means that the context is broken, which its next use will report.
-            // SAFETY: the memory is ours, and is freed after all that is queued on its stream.
+            // SAFETY: the buffer owns the memory, which is freed after all work queued on its
+            // stream.
             let _ = context.enter(|driver| unsafe {
                 match context.pool {
                     Some(_) => call!(driver, cuMemFreeAsync(self.address, stream)),

@@ -1,4 +1,4 @@
-//! What is kept for each GPU for as long as the process lives.
+//! Per-GPU state, which lives as long as the process.
 
 use std::collections::hash_map::Entry;
 use std::ffi::{CString, c_int};
@@ -11,8 +11,8 @@ use super::driver::{Driver, Handle, PoolProperties, call, query};
 use super::event::InUse;
 use super::{CudaError, Kernel, Module, Result};
 
-/// Freed memory up to this much is kept for the next batch. The default pool would hand all of it back
-/// to the system at each wait.
+/// Freed memory up to this much is kept for the next batch. The default pool would release all of
+/// it to the system at each synchronization.
 const KEPT_BYTES: u64 = 256 << 20;
 
 /// More than the static shared memory of any of our kernels.
@@ -27,7 +27,7 @@ pub(super) struct Context {
     pub(super) pool: Option<Handle>,
     /// The most dynamic shared memory that a block may have.
     pub(super) shared_bytes: usize,
-    /// By the address of their `Module`.
+    /// Keyed by the address of their `Module`.
     modules: Mutex<HashMap<usize, LoadedModule>>,
     pub(super) in_use: InUse,
 }
@@ -60,15 +60,16 @@ impl Context {
         Ok(context)
     }
 
-    /// Makes driver calls in this context. The thread then gets its own context back, since that is
-    /// how PyTorch knows its current device.
+    /// Makes driver calls in this context. The thread's previous context is then restored, since
+    /// PyTorch derives its current device from it.
     ///
     /// The calls are made in the relaxed capture mode. Otherwise work on our own stream, such as
     /// freeing a batch, would invalidate any CUDA graph that the process is capturing.
     pub(super) fn enter<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
         const RELAXED: c_int = 2;
         let (driver, mut mode) = (self.driver, RELAXED);
-        // SAFETY: our context lives for ever, and the other is the thread's own, or none.
+        // SAFETY: our context is never released, and `previous` is the thread's own context, or
+        // null.
         unsafe {
             let previous: Handle = query!(driver, cuCtxGetCurrent())?;
             let switch_to = |context| match previous == self.handle {

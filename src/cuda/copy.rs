@@ -26,14 +26,15 @@ impl Gpu {
     /// Queues a copy of `values`, which may be dropped as soon as this returns.
     ///
     /// # Safety
-    /// There must be room for them at `to`.
+    /// `to` must point to device memory for at least `values.len()` elements.
     pub(crate) unsafe fn upload<T: DeviceRepr>(&self, values: &[T], to: Address<T>) -> Result<()> {
         let (from, bytes) = (values.as_ptr().cast::<u8>(), size_of_val(values));
         if bytes == 0 {
             return Ok(());
         } else if !self.is_capturing()? {
             return self.context.enter(|driver| {
-                // The step that warms up for a capture loads all that the capture will need.
+                // Loaded here, so that a warm-up step loads every kernel that a later capture
+                // needs.
                 self.context.function(&STORE)?;
                 // SAFETY: the driver stages pageable memory before it returns.
                 unsafe {
@@ -45,7 +46,7 @@ impl Gpu {
         for start in (0..bytes).step_by(STORE_BYTES) {
             let len = STORE_BYTES.min(bytes - start);
             let mut job = StoreJob { to: to.offset(start), len: len as u64, bytes: [0; _] };
-            // SAFETY: the range lies within `values`, and the caller vouches for the room.
+            // SAFETY: the range lies within `values`, and the caller guarantees the size of `to`.
             unsafe {
                 ptr::copy_nonoverlapping(from.add(start), job.bytes.as_mut_ptr(), len);
                 self.launch(&STORE, Grid::new(1, STORE_THREADS), &job)?;
@@ -57,7 +58,7 @@ impl Gpu {
     /// Waits for the stream.
     ///
     /// # Safety
-    /// `len` values must lie at `from` once the queued work is done.
+    /// `len` values must be stored at `from` once the queued work is done.
     pub(crate) unsafe fn download<T: DeviceRepr>(
         &self,
         from: Address<T>,
@@ -66,7 +67,7 @@ impl Gpu {
         let mut values = Vec::<T>::with_capacity(len);
         if len > 0 {
             let (to, bytes) = (values.as_mut_ptr().cast(), len * size_of::<T>());
-            // SAFETY: the vector has room for the values, and the wait ends the copy.
+            // SAFETY: the vector has capacity for the values, and the wait completes the copy.
             unsafe {
                 self.context.enter(|driver| {
                     call!(driver, cuMemcpyDtoHAsync_v2(to, from.get(), bytes, self.stream))

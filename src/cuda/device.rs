@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::driver::{Driver, call, query};
 use super::{CudaError, Result};
 
-/// Where a batch lies and where work on it is done. It parses from `cpu`, `cuda:N` or `cuda`,
+/// The device that stores a batch and computes on it. It parses from `cpu`, `cuda:N` or `cuda`,
 /// which is the thread's current GPU, or the first if it has none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -15,7 +15,8 @@ pub enum Device {
     /// Host memory.
     #[default]
     Cpu,
-    /// The GPU with this ordinal. If it is not usable, that is an error, never a run on the CPU.
+    /// The GPU with this ordinal. If it is not usable, that is an error: there is no fallback to
+    /// the CPU.
     Cuda(usize),
 }
 
@@ -45,7 +46,7 @@ impl fmt::Display for Device {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct GpuInfo {
-    /// How to ask for it.
+    /// The device that selects this GPU.
     pub device: Device,
     /// The product name.
     pub name: String,
@@ -55,7 +56,11 @@ pub struct GpuInfo {
     pub memory: usize,
 }
 
-/// Lists the GPUs, of which there is at least one, or says why CUDA is not usable.
+/// Lists the GPUs. On success there is at least one.
+///
+/// # Errors
+/// Fails if there is no NVIDIA driver, if it is older than CUDA 11.7, if it finds no GPU, or if a
+/// driver call fails.
 pub fn gpus() -> Result<Vec<GpuInfo>> {
     (0..count_gpus()?).map(|ordinal| PhysicalGpu::get(ordinal)?.describe()).collect()
 }
@@ -115,10 +120,10 @@ impl PhysicalGpu {
 
     fn describe(&self) -> Result<GpuInfo> {
         let mut name = [0_u8; 256];
-        let (start, room) = (name.as_mut_ptr().cast(), name.len() as c_int);
-        // SAFETY: the driver gave this handle, and writes no more of the name than there is room for.
+        let (start, capacity) = (name.as_mut_ptr().cast(), name.len() as c_int);
+        // SAFETY: the driver gave this handle, and writes at most `capacity` bytes of the name.
         let memory = unsafe {
-            call!(self.driver, cuDeviceGetName(start, room, self.handle))?;
+            call!(self.driver, cuDeviceGetName(start, capacity, self.handle))?;
             query!(self.driver, cuDeviceTotalMem_v2(self.handle))?
         };
         Ok(GpuInfo {

@@ -107,7 +107,7 @@ macro_rules! call {
     };
 }
 
-/// As [`call`], for an entry point that answers through its first argument.
+/// As [`call`], for an entry point that returns its result through its first argument.
 macro_rules! query {
     ($driver:expr, $name:ident($($argument:expr),* $(,)?)) => {{
         let mut answer = Default::default();

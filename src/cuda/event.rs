@@ -30,7 +30,7 @@ impl Gpu {
         })
     }
 
-    /// Makes all later work on this stream follow `event`.
+    /// Makes all later work on this stream wait for `event`.
     pub(crate) fn follow(&self, event: &Event) -> Result<()> {
         let is_capturing = self.is_capturing()?;
         // SAFETY: the stream and the event are live.
@@ -44,7 +44,7 @@ impl Gpu {
     }
 
     /// Keeps `owner` alive until the work queued so far is done, so that memory which belongs to
-    /// another stream is not freed under it. Owners whose work is done are dropped.
+    /// another stream is not freed while in use. Owners whose work is done are dropped.
     pub(crate) fn keep_until_done(&self, owner: Arc<dyn Any + Send + Sync>) -> Result<()> {
         if self.is_capturing()? {
             // A CUDA graph may be replayed at any time.

@@ -103,7 +103,7 @@ impl Gpu {
     ///
     /// # Safety
     /// `job` must have the layout of the kernel's argument, and its addresses must be of live
-    /// buffers on this GPU that are as large as the kernel takes them to be.
+    /// buffers on this GPU that are as large as the kernel assumes.
     pub(crate) unsafe fn launch<J: DeviceRepr>(
         &self,
         kernel: &Kernel,
@@ -116,7 +116,7 @@ impl Gpu {
         let arguments = [ptr::from_ref(job).cast()];
         self.context.enter(|driver| {
             let (function, stream) = (self.context.function(kernel)?, self.stream);
-            // SAFETY: the caller vouches for the argument, which the driver copies.
+            // SAFETY: the caller guarantees that the argument is valid, and the driver copies it.
             unsafe {
                 call!(
                     driver,

@@ -1,4 +1,4 @@
-// What has no spelling in plain C++. The stand-in driver has its own version of each.
+// Operations that plain C++ cannot express. The stand-in driver has its own version of each.
 #pragma once
 
 #ifdef __CUDACC_RTC__

@@ -7,8 +7,9 @@ use super::{Arc, FsaError};
 /// The most graphs, states or arcs in a batch. Kernels and OpenFst count them in 32 bits.
 pub(super) const MAX_LEN: usize = i32::MAX as usize;
 
-/// Graphs own runs of states, and states own runs of arcs. An arc's `next` counts from the first
-/// state of its own graph, so a graph can be copied between batches as it is.
+/// Each graph has a contiguous range of states, and each state a contiguous range of arcs. An arc's
+/// `next` is relative to the first state of its own graph, so a graph can be copied between batches
+/// as it is.
 pub(crate) struct Arrays {
     /// The first state of each graph, and then the number of states.
     pub(crate) state_starts: Vec<u32>,
@@ -35,7 +36,7 @@ impl Arrays {
     }
 }
 
-/// Refuses a count that the offsets cannot hold.
+/// Fails if `count` does not fit the 32-bit offsets.
 #[inline]
 pub(super) fn check_len(what: &'static str, count: u64) -> Result<usize, FsaError> {
     match usize::try_from(count) {

@@ -12,7 +12,7 @@ use super::{
 use crate::cuda::Gpu;
 use crate::{Device, Result, TokenIds};
 
-/// A batch of graphs in a few flat arrays, on the CPU or on a GPU.
+/// A batch of WFSTs in a few flat arrays, on the CPU or on a GPU.
 ///
 /// It is immutable, and a clone shares the storage.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub struct FsaVec {
     pub(crate) storage: Storage,
     pub(crate) chains: Option<Chains>,
     pub(crate) words: Option<Shared<WordChains>>,
-    /// What was uploaded, if the storage is a GPU's copy of it. Reading it saves a download.
+    /// The host arrays, if the storage was uploaded from them. Reading them saves a download.
     original: Option<Shared<Arrays>>,
     gpu_plans: Shared<Mutex<Vec<Shared<GpuPlans>>>>,
 }
@@ -40,6 +40,9 @@ pub(crate) struct Chains {
 
 impl FsaVec {
     /// Copies graphs into one batch on the CPU.
+    ///
+    /// # Errors
+    /// Fails if the batch would have more than 2³¹-1 graphs, states or arcs, or if memory runs out.
     pub fn from_fsas(fsas: &[Fsa]) -> Result<Self> {
         let sizes = fsas.iter().map(|fsa| Size::new(fsa.num_states(), fsa.num_arcs()));
         let arrays = build(sizes, |index, out| {
@@ -53,6 +56,9 @@ impl FsaVec {
     }
 
     /// The linear acceptor of each target, on the CPU.
+    ///
+    /// # Errors
+    /// As for [`from_fsas`](Self::from_fsas).
     pub fn linear(targets: &TokenIds) -> Result<Self> {
         let sizes = targets.iter().map(|target| Size::new(target.len() + 1, target.len()));
         let arrays = build(sizes, |index, out| {
@@ -103,7 +109,7 @@ impl FsaVec {
         }
     }
 
-    /// Where the batch lies.
+    /// The device that stores the batch.
     pub fn device(&self) -> Device {
         match &self.storage {
             Storage::Host(_) => Device::Cpu,
@@ -111,24 +117,29 @@ impl FsaVec {
         }
     }
 
-    /// The topology and the targets, if the graphs are as [`ctc_graphs`](crate::ctc_graphs) made
-    /// them.
+    /// The topology and the targets, if the graphs are the unchanged output of
+    /// [`ctc_graphs`](crate::ctc_graphs).
     pub fn token_chains(&self) -> Option<(Topology, &TokenIds)> {
         self.chains.as_ref().map(|chains| (chains.topology, &chains.targets))
     }
 
-    /// The strings of word ids, if the graphs are as [`word_graphs`](crate::word_graphs) made them.
+    /// The sequences of word ids, if the graphs are the unchanged output of
+    /// [`word_graphs`](crate::word_graphs).
     pub fn word_targets(&self) -> Option<&TokenIds> {
         self.words.as_ref().map(|words| &words.targets)
     }
 
-    /// If there is a word graph at `index`, the part of the transcript that each of its arcs starts
-    /// a token of. The other arcs read a blank, ε, or the same token again.
+    /// For each arc of the word graph at `index`, the word or silence whose token the arc starts.
+    /// Arcs that read a blank, ε or a repeat of the current token have `None`. Returns `None` if
+    /// there is no word graph at `index`.
     pub fn word_parts(&self, index: usize) -> Option<Vec<Option<Part>>> {
         self.words.as_ref().filter(|_| index < self.len()).map(|words| words.parts(index))
     }
 
     /// This batch on `device`. Nothing is copied if it is there already.
+    ///
+    /// # Errors
+    /// Fails if the GPU is not usable, or if the copy to or from it fails.
     pub fn to(&self, device: Device) -> Result<Self> {
         if device == self.device() {
             return Ok(self.clone());
@@ -167,6 +178,9 @@ impl FsaVec {
     }
 
     /// The graph at `index`. From a GPU, that graph alone is copied.
+    ///
+    /// # Errors
+    /// Fails if `index` is out of range, or if the copy from the GPU fails.
     pub fn get(&self, index: usize) -> Result<Fsa> {
         if index >= self.len() {
             return Err(FsaError::NoSuchGraph { index, len: self.len() }.into());
@@ -182,12 +196,19 @@ impl FsaVec {
     }
 
     /// All graphs, in order. From a GPU they are copied at once; on the CPU they share the storage.
+    ///
+    /// # Errors
+    /// Fails if the copy from the GPU fails.
     pub fn to_fsas(&self) -> Result<Vec<Fsa>> {
         let arrays = self.host()?;
         Ok((0..self.len()).map(|index| Fsa::within(arrays.clone(), index)).collect())
     }
 
     /// The graphs at `indices`, in that order, on the same device.
+    ///
+    /// # Errors
+    /// Fails if an index is out of range, the result is too large for one batch, or a copy to or
+    /// from the GPU fails.
     pub fn select(&self, indices: &[usize]) -> Result<Self> {
         let host = self.to(Device::Cpu)?;
         let fsas: Vec<Fsa> = indices.iter().map(|&index| host.get(index)).collect::<Result<_>>()?;
@@ -201,7 +222,11 @@ impl FsaVec {
         selected.to(self.device())
     }
 
-    /// Joins batches that lie on one device.
+    /// Concatenates batches that are on the same device.
+    ///
+    /// # Errors
+    /// Fails if the batches are on different devices, the result is too large for one batch, or a
+    /// copy to or from the GPU fails.
     pub fn concat(batches: &[Self]) -> Result<Self> {
         let device = batches.first().map_or(Device::Cpu, Self::device);
         let mut fsas = Vec::new();
@@ -217,7 +242,11 @@ impl FsaVec {
     }
 
     /// Applies an operation such as [`Fsa::connect`] to each graph, on the CPU's threads. The
-    /// result lies on the same device.
+    /// result is on the same device.
+    ///
+    /// # Errors
+    /// Returns the error of the first graph for which `operation` fails. Also fails if the result
+    /// is too large for one batch, or a copy to or from the GPU fails.
     pub fn try_map(&self, operation: impl Fn(&Fsa) -> Result<Fsa> + Sync) -> Result<Self> {
         // Collected in full, so that the error is the first graph's at any thread count.
         let results: Vec<Result<Fsa>> = self.to_fsas()?.par_iter().map(&operation).collect();

@@ -60,7 +60,7 @@ impl FsaBuilder {
     /// Makes the graph. The arcs of each state keep their order.
     ///
     /// # Errors
-    /// If a state was named but never added, or as for [`Fsa::new`].
+    /// If an arc or a final score refers to a state that was never added, or as for [`Fsa::new`].
     pub fn build(self) -> Result<Fsa> {
         let states = self.num_states;
         let mut final_scores = vec![NOT_FINAL; states];

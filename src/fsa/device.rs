@@ -41,7 +41,7 @@ impl DeviceArrays {
         Ok(uploaded)
     }
 
-    /// Copies a run of the graphs to the host.
+    /// Copies a range of the graphs to the host.
     pub(super) fn download(&self, graphs: Range<usize>) -> Result<Arrays, CudaError> {
         let (state_starts, states) = download_offsets(&self.state_starts, graphs)?;
         let (arc_starts, arcs) = download_offsets(&self.arc_starts, states.clone())?;

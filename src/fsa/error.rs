@@ -10,7 +10,7 @@ pub enum FsaError {
     TooLarge { what: &'static str, count: u64 },
     #[error("there is not enough memory for an array of {bytes} bytes")]
     OutOfMemory { bytes: usize },
-    #[error("state {state} is named, but the graph has {states} states")]
+    #[error("state {state} does not exist: the graph has {states} states")]
     NoSuchState { state: StateId, states: usize },
     #[error("state {state} has an arc with the label {label}; the largest id is {MAX_ID}")]
     BadLabel { state: StateId, label: Label },

@@ -9,7 +9,7 @@ use super::{Arc, Arrays, FsaError, reserve};
 use crate::threads::check_interrupt;
 
 /// Waking a thread costs about as much as writing a tenth of this many arcs.
-const MIN_ARCS_TO_SHARE: usize = 1 << 17;
+const MIN_ARCS_PER_THREAD: usize = 1 << 17;
 
 /// The size of a graph, or of several.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -44,8 +44,8 @@ impl Sum for Size {
 
 /// Takes the states of one graph in order, each followed by its arcs.
 pub(crate) struct Writer<'a> {
-    room: Room<'a>,
-    /// The position in the batch of the room's first arc.
+    slices: OutputSlices<'a>,
+    /// The position in the batch of the first arc of `slices`.
     first_arc: u32,
     states: usize,
     arcs: usize,
@@ -54,31 +54,31 @@ pub(crate) struct Writer<'a> {
 impl Writer<'_> {
     #[inline(always)]
     pub(crate) fn state(&mut self, final_score: f32) {
-        self.room.arc_starts[self.states].write(self.first_arc + self.arcs as u32);
-        self.room.final_scores[self.states].write(final_score);
+        self.slices.arc_starts[self.states].write(self.first_arc + self.arcs as u32);
+        self.slices.final_scores[self.states].write(final_score);
         self.states += 1;
     }
 
     #[inline(always)]
     pub(crate) fn arc(&mut self, arc: Arc) {
-        self.room.arcs[self.arcs].write(arc);
+        self.slices.arcs[self.arcs].write(arc);
         self.arcs += 1;
     }
 
     pub(crate) fn arcs(&mut self, arcs: &[Arc]) {
-        self.room.arcs[self.arcs..][..arcs.len()].write_copy_of_slice(arcs);
+        self.slices.arcs[self.arcs..][..arcs.len()].write_copy_of_slice(arcs);
         self.arcs += arcs.len();
     }
 }
 
-/// The unwritten part of the arrays that belongs to a run of graphs.
-struct Room<'a> {
+/// The uninitialised parts of the arrays that belong to a range of graphs.
+struct OutputSlices<'a> {
     arc_starts: &'a mut [MaybeUninit<u32>],
     final_scores: &'a mut [MaybeUninit<f32>],
     arcs: &'a mut [MaybeUninit<Arc>],
 }
 
-impl Room<'_> {
+impl OutputSlices<'_> {
     #[inline(always)]
     fn split(self, from: Size, to: Size) -> (Self, Self) {
         let (states, arcs) = ((to.states - from.states) as usize, (to.arcs - from.arcs) as usize);
@@ -93,7 +93,7 @@ impl Room<'_> {
 }
 
 /// Builds a graph for each of `sizes`, on several threads if they are large. `fill` is given the
-/// graph's index. A batch that cannot fit is refused before anything of its size is allocated.
+/// graph's index. A batch that is too large is an error before its states and arcs are allocated.
 ///
 /// # Panics
 /// If `fill` does not write exactly the size that was announced.
@@ -117,13 +117,14 @@ pub(crate) fn build(
         final_scores: reserve(states)?,
         state_starts: starts.iter().map(|start| start.states as u32).collect(),
     };
-    let room = Room {
+    let slices = OutputSlices {
         arc_starts: &mut arrays.arc_starts.spare_capacity_mut()[..states],
         final_scores: &mut arrays.final_scores.spare_capacity_mut()[..states],
         arcs: &mut arrays.arcs.spare_capacity_mut()[..arcs],
     };
-    fill_room(room, 0..starts.len() - 1, &starts, &fill);
-    // SAFETY: the graphs' rooms tile these lengths, and `fill_room` panics unless each is full.
+    fill_slices(slices, 0..starts.len() - 1, &starts, &fill);
+    // SAFETY: the graphs' slices cover exactly these lengths, and `fill_slices` panics unless every
+    // element has been written.
     unsafe {
         arrays.arc_starts.set_len(states);
         arrays.final_scores.set_len(states);
@@ -133,29 +134,29 @@ pub(crate) fn build(
     Ok(arrays)
 }
 
-fn fill_room(
-    mut room: Room<'_>,
+fn fill_slices(
+    mut slices: OutputSlices<'_>,
     graphs: Range<usize>,
     starts: &[Size],
     fill: &(impl Fn(usize, &mut Writer<'_>) + Sync),
 ) {
-    if graphs.len() > 1 && room.arcs.len() >= 2 * MIN_ARCS_TO_SHARE {
+    if graphs.len() > 1 && slices.arcs.len() >= 2 * MIN_ARCS_PER_THREAD {
         let middle = graphs.start.midpoint(graphs.end);
-        let (left, right) = room.split(starts[graphs.start], starts[middle]);
+        let (left, right) = slices.split(starts[graphs.start], starts[middle]);
         rayon::join(
-            || fill_room(left, graphs.start..middle, starts, fill),
-            || fill_room(right, middle..graphs.end, starts, fill),
+            || fill_slices(left, graphs.start..middle, starts, fill),
+            || fill_slices(right, middle..graphs.end, starts, fill),
         );
         return;
     }
     for graph in graphs {
         check_interrupt();
         let own;
-        (own, room) = room.split(starts[graph], starts[graph + 1]);
+        (own, slices) = slices.split(starts[graph], starts[graph + 1]);
         let first_arc = starts[graph].arcs as u32;
-        let mut writer = Writer { room: own, first_arc, states: 0, arcs: 0 };
+        let mut writer = Writer { slices: own, first_arc, states: 0, arcs: 0 };
         fill(graph, &mut writer);
-        let Writer { room: own, states, arcs, .. } = writer;
+        let Writer { slices: own, states, arcs, .. } = writer;
         assert!(states == own.arc_starts.len() && arcs == own.arcs.len(), "a miscounted graph");
     }
 }

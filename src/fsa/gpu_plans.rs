@@ -1,5 +1,6 @@
 //! General graphs as the loss kernels read them. A batch keeps these for each GPU, so that a graph
-//! that serves every training step, such as an LF-MMI denominator, is arranged and uploaded once.
+//! that is used at every training step, such as an LF-MMI denominator, is arranged and uploaded
+//! once.
 //!
 //! `score` computes them, and its graph.cuh explains the structs.
 
@@ -44,7 +45,7 @@ pub(crate) struct GraphPlan {
     pub(crate) backward_starts: u32,
     pub(crate) first_final: u32,
     pub(crate) end_of_finals: u32,
-    pub(crate) gain: f32,
+    pub(crate) max_log_growth: f32,
 }
 
 /// `Term` of graph.cuh.

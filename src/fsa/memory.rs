@@ -1,9 +1,10 @@
-//! Room for the arrays of a batch.
+//! Fallible allocation of the arrays of a batch.
 
 use super::FsaError;
 use crate::memory::ask_for_huge_pages;
 
-/// An empty vector with room for `len` elements, or an error in place of an abort.
+/// An empty vector with capacity for `len` elements. Running out of memory is an error, not an
+/// abort.
 pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>, FsaError> {
     let mut vector = Vec::new();
     let bytes = len.saturating_mul(size_of::<T>());

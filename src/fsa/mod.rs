@@ -38,7 +38,8 @@ use crate::Label;
 /// The number of a state within its graph. The start is 0.
 pub type StateId = u32;
 
-/// The label of no symbol. It is not the blank, which is a token and takes a frame.
+/// The ε label, which stands for no symbol. It differs from the blank, which is a token and
+/// consumes a frame.
 pub const EPSILON: Label = Label::MAX;
 
 /// The final score of a state at which no path ends.
@@ -52,9 +53,9 @@ pub struct Arc {
     pub input: Label,
     /// The label that is written.
     pub output: Label,
-    /// The state that is entered.
+    /// The destination state.
     pub next: StateId,
-    /// A natural log. Higher is better.
+    /// The weight, as a natural log. Higher is better: it is minus OpenFst's cost.
     pub score: f32,
 }
 

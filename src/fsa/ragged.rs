@@ -12,7 +12,8 @@ use super::{FsaError, reserve};
 use crate::Result;
 use crate::threads::check_interrupt_at;
 
-/// Rows of different lengths, whose values lie in one array: the compressed sparse row layout.
+/// Rows of different lengths, whose values are stored in one array: the compressed sparse row
+/// layout.
 ///
 /// At most 2³¹-1 rows and as many values fit. A `Ragged<()>` is a shape alone.
 ///
@@ -144,7 +145,7 @@ impl<T> Ragged<T> {
         Ok(())
     }
 
-    /// Puts the rows of `front` before these, in the memory of these.
+    /// Inserts the rows of `front` at the start, reusing this array's memory.
     pub(crate) fn prepend(&mut self, front: Self) -> Result<()> {
         let moved_by = front.values.len() as u32;
         check_len("arcs", (front.values.len() + self.values.len()) as u64)?;
@@ -218,8 +219,8 @@ impl<T> Ragged<T> {
 }
 
 impl<T: Copy> Ragged<T> {
-    /// Sorts values into `rows` rows by counting. Each row keeps the order in which its values came.
-    /// There must be fewer than 2³² values.
+    /// Groups values into `rows` rows with a counting sort. Each row keeps the order in which its
+    /// values came. There must be fewer than 2³² values.
     pub(crate) fn grouped(rows: usize, pairs: impl Iterator<Item = (u32, T)> + Clone) -> Self {
         let mut starts = vec![0_u32; rows + 2];
         for (count, (row, _)) in pairs.clone().enumerate() {

@@ -31,7 +31,7 @@ impl Fsa {
         Ok(fst)
     }
 
-    /// The reverse of [`to_rustfst`](Self::to_rustfst). The start trades numbers with state 0.
+    /// The reverse of [`to_rustfst`](Self::to_rustfst). The start state is swapped with state 0.
     ///
     /// # Errors
     /// As for [`new`](Self::new), or if the start state does not exist.

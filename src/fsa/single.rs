@@ -112,7 +112,7 @@ impl Fsa {
         Ragged::from_valid_parts(starts.iter().map(|start| start - starts[0]).collect(), values)
     }
 
-    /// Makes `start` the start, by trading its number with state 0.
+    /// Makes `start` the start state, by swapping it with state 0.
     pub(crate) fn with_start(self, start: StateId) -> Result<Self> {
         if start as usize >= self.num_states() {
             return Err(FsaError::NoSuchState { state: start, states: self.num_states() }.into());
@@ -234,8 +234,8 @@ impl Fsa {
         starts.partition_point(|start| start - starts[0] <= position) as StateId - 1
     }
 
-    /// The fewest frames that any path reads, which are its arcs that do not read ε. There is no such
-    /// number if the graph has no path.
+    /// The minimum number of frames on any accepting path, or `None` if there is no such path. Each
+    /// arc whose input is not ε consumes one frame.
     pub fn min_frames(&self) -> Option<usize> {
         let mut is_settled = vec![false; self.num_states()];
         let mut queue: VecDeque<_> = self.states().take(1).map(|start| (start, 0)).collect();

@@ -19,9 +19,9 @@ pub enum Topology {
     Minimal,
 }
 
-/// All that a topology allows. The compilers, the kernels and the searches ask this, and never which
-/// topology it is. In every topology a blank may precede or follow any token, for any number of
-/// frames.
+/// A topology, as three flags. The compilers, the kernels and the searches read these flags, and
+/// never match on the topology itself. In every topology a blank may precede or follow any token,
+/// for any number of frames.
 ///
 /// It is `TopologyRule` of fsa.cuh.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,7 +61,7 @@ impl Topology {
         TopologyRule { tokens_loop, repeats_need_blank, exits_by_epsilon }
     }
 
-    /// The fewest frames in which `target` can be spelled.
+    /// The minimum number of frames that an alignment of `target` needs.
     pub fn min_frames(self, target: &[Label]) -> usize {
         if !self.rule().repeats_need_blank {
             return target.len();

@@ -1,4 +1,4 @@
-//! What a batch of word graphs remembers, so that a path can be told in words.
+//! The data that a batch of word graphs keeps, to map an alignment back to words.
 
 use std::sync::Arc as Shared;
 
@@ -9,7 +9,7 @@ use super::{Arrays, Expansion, TokenGraph, Topology};
 use crate::{Label, Result, TokenIds};
 
 /// A batch of fewer words is done in a millisecond or two, and waking threads only delays it.
-const MIN_WORDS_TO_SHARE: usize = 4096;
+const MIN_WORDS_FOR_THREADS: usize = 4096;
 
 /// The part of a transcript that a token belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -34,12 +34,12 @@ pub(crate) struct WordChains {
     pub(crate) blank: Label,
     /// Word ids.
     pub(crate) targets: TokenIds,
-    /// The ways to spell each target.
+    /// The token graph of each target, with all of its pronunciations.
     pub(crate) spelled: Vec<Shared<TokenGraph>>,
 }
 
 impl WordChains {
-    /// Spells the target at each index, and gives the graphs of frames too.
+    /// Builds the token graph of each target with `spell`, and the frame-level graphs from those.
     pub(crate) fn compile(
         topology: Topology,
         blank: Label,
@@ -47,7 +47,7 @@ impl WordChains {
         spell: impl Fn(usize) -> Result<TokenGraph> + Sync,
     ) -> Result<(Self, Arrays)> {
         let expand = |index| Ok(Expansion::new(spell(index)?.into(), topology, blank));
-        let least = if targets.flat().len() < MIN_WORDS_TO_SHARE { usize::MAX } else { 1 };
+        let least = if targets.flat().len() < MIN_WORDS_FOR_THREADS { usize::MAX } else { 1 };
         // Collected in full, so that the error is the first target's at any thread count.
         let results: Vec<Result<_>> =
             (0..targets.len()).into_par_iter().with_min_len(least).map(expand).collect();

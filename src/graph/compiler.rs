@@ -1,4 +1,4 @@
-//! Everything that decides a transcript's training graph, in one value.
+//! The training graph compiler, which holds the units, the topology and the device.
 
 use super::words;
 use crate::{
@@ -8,8 +8,8 @@ use crate::{
 
 /// Turns texts into targets, and targets into training graphs.
 ///
-/// A target is a string of tokens or, with a vocabulary, of words.
-#[derive(Clone)]
+/// A target is a sequence of tokens or, with a vocabulary, of words.
+#[derive(Clone, Debug)]
 #[must_use]
 pub struct GraphCompiler {
     tokenizer: Tokenizer,
@@ -19,13 +19,16 @@ pub struct GraphCompiler {
 }
 
 impl GraphCompiler {
-    /// Spells texts with `tokenizer`, for the standard topology on the CPU.
+    /// Tokenizes texts with `tokenizer`, for the standard topology on the CPU.
     pub fn new(tokenizer: Tokenizer) -> Self {
         let (topology, device) = Default::default();
         Self { tokenizer, vocabulary: None, topology, device }
     }
 
     /// Looks words up as [`Tokenizer::for_words`] does, and spells them through `vocabulary`.
+    ///
+    /// # Errors
+    /// Fails if the OOV word that `options` name is missing, is reserved or has no pronunciation.
     pub fn for_words(vocabulary: Vocabulary, options: &TokenizerOptions) -> Result<Self> {
         let tokenizer = Tokenizer::for_words(&vocabulary, options)?;
         Ok(Self { vocabulary: Some(vocabulary), ..Self::new(tokenizer) })
@@ -41,12 +44,12 @@ impl GraphCompiler {
         Self { device, ..self }
     }
 
-    /// This compiler, made to count every unknown unit and never to fail on one.
+    /// A copy that counts out-of-vocabulary units instead of failing on them.
     pub(crate) fn lenient(&self) -> Self {
         Self { tokenizer: self.tokenizer.lenient(), ..self.clone() }
     }
 
-    /// What turns texts into targets.
+    /// The tokenizer that turns texts into targets.
     pub fn tokenizer(&self) -> &Tokenizer {
         &self.tokenizer
     }
@@ -67,11 +70,14 @@ impl GraphCompiler {
     }
 
     /// Turns texts into targets, as [`Tokenizer::encode`] does.
+    ///
+    /// # Errors
+    /// As for [`Tokenizer::encode`].
     pub fn encode<T: AsRef<str> + Sync>(&self, texts: &[T]) -> Result<(TokenIds, Unknowns)> {
         Ok(self.tokenizer.encode(texts)?)
     }
 
-    /// The fewest frames with which the graph of `target` has a path.
+    /// The minimum number of frames on any path of the graph of `target`.
     pub fn min_frames(&self, target: &[Label]) -> usize {
         match &self.vocabulary {
             Some(vocabulary) => words::min_frames(vocabulary, target, self.topology),
@@ -80,6 +86,9 @@ impl GraphCompiler {
     }
 
     /// Compiles the graph of each target.
+    ///
+    /// # Errors
+    /// As for [`word_graphs`] with a vocabulary, and as for [`ctc_graphs`] without one.
     pub fn compile(&self, targets: &TokenIds) -> Result<FsaVec> {
         match &self.vocabulary {
             Some(vocabulary) => word_graphs(vocabulary, targets, self.topology, self.device),

@@ -1,4 +1,4 @@
-//! The compilers.
+//! The compilers of training and decoding graphs.
 
 mod chain;
 mod compiler;

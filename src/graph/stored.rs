@@ -1,8 +1,8 @@
 //! Graphs through serde. A released version never changes: add a variant instead.
 //!
 //! A batch of token chains is stored as its targets and compiled again when it is opened, which is
-//! smaller than its arcs and cannot disagree with them. So are word graphs, from their graphs of
-//! tokens. A batch opens on the CPU.
+//! smaller than its arcs and cannot disagree with them. Word graphs are likewise rebuilt from their
+//! token graphs. A batch is always loaded on the CPU.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 
@@ -91,7 +91,7 @@ impl<'de> Deserialize<'de> for FsaVec {
                 ctc_graphs(&targets, topology, Device::Cpu)
             }
             StoredBatch::WordsV1 { topology, blank, targets, spelled } => {
-                if !is_sound(blank, &targets, &spelled) {
+                if !is_consistent(blank, &targets, &spelled) {
                     return Err(de::Error::custom("a graph of tokens does not fit its words"));
                 }
                 let spell = |at: usize| Ok(TokenGraph::new(&spelled[at].0, spelled[at].1.clone()));
@@ -102,7 +102,7 @@ impl<'de> Deserialize<'de> for FsaVec {
     }
 }
 
-fn is_sound(blank: Label, targets: &TokenIds, spelled: &[(Fsa, Vec<Part>)]) -> bool {
+fn is_consistent(blank: Label, targets: &TokenIds, spelled: &[(Fsa, Vec<Part>)]) -> bool {
     let fits = |target: &[Label], (tokens, parts): &(Fsa, Vec<Part>)| {
         let is_token = |arc: &Arc| arc.input != blank && arc.input <= WILDCARD;
         let is_in_target = |part: &Part| match *part {

@@ -1,15 +1,16 @@
-//! The topologies as explicit machines.
+//! The CTC topologies as explicit WFSTs.
 
 use std::iter;
 
 use crate::fsa::{Size, TopologyRule, Writer, build};
 use crate::{Arc, EPSILON, Fsa, FsaError, Label, NOT_FINAL, Result, StateId, Topology};
 
-/// The machine that reads a class for each frame and writes the tokens that they spell.
+/// The CTC topology H: a WFST that reads a class for each frame and writes the collapsed token
+/// sequence.
 ///
 /// The compilers apply a topology by rule and never need this graph. The standard one has
-/// `num_classes²` arcs, and a size that cannot fit is refused before it is allocated. With blank 0,
-/// the standard and modified machines equal `k2.ctc_topo(num_classes - 1)`, arc for arc.
+/// `num_classes²` arcs, and a graph that is too large is an error before it is allocated. With
+/// blank 0, the standard and modified topologies equal `k2.ctc_topo(num_classes - 1)`, arc for arc.
 ///
 /// # Errors
 /// If `blank` is not one of the classes, or the graph would be too large.

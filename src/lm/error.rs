@@ -8,13 +8,13 @@ pub enum GrammarError {
     #[error("this is not an ARPA model: it has no \\data\\ line")]
     NotArpa,
     #[error(
-        "this is IRSTLM's iARPA, whose numbers are not those of a back-off model; convert it with \
+        "this is IRSTLM's iARPA, whose numbers are not those of a backoff model; convert it with \
          `compile-lm --text=yes`"
     )]
     Iarpa,
     #[error("this is IRSTLM's quantised qARPA; use the model as it was before quantize-lm")]
     Quantized,
-    #[error("this is HTK's matrix bigram; write a back-off bigram with `HLStats -o`")]
+    #[error("this is HTK's matrix bigram; write a backoff bigram with `HLStats -o`")]
     MatrixBigram,
     #[error("the file ends here, before its \\end\\ line: it is truncated")]
     Truncated,
@@ -34,7 +34,7 @@ pub enum GrammarError {
     NoSharedWord { model: String, lexicon: String },
     #[error("no sentence of the model can be spelled, so the graph would be empty")]
     NoSentence,
-    #[error("an arc has two different words, but a grammar must write what it reads")]
+    #[error("an arc has two different words, but a grammar must be an acceptor")]
     NotAcceptor,
     #[error("{} is not in the lexicon or the word table", Excerpt(.0))]
     UnknownWord(String),

@@ -1,4 +1,4 @@
-//! G: which words may follow which.
+//! The grammar G, a weighted acceptor of word sequences.
 
 use foldhash::HashSet;
 
@@ -14,8 +14,12 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    /// Takes an acceptor whose labels are ids of `words`. The id 0, `<eps>`, `#0`, `<s>` and
-    /// `</s>` become ε, so a G that was made for Kaldi serves as it is.
+    /// Takes an acceptor whose labels are ids of `words`. The id 0, `<eps>`, `#0`, `<s>` and `</s>`
+    /// become ε, so a G that was made for Kaldi can be used unchanged.
+    ///
+    /// # Errors
+    /// Fails if a label is not in `words`, if an arc's input and output words differ, or if there
+    /// is an ε cycle with a positive score (a negative cost).
     pub fn new(fsa: &Fsa, words: SymbolTable) -> Result<Self> {
         let word = |label| match words.symbol(label) {
             _ if label == EPSILON || label == 0 => Ok(EPSILON),
@@ -36,13 +40,17 @@ impl Grammar {
     }
 
     /// The grammar in which any of `words` may follow any, at no cost.
+    ///
+    /// # Errors
+    /// Fails as [`Fsa::new`] does if there are more words than a graph can have arcs.
     pub fn word_loop(words: SymbolTable) -> Result<Self> {
         let ids = words.iter().filter(|&(word, id)| id != 0 && !Self::is_marker(word));
         let fsa = Fsa::new(vec![0.0], ids.map(|(_, id)| (0, Arc::new(id, id, 0))))?;
         Ok(Self { fsa, words })
     }
 
-    /// Whether `symbol` is `<eps>`, `#0`, `<s>` or `</s>`, which word tables list but nobody says.
+    /// Whether `symbol` is `<eps>`, `#0`, `<s>` or `</s>`, which word tables list but which are
+    /// never spoken.
     pub(crate) fn is_marker(symbol: &str) -> bool {
         matches!(symbol, "<eps>" | "#0" | "<s>" | "</s>")
     }

@@ -62,9 +62,9 @@ pub(super) enum Graph<'a> {
 
 /// A token chain as the kernels see it: slot `j` has the blank before token `j`, and that token.
 ///
-/// A slot's blank follows its own blank or the token before. Its token follows its blank, itself if
-/// it `loops`, and the token before if the slot `skips`. The compact topology has the paths of the
-/// modified one.
+/// A slot's blank is entered from itself or from the previous token. Its token is entered from its
+/// blank, from itself if the chain `loops`, and from the previous token if the slot `skips`. The
+/// compact topology has the same paths as the modified one.
 pub(super) struct Chain {
     pub(super) blank_column: u32,
     pub(super) token_columns: Vec<u32>,
@@ -105,7 +105,7 @@ pub(super) enum Kind<G> {
     General(G),
 }
 
-/// Graphs that have been checked to number one for each utterance, or one for all.
+/// The graphs of a batch, checked to be either one for each utterance or one for all.
 pub(super) struct Batch<'a> {
     graphs: Vec<Graph<'a>>,
     shape: &'a Shape,
@@ -128,8 +128,9 @@ impl<'a> Batch<'a> {
         Self { graphs: targets.iter().map(chain).collect(), shape }
     }
 
-    /// Puts an empty graph in place of each that cannot be planned, and marks its utterances.
-    pub(super) fn set_aside_faults(&mut self, invalid: &mut [bool]) {
+    /// Replaces each graph that has an out-of-range label or an ε cycle with an empty one, and
+    /// marks its utterances as invalid.
+    pub(super) fn mask_invalid_graphs(&mut self, invalid: &mut [bool]) {
         let classes = self.shape.classes;
         let is_beyond = |&label: &Label| label as usize >= classes && label < WILDCARD;
         let is_faulty = |graph: &Graph<'_>| match graph {
@@ -171,7 +172,8 @@ impl<'a> Batch<'a> {
         self.shape.check_class(index, columns.classes().last().copied().unwrap_or(0))?;
         let kind = match &self.graphs[index] {
             &Graph::Chain { target, blank, topology } => {
-                // A token takes a frame. One too many rules out every path, and more only cost memory.
+                // Each token needs a frame. One token too many already rules out every path, so the
+                // rest are cut to save memory.
                 let target = &target[..target.len().min(self.shape.frames + 1)];
                 Kind::Chain(Chain::new(target, blank, topology, &columns))
             }

@@ -1,7 +1,8 @@
 //! The arcs into neighbouring states, as diagonals of the transition matrix.
 //!
-//! Neighbouring states mostly have neighbouring sources: in a token chain, each state follows itself
-//! and the two before it. The sources of a diagonal take one plain load, in place of a gather.
+//! Neighbouring states mostly have neighbouring sources: in a token chain, each state is entered
+//! from itself and the two states before it. The sources of a diagonal are read with one contiguous
+//! SIMD load instead of a gather.
 
 use super::vector::MAX_LANES;
 
@@ -21,7 +22,7 @@ pub(super) struct LaneArc {
     pub(super) score: f32,
 }
 
-/// The room that diagonals need before the first source and after the last.
+/// The padding that diagonals need before the first source and after the last.
 pub(super) const MARGIN: usize = MAX_LANES;
 
 pub(super) struct DiagonalFinder {
@@ -35,7 +36,7 @@ impl DiagonalFinder {
         Self { latest: vec![0; bound] }
     }
 
-    /// Gives up if the arcs take more than `limit` diagonals.
+    /// Returns `None` if the arcs need more than `limit` diagonals.
     pub(super) fn find(
         &mut self,
         arcs: impl Iterator<Item = LaneArc>,
@@ -45,8 +46,9 @@ impl DiagonalFinder {
         for LaneArc { lane, source, score } in arcs {
             let start = source - lane;
             let latest = &mut self.latest[start];
-            let has_room = |d: &Diagonal| d.start == start && d.scores[lane] == f32::NEG_INFINITY;
-            if !diagonals.get(*latest as usize).is_some_and(has_room) {
+            let is_lane_free =
+                |d: &Diagonal| d.start == start && d.scores[lane] == f32::NEG_INFINITY;
+            if !diagonals.get(*latest as usize).is_some_and(is_lane_free) {
                 if diagonals.len() == limit {
                     return None;
                 }

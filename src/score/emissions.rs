@@ -1,4 +1,6 @@
-//! A view of a network's output.
+//! A view of an acoustic model's output.
+
+use std::fmt;
 
 use super::{Float, ScoreError};
 use crate::{Label, Result};
@@ -16,11 +18,20 @@ use crate::{Label, Result};
 /// ```
 #[derive(Clone)]
 pub struct Emissions<'a, F> {
-    /// From each utterance's first score on.
+    /// For each utterance, the slice that starts at its first score.
     utterances: Vec<&'a [F]>,
     pub(super) shape: Shape,
     frame_stride: usize,
     class_stride: usize,
+}
+
+impl<F> fmt::Debug for Emissions<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Emissions")
+            .field("shape", &self.shape.dimensions())
+            .field("lengths", &self.shape.lengths)
+            .finish_non_exhaustive()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -92,6 +103,9 @@ pub enum Layout {
 
 impl<'a, F: Float> Emissions<'a, F> {
     /// Views a dense array of `shape`: utterances, frames, classes.
+    ///
+    /// # Errors
+    /// Fails if there are no classes, or if the length of `scores` is not the product of `shape`.
     pub fn new(scores: &'a [F], shape: [usize; 3]) -> Result<Self> {
         let [_, frames, classes] = shape;
         if Shape::new(shape)?.size() != scores.len() {
@@ -101,10 +115,15 @@ impl<'a, F: Float> Emissions<'a, F> {
     }
 
     /// Views an array whose axes have `strides`, counted in scores.
+    ///
+    /// # Errors
+    /// Fails if there are no classes, or if `shape` and `strides` reach past the end of `scores`.
     pub fn strided(scores: &'a [F], shape: [usize; 3], strides: [usize; 3]) -> Result<Self> {
-        let reach = |(len, stride): (usize, usize)| (len - 1).saturating_mul(stride);
+        let max_offset = |(len, stride): (usize, usize)| (len - 1).saturating_mul(stride);
         let axes = shape.into_iter().zip(strides);
-        if !shape.contains(&0) && axes.map(reach).fold(0, usize::saturating_add) >= scores.len() {
+        if !shape.contains(&0)
+            && axes.map(max_offset).fold(0, usize::saturating_add) >= scores.len()
+        {
             return Err(ScoreError::Shape { len: scores.len(), shape }.into());
         }
         let utterance = |n: usize| scores.get(n.saturating_mul(strides[0])..).unwrap_or_default();
@@ -117,6 +136,9 @@ impl<'a, F: Float> Emissions<'a, F> {
     }
 
     /// Views a dense matrix of frames by `classes` for each utterance.
+    ///
+    /// # Errors
+    /// Fails if `classes` is 0, or if the length of a matrix is not a multiple of it.
     pub fn from_matrices(
         matrices: impl IntoIterator<Item = &'a [F]>,
         classes: usize,
@@ -134,7 +156,11 @@ impl<'a, F: Float> Emissions<'a, F> {
         Ok(Self { utterances, shape, frame_stride: classes, class_stride: 1 })
     }
 
-    /// Cuts each utterance to its length. They may come in any order.
+    /// Sets the number of valid frames of each utterance. The lengths need not be sorted.
+    ///
+    /// # Errors
+    /// Fails if there is not one length for each utterance, or if a length exceeds its utterance's
+    /// frames.
     pub fn with_lengths(mut self, lengths: &[usize]) -> Result<Self> {
         self.shape.shorten(lengths)?;
         Ok(self)
@@ -162,7 +188,7 @@ impl<'a, F: Float> Emissions<'a, F> {
         move |class| scores[class * stride]
     }
 
-    /// Where a score would lie, even beyond the array. It is for prefetching.
+    /// The address of a score, for prefetching. It may be out of bounds.
     #[inline(always)]
     pub(super) fn address(&self, utterance: usize, frame: usize, class: usize) -> *const F {
         let frame =
@@ -170,7 +196,7 @@ impl<'a, F: Float> Emissions<'a, F> {
         frame.wrapping_add(class.wrapping_mul(self.class_stride))
     }
 
-    /// The scores of a frame, copied to `scratch` if they do not lie side by side.
+    /// The scores of a frame, copied to `scratch` if they are not contiguous.
     #[inline]
     pub(crate) fn frame<'b>(
         &'b self,

@@ -17,13 +17,15 @@ mod sealed {
     pub trait Real: SimdFloatElement + DeviceRepr + Into<f64> + Send + Sync + 'static {
         const FRACTION_BITS: u32;
         const EXPONENT_BIAS: u32;
-        /// Powers of two below this count as nothing. The product of two is still a normal number.
+        /// Powers of two below this are treated as zero. The product of two is still a normal
+        /// number.
         const NEGLIGIBLE_EXPONENT: f64;
         /// Posteriors up to this count as zero, which keeps their products from becoming subnormal.
         const NEGLIGIBLE_POSTERIOR: f64;
         /// The degree of Taylor's series that gives `exp` to the last bit on ±ln(2)/2.
         const EXP_DEGREE: usize;
-        /// ln(2) as a sum. The first term is short, so that its multiples are exact.
+        /// ln(2) as a sum. The first term has few significant bits, so that its multiples are
+        /// exact.
         const LN_2_PARTS: (f64, f64);
 
         fn of(value: f64) -> Self;

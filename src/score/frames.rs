@@ -8,8 +8,8 @@ use super::softmax::FrameSummary;
 use super::{Emissions, Float};
 use crate::memory::{CACHE_LINE, prefetch};
 
-/// Scores are fetched this many frames before they are read. In PyTorch's layout an utterance's
-/// frames lie far apart, so the processor does not foresee them.
+/// Scores are prefetched this many frames before they are read. In PyTorch's layout an utterance's
+/// frames are far apart, so the hardware prefetcher misses them.
 const PREFETCH_FRAMES: usize = 2;
 
 pub(super) struct Frames<'a, F> {
@@ -19,7 +19,7 @@ pub(super) struct Frames<'a, F> {
     logits: bool,
     /// For each frame that has been read, if there are logits or a wildcard.
     pub(super) summaries: Vec<FrameSummary>,
-    /// A frame whose classes do not lie side by side.
+    /// A copy of a frame whose classes are not contiguous.
     scratch: Vec<F>,
 }
 
@@ -55,7 +55,8 @@ impl<'a, F: Float> Frames<'a, F> {
         !summary.peak.is_nan()
     }
 
-    /// It is kept from being vectorised: plain loads beat the gather instructions.
+    /// Not inlined, to prevent vectorisation: scalar loads are faster than SIMD gather
+    /// instructions.
     #[inline(never)]
     fn gather<G: Real>(&self, frame: usize, row: &mut [G]) {
         let score = self.emissions.scores_at(self.utterance, frame);

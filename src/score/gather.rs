@@ -1,16 +1,16 @@
-//! Filling a vector from places in a table that are known beforehand.
+//! SIMD gathers at indices that are known in advance.
 
 use fearless_simd::prelude::*;
 
 use super::float::Real;
 use super::vector::{MAX_LANES, Vector, lanes, load, padded};
 
-/// Places in a table, padded with its first to whole vectors.
+/// Indices into a table, padded with zeros to a whole number of vectors.
 pub(super) struct Indices {
     values: Vec<u32>,
-    /// More than any of the values, so that one check of a table's length serves for all.
+    /// An exclusive upper bound on the indices, so that one bounds check covers them all.
     bound: usize,
-    /// If they reach no further than two vectors of 16 `f32`, the places of those entries' bytes.
+    /// Byte indices for a shuffle, if every index is within two vectors of 16 `f32`.
     bytes: Option<Vec<u8>>,
 }
 

@@ -1,4 +1,4 @@
-//! Choosing the vector instructions that the CPU kernels use.
+//! Choosing the SIMD instruction set of the CPU kernels at run time.
 
 use std::env;
 use std::sync::LazyLock;

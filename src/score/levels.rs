@@ -1,10 +1,10 @@
-//! Ordering the work within one frame.
+//! Level scheduling of the ε transitions within one frame.
 
 use crate::Ragged;
 use crate::algo::topological_order;
 
-/// Vertices by the longest run of edges that leads to them. Those of one level can be computed at
-/// once, when the levels before are done.
+/// Vertices grouped by the length of the longest path that leads to them. Those of one level can be
+/// computed in parallel once all earlier levels are done.
 pub(super) struct Levels {
     /// The vertices of each level, in order.
     pub(super) members: Ragged<u32>,

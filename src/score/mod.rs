@@ -1,7 +1,9 @@
-//! Graphs against network outputs: exact dynamic programs for the loss and for forced alignment.
+//! Exact dynamic programming over graphs and acoustic scores: forward-backward for the loss, and
+//! Viterbi for forced alignment.
 
 mod align;
 mod batch;
+mod checkpointing;
 mod diagonals;
 mod emissions;
 mod error;
@@ -15,7 +17,6 @@ mod loss;
 mod posteriors;
 mod scaled;
 mod softmax;
-mod sweep;
 mod vector;
 mod workspace;
 

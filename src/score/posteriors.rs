@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::sweep::{Sweep, segment_len, sweep};
+use super::checkpointing::{Recursion, run_checkpointed, segment_len};
 use super::{Emissions, Float, Layout, LossOptions, ScoreError, loss};
 use crate::algo::{Semiring, epsilon_order};
 use crate::threads::check_interrupt;
@@ -25,8 +25,9 @@ pub fn posteriors<F: Float>(graphs: &FsaVec, emissions: &Emissions<'_, F>) -> Re
     loss.weighted_gradient(emissions, &weights, Layout::BatchFirst)
 }
 
-/// How often the paths of one utterance are expected to use each part of its graph. These are the
-/// derivatives of the log of the sum over all paths, which is minus the [`loss`], by the graph's scores.
+/// The expected counts of a graph's arcs and final states for one utterance. They are the
+/// derivatives of the log-likelihood, which is minus the [`loss`], with respect to the graph's
+/// scores.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ArcCounts {
@@ -36,7 +37,7 @@ pub struct ArcCounts {
     pub finals: Vec<f64>,
 }
 
-/// The expected count of each arc, for each utterance: what training the scores of a graph needs.
+/// The expected count of each arc, for each utterance, as needed to train the scores of a graph.
 ///
 /// Graphs and paths are as for [`loss`], but the work is always done on the CPU, in `f64`, and takes
 /// an exponential for each arc and frame. An utterance with no path has zero counts.
@@ -103,7 +104,7 @@ impl<'a, F: Float> Counter<'a, F> {
             fsa.states().map(|s| if s == 0 { 0.0 } else { NO_PATH }).collect();
         counter.forward_over_epsilons(&mut start);
         let (frames, row_bytes) = (emissions.lengths()[utterance], size_of_val(&start[..]));
-        sweep(&mut counter, start, frames, segment_len(frames, row_bytes, row_bytes));
+        run_checkpointed(&mut counter, start, frames, segment_len(frames, row_bytes, row_bytes));
         counter.counts
     }
 
@@ -143,7 +144,7 @@ impl<'a, F: Float> Counter<'a, F> {
     }
 }
 
-impl<F: Float> Sweep for Counter<'_, F> {
+impl<F: Float> Recursion for Counter<'_, F> {
     type Row = Vec<f64>;
 
     fn forward(&mut self, start: &Vec<f64>, frames: Range<usize>) -> Vec<f64> {
@@ -163,7 +164,7 @@ impl<F: Float> Sweep for Counter<'_, F> {
         alpha
     }
 
-    fn turn(&mut self, last: &Vec<f64>) -> bool {
+    fn terminate(&mut self, last: &Vec<f64>) -> bool {
         let ends = || last.iter().zip(&self.beta).map(|(alpha, beta)| alpha + beta);
         self.total = Semiring::Log.sum(ends());
         if self.total == NO_PATH {

@@ -1,11 +1,11 @@
-//! Probabilities as a mantissa with an exponent of its own, a vector at a time.
+//! SIMD arithmetic on extended-range probabilities, each a mantissa with a separate exponent.
 //!
-//! Logs in `f32` lose a digit for each tenfold in length, and one scale for a whole frame lets the
-//! states that matter later underflow now. A mantissa keeps all its bits at any size, and a sum needs
-//! no `exp` or `log`.
+//! Log-domain `f32` loses a digit each time the length grows tenfold, and the usual per-frame
+//! scaling lets states underflow that become important later. A mantissa keeps all its bits at any
+//! magnitude, and a sum needs no `exp` or `log`.
 //!
-//! The exponent is a whole number in a float, and minus infinity stands for zero. So a mantissa is
-//! always positive, and nothing here makes a NaN.
+//! The exponent is an integer stored in a float, and minus infinity stands for zero. So a mantissa
+//! is always positive, and nothing here makes a NaN.
 
 use std::f64::consts::{LN_2, LOG2_E};
 use std::ops::{Deref, DerefMut, Range};
@@ -16,7 +16,7 @@ use super::float::Real;
 use super::gather::Indices;
 use super::vector::{Vector, at_least, load, shift_up, splat, store};
 
-/// Added to a small whole number, this leaves it in the lowest bits with an exponent's bias.
+/// Adding this to a small integer leaves that integer, plus the exponent bias, in the lowest bits.
 #[inline(always)]
 pub(super) fn biased_magic<F: Real>() -> f64 {
     (1_u64 << F::FRACTION_BITS) as f64 + f64::from(F::EXPONENT_BIAS)
@@ -76,7 +76,7 @@ impl<S: Simd, F: Real> Scaled<S, F> {
         Self { mantissa: exp_near_zero::<S, F>(rest), exponent }
     }
 
-    /// The sum, and how it divides between the two.
+    /// The sum, and the fraction that each term contributes.
     #[inline(always)]
     pub(super) fn plus(self, other: Self) -> (Self, Split<S, F>) {
         let lead = self.exponent - other.exponent;
@@ -126,8 +126,8 @@ impl<S: Simd, F: Real> Scaled<S, F> {
         }
     }
 
-    /// The plain value over two to the power of `exponent`, which is at least its own. Zero comes
-    /// out as a negligible number.
+    /// The plain value divided by two to the power of `exponent`, which is at least its own. Zero
+    /// comes out as a negligible number.
     #[inline(always)]
     pub(super) fn relative_to(self, exponent: Vector<S, F>) -> Vector<S, F> {
         self.mantissa * power_of_two::<S, F>(self.exponent - exponent)
@@ -138,8 +138,9 @@ impl<S: Simd, F: Real> Scaled<S, F> {
     }
 }
 
-/// How a sum divides between its two terms: the fraction of the one with the lower exponent, which
-/// is negative if that is the first. So a small fraction keeps its digits, whichever term has it.
+/// The contributions of two terms to their sum, stored as the fraction of the term with the lower
+/// exponent. It is negative if that is the first term. So a small fraction keeps its precision,
+/// whichever term it belongs to.
 #[derive(Clone, Copy)]
 pub(super) struct Split<S: Simd, F: Real>(pub(super) Vector<S, F>);
 

@@ -1,4 +1,4 @@
-//! The passes over all classes of a frame.
+//! The maximum and the softmax over all classes of a frame.
 
 use std::f64::consts::LOG2_E;
 
@@ -9,7 +9,7 @@ use super::scaled::{biased_magic, exp_near_zero};
 use super::vector::{MAX_LANES, Vector, lanes, load, splat};
 use crate::memory::prefetch;
 
-/// What only a pass over all classes of a frame can tell.
+/// Statistics over all classes of a frame.
 #[derive(Clone, Copy)]
 pub(super) struct FrameSummary {
     /// The largest score, or NaN if any is NaN or plus infinity.
@@ -25,7 +25,7 @@ impl FrameSummary {
     #[inline(always)]
     pub(super) fn of_scores<S: Simd, F: Real>(simd: S, scores: &[F]) -> Self {
         let infinity = F::of(f64::INFINITY);
-        // Two vectors at a time halve the chain of maxima that wait for each other.
+        // Two vectors at a time halve the dependency chain of the maxima.
         let pairs = scores.chunks_exact(2 * lanes::<S, F>());
         let rest = pairs.remainder();
         let (first, second) = rest.split_at(rest.len().min(lanes::<S, F>()));
@@ -43,7 +43,8 @@ impl FrameSummary {
         }
     }
 
-    /// Meanwhile, this fetches as many scores from `upcoming` on.
+    /// Finds the peak and the softmax normaliser. It also prefetches as many scores from
+    /// `upcoming`.
     #[inline(always)]
     pub(super) fn of_logits<S: Simd, F: Real>(simd: S, logits: &[F], upcoming: *const F) -> Self {
         let Self { peak, .. } = Self::of_scores(simd, logits);
@@ -51,7 +52,8 @@ impl FrameSummary {
         if !peak.is_finite() {
             return Self::INVALID;
         }
-        // The peak's own 1 is kept apart: beside it, a confident frame's small terms would round away.
+        // The peak's own term of 1 is summed separately. Adding to it would round away the small
+        // terms of a confident frame.
         let (zero, one) = (splat::<S, F>(simd, 0.0), splat::<S, F>(simd, 1.0));
         let (mut ties, mut others) = (zero, zero);
         let vectors = logits.chunks_exact(lanes::<S, F>());
@@ -76,8 +78,8 @@ impl FrameSummary {
         Self { peak, log_sum: beyond_one.ln_1p() }
     }
 
-    /// Writes the softmax of the frame's `logits`, times `weight`. Meanwhile, this fetches as many
-    /// scores from `upcoming` on.
+    /// Writes the softmax of the frame's `logits`, times `weight`. It also prefetches as many
+    /// scores from `upcoming`.
     #[inline(always)]
     pub(super) fn write_softmax<S: Simd, F: Real>(
         self,

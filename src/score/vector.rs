@@ -1,4 +1,4 @@
-//! Vectors of the instruction set's own width.
+//! SIMD vectors of the instruction set's native width.
 //!
 //! Everything is inlined into its caller, which `dispatch!` compiles for each instruction set.
 
@@ -14,7 +14,8 @@ pub(super) const MAX_PARTS: usize = MAX_LANES / 2;
 
 pub(super) type Vector<S, F> = <F as SimdFloatElement>::Native<S>;
 
-/// Evaluates `$work`, with all that is inlined into it, in the instructions of `$simd`.
+/// Evaluates `$work`, with all that is inlined into it, compiled for the instruction set of
+/// `$simd`.
 macro_rules! vectorize {
     ($simd:expr, $work:expr) => {
         $simd.vectorize(

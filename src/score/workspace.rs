@@ -3,15 +3,16 @@
 
 use std::cell::Cell;
 
+use super::checkpointing::RECORD_BYTES;
 use super::float::Real;
-use super::sweep::RECORD_BYTES;
 use crate::memory::CACHE_LINE;
 
 thread_local! {
     static SPARE: Cell<Vec<u64>> = const { Cell::new(Vec::new()) };
 }
 
-/// The thread's memory, which goes back to it unless it has outgrown [`RECORD_BYTES`].
+/// A thread's cached buffer. On drop it returns to the cache, unless it has outgrown
+/// [`RECORD_BYTES`].
 pub(super) struct Workspace(Vec<u64>);
 
 impl Workspace {
@@ -19,14 +20,14 @@ impl Workspace {
         Self(SPARE.try_with(Cell::take).unwrap_or_default())
     }
 
-    /// Numbers that start on a cache line, and hold whatever was last left there.
+    /// A slice that is aligned to a cache line. Its contents are left over from earlier use.
     pub(super) fn numbers<F: Real>(&mut self, len: usize) -> &mut [F] {
         let words = (len * size_of::<F>() + CACHE_LINE).div_ceil(size_of::<u64>());
         if self.0.len() < words {
             self.0 = vec![0; words];
         }
         let skipped = self.0.as_ptr().addr().wrapping_neg() % CACHE_LINE / size_of::<u64>();
-        // SAFETY: `F` is `f32` or `f64`, of which any bits are a value, as they are of `u64`.
+        // SAFETY: `F` is `f32` or `f64`, and any bit pattern is valid both for those and for `u64`.
         let (_, numbers, _) = unsafe { self.0[skipped..].align_to_mut() };
         &mut numbers[..len]
     }

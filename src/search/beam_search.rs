@@ -1,27 +1,30 @@
-//! Viterbi beam search, one frame at a time.
+//! Frame-synchronous Viterbi beam search by token passing, with beam and histogram pruning.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
-use super::trace::{Step, Trace};
+use super::traceback::{Backpointer, Traceback};
 use super::{DecodeError, DecodeOptions, Decoder};
 use crate::{Float, NOT_FINAL, StateId};
 
-/// A path must gain this much to replace another, so that rounding cannot go round a cycle.
+/// A path must be better by this much to replace another, so that rounding errors cannot keep a
+/// token circling an ε cycle.
 const TOLERANCE: f64 = 1e-9;
-/// Where the limits on active states set the beam, the next frame's may be this much wider.
+/// When `min_active` or `max_active` sets the beam, the next frame's adaptive beam is this much
+/// wider, like Kaldi's `beam_delta`.
 const BEAM_SLACK: f64 = 0.5;
 
 /// The best path so far to one state.
 #[derive(Clone, Copy)]
 struct Token {
     score: f64,
-    step: Step,
+    backpointer: Backpointer,
     state: StateId,
-    /// The ε arcs since the last frame. More of them than there are tokens make a cycle.
-    hops: u32,
+    /// The number of ε arcs since the last frame. If it reaches the number of tokens, the path has
+    /// a cycle.
+    epsilon_depth: u32,
 }
 
 /// The result of a search.
@@ -39,18 +42,19 @@ struct Tokens {
 }
 
 impl Tokens {
-    /// Keeps `token` if it is the best for its state, and then gives its position.
+    /// Viterbi recombination: keeps `token` if it is the best for its state, and then returns its
+    /// position.
     #[inline]
-    fn offer(&mut self, token: Token) -> Option<u32> {
+    fn relax(&mut self, token: Token) -> Option<u32> {
         match self.positions.entry(token.state) {
             Entry::Vacant(slot) => {
                 self.list.push(token);
                 Some(*slot.insert(self.list.len() as u32 - 1))
             }
             Entry::Occupied(slot) => {
-                let held = &mut self.list[*slot.get() as usize];
-                (token.score > held.score + TOLERANCE).then(|| {
-                    *held = token;
+                let existing = &mut self.list[*slot.get() as usize];
+                (token.score > existing.score + TOLERANCE).then(|| {
+                    *existing = token;
                     *slot.get()
                 })
             }
@@ -64,9 +68,9 @@ pub(super) struct Search<'a> {
     /// Never empty.
     active: Vec<Token>,
     next: Tokens,
-    trace: Trace,
-    /// Whether some frame could be read by no path.
-    stuck: bool,
+    traceback: Traceback,
+    /// Whether the search reached a frame that no active token could consume.
+    has_no_path: bool,
     queue: VecDeque<(u32, f64)>,
     scores: Vec<f64>,
 }
@@ -81,13 +85,18 @@ impl<'a> Search<'a> {
             options,
             active: Vec::new(),
             next: Tokens::default(),
-            trace: Trace::new(),
-            stuck: false,
+            traceback: Traceback::new(),
+            has_no_path: false,
             queue: VecDeque::new(),
             scores: Vec::new(),
         };
-        search.next.offer(Token { score: 0.0, step: Step::START, state: 0, hops: 0 });
-        search.close_frame(f64::NEG_INFINITY)?;
+        search.next.relax(Token {
+            score: 0.0,
+            backpointer: Backpointer::START,
+            state: 0,
+            epsilon_depth: 0,
+        });
+        search.process_nonemitting(f64::NEG_INFINITY)?;
         Ok(search)
     }
 
@@ -96,10 +105,10 @@ impl<'a> Search<'a> {
         scores: &[F],
         is_last: bool,
     ) -> Result<(), DecodeError> {
-        if self.stuck {
+        if self.has_no_path {
             return Ok(());
         }
-        // The best token goes first, as it most likely sets a tight floor for the others.
+        // The best token goes first, as it most likely sets a tight cutoff for the others.
         let best = self.best();
         self.active.swap(0, best);
         let (worst_kept, mut beam) = self.prune();
@@ -107,24 +116,29 @@ impl<'a> Search<'a> {
             beam = f64::INFINITY;
         }
         let graph = self.decoder.graph();
-        let mut floor = f64::NEG_INFINITY;
+        let mut cutoff = f64::NEG_INFINITY;
         let kept = self.active.iter().filter(|token| token.score >= worst_kept);
         for token in kept {
-            let before = self.trace.push(token.step);
+            let before = self.traceback.push(token.backpointer);
             let arcs = (graph.arc_index(token.state)..).zip(graph.arcs_from(token.state));
             for (position, arc) in arcs {
-                // ε is no class.
+                // The ε label is out of range, so this skips non-emitting arcs.
                 let Some(&emission) = scores.get(arc.input as usize) else { continue };
                 let score = token.score + f64::from(arc.score) + emission.wide();
-                if score > floor {
-                    floor = floor.max(score - beam);
-                    let step = Step { arc: position, before };
-                    self.next.offer(Token { score, step, state: arc.next, hops: 0 });
+                if score > cutoff {
+                    cutoff = cutoff.max(score - beam);
+                    let backpointer = Backpointer { arc: position, before };
+                    self.next.relax(Token {
+                        score,
+                        backpointer,
+                        state: arc.next,
+                        epsilon_depth: 0,
+                    });
                 }
             }
         }
-        self.stuck = self.next.list.is_empty();
-        if self.stuck { Ok(()) } else { self.close_frame(floor) }
+        self.has_no_path = self.next.list.is_empty();
+        if self.has_no_path { Ok(()) } else { self.process_nonemitting(cutoff) }
     }
 
     /// The position of the first of the best tokens.
@@ -135,7 +149,8 @@ impl<'a> Search<'a> {
         self.active.iter().enumerate().fold(0, better)
     }
 
-    /// The worst score that stays active, and the beam for the next frame. The best token is first.
+    /// Beam and histogram pruning. Returns the lowest score that stays active, and the adaptive
+    /// beam for the next frame. The best token must be first.
     fn prune(&mut self) -> (f64, f64) {
         let (best, beam) = (self.active[0].score, f64::from(self.options.beam));
         let within = self.active.iter().filter(|token| token.score >= best - beam).count();
@@ -153,28 +168,34 @@ impl<'a> Search<'a> {
         (worst, best - worst + BEAM_SLACK)
     }
 
-    /// Follows ε arcs from the new tokens while they stay above `floor`, and makes them active.
-    fn close_frame(&mut self, floor: f64) -> Result<(), DecodeError> {
+    /// Follows ε arcs from the new tokens while they stay above `cutoff`, and makes them active.
+    fn process_nonemitting(&mut self, cutoff: f64) -> Result<(), DecodeError> {
         let decoder = self.decoder;
         let has_epsilon = |token: &Token| !decoder.epsilon_arcs(token.state).is_empty();
-        let sources = (0..).zip(&self.next.list).filter(|(_, t)| t.score > floor && has_epsilon(t));
+        let sources =
+            (0..).zip(&self.next.list).filter(|(_, t)| t.score > cutoff && has_epsilon(t));
         self.queue.extend(sources.map(|(position, token)| (position, token.score)));
         while let Some((position, queued_score)) = self.queue.pop_front() {
             let token = self.next.list[position as usize];
             if token.score != queued_score {
                 continue;
             }
-            if token.hops as usize >= self.next.list.len() {
+            if token.epsilon_depth as usize >= self.next.list.len() {
                 return Err(DecodeError::GainingCycle);
             }
-            let before = self.trace.push(token.step);
+            let before = self.traceback.push(token.backpointer);
             for &position in decoder.epsilon_arcs(token.state) {
                 let arc = decoder.graph().arcs()[position as usize];
                 let score = token.score + f64::from(arc.score);
-                let step = Step { arc: position, before };
-                let next = Token { score, step, state: arc.next, hops: token.hops + 1 };
-                if score > floor
-                    && let Some(position) = self.next.offer(next)
+                let backpointer = Backpointer { arc: position, before };
+                let next = Token {
+                    score,
+                    backpointer,
+                    state: arc.next,
+                    epsilon_depth: token.epsilon_depth + 1,
+                };
+                if score > cutoff
+                    && let Some(position) = self.next.relax(next)
                     && has_epsilon(&next)
                 {
                     self.queue.push_back((position, score));
@@ -184,13 +205,13 @@ impl<'a> Search<'a> {
         std::mem::swap(&mut self.active, &mut self.next.list);
         self.next.list.clear();
         self.next.positions.clear();
-        self.trace.collect(self.active.iter_mut().map(|token| &mut token.step));
+        self.traceback.collect_garbage(self.active.iter_mut().map(|token| &mut token.backpointer));
         Ok(())
     }
 
     pub(super) fn finish(self) -> Path {
         let best = self.active[self.best()];
-        let floor = match (self.stuck, self.options.prefer_complete) {
+        let cutoff = match (self.has_no_path, self.options.prefer_complete) {
             (true, _) => f64::INFINITY,
             (_, true) => f64::NEG_INFINITY,
             _ => best.score - f64::from(self.options.beam),
@@ -198,14 +219,18 @@ impl<'a> Search<'a> {
         let final_score = |token: &Token| self.decoder.graph().final_score(token.state);
         let total = |token: &Token| token.score + f64::from(final_score(token));
         let complete =
-            self.active.iter().filter(|t| t.score >= floor && final_score(t) != NOT_FINAL);
+            self.active.iter().filter(|t| t.score >= cutoff && final_score(t) != NOT_FINAL);
         match complete.max_by(|a, b| total(a).total_cmp(&total(b))) {
             Some(token) => Path {
-                arcs: self.trace.path(token.step),
+                arcs: self.traceback.path(token.backpointer),
                 score: total(token),
                 final_score: Some(final_score(token)),
             },
-            None => Path { arcs: self.trace.path(best.step), score: best.score, final_score: None },
+            None => Path {
+                arcs: self.traceback.path(best.backpointer),
+                score: best.score,
+                final_score: None,
+            },
         }
     }
 }

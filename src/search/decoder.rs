@@ -1,17 +1,20 @@
 //! A graph that is ready to be searched.
 
+use std::fmt;
+
 use rayon::prelude::*;
 
+use super::arc_scan::{EpsilonArcs, scan_arcs};
 use super::beam_search::{Path, Search};
 use super::frames::{best_class, checked_frame};
-use super::survey::{EpsilonArcs, survey};
 use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis};
 use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, StateId, SymbolTable, WILDCARD};
 
-/// What a word table lists, but a graph never writes.
+/// Symbols that word tables list, but that a decoding graph must never output.
 const MARKERS: [&str; 2] = ["<eps>", "#0"];
 
-/// Any graph that reads a class for each frame, prepared for [`decode`]. Threads can share it.
+/// A WFST that reads a class for each frame, prepared for beam search with [`decode`]. Threads can
+/// share it.
 ///
 /// ```
 /// use ctcgraph::{DecodeOptions, Decoder, Emissions, Topology, ctc_topo, decode};
@@ -30,18 +33,34 @@ pub struct Decoder {
     epsilon_arcs: EpsilonArcs,
     largest_class: Option<Label>,
     num_classes: Option<usize>,
-    /// The classes that lie between words, if words are to be timed: the blank comes first.
-    gaps: Option<Vec<Label>>,
+    /// The classes that occur between words, with the blank first. It is set if word timestamps are
+    /// wanted.
+    non_word_classes: Option<Vec<Label>>,
+}
+
+impl fmt::Debug for Decoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Decoder")
+            .field("num_states", &self.graph.num_states())
+            .field("num_arcs", &self.graph.num_arcs())
+            .field("num_classes", &self.num_classes)
+            .finish_non_exhaustive()
+    }
 }
 
 impl Decoder {
-    /// Prepares `graph`, in time proportional to its size. `words` must name all that it writes.
+    /// Prepares `graph`, in time proportional to its size. `words` must list all of its output
+    /// labels.
+    ///
+    /// # Errors
+    /// Fails if the graph has no states, or if it outputs a label that `words` lacks or lists as
+    /// `<eps>` or `#0`.
     pub fn new(graph: Fsa, words: Option<SymbolTable>) -> Result<Self> {
         if graph.num_states() == 0 {
             return Err(DecodeError::EmptyGraph.into());
         }
         let marker = |symbol| words.as_ref().and_then(|words| words.id(symbol)).unwrap_or(WILDCARD);
-        let (epsilon_arcs, labels) = survey(&graph, MARKERS.map(marker));
+        let (epsilon_arcs, labels) = scan_arcs(&graph, MARKERS.map(marker));
         if let Some(words) = &words {
             // Without gaps in the table, no id needs a look-up.
             let dense = words.iter().zip(0..).take_while(|&((_, id), at)| id == at).count();
@@ -49,21 +68,24 @@ impl Decoder {
                 check_words(&graph, words)?;
             }
         }
-        let (largest_class, num_classes, gaps) = (labels.inputs.checked_sub(1), None, None);
-        Ok(Self { graph, words, epsilon_arcs, largest_class, num_classes, gaps })
+        let (largest_class, num_classes, non_word_classes) =
+            (labels.inputs.checked_sub(1), None, None);
+        Ok(Self { graph, words, epsilon_arcs, largest_class, num_classes, non_word_classes })
     }
 
-    /// Refuses narrower scores, and wider ones in which a class beyond these is a frame's best. A graph
-    /// itself shows only when scores lack a class that it reads.
+    /// Sets the model's number of classes. Decoding then rejects scores with fewer classes, and
+    /// scores with more if an extra class is the best at any frame. Without this, the only check is
+    /// that the scores have every class that the graph reads.
     pub fn num_classes(self, num_classes: usize) -> Self {
         Self { num_classes: Some(num_classes), ..self }
     }
 
-    /// Gives each word its span. The graph's labels must lie on the arcs that start their words'
-    /// last tokens, as [`hlg`](crate::hlg) and [`ctc_topo`](crate::ctc_topo) put them. A span leaves
-    /// out the `separators` at its ends, such as silence and the word delimiter.
+    /// Enables word timestamps, which are spans of frames. The graph's output labels must be on the
+    /// arcs that start their words' last tokens, as [`hlg`](crate::hlg) and
+    /// [`ctc_topo`](crate::ctc_topo) put them. A span leaves out the `separators` at its ends, such
+    /// as silence and the word delimiter.
     pub fn word_times(self, blank: Label, separators: &[Label]) -> Self {
-        Self { gaps: Some([&[blank], separators].concat()), ..self }
+        Self { non_word_classes: Some([&[blank], separators].concat()), ..self }
     }
 
     /// The graph.
@@ -94,8 +116,9 @@ impl Decoder {
         }
     }
 
-    /// Models pad their output, or have added tokens. If one of those wins, the table is another's.
-    fn check_spare_classes<F: Float>(&self, scores: &[F]) -> Result<(), DecodeError> {
+    /// Extra classes are allowed, since models pad their output or have added tokens. But if one of
+    /// them is a frame's best class, the token table belongs to another model.
+    fn check_extra_classes<F: Float>(&self, scores: &[F]) -> Result<(), DecodeError> {
         let Some(listed) = self.num_classes.filter(|&listed| listed < scores.len()) else {
             return Ok(());
         };
@@ -114,8 +137,8 @@ impl Decoder {
             }
             frame += usize::from(arc.input != EPSILON);
         }
-        if let Some(gaps) = &self.gaps {
-            time_words(&path, gaps, &mut words);
+        if let Some(non_word_classes) = &self.non_word_classes {
+            time_words(&path, non_word_classes, &mut words);
         }
         let graph_scores = path.iter().map(|arc| arc.score).chain(final_score);
         let graph_score = graph_scores.fold(0.0, |sum, score| sum + f64::from(score));
@@ -133,13 +156,13 @@ fn check_words(graph: &Fsa, words: &SymbolTable) -> Result<(), DecodeError> {
     Ok(())
 }
 
-fn time_words(path: &[Arc], gaps: &[Label], words: &mut [DecodedWord]) {
-    // For each frame, its class and whether that only goes on from the frame before.
+fn time_words(path: &[Arc], non_word_classes: &[Label], words: &mut [DecodedWord]) {
+    // For each frame, its class and whether it only continues the previous frame's token.
     let (mut frames, mut state, mut last) = (Vec::new(), 0, EPSILON);
     for arc in path {
         if arc.input != EPSILON {
-            let lasts = arc.input == last && arc.next == state && arc.output == EPSILON;
-            frames.push((arc.input, lasts));
+            let is_self_loop = arc.input == last && arc.next == state && arc.output == EPSILON;
+            frames.push((arc.input, is_self_loop));
             last = arc.input;
         }
         state = arc.next;
@@ -147,19 +170,24 @@ fn time_words(path: &[Arc], gaps: &[Label], words: &mut [DecodedWord]) {
     let mut start = 0;
     for word in words {
         let mut end = frames.len().min(word.frame + 1);
-        end += frames[end..].iter().take_while(|&&(_, lasts)| lasts).count();
-        let outside = |gaps: &[Label]| {
-            let is_spoken = |&frame: &usize| !gaps.contains(&frames[frame].0);
+        end += frames[end..].iter().take_while(|&&(_, is_self_loop)| is_self_loop).count();
+        let outside = |non_word_classes: &[Label]| {
+            let is_spoken = |&frame: &usize| !non_word_classes.contains(&frames[frame].0);
             Some((start..end).find(is_spoken)?..(start..end).rfind(is_spoken)? + 1)
         };
-        // A word such as `!SIL` is nothing but a separator.
-        word.span = outside(gaps).or(Some(word.frame..end));
+        // A word such as `!SIL` consists only of a separator.
+        word.span = outside(non_word_classes).or(Some(word.frame..end));
         start = end;
     }
 }
 
-/// Finds the best path through the decoder's graph for each utterance, by beam search, with an
-/// utterance to a thread.
+/// Finds the best path through the decoder's graph for each utterance, by Viterbi beam search with
+/// token passing. Each utterance runs on one thread.
+///
+/// # Errors
+/// Fails if the beam is not positive, `max_active` is 0, a score is NaN or +∞, or the search meets
+/// an ε cycle with a positive score. Also fails if the scores lack a class that the graph reads, or
+/// do not match [`Decoder::num_classes`].
 pub fn decode<F: Float>(
     decoder: &Decoder,
     emissions: &Emissions<'_, F>,
@@ -176,7 +204,7 @@ pub fn decode<F: Float>(
             let (frames, mut scratch) = (emissions.lengths()[utterance], Vec::new());
             for frame in 0..frames {
                 let scores = checked_frame(emissions, utterance, frame, &mut scratch)?;
-                decoder.check_spare_classes(scores)?;
+                decoder.check_extra_classes(scores)?;
                 search.advance(scores, frame + 1 == frames)?;
             }
             let mut found = decoder.hypothesis(search.finish());

@@ -7,9 +7,15 @@ use crate::{Excerpt, Label};
 pub enum DecodeError {
     #[error("the graph has no states")]
     EmptyGraph,
-    #[error("the graph writes the word id {0}, which the word table lacks: it is another graph's")]
+    #[error(
+        "the graph writes the word id {0}, which the word table lacks: the table belongs to \
+         another graph"
+    )]
     UnknownWordId(Label),
-    #[error("the graph writes {}, which is no word: the table is another graph's", Excerpt(.0))]
+    #[error(
+        "the graph writes {}, which is not a word: the table belongs to another graph",
+        Excerpt(.0)
+    )]
     MarkerForWord(String),
     #[error("this is not the word table that the graph was built with")]
     OtherWordTable,

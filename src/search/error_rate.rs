@@ -1,10 +1,11 @@
-//! The error rate of texts, in words or in characters.
+//! The word error rate (WER) and the character error rate (CER) of texts.
 
 use std::fmt;
 
 use unicode_width::UnicodeWidthChar;
 
 use super::WordErrors;
+use super::warning::SearchWarning;
 use crate::NormalForm;
 
 /// What an error rate counts.
@@ -31,7 +32,7 @@ pub struct ErrorRate {
 }
 
 impl ErrorRate {
-    /// Counts `unit`, after both sides have been brought into any normal `form`.
+    /// Counts `unit`, after converting both sides to the Unicode normal `form`, if one is given.
     pub fn new(unit: ErrorUnit, form: Option<NormalForm>) -> Self {
         Self { unit, form, ..Self::default() }
     }
@@ -61,20 +62,18 @@ impl ErrorRate {
         self.errors
     }
 
-    /// A line for the user, if most references have no spaces to count words by.
+    /// A one-line warning if most references seem to be written without spaces, which makes a word
+    /// error rate meaningless.
     pub fn warning(&self) -> Option<String> {
-        let Self { unspaced, utterances, .. } = self;
-        (2 * unspaced > *utterances).then(|| {
-            format!(
-                "{unspaced} of {utterances} references have no spaces, so each counts as one word; \
-                 --error-unit char counts characters"
-            )
-        })
+        let Self { unspaced, utterances, .. } = *self;
+        let warning = SearchWarning::UnspacedReferences { unspaced, utterances };
+        (2 * unspaced > utterances).then(|| warning.to_string())
     }
 }
 
 fn seems_unspaced(reference: &[&str], hypothesis: &[&str]) -> bool {
-    // Chinese and Japanese are wide. The ranges are Thai and Lao, Burmese, and Khmer.
+    // Chinese and Japanese characters are double-width. The ranges are Thai and Lao, Burmese, and
+    // Khmer.
     let needs_no_spaces = |c: char| {
         c.width() == Some(2)
             || matches!(c, '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{109f}' | '\u{1780}'..='\u{17ff}')

@@ -3,10 +3,11 @@
 use rayon::prelude::*;
 
 use super::DecodeError;
+use super::warning::SearchWarning;
 use crate::threads::check_interrupt;
 use crate::{Emissions, Float, Label};
 
-/// Rounding lifts no log-probability above this.
+/// Rounding errors cannot raise a log-probability above this.
 pub(crate) const HIGHEST_LOG_PROBABILITY: f64 = 0.01;
 
 /// The scores of one frame. Minus infinity is a score like any other.
@@ -30,9 +31,17 @@ pub(super) fn best_class<F: Float>(scores: &[F]) -> (Label, f64) {
 }
 
 impl<F: Float> Emissions<'_, F> {
-    /// A line for the user about the first utterance that has a score above 0, and so cannot hold
-    /// log-probabilities. `name` says what to call it.
+    /// A one-line warning about the first utterance with a score above 0.01, since
+    /// log-probabilities cannot be positive. `name` turns the utterance's index into its name in
+    /// the message.
     pub fn warn_of_positive_scores(&self, name: impl FnOnce(usize) -> String) -> Option<String> {
+        self.positive_scores_warning(name).as_ref().map(ToString::to_string)
+    }
+
+    pub(crate) fn positive_scores_warning(
+        &self,
+        name: impl FnOnce(usize) -> String,
+    ) -> Option<SearchWarning> {
         let is_positive = |&utterance: &usize| {
             let (mut scratch, highest) = (Vec::new(), F::of(HIGHEST_LOG_PROBABILITY));
             (0..self.lengths()[utterance]).any(|frame| {
@@ -41,14 +50,11 @@ impl<F: Float> Emissions<'_, F> {
             })
         };
         let utterance = (0..self.lengths().len()).into_par_iter().find_first(is_positive)?;
-        Some(format!(
-            "{} has scores above 0, so they are not log-probabilities; take the log of \
-             probabilities, or say that they are logits (--logits, or logits=True)",
-            name(utterance)
-        ))
+        Some(SearchWarning::PositiveScores { utterance: name(utterance) })
     }
 
-    /// What a log-softmax would take from the score of any path over the first `frames`.
+    /// The amount that a log-softmax would subtract from the score of any path over the first
+    /// `frames`.
     pub(crate) fn log_normalizer(&self, utterance: usize, frames: usize) -> f64 {
         let mut scratch = Vec::new();
         let of_frame = |frame| {

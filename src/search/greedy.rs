@@ -1,4 +1,4 @@
-//! The best class of each frame.
+//! Greedy (best path) CTC decoding.
 
 use rayon::prelude::*;
 
@@ -6,8 +6,11 @@ use super::frames::{best_class, checked_frame};
 use super::{DecodeError, DecodedWord, Hypothesis};
 use crate::{Emissions, Float, Label, Result};
 
-/// Takes the first of the best classes of each frame, joins repeats and drops blanks. The "words"
-/// of the result are tokens, each with its span.
+/// Greedy decoding: takes the best class of each frame, collapses repeats and removes blanks. The
+/// lowest class wins a tie. The "words" of the result are tokens, each with its span.
+///
+/// # Errors
+/// Fails if `blank` is not one of the classes, or if a score is NaN or +∞.
 pub fn decode_greedy<F: Float>(
     emissions: &Emissions<'_, F>,
     blank: Label,

@@ -1,4 +1,4 @@
-//! What a search found.
+//! The result of decoding.
 
 use std::ops::Range;
 
@@ -15,7 +15,7 @@ pub struct Hypothesis {
     /// The sum of the arcs' scores and, unless the path is partial, the final score.
     pub graph_score: f64,
     /// Whether the path stops short of a final state, as it does when the audio ends inside a word.
-    /// If every path died on the way, it stops short of the last frame too.
+    /// If no path could consume some frame, it also ends before the last frame.
     pub partial: bool,
     /// The path, as positions in [`Fsa::arcs`](crate::Fsa::arcs). Each arc takes a frame, unless it
     /// reads ε. Greedy decoding has no graph, and leaves this empty.
@@ -28,8 +28,9 @@ pub struct Hypothesis {
 pub struct DecodedWord {
     /// The label.
     pub id: Label,
-    /// The frames that were read before its arc.
+    /// The number of frames that were consumed before its arc.
     pub frame: usize,
-    /// From its first token to the end of its last, if the decoder knows where labels lie.
+    /// Its timestamps in frames, from the start of its first token to the end of its last. Greedy
+    /// decoding sets them, and so does a decoder with [`word_times`](crate::Decoder::word_times).
     pub span: Option<Range<usize>>,
 }

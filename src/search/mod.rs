@@ -1,4 +1,4 @@
-//! Beam search and greedy decoding.
+//! Viterbi beam search over a WFST, greedy decoding, and error rates.
 
 mod beam_search;
 mod decoder;
@@ -9,8 +9,9 @@ mod greedy;
 mod hypothesis;
 mod options;
 
-mod survey;
-mod trace;
+mod arc_scan;
+mod traceback;
+mod warning;
 mod word_errors;
 
 pub use decoder::{Decoder, decode};

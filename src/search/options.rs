@@ -1,4 +1,4 @@
-//! How wide the search is.
+//! The pruning options of the beam search.
 
 use super::DecodeError;
 
@@ -11,16 +11,16 @@ const MAX_ACTIVE: usize = 10_000;
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 #[must_use]
 pub struct DecodeOptions {
-    /// Drop paths that fall this far behind the best
+    /// Prune paths whose score is this far below the best
     #[cfg_attr(feature = "cli", arg(long, value_name = "COST", default_value_t = BEAM))]
     #[cfg_attr(feature = "cli", arg(allow_negative_numbers = true, value_parser = parse(Self::beam)))]
     pub(super) beam: f32,
 
-    /// Widen the beam to keep this many states
+    /// Widen the beam to keep at least this many states active
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = MIN_ACTIVE))]
     pub(super) min_active: usize,
 
-    /// Narrow the beam to keep this many states; it overrides --min-active
+    /// Narrow the beam to keep at most this many states active; it overrides --min-active
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", default_value_t = MAX_ACTIVE))]
     #[cfg_attr(feature = "cli", arg(value_parser = parse(Self::max_active)))]
     pub(super) max_active: usize,
@@ -45,24 +45,25 @@ impl Default for DecodeOptions {
 }
 
 impl DecodeOptions {
-    /// Drops paths that fall this far behind the best: 20 by default. With infinity, and no limit
-    /// on the active states, the search is exact.
+    /// Prunes paths whose score is this far below the best: 20 by default. With infinity, and no
+    /// limit on the active states, the search is exact.
     pub fn beam(self, beam: f32) -> Self {
         Self { beam, ..self }
     }
 
-    /// Widens the beam to keep this many states: 30 by default.
+    /// Widens the beam to keep at least this many states active: 30 by default.
     pub fn min_active(self, min_active: usize) -> Self {
         Self { min_active, ..self }
     }
 
-    /// Narrows the beam to keep this many states: 10,000 by default. It overrides the minimum.
+    /// Histogram pruning, which narrows the beam to keep at most this many states active: 10,000 by
+    /// default. It overrides the minimum.
     pub fn max_active(self, max_active: usize) -> Self {
         Self { max_active, ..self }
     }
 
-    /// Takes a path that ends in a final state if the last frame offers any, as k2 does. By default
-    /// one that lies outside the beam loses to the best partial path.
+    /// Returns a path that ends in a final state if there is any at the last frame, as k2 does. By
+    /// default, such a path outside the beam loses to the best partial path.
     pub fn prefer_complete(self, prefer_complete: bool) -> Self {
         Self { prefer_complete, ..self }
     }

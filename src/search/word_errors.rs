@@ -7,7 +7,8 @@ use crate::threads::check_interrupt_at;
 
 const FIRST_MARGIN: usize = 16;
 
-/// The fewest edits that turn references into hypotheses. It displays as Kaldi's `compute-wer` does.
+/// The minimum edit (Levenshtein) distance from references to hypotheses, by kind of edit. It
+/// displays as Kaldi's `compute-wer` does.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct WordErrors {
@@ -17,15 +18,16 @@ pub struct WordErrors {
     pub insertions: u64,
     /// Words that only the references have.
     pub deletions: u64,
-    /// Words that were taken for others.
+    /// Reference words that were recognised as other words.
     pub substitutions: u64,
 }
 
 impl WordErrors {
-    /// Compares one utterance, in time proportional to its length times its errors. Of equally few
-    /// edits, those with the most substitutions count.
+    /// Compares one utterance, in time proportional to its length times its errors. Among
+    /// alignments with the fewest errors, the one with the most substitutions is chosen.
     pub fn between<T: PartialEq>(reference: &[T], hypothesis: &[T]) -> Self {
-        // Ukkonen's band. A path that leaves it has more errors than it has diagonals.
+        // Ukkonen's banded edit distance. A path that leaves the band has more errors than the band
+        // has diagonals.
         let mut margin = FIRST_MARGIN;
         let (errors, insertions) = loop {
             let found = edits_in_band(reference, hypothesis, margin);
@@ -45,7 +47,8 @@ impl WordErrors {
         self.insertions + self.deletions + self.substitutions
     }
 
-    /// Edits for each word of the references. With no words, any edit makes it infinite.
+    /// The number of errors divided by the number of reference words. With no reference words, any
+    /// error makes it infinite.
     pub fn rate(&self) -> f64 {
         if self.errors() == 0 { 0.0 } else { self.errors() as f64 / self.words as f64 }
     }
@@ -77,21 +80,26 @@ impl fmt::Display for WordErrors {
     }
 }
 
-/// The fewest errors, and of those the fewest insertions, over the diagonals from the start's to the
-/// end's and `margin` more on each side.
+/// The minimum number of errors and, among ties, of insertions. The band covers the diagonals
+/// between the two corners of the table, and `margin` more on each side.
 fn edits_in_band<T: PartialEq>(reference: &[T], hypothesis: &[T], margin: usize) -> (u64, u64) {
-    // Errors lie above insertions in one number, so one comparison orders both.
+    // Errors are in the high 32 bits and insertions in the low 32, so one comparison orders both.
     const ERROR: u64 = 1 << 32;
     const OUTSIDE: u64 = u64::MAX / 2;
-    let behind = margin + reference.len().saturating_sub(hypothesis.len());
-    let ahead = margin + hypothesis.len().saturating_sub(reference.len());
-    let first = |prefix: usize| if prefix <= ahead { prefix as u64 * (ERROR + 1) } else { OUTSIDE };
+    let lower_bandwidth = margin + reference.len().saturating_sub(hypothesis.len());
+    let upper_bandwidth = margin + hypothesis.len().saturating_sub(reference.len());
+    let first = |prefix: usize| {
+        if prefix <= upper_bandwidth { prefix as u64 * (ERROR + 1) } else { OUTSIDE }
+    };
     let mut row: Vec<u64> = (0..=hypothesis.len()).map(first).collect();
     for (done, word) in (1_usize..).zip(reference) {
         check_interrupt_at(done * 16);
-        let (start, end) = (done.saturating_sub(behind).max(1), hypothesis.len().min(done + ahead));
+        let (start, end) = (
+            done.saturating_sub(lower_bandwidth).max(1),
+            hypothesis.len().min(done + upper_bandwidth),
+        );
         let mut diagonal = row[start - 1];
-        let mut left = if done <= behind { diagonal + ERROR } else { OUTSIDE };
+        let mut left = if done <= lower_bandwidth { diagonal + ERROR } else { OUTSIDE };
         row[start - 1] = left;
         for (cell, found) in row[start..=end].iter_mut().zip(&hypothesis[start - 1..]) {
             let paired = diagonal + ERROR * u64::from(word != found);

@@ -273,6 +273,6 @@ fn a_builder_is_validated_when_it_is_built() {
     builder.set_final(3, 0.0);
     assert_eq!(
         builder.build().unwrap_err().to_string(),
-        "state 3 is named, but the graph has 3 states"
+        "state 3 does not exist: the graph has 3 states"
     );
 }

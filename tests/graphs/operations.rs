@@ -77,8 +77,8 @@ fn top_sort_allows_self_loops_only() {
 fn a_graph_from_outside_is_validated() {
     let error =
         |score, source, arc| Fsa::new(vec![score], [(source, arc)]).unwrap_err().to_string();
-    assert!(error(0.0, 1, Arc::new(1, 1, 0)).contains("state 1 is named"));
-    assert!(error(0.0, 0, Arc::new(1, 1, 5)).contains("state 5 is named"));
+    assert!(error(0.0, 1, Arc::new(1, 1, 0)).contains("state 1 does not exist"));
+    assert!(error(0.0, 0, Arc::new(1, 1, 5)).contains("state 5 does not exist"));
     assert!(error(0.0, 0, Arc::new(1, EPSILON - 1, 0)).contains("the label 4294967294"));
     assert!(error(0.0, 0, Arc::new(1, 1, 0).with_score(f32::NAN)).contains("NaN"));
     assert!(error(f32::INFINITY, 0, Arc::new(1, 1, 0)).contains("inf"));

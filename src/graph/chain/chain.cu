@@ -1,4 +1,5 @@
-// CTC graphs of token strings, in three launches: count, scan and fill. The result equals cpu.rs's.
+// CTC graphs of token sequences, in three launches: count, scan and fill. The result equals
+// cpu.rs's.
 //
 // A target of U tokens has U + 1 slots: one for each token with the blank before it, and one for
 // the last blank. Each slot has a thread, so long and short targets share the GPU evenly.

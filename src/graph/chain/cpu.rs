@@ -20,7 +20,7 @@ fn with_skips(target: &[Label], blank: Label, rule: TopologyRule, out: &mut Writ
     let mut state = 0;
     for (position, &token) in target.iter().enumerate() {
         let next = target.get(position + 1);
-        wait_for(token, blank, state, out);
+        write_blank_state(token, blank, state, out);
         out.state(if next.is_some() { NOT_FINAL } else { 0.0 });
         out.arc(Arc::new(blank, EPSILON, state + 2));
         out.arc(Arc::new(token, EPSILON, state + 1));
@@ -29,33 +29,33 @@ fn with_skips(target: &[Label], blank: Label, rule: TopologyRule, out: &mut Writ
         }
         state += 2;
     }
-    end(blank, state, out);
+    write_last_state(blank, state, out);
 }
 
 #[inline(always)]
 fn with_epsilons(target: &[Label], blank: Label, out: &mut Writer<'_>) {
     let mut state = 0;
     for &token in target {
-        wait_for(token, blank, state, out);
+        write_blank_state(token, blank, state, out);
         out.state(NOT_FINAL);
         out.arc(Arc::new(token, EPSILON, state + 1));
         out.arc(Arc::new(EPSILON, EPSILON, state + 2));
         state += 2;
     }
-    end(blank, state, out);
+    write_last_state(blank, state, out);
 }
 
 #[inline(always)]
 fn without_loops(target: &[Label], blank: Label, out: &mut Writer<'_>) {
     for (state, &token) in (0..).zip(target) {
-        wait_for(token, blank, state, out);
+        write_blank_state(token, blank, state, out);
     }
-    end(blank, target.len() as StateId, out);
+    write_last_state(blank, target.len() as StateId, out);
 }
 
 /// The blank state before `token`.
 #[inline(always)]
-fn wait_for(token: Label, blank: Label, state: StateId, out: &mut Writer<'_>) {
+fn write_blank_state(token: Label, blank: Label, state: StateId, out: &mut Writer<'_>) {
     out.state(NOT_FINAL);
     out.arc(Arc::new(blank, EPSILON, state));
     out.arc(Arc::new(token, token, state + 1));
@@ -63,7 +63,7 @@ fn wait_for(token: Label, blank: Label, state: StateId, out: &mut Writer<'_>) {
 
 /// The blank state after the last token.
 #[inline(always)]
-fn end(blank: Label, state: StateId, out: &mut Writer<'_>) {
+fn write_last_state(blank: Label, state: StateId, out: &mut Writer<'_>) {
     out.state(0.0);
     out.arc(Arc::new(blank, EPSILON, state));
 }

@@ -32,7 +32,7 @@ pub(super) fn compile(
     topology: Topology,
     gpu: &'static Gpu,
 ) -> Result<DeviceArrays> {
-    // Sizing the arrays here spares a wait for the counts in the middle of the launches.
+    // Sizing the arrays on the host avoids waiting for the GPU's counts between the launches.
     let (states, arcs) =
         targets.iter().map(|target| size(target, topology)).sum::<Size>().check()?;
     let mut slots = 0;
@@ -41,7 +41,7 @@ pub(super) fn compile(
         slots += target.len() as u32 + 1;
         slots
     }));
-    // The thread after the last slot closes the offsets, so even an empty batch has a block.
+    // The thread after the last slot writes the final offsets, so even an empty batch has a block.
     let blocks = (slots + 1).div_ceil(THREADS);
 
     let ids = Buffer::upload(gpu, targets.flat())?;

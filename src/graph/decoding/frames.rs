@@ -1,12 +1,12 @@
-//! The topology, applied to LG by rule.
+//! Composition of the CTC topology H with LG, by rule.
 //!
-//! A node of LG becomes a *blank state*, which has all its arcs, and a *token state* for each
-//! token that enters it, in which that token may last. A token state goes on in one of three ways:
+//! A node of LG becomes a *blank state*, which has all its arcs, and a *token state* for each token
+//! that enters it, with a self-loop on that token. A token state is left in one of three ways:
 //!
-//! - by ε to the blank state, where no arc that is barred to it can be reached so;
-//! - by a copy of the node's arcs, less those of its own token in the standard topology;
-//! - or, at a wide node that many tokens enter, by ε to *group states* that share out the arcs. Only
-//!   its own token's group is copied. That takes V√V arcs where copies take V².
+//! - by ε to the blank state, unless that would let its token repeat without a required blank;
+//! - by a copy of the node's arcs, without those of its own token in the standard topology;
+//! - or, at a node with many arcs that many tokens enter, by ε to *group states* that partition the
+//!   arcs. Only the group with its own token is copied. That takes V√V arcs where copies take V².
 
 use std::ops::Range;
 
@@ -44,12 +44,12 @@ pub(super) fn apply_topology(graph: &TokenGraph, topology: Topology, blank: Labe
         })
         .collect();
     let mut arrays = build(sizes.into_iter(), |index, out| layout.write(piece(index), out))?;
-    // The pieces are one graph, and their arcs have been numbered for that.
+    // The pieces form a single graph, and their arcs already use its state numbers.
     arrays.state_starts = vec![0, arrays.final_scores.len() as u32];
     Ok(Fsa::within(arrays.into(), 0))
 }
 
-/// What the topology allows.
+/// The topology's rule, applied to one LG.
 struct Rule<'a> {
     graph: &'a TokenGraph,
     topology: TopologyRule,
@@ -69,16 +69,17 @@ impl<'a> Rule<'a> {
         Self { graph, topology: topology.rule(), after_epsilon }
     }
 
-    /// Whether `token` might come again at a node with these arcs, but needs a blank first.
+    /// Whether `token` could be read next at a node with these arcs, but must be preceded by a
+    /// blank.
     #[inline]
-    fn bars(&self, arcs: &[Arc], token: Label) -> bool {
+    fn forbids_repeat(&self, arcs: &[Arc], token: Label) -> bool {
         self.topology.repeats_need_blank
             && (arcs.binary_search_by_key(&token, |arc| arc.input).is_ok()
                 || has_epsilon(arcs) && self.after_epsilon.contains(&token))
     }
 
     /// For each node, what its states are: the blank state, then the token states in order of their
-    /// tokens, then any group states. A node that nothing reaches has none.
+    /// tokens, then any group states. An unreachable node has none.
     fn states(&self) -> Result<Ragged<Label>> {
         // Most nodes are entered by one token.
         let mut first_tokens = vec![EPSILON; self.graph.num_states()];
@@ -95,7 +96,7 @@ impl<'a> Rule<'a> {
                 if arc.input != EPSILON && self.topology.tokens_loop {
                     entries.push(arc.next);
                 }
-                // A token that is barred stays so across ε arcs.
+                // A token that may not repeat stays forbidden across ε arcs.
                 while let Some(node) = entries.pop() {
                     let (first, token) = (&mut first_tokens[node as usize], arc.input);
                     if *first == EPSILON {
@@ -105,8 +106,10 @@ impl<'a> Rule<'a> {
                     }
                     if roots(self.graph).contains(&node) {
                         let targets = epsilon_arcs(self.graph.arcs_from(node)).map(|arc| arc.next);
-                        entries
-                            .extend(targets.filter(|&n| self.bars(self.graph.arcs_from(n), token)));
+                        entries.extend(
+                            targets
+                                .filter(|&n| self.forbids_repeat(self.graph.arcs_from(n), token)),
+                        );
                     }
                 }
             }
@@ -125,8 +128,9 @@ impl<'a> Rule<'a> {
             if own.len() > 2 {
                 own[1..].sort_unstable();
                 let arcs = self.graph.arcs_from(node);
-                let barred = own[1..].iter().filter(|&&token| self.bars(arcs, token)).count();
-                if groups(arcs).len() > 2 && barred > group_len(arcs) {
+                let forbidden =
+                    own[1..].iter().filter(|&&token| self.forbids_repeat(arcs, token)).count();
+                if groups(arcs).len() > 2 && forbidden > group_len(arcs) {
                     own.extend(groups(arcs).map(|_| GROUP_STATE));
                 }
             }
@@ -198,15 +202,15 @@ impl Layout<'_> {
         out: &mut impl Sink,
     ) {
         let (arcs, blank_state) = (self.rule.graph.arcs_from(node), self.blank_state(node));
-        let barred = self.rule.bars(arcs, token).then_some(token);
+        let forbidden = self.rule.forbids_repeat(arcs, token).then_some(token);
         let is_narrow = arcs.len() <= MAX_COPIED_ARCS && !has_epsilon(arcs);
-        let copies = barred.is_some() || is_narrow && self.rule.topology.has_skip_arcs();
+        let copies = forbidden.is_some() || is_narrow && self.rule.topology.has_skip_arcs();
         out.state(if copies { self.rule.graph.final_score(node) } else { NOT_FINAL });
         out.arc(|| Arc::new(token, EPSILON, state));
         out.arc(|| Arc::new(if copies { self.blank } else { EPSILON }, EPSILON, blank_state));
         let copy = |arcs: &[Arc], out: &mut _| {
-            for arc in arcs.iter().filter(|arc| Some(arc.input) != barred) {
-                Sink::arc(out, || self.follow(arc, barred));
+            for arc in arcs.iter().filter(|arc| Some(arc.input) != forbidden) {
+                Sink::arc(out, || self.follow(arc, forbidden));
             }
         };
         match first_group {
@@ -225,11 +229,13 @@ impl Layout<'_> {
         }
     }
 
-    /// An arc of LG as one of the result, from a state at which a token may be `barred`.
+    /// Maps an arc of LG to the result, for a source state at which the `forbidden` token may not
+    /// repeat.
     #[inline]
-    fn follow(&self, arc: &Arc, barred: Option<Label>) -> Arc {
+    fn follow(&self, arc: &Arc, forbidden: Option<Label>) -> Arc {
         let token = match arc.input {
-            EPSILON => barred.filter(|&t| self.rule.bars(self.rule.graph.arcs_from(arc.next), t)),
+            EPSILON => forbidden
+                .filter(|&t| self.rule.forbids_repeat(self.rule.graph.arcs_from(arc.next), t)),
             _ if !self.rule.topology.tokens_loop => None,
             token => Some(token),
         };
@@ -240,7 +246,7 @@ impl Layout<'_> {
     }
 }
 
-/// Lets one walk both count and write. Counting does not work out the arcs.
+/// Lets the same traversal either count or write. Counting does not compute the arcs.
 trait Sink {
     fn state(&mut self, final_score: f32);
     fn arc(&mut self, arc: impl FnOnce() -> Arc);

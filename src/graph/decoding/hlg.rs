@@ -10,16 +10,16 @@ use crate::{Fsa, Grammar, GrammarError, Result, Topology, Vocabulary};
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 #[must_use]
 pub struct HlgOptions {
-    /// How frames spell tokens
+    /// The CTC topology
     #[cfg_attr(feature = "cli", arg(long, value_enum, default_value_t))]
     pub(crate) topology: Topology,
 
-    /// What the language model's scores are multiplied by
+    /// The factor on the language model's scores
     #[cfg_attr(feature = "cli", arg(long, value_name = "SCALE", default_value_t = 1.0))]
     #[cfg_attr(feature = "cli", arg(allow_negative_numbers = true, value_parser = parse(Self::lm_scale)))]
     pub(super) lm_scale: f32,
 
-    /// The cost of each word; a negative one favours more words
+    /// The word insertion penalty; a negative one favours more words
     #[cfg_attr(
         feature = "cli",
         arg(long, value_name = "COST", default_value_t, allow_negative_numbers = true)
@@ -69,11 +69,13 @@ fn parse(set: fn(HlgOptions, f32) -> HlgOptions) -> impl clap::builder::TypedVal
         .try_map(move |value| set(HlgOptions::default(), value).check().map(|()| value))
 }
 
-/// Builds the graph that reads a class for each frame and writes the ids of `vocabulary`'s words.
+/// Builds the decoding graph HLG, a WFST that reads a class for each frame and writes the ids of
+/// `vocabulary`'s words.
 ///
-/// It gives each string of frames the same best score as the composition of the topology, the
-/// lexicon and the grammar, but not the same sum. Words are matched by name, and those with no
-/// pronunciation are left out. A word's label lies on the arc that starts its last token.
+/// It is equivalent to the composition of the topology, the lexicon and the grammar in the tropical
+/// semiring (best path scores), but not in the log semiring (sums over paths). Words are matched by
+/// name, and those with no pronunciation are left out. A word's label is on the arc that starts its
+/// last token.
 ///
 /// ```
 /// use ctcgraph::{Grammar, HlgOptions, Lexicon, SymbolTable, Vocabulary, hlg};
@@ -86,11 +88,16 @@ fn parse(set: fn(HlgOptions, f32) -> HlgOptions) -> impl clap::builder::TypedVal
 /// assert_eq!(graph.num_states(), 7);
 /// # Ok::<(), ctcgraph::Error>(())
 /// ```
+///
+/// # Errors
+/// Fails if the LM scale is negative, if it or the word penalty is not finite, or if a score
+/// overflows. Also fails if no sentence of the grammar has pronunciations for all of its words, or
+/// if the graph is too large.
 pub fn hlg(vocabulary: &Vocabulary, grammar: &Grammar, options: &HlgOptions) -> Result<Fsa> {
     hlg_with_progress(vocabulary, grammar.clone(), options, |_| ())
 }
 
-/// As [`hlg`], but tells `progress` the share that is done, and frees the grammar early.
+/// As [`hlg`], but calls `progress` with the fraction that is done, and frees the grammar early.
 pub(crate) fn hlg_with_progress(
     vocabulary: &Vocabulary,
     grammar: Grammar,
@@ -101,8 +108,8 @@ pub(crate) fn hlg_with_progress(
     let spellings = Spellings::new(vocabulary, grammar.words())?;
     let reduced = reduce(grammar.fsa(), &spellings, options)?;
     drop(grammar);
-    let tokens = spell(reduced, &spellings, vocabulary.silence(), |share| {
-        progress(0.2 + 0.5 * share);
+    let tokens = spell(reduced, &spellings, vocabulary.silence(), |fraction| {
+        progress(0.2 + 0.5 * fraction);
     })?;
     apply_topology(&tokens, options.topology, vocabulary.blank())
 }

@@ -1,4 +1,4 @@
-//! Making G small before its words are spelled, since each state costs a whole prefix tree.
+//! Shrinking G before it is expanded with the lexicon, since each state costs a whole prefix tree.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -14,8 +14,8 @@ use crate::{Arc, EPSILON, Fsa, GrammarError, NOT_FINAL, Ragged, Result, StateId}
 
 const UNSEEN: StateId = StateId::MAX;
 
-/// Scales the scores, keeps the paths that can be spelled, skips the states that only back off,
-/// and merges equal states. The labels become those of `spellings`.
+/// Scales the scores, keeps the paths whose words all have pronunciations, bypasses the states that
+/// have only a backoff arc, and merges identical states. The labels become those of `spellings`.
 pub(super) fn reduce(
     grammar: &Fsa,
     spellings: &Spellings<'_>,
@@ -26,7 +26,7 @@ pub(super) fn reduce(
     if alive.first() != Some(&true) {
         return Err(GrammarError::NoSentence.into());
     }
-    let stand_ins = stand_ins(&grammar, &alive);
+    let representatives = representatives(&grammar, &alive);
 
     let mut numbers = vec![UNSEEN; grammar.num_states()];
     numbers[0] = 0;
@@ -34,7 +34,7 @@ pub(super) fn reduce(
     while let Some(&state) = kept.get(arcs.len()) {
         let leaving = grammar.arcs_from(state).iter().filter(|arc| alive[arc.next as usize]);
         arcs.push(leaving.map(|arc| {
-            let (next, score) = stand_ins[arc.next as usize];
+            let (next, score) = representatives[arc.next as usize];
             if numbers[next as usize] == UNSEEN {
                 numbers[next as usize] = kept.len() as StateId;
                 kept.push(next);
@@ -80,9 +80,10 @@ fn spellable(grammar: &Fsa, spellings: &Spellings<'_>, options: &HlgOptions) -> 
     Fsa::from_rows(arcs, final_scores)
 }
 
-/// For each state, the one that an arc may enter in its place, and the score to add for that.
-fn stand_ins(grammar: &Fsa, alive: &[bool]) -> Vec<(StateId, f32)> {
-    let mut stand_ins: Vec<_> = grammar.states().map(|state| (state, 0.0)).collect();
+/// For each state, the equivalent state to which its incoming arcs are redirected, and the score to
+/// add to those arcs.
+fn representatives(grammar: &Fsa, alive: &[bool]) -> Vec<(StateId, f32)> {
+    let mut representatives: Vec<_> = grammar.states().map(|state| (state, 0.0)).collect();
     let hasher = RandomState::default();
     let content = |state| {
         let arcs = grammar.arcs_from(state).iter();
@@ -97,12 +98,12 @@ fn stand_ins(grammar: &Fsa, alive: &[bool]) -> Vec<(StateId, f32)> {
     let mut distinct = HashTable::with_capacity(grammar.num_states());
     for state in grammar.states().filter(|&state| alive[state as usize]) {
         check_interrupt_at(state as usize);
-        stand_ins[state as usize] = match *grammar.arcs_from(state) {
-            // Only an earlier state has its own stand-in settled.
+        representatives[state as usize] = match *grammar.arcs_from(state) {
+            // Only earlier states have their representatives yet.
             [Arc { input: EPSILON, next, score, .. }]
                 if next < state && grammar.final_score(state) == NOT_FINAL =>
             {
-                let (next, further) = stand_ins[next as usize];
+                let (next, further) = representatives[next as usize];
                 (next, score + further)
             }
             _ => match distinct.entry(hash(&state), |&s| content(s).eq(content(state)), hash) {
@@ -111,5 +112,5 @@ fn stand_ins(grammar: &Fsa, alive: &[bool]) -> Vec<(StateId, f32)> {
             },
         };
     }
-    stand_ins
+    representatives
 }

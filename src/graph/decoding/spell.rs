@@ -1,4 +1,4 @@
-//! LG, as a prefix tree of words for each state of G.
+//! LG, as a lexical prefix tree for each state of G.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
@@ -55,7 +55,7 @@ impl<'a> Spellings<'a> {
         Ok(Self { labels, sorted, ranks })
     }
 
-    /// The label of a word of the grammar, if it can be spelled.
+    /// The label of a word of the grammar, if it has a pronunciation.
     pub(super) fn label(&self, word: Label) -> Option<Label> {
         self.labels.get(&word).copied()
     }
@@ -123,15 +123,15 @@ pub(super) fn spell(
     Ok(TokenGraph { arcs, final_scores, parts: Vec::new() })
 }
 
-/// Builds prefix trees from words in order of their tokens. A node is closed when no later word can
-/// pass through it, and is then shared with any equal node of any tree.
+/// Builds prefix trees from pronunciations in sorted order, with suffix sharing. A node is closed
+/// when no later word can pass through it, and is then shared with any equal node of any tree.
 struct Trees {
     /// The roots come first, so their numbers are known before their arcs are.
     num_roots: StateId,
     /// The arcs of the nodes inside words.
     inner: Ragged<Arc>,
-    /// For each node, the first that has one arc and leads to it. Most nodes lie on such chains,
-    /// and this finds them without hashing, in memory that is close together.
+    /// For each node, the first node whose only arc leads to it. Most nodes lie on such chains, and
+    /// this finds them without hashing and with good memory locality.
     first_parents: Vec<StateId>,
     /// All other inner nodes.
     others: HashTable<StateId>,
@@ -157,8 +157,9 @@ impl Trees {
         Ok(())
     }
 
-    /// The best score below a node moves onto the arc that enters it. So the search knows it
-    /// early, and suffixes that differ by a constant become equal.
+    /// Closes the open nodes below `depth`, with weight pushing: the best score below a node moves
+    /// onto the arc that enters it. That gives the search LM look-ahead, and makes suffixes equal
+    /// if their scores differ by a constant.
     fn close_down_to(&mut self, depth: usize) -> Result<()> {
         while self.open.len() > depth
             && let Some((token, start)) = self.open.pop()
@@ -166,7 +167,7 @@ impl Trees {
             let arcs = &mut self.arcs[start..];
             let best = arcs.iter().map(|arc| arc.score).fold(f32::MIN, f32::max);
             arcs.iter_mut().for_each(|arc| arc.score -= best);
-            let node = self.share(start)?;
+            let node = self.find_or_add_node(start)?;
             self.arcs.truncate(start);
             self.arcs.push(Arc::new(token, EPSILON, node).with_score(best));
         }
@@ -174,7 +175,7 @@ impl Trees {
     }
 
     /// The node that has the arcs from `start` on, which is made if there is none.
-    fn share(&mut self, start: usize) -> Result<StateId> {
+    fn find_or_add_node(&mut self, start: usize) -> Result<StateId> {
         let arcs = &self.arcs[start..];
         let arcs_of = |node: StateId| self.inner.row(node - self.num_roots);
         let (new, _) = Size::new(self.first_parents.len(), 0).check()?;

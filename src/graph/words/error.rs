@@ -1,6 +1,6 @@
 use crate::{Excerpt, Label, StateId};
 
-/// Why words cannot be spelled, or a lang directory made.
+/// Why a word graph, a lexicon transducer or a lang directory cannot be built.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
@@ -13,10 +13,10 @@ pub enum WordsError {
     UnlistedToken(Label),
     #[error("the token model accepts nothing, as no path leads from its start to a final state")]
     EmptyModel,
-    #[error("state {0} of the token model lies on a cycle of ε arcs that gains score")]
+    #[error("state {0} of the token model lies on a cycle of ε arcs with a positive score")]
     GainingCycle(StateId),
     #[error(
-        "the silence {} is not in the lexicon, but {} is; name it with --silence, or say \
+        "the silence {} is not in the lexicon, but {} is; name it with --silence, or use \
          --silence none",
         Excerpt(named),
         Excerpt(listed)
@@ -32,7 +32,10 @@ pub enum WordsError {
     NothingSpelled(String),
     #[error("name the model's units with --tokens, --bpe or --lang")]
     NoUnits,
-    #[error("this file would be overwritten, and this line changed; rename it, or pick another -o")]
+    #[error(
+        "this file would be overwritten, and this line changed; rename the file, or choose \
+         another -o"
+    )]
     OverwritesSource,
     #[error("{option} {rule}")]
     Misplaced { option: &'static str, rule: &'static str },

@@ -1,8 +1,9 @@
-//! L, the graph that reads tokens and writes words, as icefall lays it out.
+//! The lexicon transducer L, which reads tokens and writes words, in icefall's layout.
 //!
 //! Each pronunciation is a chain of its own from the loop state back to it, with the word on its
 //! first arc. With optional silence, state 0 is the start, 1 the loop state and 2 the state before
-//! silence, and the last arc of each chain is doubled to lead to both.
+//! silence, and the last arc of each chain is duplicated, with one copy to state 1 and one to state
+//! 2.
 
 use super::WordsError;
 use crate::{
@@ -13,13 +14,19 @@ use crate::{
 const LOOP_WITH_SILENCE: StateId = 1;
 const BEFORE_SILENCE: StateId = 2;
 
-/// Builds L, which equals icefall's arc for arc. A pronunciation's score lies on its first arc.
+/// Builds L, which equals icefall's arc for arc. A pronunciation's score is on its first arc.
+///
+/// # Errors
+/// Fails if L would have more than 2³¹-1 states or arcs.
 pub fn lexicon_fsa(vocabulary: &Vocabulary) -> Result<Fsa> {
     build(vocabulary, |_| None, None)
 }
 
 /// Builds L_disambig. `disambiguation` is [`Lexicon::disambiguation`](crate::Lexicon::disambiguation)
 /// of the vocabulary's lexicon. The token table must list those symbols, and both tables `#0`.
+///
+/// # Errors
+/// Fails if a table lacks one of those disambiguation symbols, or if L is too large.
 pub fn lexicon_fsa_disambig(
     vocabulary: &Vocabulary,
     disambiguation: &[Option<u32>],
@@ -38,7 +45,7 @@ pub fn lexicon_fsa_disambig(
 fn build(
     vocabulary: &Vocabulary,
     suffix: impl Fn(usize) -> Option<Label>,
-    back_off: Option<(Label, Label)>,
+    backoff: Option<(Label, Label)>,
 ) -> Result<Fsa> {
     let (mut final_scores, mut arcs) = (vec![0.0], Vec::new());
     let mut word_ends = vec![(0, 0.0)];
@@ -55,9 +62,13 @@ fn build(
         let (mut source, mut output, mut score) = (loop_state, word, spelling.score);
         let mut tokens = spelling.tokens.iter().copied().chain(suffix(entry)).peekable();
         while let Some(token) = tokens.next() {
-            let arc = |next, toll| (source, Arc::new(token, output, next).with_score(score + toll));
+            let arc = |next, silence_score| {
+                (source, Arc::new(token, output, next).with_score(score + silence_score))
+            };
             if tokens.peek().is_none() {
-                arcs.extend(word_ends.iter().map(|&(next, toll)| arc(next, toll)));
+                arcs.extend(
+                    word_ends.iter().map(|&(next, silence_score)| arc(next, silence_score)),
+                );
                 break;
             }
             let next = final_scores.len() as StateId;
@@ -66,12 +77,16 @@ fn build(
             (source, output, score) = (next, EPSILON, 0.0);
         }
     }
-    arcs.extend(back_off.map(|(token, word)| (loop_state, Arc::new(token, word, loop_state))));
+    arcs.extend(backoff.map(|(token, word)| (loop_state, Arc::new(token, word, loop_state))));
     Fsa::new(final_scores, arcs)
 }
 
 /// The reverse of [`lexicon_fsa`]: reads the pronunciations and the optional silence out of L. The
 /// arcs of each state may be in any order, and k2's last state may be left in with no arcs.
+///
+/// # Errors
+/// Fails if `l` does not have the layout that [`lexicon_fsa`] builds, or if
+/// [`Vocabulary::from_ids`] or [`Vocabulary::with_silence`] rejects what was read from it.
 pub fn vocabulary_from_fsa(
     l: &Fsa,
     tokens: SymbolTable,
@@ -83,8 +98,8 @@ pub fn vocabulary_from_fsa(
     }
     let silence = read_silence(l)?;
     let loop_state = if silence.is_some() { LOOP_WITH_SILENCE } else { 0 };
-    let toll = silence.map_or(0.0, Silence::skip_score);
-    // The twin of each last arc says nothing new.
+    let silence_score = silence.map_or(0.0, Silence::skip_score);
+    // The duplicate of each last arc, which leads to the silence, adds no information.
     let arcs_from = |state| {
         l.arcs_from(state).iter().filter(|arc| silence.is_none() || arc.next != BEFORE_SILENCE)
     };
@@ -106,7 +121,7 @@ pub fn vocabulary_from_fsa(
         if first.output == EPSILON || spelling.contains(&EPSILON) {
             return Err(not_lexicon(loop_state, "starts a chain with no word, or with ε in it"));
         }
-        spellings.push((first.output, spelling, score - toll));
+        spellings.push((first.output, spelling, score - silence_score));
     }
     Ok(Vocabulary::from_ids(spellings, tokens, blank, words)?.with_silence(silence)?)
 }
@@ -121,7 +136,8 @@ fn read_silence(l: &Fsa) -> Result<Option<Silence>> {
     };
     match l.arcs_from(BEFORE_SILENCE) {
         [arc] if arc.next == LOOP_WITH_SILENCE => {
-            // Six digits undo the rounding of the score, so that a half stays a half.
+            // Rounding to six digits undoes the `f32` error of the score, so that 0.5 stays exactly
+            // 0.5.
             let probability = f64::from(taken.score).exp();
             let rounded = format!("{probability:.5e}").parse().unwrap_or(probability);
             Ok(Some(Silence::new(arc.input, rounded)?))

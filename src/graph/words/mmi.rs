@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::fmt;
 use std::sync::Arc as Shared;
 
 use super::WordsError;
@@ -13,9 +14,9 @@ use crate::{
     Side, StateId, TokenIds,
 };
 
-/// Builds the numerators and the denominator of LF-MMI from a language model of tokens, P.
+/// Builds the numerators and the denominator of LF-MMI from a token-level language model, P.
 ///
-/// The loss of an utterance is its loss on the numerator, less that on the denominator.
+/// The loss of an utterance is its loss on the numerator minus its loss on the denominator.
 #[derive(Clone)]
 pub struct MmiCompiler {
     compiler: GraphCompiler,
@@ -23,12 +24,25 @@ pub struct MmiCompiler {
     model: Shared<TokenGraph>,
 }
 
+impl fmt::Debug for MmiCompiler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("MmiCompiler")
+            .field("compiler", &self.compiler)
+            .field("model_states", &self.model.num_states())
+            .finish_non_exhaustive()
+    }
+}
+
 impl MmiCompiler {
     /// Takes the units, the topology and the device from `compiler`, and P from the input side of
     /// `model`, which is usually a bigram.
     ///
-    /// The blank and the symbols `#0`, `#1` and so on count as ε there. It is removed first, as k2
-    /// removes it: of several ε paths between two states, the best stays.
+    /// The blank and the symbols `#0`, `#1` and so on count as ε there. ε-removal is applied first,
+    /// as in k2: of several ε paths between two states, only the best is kept.
+    ///
+    /// # Errors
+    /// Fails if `model` has a label that the token table lacks, has an ε cycle with a positive
+    /// score, accepts nothing, or is too large after ε-removal.
     pub fn new(compiler: GraphCompiler, model: &Fsa) -> Result<Self> {
         let tokens = compiler.tokens();
         let classes: foldhash::HashSet<Label> = tokens.tokens().map(|(_, id)| id).collect();
@@ -52,20 +66,27 @@ impl MmiCompiler {
         })
     }
 
-    /// What turns texts into targets.
+    /// The compiler that turns texts into targets.
     pub fn compiler(&self) -> &GraphCompiler {
         &self.compiler
     }
 
     /// A batch of one graph: the topology composed with P. [`FsaVec::select`] repeats it.
+    ///
+    /// # Errors
+    /// Fails if the graph is too large, or if the compiler's device is a GPU that is not usable.
     pub fn denominator(&self) -> Result<FsaVec> {
         let GraphCompiler { topology, device, .. } = self.compiler;
         let expansion = Expansion::new(self.model.clone(), topology, self.compiler.blank());
         FsaVec::from(Expansion::build(&[expansion])?).to(device)
     }
 
-    /// For each target, the paths of the denominator that spell it, with the scores of its
+    /// For each target, the paths of the denominator that match it, with the scores of its
     /// pronunciations and silences added. A target that P does not accept gets an empty graph.
+    ///
+    /// # Errors
+    /// Fails if a word has no pronunciation, the batch is too large, or the compiler's device is a
+    /// GPU that is not usable.
     pub fn numerators(&self, targets: &TokenIds) -> Result<FsaVec> {
         let GraphCompiler { topology, device, .. } = self.compiler;
         let spell = |index: usize| match self.compiler.vocabulary() {
@@ -80,10 +101,10 @@ impl MmiCompiler {
         .to(device)
     }
 
-    /// Pairs the states of `tokens`, whose arcs all lead forward, with those of P.
+    /// Intersects `tokens`, which must be topologically sorted, with P.
     fn intersect(&self, tokens: &TokenGraph) -> Result<TokenGraph> {
         let (mut final_scores, mut steps) = (Vec::new(), Vec::<Step>::new());
-        // The pairs that steps lead to, least first, each with its step.
+        // A min-heap of the state pairs that have been reached, each with the arc that reached it.
         let mut open = BinaryHeap::from([Reverse(((0, 0), None::<usize>))]);
         let mut last = None;
         while let Some(Reverse((pair @ (node, history), step))) = open.pop() {
@@ -93,11 +114,11 @@ impl MmiCompiler {
                 for (arc, &part) in
                     tokens.arcs_from(node).iter().zip(&tokens.parts[tokens.arc_positions(node)])
                 {
-                    for gram in self.arcs_with_label(history, arc.input) {
-                        open.push(Reverse(((arc.next, gram.next), Some(steps.len()))));
+                    for lm_arc in self.arcs_with_label(history, arc.input) {
+                        open.push(Reverse(((arc.next, lm_arc.next), Some(steps.len()))));
                         steps.push(Step {
                             source,
-                            arc: arc.with_score(arc.score + gram.score),
+                            arc: arc.with_score(arc.score + lm_arc.score),
                             part,
                         });
                     }
@@ -118,8 +139,8 @@ impl MmiCompiler {
     }
 }
 
-/// As in k2, the best ε path between two states counts. But each way to end is an arc of its own
-/// there, so those probabilities add up.
+/// As in k2, ε paths between two states are combined in the tropical semiring. Final scores are
+/// summed in the log semiring, since k2 keeps each as a separate arc to its final state.
 fn remove_epsilon(model: &Fsa) -> Result<Fsa> {
     let result = remove_epsilon_forward(model, Semiring::Tropical, Semiring::Log);
     result.map(|removed| removed.fsa).map_err(|error| match *error.kind() {
@@ -135,7 +156,7 @@ struct Step {
     part: Part,
 }
 
-/// Keeps the states from which a path ends. The steps lead forward, in order of their sources.
+/// Keeps the coaccessible states. The arcs must be sorted by source, and lead to higher states.
 fn connect(final_scores: &[f32], steps: &[Step]) -> Result<TokenGraph> {
     let mut ends: Vec<bool> = final_scores.iter().map(|&score| score != NOT_FINAL).collect();
     for step in steps.iter().rev() {
@@ -156,7 +177,7 @@ fn connect(final_scores: &[f32], steps: &[Step]) -> Result<TokenGraph> {
     Ok(out)
 }
 
-/// A string of tokens, each of which stands as a word.
+/// The linear graph of a token sequence, in which each token counts as a word.
 fn chain(target: &[Label]) -> Result<TokenGraph> {
     let parts = (0..target.len() as u32).map(|position| Part::Word { position, variant: 0 });
     Ok(TokenGraph::new(&Fsa::linear(target)?, parts.collect()))

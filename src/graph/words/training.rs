@@ -1,7 +1,7 @@
-//! Training graphs of word strings, composed by construction.
+//! Training graphs of word sequences, built directly instead of by composition.
 //!
-//! Each transcript is first spelled as a graph of tokens with no ε, and the topology is then applied
-//! to that by rule.
+//! Each transcript is first expanded through the lexicon into an ε-free token graph, and the
+//! topology is then applied to that by rule.
 
 use super::WordsError;
 use crate::fsa::{Size, TokenGraph, WordChains};
@@ -10,13 +10,18 @@ use crate::{
     Vocabulary, WILDCARD,
 };
 
-/// Compiles the training graph of each string of word ids, and puts the batch on `device`.
+/// Compiles the training graph of each sequence of word ids, and puts the batch on `device`.
 ///
 /// Each graph has the paths and scores of the topology composed with [`lexicon_fsa`] and the
 /// target: every pronunciation, and any optional silence. It reads a class for each frame, and
-/// writes each word on the arc that starts it. The wildcard is a word spelled as itself.
+/// writes each word on the arc that starts it. The wildcard counts as a word whose pronunciation is
+/// the wildcard token.
 ///
 /// [`lexicon_fsa`]: crate::lexicon_fsa
+///
+/// # Errors
+/// Fails if a word has no pronunciation, the batch is too large, or `device` is a GPU that is not
+/// usable.
 pub fn word_graphs(
     vocabulary: &Vocabulary,
     targets: &TokenIds,
@@ -110,8 +115,8 @@ fn push_silence(out: &mut TokenGraph, token: Label, score: f32) {
     out.push_arc(Arc::new(token, EPSILON, next_state(out)).with_score(score), Part::Silence);
 }
 
-/// The fewest frames in which `words` can be spelled, or `usize::MAX` if one has no pronunciation.
-/// Silence never helps: it takes a frame, as a blank does.
+/// The minimum number of frames that an alignment of `words` needs, or `usize::MAX` if one has no
+/// pronunciation. Optional silence never shortens a path: like a blank, it takes a frame.
 pub(crate) fn min_frames(vocabulary: &Vocabulary, words: &[Label], topology: Topology) -> usize {
     // The last token and the frames so far, for each pronunciation of the latest word.
     let (mut ends, mut new_ends) = (vec![(EPSILON, 0)], Vec::new());

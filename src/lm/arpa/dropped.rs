@@ -1,4 +1,4 @@
-//! The n-grams that have no place in G.
+//! The n-grams that are left out of G.
 
 use std::fmt;
 
@@ -12,9 +12,9 @@ pub enum DropCause {
     UnknownWord,
     /// It has `<s>` after its start, or `</s>` before its end.
     MisplacedMarker,
-    /// The model lacks the n-gram of all its words but the last.
+    /// Its history, the n-gram of all its words but the last, is not in the model.
     NoHistory,
-    /// It is listed again. The best of its probabilities counts.
+    /// It is a duplicate. The highest of its probabilities is used.
     Repeated,
 }
 
@@ -22,11 +22,12 @@ pub enum DropCause {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Dropped {
-    /// Why.
+    /// The reason.
     pub cause: DropCause,
-    /// How many.
+    /// The number of n-grams.
     pub count: u64,
-    /// The words of the first, and its line. Repeats are found too late for that.
+    /// The words and the line of the first such n-gram. Duplicates have none, since they are found
+    /// only after the whole file has been read.
     pub first: Option<(String, Place)>,
 }
 

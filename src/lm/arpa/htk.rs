@@ -1,4 +1,4 @@
-//! What HTK's `HLStats` writes unlike other toolkits.
+//! The peculiarities of ARPA files that HTK's `HLStats` writes.
 
 use std::borrow::Cow;
 
@@ -10,20 +10,21 @@ use crate::TextError;
 pub(super) const ENTER: &str = "!ENTER";
 pub(super) const EXIT: &str = "!EXIT";
 
-/// What `word` stands for, if it is escaped.
+/// The unescaped form of `word`, or `None` if it is not escaped.
 ///
 /// A backslash may be a character of a word, and HTK can be told to write `<s>` too. So unless the
-/// model `is_htks` for certain, only an escaped opening quote and escaped non-ASCII text count.
+/// model is known to come from HTK, only an escaped opening quote and escaped non-ASCII text are
+/// treated as escapes.
 pub(super) fn unescape<'a>(
     word: &'a str,
     encoding: &'static Encoding,
-    is_htks: bool,
+    is_htk_model: bool,
 ) -> Result<Option<Cow<'a, str>>, TextError> {
     if !word.contains('\\') {
         return Ok(None);
     }
     let text = Field::unquoted(word).text(encoding);
-    if is_htks {
+    if is_htk_model {
         return text.map(Some);
     }
     let is_high_byte = |b: &[u8]| matches!(b, [b'\\', b'2' | b'3', b'0'..=b'7', b'0'..=b'7']);

@@ -1,4 +1,4 @@
-//! Back-off n-gram models in ARPA's text.
+//! Backoff n-gram language models in ARPA format.
 
 mod dropped;
 mod htk;
@@ -30,13 +30,13 @@ pub struct ArpaOptions {
 }
 
 impl ArpaOptions {
-    /// Drops longer n-grams. As in kaldilm, the back-off costs of this order remain.
+    /// Drops longer n-grams. As in kaldilm, the backoff costs of this order remain.
     pub fn max_order(self, order: NonZeroUsize) -> Self {
         Self { max_order: Some(order), ..self }
     }
 
     /// Takes the ids of this table, and drops n-grams with other words. By default the model's
-    /// words are numbered from 1, as they come.
+    /// words are numbered from 1, in order of first appearance.
     pub fn words(self, words: SymbolTable) -> Self {
         Self { words: Some(words), ..self }
     }
@@ -47,20 +47,24 @@ impl ArpaOptions {
     }
 }
 
-/// G, and what was amiss in its file.
+/// G, and the problems that were found in its file.
 pub(crate) struct Arpa {
     pub(crate) grammar: Grammar,
     pub(crate) dropped: Vec<Dropped>,
     /// The first line whose probability is above 1, and the number of such lines.
-    pub(crate) improbable: Option<(Place, u64)>,
+    pub(crate) positive_log_probs: Option<(Place, u64)>,
 }
 
 impl Grammar {
-    /// Streams an ARPA model of any order from a file, which is opened as [`Input::open`] does,
-    /// and sums up the n-grams that were dropped.
+    /// Streams an ARPA model of any order from a file, which is opened as [`Input::open`] does, and
+    /// returns G with a summary of the n-grams that were dropped.
     ///
     /// As in Kaldi, each history is a state, `<s>` is the start, `</s>` is a final score, and a
-    /// back-off is an ordinary ε arc. HTK's `!ENTER` and `!EXIT` serve where those two are missing.
+    /// backoff is an ordinary ε arc. HTK's `!ENTER` and `!EXIT` are used if those two symbols are
+    /// missing.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be opened, or as [`read_arpa_from`](Self::read_arpa_from) does.
     pub fn read_arpa(
         path: impl AsRef<Path>,
         options: &ArpaOptions,
@@ -68,8 +72,13 @@ impl Grammar {
         Self::read_arpa_from(Input::open(path)?, options, |_| ())
     }
 
-    /// As [`read_arpa`](Self::read_arpa), from any source. `progress` is told the share that has
-    /// been read.
+    /// As [`read_arpa`](Self::read_arpa), from any source. `progress` is called with the fraction
+    /// that has been read.
+    ///
+    /// # Errors
+    /// Fails if the input cannot be read, is not an ARPA backoff model, is truncated, or has a
+    /// malformed line or a wrong n-gram count. Also fails if the model lacks a sentence start or
+    /// end, uses `<eps>` or `#0` as a word, shares no word with the given table, or is too large.
     pub fn read_arpa_from(
         input: Input,
         options: &ArpaOptions,
@@ -82,7 +91,7 @@ impl Grammar {
 }
 
 impl Arpa {
-    /// If `options` have a table, `look_up` is asked once for each word's id in it.
+    /// If `options` have a table, `look_up` is called once for each word's id in it.
     pub(crate) fn read(
         input: Input,
         options: &ArpaOptions,
@@ -97,7 +106,7 @@ impl Arpa {
         let max_order = options.max_order.map_or(usize::MAX, NonZeroUsize::get);
         let mut model =
             Model::new(counts.len(), options.words.clone(), look_up, file.lines.encoding());
-        let (mut done, mut improbable) = (0_u64, None);
+        let (mut done, mut positive_log_probs) = (0_u64, None);
         for (order, &announced) in (1..).zip(&counts) {
             let found = file.section(order, announced, |line| {
                 done += 1;
@@ -109,7 +118,7 @@ impl Arpa {
                 }
                 let ngram = Ngram::parse(line.text, order).ok_or_else(|| bad_ngram(line, order))?;
                 if ngram.score > 0.0 {
-                    improbable.get_or_insert_with(|| (line.place(), 0)).1 += 1;
+                    positive_log_probs.get_or_insert_with(|| (line.place(), 0)).1 += 1;
                 }
                 model.push(&ngram, || line.place())
             })?;
@@ -120,12 +129,13 @@ impl Arpa {
             }
         }
         file.expect("\\end\\")?;
-        // Reading to the end checks a gzip stream, and finds a second model that would be lost.
+        // Reading to the end checks a gzip stream, and detects a second model, which would
+        // otherwise be ignored.
         if let Some(line) = file.lines.next_line()? {
             return Err(line.unexpected("nothing after \\end\\").into());
         }
         let (grammar, dropped) = model.finish().in_file(path)?;
-        Ok(Self { grammar, dropped, improbable })
+        Ok(Self { grammar, dropped, positive_log_probs })
     }
 }
 
@@ -202,7 +212,7 @@ impl Reader {
             let taken = take(line);
             self.lines.next_line()?;
             if let Err(error) = taken {
-                // A broken last line is most likely where the file was cut.
+                // A malformed last line most likely means that the file is truncated.
                 return Err(match self.lines.peek_line() {
                     Ok(None) => self.peek().err().unwrap_or(error),
                     _ => error,
@@ -223,7 +233,7 @@ fn unexpected(line: Line<'_>, expected: String) -> Error {
 }
 
 fn bad_ngram(line: Line<'_>, order: usize) -> Error {
-    unexpected(line, format!("a log probability, a {order}-gram and perhaps a back-off"))
+    unexpected(line, format!("a log probability, a {order}-gram and an optional backoff weight"))
 }
 
 /// One line, with its scores as natural logs.
@@ -248,7 +258,7 @@ impl<'a> Ngram<'a> {
     }
 }
 
-/// Only spaces and tabs part fields: text from the web leaves any other character in words.
+/// Only spaces and tabs separate fields, since words from web text may contain any other character.
 fn fields(mut text: &str) -> impl Iterator<Item = &str> {
     let is_gap = |byte: u8| byte == b' ' || byte == b'\t';
     std::iter::from_fn(move || {

@@ -15,17 +15,17 @@ use crate::{
 const START: StateId = 0;
 const EMPTY: StateId = 1;
 
-/// Beside the ids of words, which are smaller.
+/// Special ids, above those of all words.
 const SENTENCE_START: Label = Label::MAX - 1;
 const SENTENCE_END: Label = Label::MAX - 2;
 const UNKNOWN: Label = Label::MAX - 3;
 
-/// Gives a word of the model its id in a table, if it is to be kept.
+/// Looks up an LM word's id in a table. `None` drops the word.
 pub(crate) type LookUp<'a> = &'a mut dyn FnMut(&str) -> Result<Option<Label>>;
 
 /// An n-gram as an arc. It is smaller than an [`Arc`] with its source.
 #[derive(Clone, Copy)]
-struct Step {
+struct NgramArc {
     source: StateId,
     word: Label,
     next: StateId,
@@ -33,7 +33,7 @@ struct Step {
 }
 
 /// The unigram of one of HTK's markers, which is a word if the model has `<s>` or `</s>` too.
-struct Held {
+struct DeferredUnigram {
     ngram: Ngram<'static>,
     place: Place,
 }
@@ -42,24 +42,25 @@ pub(super) struct Model<'a> {
     top_order: usize,
     given_words: Option<SymbolTable>,
     look_up: LookUp<'a>,
-    /// The words that have been met.
+    /// The words seen so far.
     ids: HashMap<Box<str>, Label>,
     /// The same for HTK's markers and escaped words, which stand for others.
     aliases: HashMap<Box<str>, Option<Label>>,
-    /// Until the end of the unigrams.
-    held: Vec<Held>,
+    /// Kept until all unigrams have been read.
+    deferred: Vec<DeferredUnigram>,
     encoding: &'static Encoding,
-    /// The state of each history, by that of all its words but the last, and that word.
+    /// The state of each history, keyed by the state of its prefix and by its last word.
     histories: HashMap<(StateId, Label), StateId>,
-    /// For each state: that of its longest proper suffix, and the score for going there.
+    /// For each state, its backoff state (that of its longest proper suffix) and its backoff
+    /// weight.
     backoffs: Vec<(StateId, f32)>,
     final_scores: Vec<f32>,
-    steps: Vec<Step>,
-    /// N-grams mostly come in runs of one history.
+    steps: Vec<NgramArc>,
+    /// A cache, since consecutive n-grams mostly share their history.
     last_history: (String, Result<StateId, DropCause>),
     has_start: bool,
     has_end: bool,
-    /// The first word that the given table lacks, and whether it has any.
+    /// The first LM word that the given table lacks, and whether any LM word was kept.
     unknown_word: Option<String>,
     has_words: bool,
     dropped: Vec<Dropped>,
@@ -77,7 +78,7 @@ impl<'a> Model<'a> {
             top_order,
             ids: markers.into_iter().map(|(word, id)| (word.into(), id)).collect(),
             aliases: HashMap::default(),
-            held: Vec::new(),
+            deferred: Vec::new(),
             encoding,
             given_words,
             look_up,
@@ -99,16 +100,19 @@ impl<'a> Model<'a> {
         if ngram.order == 1
             && let Some(word) = [htk::ENTER, htk::EXIT].into_iter().find(|&w| w == ngram.word)
         {
-            self.held.push(Held { ngram: Ngram { history: "", word, ..*ngram }, place: place() });
+            self.deferred.push(DeferredUnigram {
+                ngram: Ngram { history: "", word, ..*ngram },
+                place: place(),
+            });
             return Ok(());
         }
         self.take(ngram, place)
     }
 
-    /// Follows the n-grams of each order.
+    /// Must be called after the n-grams of each order.
     pub(super) fn end_section(&mut self) -> Result<()> {
         let (has_start, has_end) = (self.has_start, self.has_end);
-        for Held { ngram, place } in std::mem::take(&mut self.held) {
+        for DeferredUnigram { ngram, place } in std::mem::take(&mut self.deferred) {
             match ngram.word {
                 htk::ENTER if !has_start => {
                     self.aliases.insert(ngram.word.into(), Some(SENTENCE_START))
@@ -162,7 +166,7 @@ impl<'a> Model<'a> {
             return Ok(id);
         }
         let is_listed = || self.given_words.as_ref().is_some_and(|t| t.id(written).is_some());
-        match htk::unescape(written, self.encoding, !self.held.is_empty()) {
+        match htk::unescape(written, self.encoding, !self.deferred.is_empty()) {
             Ok(None) => self.new_id(written),
             _ if is_listed() => self.new_id(written),
             word => {
@@ -229,7 +233,7 @@ impl<'a> Model<'a> {
                 }
             }
         }
-        self.steps.push(Step { source, word, next, score: ngram.score });
+        self.steps.push(NgramArc { source, word, next, score: ngram.score });
         Size::new(self.backoffs.len(), self.steps.len()).check()?;
         Ok(())
     }

@@ -226,7 +226,7 @@ impl HlgRecipe {
             unknown.extend((unknown.len() < ADVICE_SAMPLE).then(|| word.to_owned()));
             left_out.allow(word).map(|()| None)
         };
-        let Arpa { grammar, dropped, improbable } =
+        let Arpa { grammar, dropped, positive_log_probs } =
             Arpa::read(Input::open(path)?, &options, &mut look_up, progress)?;
         let unreported =
             dropped.iter().filter(|d| d.cause != DropCause::UnknownWord || !all_reported);
@@ -234,7 +234,7 @@ impl HlgRecipe {
         if units.vocabulary().is_some() {
             advise(units.tokenizer(), &unknown, warn);
         }
-        if let Some((first, count)) = improbable {
+        if let Some((first, count)) = positive_log_probs {
             warn(&PipelineWarning::PositiveLogProbability { first, count });
         }
         Ok(grammar)

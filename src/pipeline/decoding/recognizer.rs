@@ -176,7 +176,7 @@ impl Recognizer {
                 .map_err(at_entry)?;
             let name = |_| format!("{}: {}", entry.place(), Excerpt(entry.key()));
             let warning =
-                (!self.takes_logits()).then(|| emissions.warn_of_positive_scores(name)).flatten();
+                (!self.takes_logits()).then(|| emissions.positive_scores_warning(name)).flatten();
             Ok((self.recognize(&emissions).map_err(at_entry)?, warning))
         };
         let mut warn = Some(warn);

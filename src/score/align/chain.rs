@@ -1,4 +1,4 @@
-//! The best path through a token chain, with two bits of choice for each token and frame.
+//! Viterbi on a token chain, with two bits of backpointer for each token and frame.
 //!
 //! A row has the blanks of all slots, and then the tokens with minus infinity before them, so that
 //! token `j` is at `j + 1`.
@@ -12,13 +12,13 @@ use super::cpu::Search;
 use super::path::Visit;
 use crate::score::batch::Chain;
 
-/// The slots whose choices share a byte.
+/// The slots whose backpointers share a byte.
 const GROUP: usize = 8;
 
 /// A bit for each slot of a group.
 #[derive(Clone, Copy, Default)]
-struct Choices {
-    /// The token before beat the slot's blank.
+struct Backpointers {
+    /// The previous token scored higher than the slot's blank.
     from_token: u8,
     /// The slot's token was entered at this frame.
     entered: u8,
@@ -37,8 +37,8 @@ pub(super) struct ChainSearch<'a> {
     skip_scores: Vec<f64>,
     /// The tokens' scores at one frame.
     emitted: Vec<f64>,
-    choices: Vec<Choices>,
-    /// Once the path is being followed back, where it is: twice the slot, plus 1 for its token.
+    backpointers: Vec<Backpointers>,
+    /// The current state of the backtrace, once it has begun: twice the slot, plus 1 for its token.
     place: Option<usize>,
 }
 
@@ -64,7 +64,7 @@ impl<'a> ChainSearch<'a> {
             open_ends,
             skip_scores,
             emitted: vec![f64::NEG_INFINITY; groups * GROUP],
-            choices: Vec::new(),
+            backpointers: Vec::new(),
             place: None,
         }
     }
@@ -77,7 +77,7 @@ impl<'a> ChainSearch<'a> {
     }
 
     /// The groups that can matter after `frame`, since a path moves at most one slot in a frame.
-    /// Others keep stale values, which never reach these.
+    /// The other groups keep stale values, which never affect these.
     fn band(&self, frame: usize, segment_end: usize) -> Range<usize> {
         let (goal, deadline) =
             self.place.map_or((self.tokens, self.frames), |at| (at / 2, segment_end));
@@ -107,7 +107,7 @@ impl<'a> ChainSearch<'a> {
                 (slot, blanks[slot].max(tokens[slot]) + scores[self.blank_column(slot, scores)])
             });
             let blank_score = scores[self.chain.blank_column as usize];
-            let choices = &mut self.choices[index * self.groups..][..self.groups];
+            let backpointers = &mut self.backpointers[index * self.groups..][..self.groups];
             // Downward, so that each token is read before it is overwritten.
             for group in band.rev() {
                 let at = group * GROUP;
@@ -117,7 +117,7 @@ impl<'a> ChainSearch<'a> {
                 let skip_score = f64x8::from_slice(simd, &self.skip_scores[at..][..GROUP]);
                 let emitted = f64x8::from_slice(simd, &self.emitted[at..][..GROUP]);
                 let entering = blank.max(before + skip_score);
-                choices[group] = Choices {
+                backpointers[group] = Backpointers {
                     from_token: before.simd_gt(blank).to_bitmask() as u8,
                     entered: entering.simd_gt(staying).to_bitmask() as u8,
                 };
@@ -131,7 +131,7 @@ impl<'a> ChainSearch<'a> {
     }
 }
 
-/// It is kept from being vectorised: plain loads beat the gather instructions.
+/// Not inlined, to prevent vectorisation: scalar loads are faster than SIMD gather instructions.
 #[inline(never)]
 fn gather(out: &mut [f64], scores: &[f64], columns: &[u32]) {
     out.iter_mut().zip(columns).for_each(|(out, &column)| *out = scores[column as usize]);
@@ -145,12 +145,12 @@ impl Search for ChainSearch<'_> {
     }
 
     fn record_bytes(&self) -> usize {
-        self.groups * size_of::<Choices>()
+        self.groups * size_of::<Backpointers>()
     }
 
     fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &[f64]) -> Vec<f64> {
         let mut row = start.to_vec();
-        self.choices.resize(frames.len() * self.groups, Choices::default());
+        self.backpointers.resize(frames.len() * self.groups, Backpointers::default());
         dispatch!(self.level, simd => self.forward_frames(simd, &mut row, frames, scores));
         row
     }
@@ -161,7 +161,7 @@ impl Search for ChainSearch<'_> {
         blank.max(token)
     }
 
-    fn backward(&mut self, scores: &[f64], visits: &mut [Visit]) {
+    fn backtrace(&mut self, scores: &[f64], visits: &mut [Visit]) {
         let mut place = self.place.unwrap_or_default();
         for (index, visit) in visits.iter_mut().enumerate().rev() {
             let scores = &scores[index * self.columns..][..self.columns];
@@ -172,11 +172,11 @@ impl Search for ChainSearch<'_> {
             };
             *visit = Visit { score: scores[column], column: column as u32, place: place as u32 };
 
-            let choices = self.choices[index * self.groups + slot / GROUP];
+            let backpointers = self.backpointers[index * self.groups + slot / GROUP];
             let is_set = |bits: u8| bits >> (slot % GROUP) & 1 == 1;
-            if !is_token || is_set(choices.entered) {
+            if !is_token || is_set(backpointers.entered) {
                 let from_token =
-                    is_set(choices.from_token) && (!is_token || self.chain.skips[slot]);
+                    is_set(backpointers.from_token) && (!is_token || self.chain.skips[slot]);
                 place = 2 * slot - usize::from(from_token);
             }
         }

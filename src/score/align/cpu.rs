@@ -1,4 +1,4 @@
-//! The Viterbi algorithm on the CPU, an utterance to a thread. Scores are `f64` logs.
+//! The Viterbi algorithm on the CPU, with one thread for each utterance. Scores are `f64` logs.
 
 use std::ops::Range;
 
@@ -10,9 +10,9 @@ use super::general::{GeneralSearch, Incoming};
 use super::path::{BestPath, Visit};
 use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
 use crate::score::batch::{Batch, Columns, Kind};
+use crate::score::checkpointing::{Recursion, run_checkpointed, segment_len};
 use crate::score::frames::Frames;
 use crate::score::instruction_set::instruction_set;
-use crate::score::sweep::{Sweep, segment_len, sweep};
 use crate::score::{Emissions, Float};
 use crate::{Fsa, FsaVec, Result};
 
@@ -21,17 +21,17 @@ pub(super) trait Search {
     /// The row before the first frame.
     fn start(&mut self) -> Vec<f64>;
 
-    /// The size of what the way back needs of one frame.
+    /// The bytes that the backtrace needs for each frame.
     fn record_bytes(&self) -> usize;
 
-    /// Goes over `frames` from `start`, and records them.
+    /// Runs the recursion over `frames` from `start`, and records them for the backtrace.
     fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &[f64]) -> Vec<f64>;
 
     /// Picks the end of the path from the row after the last frame, and gives its score.
     fn finish(&mut self, last: &[f64]) -> f64;
 
     /// Follows the path back over the recorded frames.
-    fn backward(&mut self, scores: &[f64], visits: &mut [Visit]);
+    fn backtrace(&mut self, scores: &[f64], visits: &mut [Visit]);
 }
 
 pub(super) fn run<F: Float>(
@@ -56,7 +56,7 @@ pub(super) fn run<F: Float>(
         let segment_len = segment_len(frames.len(), size_of_val(&*row), record_bytes);
         let visits = vec![Visit::default(); frames.len()];
         let mut kernel = Kernel { level, search, frames, scores: Vec::new(), total: 0.0, visits };
-        sweep(&mut kernel, row, emissions.lengths()[utterance], segment_len);
+        run_checkpointed(&mut kernel, row, emissions.lengths()[utterance], segment_len);
 
         let index = batch.graph_of(utterance);
         let best = BestPath::new(batch.graph(index), plan, kernel.total, &kernel.visits);
@@ -98,7 +98,7 @@ impl<F: Float> Kernel<'_, F> {
     }
 }
 
-impl<F: Float> Sweep for Kernel<'_, F> {
+impl<F: Float> Recursion for Kernel<'_, F> {
     type Row = Vec<f64>;
 
     fn forward(&mut self, start: &Self::Row, frames: Range<usize>) -> Self::Row {
@@ -106,12 +106,12 @@ impl<F: Float> Sweep for Kernel<'_, F> {
         self.search.forward(start, frames, &self.scores)
     }
 
-    fn turn(&mut self, last: &Self::Row) -> bool {
+    fn terminate(&mut self, last: &Self::Row) -> bool {
         self.total += self.search.finish(last);
         self.total.is_finite()
     }
 
     fn backward(&mut self, frames: Range<usize>) {
-        self.search.backward(&self.scores, &mut self.visits[frames]);
+        self.search.backtrace(&self.scores, &mut self.visits[frames]);
     }
 }

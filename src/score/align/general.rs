@@ -1,4 +1,4 @@
-//! The best path through any graph.
+//! Viterbi on a general graph.
 
 use std::ops::Range;
 
@@ -17,13 +17,14 @@ use crate::{Arc, EPSILON, Fsa, NOT_FINAL, WILDCARD};
 /// An arc, seen from the state that it enters.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Entry {
-    /// With `n` states: below `n` a state at this frame, for ε; from `n` a state at the frame before;
-    /// and at `2n` a value that is 0 in the step before the frames, and minus infinity after it.
+    /// The source, for `n` states. Below `n` it is a state at the same frame, for an ε arc. From
+    /// `n` it is a state at the previous frame. `2n` is the initial score, which is 0 in the step
+    /// before the first frame and minus infinity afterwards.
     pub(super) source: u32,
     /// For ε, the column after the last.
     pub(super) column: u32,
     pub(super) score: f32,
-    /// The index in its graph, if it is there.
+    /// The arc's index in the graph, or `None` if it was added here.
     origin: Option<u32>,
 }
 
@@ -73,11 +74,11 @@ impl Incoming {
                 Entry { source, column: columns.of(arc.input), score: arc.score, origin },
             )
         });
-        let way_in = Entry { source: 2 * states, column: columns.of(EPSILON), ..Entry::default() };
+        let initial = Entry { source: 2 * states, column: columns.of(EPSILON), ..Entry::default() };
         Ok(Self {
             arcs: Ragged::grouped(
                 ranks.len(),
-                entries.chain(start.map(|start| (rank(start), way_in))),
+                entries.chain(start.map(|start| (rank(start), initial))),
             ),
             level_starts: members.into_parts().0,
             finals: finals.into_iter().map(|(state, score)| (rank(state), score)).collect(),
@@ -96,8 +97,8 @@ impl Incoming {
     }
 }
 
-/// It records the best score of each state at each frame, and no choices: the way back finds the best
-/// arc again, for the few states on the path.
+/// Stores the Viterbi score of each state at each frame, and no backpointers. The backtrace
+/// recomputes the best arc, only for the few states on the path.
 pub(super) struct GeneralSearch<'a> {
     level: Level,
     incoming: &'a Incoming,
@@ -107,7 +108,7 @@ pub(super) struct GeneralSearch<'a> {
     columns: usize,
     /// A [`Window`] for each frame of the segment, which overlaps the next.
     workspace: Workspace,
-    /// Where the path is, as it is followed back.
+    /// The current state of the backtrace.
     state: usize,
 }
 
@@ -117,8 +118,8 @@ impl<'a> GeneralSearch<'a> {
         Self { level, incoming, slices, window, columns, workspace: Workspace::take(), state: 0 }
     }
 
-    /// Takes a step for each row of `scores`. `way_in` is the value that enters the start state.
-    fn steps(&mut self, start: &[f64], way_in: f64, scores: &[f64]) -> Vec<f64> {
+    /// Takes a step for each row of `scores`. `initial` is the initial score of the start state.
+    fn steps(&mut self, start: &[f64], initial: f64, scores: &[f64]) -> Vec<f64> {
         let (window, steps) = (self.window, scores.len() / self.columns);
         let values = self.workspace.numbers(window.len_for(steps));
         values[window.previous()].copy_from_slice(start);
@@ -126,7 +127,7 @@ impl<'a> GeneralSearch<'a> {
             for (index, scores) in scores.chunks_exact(self.columns).enumerate() {
                 crate::threads::check_interrupt();
                 let values = &mut values[index * window.stride()..];
-                values[window.way_in()] = way_in;
+                values[window.initial()] = initial;
                 self.slices.step(simd, values, scores);
             }
         });
@@ -159,7 +160,7 @@ impl Search for GeneralSearch<'_> {
         best
     }
 
-    fn backward(&mut self, scores: &[f64], visits: &mut [Visit]) {
+    fn backtrace(&mut self, scores: &[f64], visits: &mut [Visit]) {
         let (window, arcs) = (self.window, &self.incoming.arcs);
         let values = self.workspace.numbers(window.len_for(visits.len()));
         for (index, visit) in visits.iter_mut().enumerate().rev() {

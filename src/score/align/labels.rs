@@ -1,4 +1,4 @@
-//! The output labels of a path through any graph.
+//! The output labels of a path through a general graph.
 
 use std::collections::VecDeque;
 

@@ -1,4 +1,4 @@
-//! The exact best path through a graph.
+//! Forced alignment: the exact Viterbi path through a graph.
 
 mod chain;
 mod cpu;
@@ -17,7 +17,7 @@ use super::gpu::UploadedScores;
 use super::{Emissions, Float};
 use crate::{Device, FsaVec, Label, Result, WILDCARD};
 
-/// While paths compete, a wildcard scores this much below its frame's best class. So it loses ties
+/// During the search, a wildcard scores this much below its frame's best class. So it loses ties
 /// with the tokens and blanks around it, and takes only frames that they would fit worse.
 const WILDCARD_PENALTY: f64 = 1.0 / (1 << 20) as f64;
 
@@ -41,12 +41,12 @@ impl AlignOptions {
         Self { open_ends, ..self }
     }
 
-    /// Names the blank of graphs that were not compiled from transcripts. The default is 0.
+    /// Sets the blank id for graphs that were not compiled from transcripts. The default is 0.
     pub fn blank(self, blank: Label) -> Self {
         Self { blank, ..self }
     }
 
-    /// These options with the blank that `graphs` know, if they do.
+    /// These options with the blank id that `graphs` were compiled with, if they record one.
     fn for_graphs(self, graphs: &FsaVec) -> Self {
         Self { blank: spans::blank_of(graphs).unwrap_or(self.blank), ..self }
     }
@@ -57,15 +57,22 @@ impl AlignOptions {
     }
 }
 
-/// Finds each utterance's best path, exactly, and the frames of its tokens and words.
+/// Forced alignment: finds each utterance's exact Viterbi path, and the timestamps of its tokens
+/// and words in frames.
 ///
-/// Graphs and scores mean what they do for [`loss`](crate::loss), and the work is done where the
-/// graphs lie. Memory grows with the square root of the length, but for a GPU's copy of the
-/// scores that the graph reads.
+/// Graphs and scores have the same meaning as for [`loss`](crate::loss), and the work is done on
+/// the device of the graphs. With checkpointing, memory grows with the square root of the length,
+/// except that a GPU keeps a copy of the scores that the graph reads.
 ///
-/// Of paths that tie, the one wins that ends in the highest state and, going back from there, takes
-/// the last arc in the graph's order at each choice. In a token chain, that path moves on as early as
-/// it can.
+/// Ties go to the path that ends in the highest-numbered state. From there, the backtrace takes the
+/// last of the tied arcs in the graph's order. In a token chain, that path advances as early as it
+/// can.
+///
+/// # Errors
+/// Fails if there is neither one graph nor one for each utterance, or if a graph reads a class that
+/// the scores lack or has an ε cycle. Also fails if `CTCGRAPH_SIMD` names an instruction set that
+/// the machine lacks, or as [`CudaEmissions::align`](crate::CudaEmissions::align) does on a GPU. An
+/// utterance with no path is not an error.
 pub fn align<F: Float>(
     graphs: &FsaVec,
     emissions: &Emissions<'_, F>,

@@ -1,15 +1,15 @@
-//! A best path, as the kernels leave it and as the spans need it.
+//! The Viterbi path: as the kernels write it, and as it is converted to compute spans.
 
 use super::WILDCARD_PENALTY;
 use super::general::Incoming;
 use crate::score::batch::{Graph, Kind, Plan};
 use crate::{EPSILON, Label, WILDCARD};
 
-/// Where a path is at one frame. It is `Visit` of align.cu.
+/// The position of the path at one frame. It mirrors `Visit` of align.cu.
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(super) struct Visit {
-    /// The score that it competed with.
+    /// The emission score that the search used, with any wildcard penalty.
     pub(super) score: f64,
     pub(super) column: u32,
     /// In a chain, twice the slot, plus 1 for its token. Otherwise a position in [`Incoming::arcs`].
@@ -22,7 +22,7 @@ pub(super) struct Step {
     pub(super) label: Label,
     /// The log-probability of the label.
     pub(super) score: f64,
-    /// Whether this carries on the token of the frame before.
+    /// Whether this continues the token of the previous frame.
     pub(super) continues: bool,
     /// Whether this lies before or after the transcript, on an open end.
     pub(super) outside: bool,

@@ -1,7 +1,8 @@
-//! One frame of the Viterbi recursion on any graph, for 16 states at a time.
+//! One frame of the Viterbi recursion on a general graph, with SIMD over 16 states at a time.
 //!
-//! The arcs into a state that read one column compete before that column's score is added. Rounding
-//! is monotonic, so the result is the same to the bit as with an addition for each arc.
+//! The maximum over the arcs into a state that read the same column is taken before that column's
+//! score is added. Rounding is monotonic, so the result is bit-identical to adding the score to
+//! each arc.
 
 use std::ops::Range;
 
@@ -13,15 +14,16 @@ use crate::score::diagonals::{Diagonal, DiagonalFinder, LaneArc, MARGIN};
 use crate::score::gather::Indices;
 use crate::score::vector::{MAX_LANES, MAX_PARTS, at_least, lanes, load, splat, store};
 
-/// What a diagonal and a pass cost, in arcs that are taken one by one.
+/// The costs of a diagonal and of a pass, in units of one scalar arc update.
 const DIAGONAL_COST: usize = 2;
 const PASS_COST: usize = 8;
 
 /// This keeps the search for passes linear in the arcs, however many columns they read.
 const MAX_PASSES: usize = 8;
 
-/// Where the values of two frames lie: after a margin, a row for the frame before, and a row for this
-/// one. Each row ends in a margin, and the value that enters the start state is first in the former's.
+/// The layout of two trellis rows: a margin, the previous frame's row, and the current frame's row.
+/// Each row ends in a margin. The start state's initial score is the first value in the previous
+/// row's margin.
 #[derive(Clone, Copy)]
 pub(super) struct Window {
     states: usize,
@@ -54,7 +56,7 @@ impl Window {
     }
 
     #[inline]
-    pub(super) fn way_in(self) -> usize {
+    pub(super) fn initial(self) -> usize {
         self.previous().end
     }
 
@@ -165,7 +167,7 @@ impl Slices {
         }
     }
 
-    /// Lanes beyond the slice's states land on states that are yet to come, or on the margin.
+    /// Lanes beyond the slice's states write to states that are computed later, or to the margin.
     #[inline(always)]
     fn take_passes<S: Simd>(
         &self,
@@ -209,7 +211,7 @@ struct Pass {
     diagonals: Vec<Diagonal>,
 }
 
-/// Gives up if vectors would be slower than taking the arcs one by one.
+/// Returns `None` if SIMD would be slower than a scalar loop over the arcs.
 fn find_passes(
     incoming: &Incoming,
     states: Range<usize>,

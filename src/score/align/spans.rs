@@ -1,4 +1,4 @@
-//! From a best path to the frames of its tokens and words.
+//! Token and word timestamps from a Viterbi path.
 
 use std::ops::Range;
 
@@ -6,7 +6,7 @@ use super::labels::output_labels;
 use super::path::{BestPath, Step};
 use crate::{EPSILON, Fsa, FsaVec, Label, Part, WILDCARD};
 
-/// The best path of an utterance. Spans run from `start` up to but not including `end`.
+/// The forced alignment of an utterance. Spans run from `start` up to but not including `end`.
 #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Alignment {
@@ -19,8 +19,9 @@ pub struct Alignment {
     pub frame_scores: Vec<f64>,
     /// The tokens, without blanks. Optional silence is among them, and belongs to no word.
     pub tokens: Vec<TokenSpan>,
-    /// The words, if the graph was compiled from text. Any other graph gives its output labels here, as
-    /// numbers, unless they only repeat the tokens. Each has the tokens up to the next.
+    /// The words, if the graph was compiled from text. Any other graph gives its output labels
+    /// here, as numbers, unless they only repeat the tokens. Each such word covers the tokens up to
+    /// the next label.
     pub words: Vec<WordSpan>,
 }
 
@@ -60,7 +61,7 @@ pub struct WordSpan {
 /// A token, with the step that starts it.
 type Started<'a> = (TokenSpan, &'a Step);
 
-/// The blank of graphs that know it.
+/// The blank id that the graphs were compiled with, if they record one.
 pub(super) fn blank_of(graphs: &FsaVec) -> Option<Label> {
     let of_words = graphs.words.as_ref().map(|words| words.blank);
     graphs.token_chains().map(|(_, targets)| targets.blank()).or(of_words)
@@ -128,7 +129,8 @@ fn word_spans(
         (Some(targets), Some(parts)) => {
             let runs = pronunciations(&parts, spoken, targets[index].len());
             for word in targets.words(index) {
-                // A word that was skipped has no id, and one that punctuation parted has several.
+                // A word that was skipped has no id, and one that was split at punctuation has
+                // several.
                 let runs = &runs[word.tokens];
                 let (first, variant) = runs.first().cloned().unwrap_or_default();
                 let end = runs.last().map_or(0, |(last, _)| last.end);
@@ -170,7 +172,7 @@ fn pronunciations(
 }
 
 impl WordSpan {
-    /// A word with no tokens lies at `so_far`.
+    /// A word with no tokens gets an empty span at the frame `so_far`.
     fn new(text: &str, tokens: &[Started<'_>], so_far: usize) -> Self {
         let spans = || tokens.iter().map(|(token, _)| token);
         let frames = |token: &TokenSpan| (token.end - token.start) as f64;

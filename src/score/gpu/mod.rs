@@ -2,6 +2,7 @@
 
 mod workspace;
 
+use std::fmt;
 use std::marker::PhantomData;
 
 pub(super) use workspace::{Part, Workspace};
@@ -15,12 +16,12 @@ use crate::cuda::{Address, Buffer, Gpu};
 use crate::{Device, FsaVec, Result};
 
 pub(super) const WARP: usize = 32;
-/// `MAX_THREADS` of sweep.cuh: the most that a kernel with a block for each utterance takes.
+/// `MAX_THREADS` of checkpointing.cuh: the most that a kernel with a block for each utterance takes.
 pub(super) const MAX_THREADS: usize = 512;
 
 /// [`Emissions`] in memory that another library, such as PyTorch, holds on a GPU.
 ///
-/// All work on them is queued on the caller's stream. The graphs may lie on any device.
+/// All work on them is queued on the caller's stream. The graphs may be on any device.
 #[derive(Clone)]
 pub struct CudaEmissions<F> {
     pub(super) gpu: Gpu,
@@ -29,6 +30,16 @@ pub struct CudaEmissions<F> {
     strides: [usize; 3],
     pub(super) stored: ScoreType,
     score: PhantomData<F>,
+}
+
+impl<F> fmt::Debug for CudaEmissions<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CudaEmissions")
+            .field("device", &self.gpu.device())
+            .field("shape", &self.shape.dimensions())
+            .field("lengths", &self.shape.lengths)
+            .finish_non_exhaustive()
+    }
 }
 
 /// A 16-bit type in which scores may be stored on a GPU.
@@ -67,8 +78,11 @@ impl<F: Float> CudaEmissions<F> {
     /// counted in scores.
     ///
     /// # Safety
-    /// The array must lie on `device`, and stay there until the work on it is done. `stream` must be
+    /// The array must be on `device`, and stay there until the work on it is done. `stream` must be
     /// 0 or a `CUstream` of the device's primary context that outlives this view and its losses.
+    ///
+    /// # Errors
+    /// Fails if `device` is not a usable GPU, or if there are no classes.
     pub unsafe fn new(
         device: Device,
         stream: usize,
@@ -77,14 +91,17 @@ impl<F: Float> CudaEmissions<F> {
         strides: [usize; 3],
     ) -> Result<Self> {
         let Device::Cuda(ordinal) = device else { return Err(ScoreError::NotCuda(device).into()) };
-        // SAFETY: the caller vouches for the stream.
+        // SAFETY: the caller guarantees that the stream is valid.
         let gpu = unsafe { Gpu::get(ordinal)?.on_stream(stream) };
         let stored =
             if size_of::<F>() == size_of::<f64>() { ScoreType::F64 } else { ScoreType::F32 };
         Ok(Self { gpu, address, shape: Shape::new(shape)?, strides, stored, score: PhantomData })
     }
 
-    /// Cuts each utterance to its length.
+    /// Sets the number of valid frames of each utterance.
+    ///
+    /// # Errors
+    /// As for [`Emissions::with_lengths`].
     pub fn with_lengths(mut self, lengths: &[usize]) -> Result<Self> {
         self.shape.shorten(lengths)?;
         Ok(self)
@@ -94,19 +111,26 @@ impl<F: Float> CudaEmissions<F> {
     /// comes from a pool of our own; [`Criterion::cuda_step`] lets the caller supply it.
     ///
     /// # Safety
-    /// `values` must be the address on this GPU of room for an `F` for each utterance.
+    /// `values` must be the address on this GPU of a buffer with an `F` for each utterance.
+    ///
+    /// # Errors
+    /// Fails as [`Criterion::cuda_step`] does, or if an allocation or a launch fails on the GPU.
     pub unsafe fn loss(
         &self,
         graphs: &FsaVec,
         options: LossOptions,
         values: u64,
     ) -> Result<CudaLoss<F>> {
-        // SAFETY: the caller vouches for the room.
+        // SAFETY: the caller guarantees that `values` has space for the losses.
         unsafe { CudaLoss::queue(&Criterion::of_graphs(graphs).options(options), self, values) }
     }
 
     /// As [`align`](crate::align). It waits for the stream, and copies only the paths to the host.
     /// The workspace comes from a pool of our own; [`CudaAligner`] lets the caller supply it.
+    ///
+    /// # Errors
+    /// Fails as [`CudaAligner::new`] does, or if an allocation, a copy or a kernel fails on the
+    /// GPU.
     pub fn align(&self, graphs: &FsaVec, options: AlignOptions) -> Result<Vec<Alignment>> {
         let aligner = CudaAligner::new(graphs, self, options)?;
         // SAFETY: the workspace has the size that is asked for, and is written before it is read.
@@ -128,7 +152,7 @@ impl<F: Float> CudaEmissions<F> {
     /// The size must have been checked.
     pub(super) fn job(&self) -> ScoresJob {
         ScoresJob {
-            // SAFETY: whoever made the view vouched for it.
+            // SAFETY: the caller of `new` guaranteed that the address is valid.
             address: unsafe { Address::foreign(self.address) },
             strides: self.strides.map(|stride| stride as u64),
             utterances: self.shape.lengths.len() as u32,
@@ -140,8 +164,9 @@ impl<F: Float> CudaEmissions<F> {
 }
 
 impl CudaEmissions<f32> {
-    /// Says that the array holds 16-bit values, which its strides then count. They are read in place
-    /// and scored in `f32`. Losses and their weights are `f32`, and the gradient has the 16-bit type.
+    /// Declares that the array holds 16-bit values, and that its strides count those. They are read
+    /// in place and scored in `f32`. Losses and their weights are `f32`, and the gradient has the
+    /// 16-bit type.
     #[must_use]
     pub fn stored_as(self, precision: HalfPrecision) -> Self {
         let stored = match precision {
@@ -152,12 +177,13 @@ impl CudaEmissions<f32> {
     }
 }
 
-/// The threads of a block that has an utterance to itself, and could keep `useful` of them busy.
+/// The block size for a kernel with one block for each utterance, which could keep `useful` threads
+/// busy.
 pub(super) fn utterance_threads(useful: usize) -> u32 {
     useful.clamp(1, MAX_THREADS).next_multiple_of(WARP) as u32
 }
 
-/// The shared memory for `with_rows` of sweep.cuh: enough for the largest of `rows` that fits twice.
+/// The shared memory for `with_rows` of checkpointing.cuh: enough for the largest of `rows` that fits twice.
 pub(super) fn shared_bytes_for_rows(gpu: &Gpu, rows: impl Iterator<Item = usize>) -> u32 {
     let fitting = rows.map(|row| 2 * row).filter(|&bytes| bytes <= gpu.max_shared_bytes());
     fitting.max().unwrap_or(0) as u32

@@ -69,8 +69,8 @@ struct alignas(WIDTH * sizeof(T)) Pack {
   T values[WIDTH];
 };
 
-// Shares a row among the lanes of a warp, in packs of 16 bytes, and single values at ends that are
-// not aligned. `visit` gets the first index of each pack, and a pack of that type.
+// Distributes a row over the lanes of a warp, in packs of 16 bytes, and single values at ends that
+// are not aligned. `visit` gets the first index of each pack, and a pack of that type.
 template <typename T, typename Visit>
 __device__ __forceinline__ void for_each_pack(const T* row, u32 len, Visit visit) {
   constexpr u32 WIDTH = 16 / sizeof(T);

@@ -1,4 +1,4 @@
-// What only a pass over all classes of a frame can tell.
+// Statistics over all classes of a frame: the maximum, and the softmax normaliser.
 #pragma once
 
 #include "scores.cuh"
@@ -13,8 +13,8 @@ struct Summary {
 // A warp reads the frame once, and all of its lanes get the summary.
 template <typename T, typename Real = typename Computed<T>::Real>
 __device__ inline Summary<Real> summarize(const FrameScores<T> scores, u32 classes, bool logits) {
-  // The sum of exp(score - peak) leaves out the peak's own 1, beside which a confident frame's small
-  // terms would round away.
+  // The sum of exp(score - peak) leaves out the peak's own term of 1. Adding to that 1 would round
+  // away the small terms of a confident frame.
   Real own_peak = -infinity<Real>(), others = 0;
   u32 own_best = 0;
   bool is_valid = true;

@@ -27,7 +27,7 @@ impl Workspace {
         self.bytes
     }
 
-    /// The room that `Work::take` of sweep.cuh gives to an array of `bytes`.
+    /// The space that `Work::take` of checkpointing.cuh gives to an array of `bytes`.
     pub(in crate::score) fn aligned(bytes: usize) -> usize {
         bytes.checked_next_multiple_of(ALIGNMENT).unwrap_or(usize::MAX)
     }

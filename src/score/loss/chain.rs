@@ -1,8 +1,9 @@
-//! The fused recursions of a token chain: two additions for each token and frame.
+//! Forward-backward on a token chain, with two additions for each token and frame.
 //!
-//! The forward pass records how each sum divides between its terms. The backward pass then needs no
-//! beta: it hands each state's posterior back to its predecessors in those proportions. Posteriors
-//! are plain numbers and mostly zero, so that pass reads no scores and visits few slots.
+//! The forward pass computes the alphas, and records the fraction of each sum that came from each
+//! predecessor. The backward pass then needs no betas: it propagates each state's posterior to its
+//! predecessors in those proportions. Posteriors need no scaling and are mostly zero, so that pass
+//! reads no scores and visits few slots.
 
 use std::ops::Range;
 
@@ -35,7 +36,7 @@ pub(super) struct ChainTrellis<'a, S: Simd, F: Real> {
     token_columns: Indices,
     /// 1 for each slot that skips.
     skips: Vec<Vector<S, F>>,
-    /// Going back, the posterior of each state at the current frame.
+    /// In the backward pass, the posterior of each state at the current frame.
     posteriors: Vec<Slots<Vector<S, F>>>,
     /// The vectors of `posteriors` outside this are zero.
     support: Range<usize>,
@@ -53,7 +54,7 @@ impl<'a, S: Simd, F: Real> ChainTrellis<'a, S, F> {
             chain,
             frames,
             columns,
-            // The last slot's token is no part of any path, so it may read any column.
+            // The last slot's token is not on any path, so it may read any column.
             token_columns: Indices::new([&chain.token_columns[..], &[0]].concat()),
             posteriors: vec![Slots { blank: zero, token: zero }; skips.len()],
             skips,
@@ -61,8 +62,8 @@ impl<'a, S: Simd, F: Real> ChainTrellis<'a, S, F> {
         }
     }
 
-    /// The vectors that can lie on a path at `frame`, since a path moves at most one slot in a frame.
-    /// Those below keep stale values, which never reach a state on a path.
+    /// The vectors that can lie on a path at `frame`, since a path moves at most one slot in a
+    /// frame. Those below keep stale values, which never affect a state on a path.
     #[inline(always)]
     fn band(&self, frame: usize) -> Range<usize> {
         let tokens = self.chain.token_columns.len();
@@ -73,7 +74,7 @@ impl<'a, S: Simd, F: Real> ChainTrellis<'a, S, F> {
 
     /// Moves the posteriors back by a frame.
     #[inline(always)]
-    fn hand_back(&mut self, record: &[F]) {
+    fn propagate_back(&mut self, record: &[F]) {
         let (simd, lanes) = (self.simd, lanes::<S, F>());
         let zero = splat::<S, F>(simd, 0.0);
         let Range { mut start, mut end } = self.support;
@@ -162,19 +163,20 @@ impl<S: Simd, F: Real> Trellis<F> for ChainTrellis<'_, S, F> {
         }
     }
 
-    /// One more frame, which is certain to be a blank, brings all paths to the last blank.
+    /// An extra frame with a blank probability of 1 collects all complete paths in the last blank
+    /// state.
     #[inline(always)]
     fn finish(&mut self, alpha: &Self::Alpha) -> f64 {
-        let mut silence = ScaledVec::zeros(self.columns);
-        silence.set_log(self.chain.blank_column as usize, 0.0);
+        let mut blank_frame = ScaledVec::zeros(self.columns);
+        blank_frame.set_log(self.chain.blank_column as usize, 0.0);
         let (mut alpha, mut record) = (alpha.clone(), vec![F::default(); self.record_len()]);
-        self.forward(&mut alpha, self.frames, silence.view(), &mut record);
+        self.forward(&mut alpha, self.frames, blank_frame.view(), &mut record);
 
         let tokens = self.chain.token_columns.len();
         let (index, lane) = (tokens / lanes::<S, F>(), tokens % lanes::<S, F>());
         self.posteriors[index].blank[lane] = F::of(1.0);
         self.support = index..index + 1;
-        self.hand_back(&record);
+        self.propagate_back(&record);
         alpha[index].blank.log(lane)
     }
 
@@ -190,6 +192,6 @@ impl<S: Simd, F: Real> Trellis<F> for ChainTrellis<'_, S, F> {
             }
         }
         posteriors[self.chain.blank_column as usize] += blanks.reduce_sum();
-        self.hand_back(record);
+        self.propagate_back(record);
     }
 }

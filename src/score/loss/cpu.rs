@@ -1,4 +1,4 @@
-//! The forward-backward algorithm on the CPU, an utterance to a thread.
+//! The forward-backward algorithm on the CPU, with one thread for each utterance.
 
 use std::f64::consts::LOG2_E;
 use std::ops::Range;
@@ -12,12 +12,12 @@ use super::general::{GeneralPlan, GeneralTrellis};
 use super::posteriors::Posteriors;
 use crate::Result;
 use crate::score::batch::{Batch, Kind, Plan};
+use crate::score::checkpointing::{Recursion, run_checkpointed, segment_len, segments};
 use crate::score::float::Real;
 use crate::score::frames::Frames;
 use crate::score::instruction_set::instruction_set;
 use crate::score::scaled::{Scaled, ScaledSlice, ScaledVec};
 use crate::score::softmax::FrameSummary;
-use crate::score::sweep::{Sweep, segment_len, segments, sweep};
 use crate::score::vector::{lanes, load, splat, store, vectorize};
 use crate::score::workspace::Workspace;
 use crate::score::{Emissions, Float};
@@ -25,19 +25,19 @@ use crate::threads::check_interrupt;
 
 /// The recursions of one kind of graph.
 pub(super) trait Trellis<F> {
-    /// The summed probability of the paths from the start to each state.
+    /// The forward variables: the total probability of the paths from the start to each state.
     type Alpha: Clone;
 
     /// Alpha before the first frame.
     fn start(&mut self) -> Self::Alpha;
 
-    /// The numbers in an alpha.
+    /// The number of floats in an `Alpha`.
     fn alpha_len(&self) -> usize;
 
-    /// The numbers that the way back needs of each frame.
+    /// The number of floats that the backward pass needs for each frame.
     fn record_len(&self) -> usize;
 
-    /// Takes `alpha` over a frame, whose columns have these `probabilities`.
+    /// Advances `alpha` by one frame, whose columns have these `probabilities`.
     fn forward(
         &mut self,
         alpha: &mut Self::Alpha,
@@ -49,8 +49,8 @@ pub(super) trait Trellis<F> {
     /// Gives the log of the sum of all paths, from alpha after the last frame.
     fn finish(&mut self, alpha: &Self::Alpha) -> f64;
 
-    /// Goes back over the next frame from the end. Adds to `posteriors` numbers in proportion to
-    /// those of its columns.
+    /// Runs the backward pass over one frame, starting from the last. Adds the unnormalised
+    /// posterior of each column to `posteriors`.
     fn backward(&mut self, record: &[F], posteriors: &mut [F]);
 }
 
@@ -83,16 +83,16 @@ pub(super) fn run<F: Float>(
     })
 }
 
-/// Whether `f32` held the exponents of all paths that count exactly. It does not when every path
-/// has to take a score like -1e30.
+/// Whether `f32` represented the exponents of all non-negligible paths exactly. It does not when
+/// every path has to take a score like -1e30.
 fn fits_f32(plan: &Plan<GeneralPlan>, frames: usize, relative_total: f64) -> bool {
-    // Part of a path can differ from the total by no more than the other parts can add.
-    let gain = match &plan.kind {
+    // The score of a partial path differs from the total by at most what the other frames can add.
+    let max_log_growth = match &plan.kind {
         Kind::Chain(_) => 2.0,
-        Kind::General(general) => general.largest_gain(),
+        Kind::General(general) => general.max_log_growth(),
     };
-    let reach = relative_total.abs() + gain * (frames + 2) as f64;
-    reach * LOG2_E < f64::from(1 << 23)
+    let max_magnitude = relative_total.abs() + max_log_growth * (frames + 2) as f64;
+    max_magnitude * LOG2_E < f64::from(1 << 23)
 }
 
 struct Summed<G> {
@@ -136,7 +136,7 @@ fn forward_backward<S: Simd, F: Float, G: Real, T: Trellis<G>>(
     frames: &mut Frames<'_, F>,
     gradient: bool,
 ) -> Option<Summed<G>> {
-    /// With no way back, segments need only be long enough to pay for the copy of their alpha.
+    /// Without a backward pass, segments only need to be long enough to amortise copying alpha.
     const FORWARD_ONLY_SEGMENT: usize = 8;
     let (len, columns) = (frames.len(), frames.columns.padded_len());
     let [alpha_bytes, record_bytes] =
@@ -157,10 +157,10 @@ fn forward_backward<S: Simd, F: Float, G: Real, T: Trellis<G>>(
         summed: Summed { total: f64::NAN, relative_total: f64::NAN, posteriors: Vec::new() },
     };
     if gradient {
-        sweep(&mut kernel, alpha, len, segment_len);
+        run_checkpointed(&mut kernel, alpha, len, segment_len);
     } else {
         segments(len, segment_len).for_each(|segment| alpha = kernel.forward(&alpha, segment));
-        kernel.turn(&alpha);
+        kernel.terminate(&alpha);
     }
     kernel.valid.then_some(kernel.summed)
 }
@@ -174,7 +174,7 @@ struct Kernel<'a, 'b, S, F, G, T> {
     /// The columns of one frame, as logs and as probabilities.
     scores: Vec<G>,
     probabilities: ScaledVec<G>,
-    /// The log of what each frame's probabilities are relative to.
+    /// The log of each frame's scaling factor.
     scales: Vec<G>,
     valid: bool,
     summed: Summed<G>,
@@ -193,7 +193,8 @@ impl<S: Simd, F: Float, G: Real, T: Trellis<G>> Kernel<'_, '_, S, F, G, T> {
             if !self.valid {
                 return;
             }
-            // The class of a confident frame is then exactly 1, where a rounding error would add up.
+            // The best class then has a probability of exactly 1, so rounding errors do not
+            // accumulate over confident frames.
             self.scales[frame] = G::of(if peak.is_finite() { peak } else { 0.0 });
             exponentiate(self.simd, &self.scores, self.scales[frame], &mut self.probabilities);
             self.trellis.forward(alpha, frame, self.probabilities.view(), record);
@@ -216,7 +217,7 @@ impl<S: Simd, F: Float, G: Real, T: Trellis<G>> Kernel<'_, '_, S, F, G, T> {
     }
 }
 
-impl<S: Simd, F: Float, G: Real, T: Trellis<G>> Sweep for Kernel<'_, '_, S, F, G, T> {
+impl<S: Simd, F: Float, G: Real, T: Trellis<G>> Recursion for Kernel<'_, '_, S, F, G, T> {
     type Row = T::Alpha;
 
     fn forward(&mut self, start: &Self::Row, frames: Range<usize>) -> Self::Row {
@@ -227,7 +228,7 @@ impl<S: Simd, F: Float, G: Real, T: Trellis<G>> Sweep for Kernel<'_, '_, S, F, G
         alpha
     }
 
-    fn turn(&mut self, last: &Self::Row) -> bool {
+    fn terminate(&mut self, last: &Self::Row) -> bool {
         if self.valid {
             let scales = self.scales.iter().enumerate();
             let scale: f64 = scales.map(|(t, &scale)| self.frames.normalize(t, scale.wide())).sum();
@@ -242,7 +243,7 @@ impl<S: Simd, F: Float, G: Real, T: Trellis<G>> Sweep for Kernel<'_, '_, S, F, G
     }
 }
 
-/// Turns a frame's scores, less `scale`, into probabilities.
+/// Turns a frame's scores, minus `scale`, into probabilities.
 #[inline(always)]
 fn exponentiate<S: Simd, F: Real>(
     simd: S,
@@ -261,7 +262,8 @@ fn exponentiate<S: Simd, F: Real>(
     }
 }
 
-/// Divides a row by its own sum which, unlike the total, shares the rounding errors of its terms.
+/// Normalises a row by its own sum and not by the utterance's total, so that the rounding errors of
+/// its terms cancel.
 #[inline(always)]
 fn normalize<S: Simd, F: Real>(simd: S, row: &mut [F]) {
     let mut sums = splat::<S, F>(simd, 0.0);

@@ -1,4 +1,4 @@
-//! The loss as a training framework asks for it.
+//! The loss with the options that a training framework needs.
 
 use super::cuda::{CudaStep, Uploaded};
 use super::posteriors::Posteriors;
@@ -26,8 +26,8 @@ pub enum Reduction {
 /// A [`loss`](crate::loss) with what a training step adds to it: a reduction, targets that need no
 /// graphs, and input that the host does not check.
 ///
-/// Unchecked input that is wrong gives its utterance a NaN loss, and a NaN gradient in its frames. So
-/// on a GPU the host never has to wait.
+/// Invalid unchecked input gives its utterance a NaN loss and a NaN gradient in its frames, instead
+/// of an error. So the host never has to synchronize with a GPU.
 ///
 /// ```
 /// use ctcgraph::{Criterion, Emissions};
@@ -40,7 +40,7 @@ pub enum Reduction {
 /// assert!((loss.values()[0] - 2_f64.ln()).abs() < 1e-6 && loss.values()[1].is_nan());
 /// # Ok::<(), ctcgraph::Error>(())
 /// ```
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct Criterion<'a> {
     pub(super) supervision: Supervision<'a>,
@@ -51,7 +51,7 @@ pub struct Criterion<'a> {
     pub(super) validate: bool,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) enum Supervision<'a> {
     Graphs(&'a FsaVec),
     Targets(&'a TokenIds),
@@ -81,10 +81,10 @@ impl<'a> Criterion<'a> {
         Self::new(Supervision::Targets(targets))
     }
 
-    /// As [`of_targets`](Self::of_targets), for `ids` that are padded to rows of `width`, or else lie
-    /// one after another. A target is wrong if its length is negative or overruns the ids, or if it
-    /// holds the blank or an id that is not a class. In joined ids, a wrong length also spoils the
-    /// targets after it.
+    /// As [`of_targets`](Self::of_targets), for `ids` that are padded to rows of `width`, or else
+    /// concatenated. A target is invalid if its length is negative or overruns the ids, or if it
+    /// holds the blank or an id that is not a class. With concatenated ids, a wrong length also
+    /// corrupts the targets after it.
     pub fn of_unchecked_targets(
         ids: Integers<'a>,
         width: Option<usize>,
@@ -94,13 +94,13 @@ impl<'a> Criterion<'a> {
         Self::new(Supervision::Unchecked(UncheckedTargets { ids, width, lengths, blank }))
     }
 
-    /// The frames of each utterance, for scores that have no lengths of their own. A length is wrong
-    /// if it is negative or beyond the frames.
+    /// The frames of each utterance, for scores that have no lengths of their own. A length is
+    /// invalid if it is negative or exceeds the number of frames.
     pub fn unchecked_lengths(self, lengths: Integers<'a>) -> Self {
         Self { lengths: Some(lengths), ..self }
     }
 
-    /// Turned off, a label beyond the classes or a cycle of ε gives a NaN loss, and is no error.
+    /// With `false`, an out-of-range label or an ε cycle gives a NaN loss instead of an error.
     pub fn validate(self, validate: bool) -> Self {
         Self { validate, ..self }
     }
@@ -121,12 +121,23 @@ impl<'a> Criterion<'a> {
     }
 
     /// Plans the loss of scores on a GPU. It queues nothing on their stream.
+    ///
+    /// # Errors
+    /// Fails if the number of graphs, targets or lengths does not match the batch, if unchecked
+    /// targets have the wrong shape or an invalid blank id, if the batch is too large for a GPU, or
+    /// if uploading the graphs fails. With validation, an out-of-range label or an ε cycle is an
+    /// error too.
     pub fn cuda_step<F: Float>(&self, emissions: &CudaEmissions<F>) -> Result<CudaStep<F>> {
         self.check_counts(&emissions.shape)?;
         CudaStep::new(self, emissions)
     }
 
-    /// The loss of scores in host memory. The work is done where the graphs lie.
+    /// The loss of scores in host memory. The work is done on the device of the graphs.
+    ///
+    /// # Errors
+    /// Fails as [`loss`](crate::loss) does, except that labels and ε cycles are checked only with
+    /// validation. Also fails if the number of targets or lengths does not match the batch, or if
+    /// unchecked input is on a GPU or has the wrong shape or an invalid blank id.
     pub fn loss<F: Float>(&self, emissions: &Emissions<'_, F>) -> Result<Loss<F>> {
         self.check_counts(&emissions.shape)?;
         let mut invalid = vec![false; emissions.lengths().len()];
@@ -179,7 +190,7 @@ impl<'a> Criterion<'a> {
         mut invalid: Vec<bool>,
     ) -> Result<(Vec<f64>, State<F>)> {
         if !self.validates() {
-            batch.set_aside_faults(&mut invalid);
+            batch.mask_invalid_graphs(&mut invalid);
         }
         let results = cpu::run(&batch, emissions, self.options)?.into_iter().zip(invalid);
         let (values, posteriors) = results

@@ -1,10 +1,10 @@
-//! The recursions of any graph.
+//! Forward-backward on a general graph.
 
 use fearless_simd::prelude::*;
 
 use super::cpu::Trellis;
-use super::network::{Network, Term};
 use super::sparse::{Product, SparseMatrix};
+use super::transitions::{Term, TransitionMatrix};
 use crate::Fsa;
 use crate::score::batch::Columns;
 use crate::score::float::Real;
@@ -12,7 +12,8 @@ use crate::score::gather::Indices;
 use crate::score::scaled::{Scaled, ScaledArray, ScaledSlice, ScaledVec, log_sum};
 use crate::score::vector::{Vector, lanes, splat};
 
-/// What the utterances that share a graph share. The nodes have the first slots in both directions.
+/// The precomputed form of a graph, shared by all utterances that use it. The nodes have the first
+/// slots in both directions.
 pub(super) struct GeneralPlan {
     forward: SparseMatrix,
     backward: SparseMatrix,
@@ -23,36 +24,36 @@ pub(super) struct GeneralPlan {
     forward_slots: Option<Indices>,
     /// In forward slots.
     finals: Vec<Term>,
-    largest_gain: f64,
+    max_log_growth: f64,
 }
 
 impl GeneralPlan {
     pub(super) fn new(fsa: &Fsa, columns: &Columns) -> Result<Self, u32> {
-        let network = Network::new(fsa, columns)?;
-        let forward = SparseMatrix::new(&network.forward, &network.level_starts);
-        let backward = SparseMatrix::new(&network.backward, &network.level_starts);
+        let transitions = TransitionMatrix::new(fsa, columns)?;
+        let forward = SparseMatrix::new(&transitions.forward, &transitions.level_starts);
+        let backward = SparseMatrix::new(&transitions.backward, &transitions.level_starts);
         let by_slot = |matrix: &SparseMatrix, values: &[u32]| {
-            let mut arranged = vec![0; network.node_columns.len()];
+            let mut arranged = vec![0; transitions.node_columns.len()];
             let nodes = matrix.slots[..arranged.len()].iter().zip(values);
             nodes.for_each(|(&slot, &value)| arranged[slot as usize] = value);
             Indices::new(arranged)
         };
         let in_slots = |end: &Term| Term { source: forward.slots[end.source as usize], ..*end };
         Ok(Self {
-            forward_columns: by_slot(&forward, &network.node_columns),
-            backward_columns: by_slot(&backward, &network.node_columns),
+            forward_columns: by_slot(&forward, &transitions.node_columns),
+            backward_columns: by_slot(&backward, &transitions.node_columns),
             forward_slots: (forward.slots != backward.slots)
                 .then(|| by_slot(&backward, &forward.slots)),
-            finals: network.finals.iter().map(in_slots).collect(),
-            largest_gain: network.largest_gain(fsa.num_arcs()),
+            finals: transitions.finals.iter().map(in_slots).collect(),
+            max_log_growth: transitions.max_log_growth(fsa.num_arcs()),
             forward,
             backward,
         })
     }
 
-    /// The most by which one frame's arcs can raise the log of a sum of paths.
-    pub(super) fn largest_gain(&self) -> f64 {
-        self.largest_gain
+    /// An upper bound on what one frame's arcs can add to the log of a sum of paths.
+    pub(super) fn max_log_growth(&self) -> f64 {
+        self.max_log_growth
     }
 }
 
@@ -66,7 +67,7 @@ pub(super) struct GeneralTrellis<'a, S: Simd, F: Real> {
     nodes: usize,
     /// The length of a row of probabilities.
     columns: usize,
-    /// The summed probability of the paths from each vertex to the end.
+    /// The backward variables: the total probability of the paths from each vertex to the end.
     beta: ScaledVec<F>,
     /// Alpha times beta for each node, at one frame.
     joint: Vec<Scaled<S, F>>,
@@ -86,14 +87,16 @@ impl<'a, S: Simd, F: Real> GeneralTrellis<'a, S, F> {
         }
     }
 
-    /// Adds the nodes' joint probabilities to their columns, over two to the power of `exponent`.
+    /// Adds the nodes' joint probabilities to their columns, divided by two to the power of
+    /// `exponent`.
     #[inline(always)]
     fn add_posteriors(&self, exponent: F, posteriors: &mut [F]) {
         let exponent = Vector::<S, F>::splat(self.simd, exponent);
         let columns = self.plan.backward_columns.as_slice().chunks_exact(lanes::<S, F>());
         for (joint, columns) in self.joint.iter().zip(columns) {
             let relative = joint.relative_to(exponent);
-            // Most are negligible, and half of the rest would wait in turn for the blank's sum.
+            // Most are negligible and skipped. Half of the rest add to the blank's sum, and so form
+            // a dependency chain.
             let mut counted = relative.simd_gt(F::of(F::NEGLIGIBLE_POSTERIOR)).to_bitmask();
             while counted != 0 {
                 let lane = counted.trailing_zeros() as usize;

@@ -1,20 +1,22 @@
-//! The exact loss of a graph, and its gradient.
+//! The exact loss of a graph and its gradient, by the forward-backward algorithm.
 
 mod chain;
 mod cpu;
 mod criterion;
 mod cuda;
 mod general;
-mod network;
 mod posteriors;
 mod sparse;
 #[cfg(target_arch = "x86_64")]
 mod stream;
+mod transitions;
 mod unchecked;
 
 pub use criterion::{Criterion, Reduction};
 pub use cuda::{CudaLoss, CudaStep};
 pub use unchecked::Integers;
+
+use std::fmt;
 
 use super::emissions::Shape;
 use super::{Emissions, Float, Layout, ScoreError};
@@ -37,7 +39,8 @@ impl Default for LossOptions {
 }
 
 impl LossOptions {
-    /// Applies a log-softmax to each frame first, at far less than its usual cost.
+    /// Applies a log-softmax to each frame first, fused with the loss, which is much cheaper than a
+    /// separate one.
     pub fn logits(self, logits: bool) -> Self {
         Self { logits, ..self }
     }
@@ -60,22 +63,30 @@ pub struct Loss<F> {
     state: State<F>,
 }
 
+impl<F> fmt::Debug for Loss<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Loss").field("values", &self.values).finish_non_exhaustive()
+    }
+}
+
 enum State<F> {
     NoGradient,
     Cpu(Vec<Posteriors<F>>),
     Cuda(Box<cuda::Uploaded<F>>),
 }
 
-/// Minus the log of the summed score of all paths that read each utterance's frames.
+/// The CTC loss on any graph, by forward-backward: minus the log of the total probability of all
+/// paths that read each utterance's frames.
 ///
-/// There is a graph for each utterance, or one for all, and the work is done where the graphs lie.
-/// No path is pruned. A path's score is the sum of its arcs' scores, its final score, and the score
-/// of the class that it reads at each frame; for [`WILDCARD`](crate::WILDCARD) that is the frame's
-/// largest. Arcs that read [`EPSILON`](crate::EPSILON) take no frame, and must not form a cycle.
+/// There is a graph for each utterance, or one for all, and the work is done on the device of the
+/// graphs. No path is pruned. A path's score is the sum of its arcs' scores, its final score, and
+/// the score of the class that it reads at each frame; for [`WILDCARD`](crate::WILDCARD) that is
+/// the frame's largest. Arcs that read [`EPSILON`](crate::EPSILON) take no frame, and must not form
+/// a cycle.
 ///
-/// An utterance with no path has the loss +∞ and a zero gradient. One with NaN or +∞ in a class that
-/// its graph reads has NaN for both. Neither affects the others. On one device and instruction set,
-/// results are the same to the bit on every run and at any thread count.
+/// An utterance with no path has the loss +∞ and a zero gradient. One with NaN or +∞ in a class
+/// that its graph reads has NaN for both. Neither affects the others. On one device and instruction
+/// set, results are bit-identical on every run and at any thread count.
 ///
 /// ```
 /// use ctcgraph::{Device, Emissions, LossOptions, TokenIds, Topology, ctc_graphs, loss};
@@ -88,6 +99,11 @@ enum State<F> {
 /// assert_eq!(loss.gradient(&emissions)?, [0.0, -1.0]);
 /// # Ok::<(), ctcgraph::Error>(())
 /// ```
+///
+/// # Errors
+/// Fails if there is neither one graph nor one for each utterance, or if a graph reads a class that
+/// the scores lack or has an ε cycle. Also fails if `CTCGRAPH_SIMD` names an instruction set that
+/// the machine lacks or, on a GPU, if the batch is too large or the driver reports an error.
 pub fn loss<F: Float>(
     graphs: &FsaVec,
     emissions: &Emissions<'_, F>,
@@ -104,11 +120,19 @@ impl<F: Float> Loss<F> {
 
     /// The gradient of the summed loss with respect to `emissions`, which must be those that were
     /// scored. It is dense, of their [shape](Emissions::shape), and zero in the padding.
+    ///
+    /// # Errors
+    /// Fails if the loss was computed without a gradient, if `emissions` differ in shape or lengths
+    /// from those that were scored, or if the GPU reports an error.
     pub fn gradient(&self, emissions: &Emissions<'_, F>) -> Result<Vec<F>> {
         self.weighted_gradient(emissions, &vec![F::of(1.0); self.values.len()], Layout::BatchFirst)
     }
 
     /// The gradient of the sum of each loss times its weight.
+    ///
+    /// # Errors
+    /// Fails as [`gradient`](Self::gradient) does, or if there is not one weight for each of the
+    /// [`values`](Self::values).
     pub fn weighted_gradient(
         &self,
         emissions: &Emissions<'_, F>,
@@ -128,8 +152,12 @@ impl<F: Float> Loss<F> {
         }
     }
 
-    /// Writes the [weighted gradient](Self::weighted_gradient) over all of `out`, which must have its
-    /// length. Memory that serves step after step spares the page faults of a new vector.
+    /// Writes the [weighted gradient](Self::weighted_gradient) over all of `out`, which must have
+    /// its length. Reusing one buffer across steps avoids the page faults of a new vector.
+    ///
+    /// # Errors
+    /// Fails as [`weighted_gradient`](Self::weighted_gradient) does, or if `out` has the wrong
+    /// length.
     pub fn write_gradient(
         &self,
         emissions: &Emissions<'_, F>,

@@ -13,10 +13,10 @@ use crate::score::instruction_set::instruction_set;
 use crate::score::softmax::FrameSummary;
 use crate::score::{Emissions, Float, Layout};
 
-/// A thread takes at least a huge page, so that no two fault in the same one.
+/// Each task covers at least a huge page, so that two threads do not fault on the same one.
 const TASK_BYTES: usize = 2 << 20;
 
-/// Logits are fetched at least this far before they are read.
+/// Logits are prefetched at least this far before they are read.
 const PREFETCH_BYTES: usize = 4 << 10;
 
 /// One utterance's part in the gradient.
@@ -52,7 +52,7 @@ impl<F: Float> Gradient<'_, F> {
         let rows = self.rows_in(TASK_BYTES);
         out.par_chunks_mut(rows * classes).enumerate().for_each(|(task, out)| {
             crate::threads::check_interrupt();
-            // A fresh page is in the cache already, since the system has just cleared it.
+            // A fresh page is in the cache already, since the operating system has just zeroed it.
             #[cfg(target_arch = "x86_64")]
             if let Some(avx2) = level.as_avx2()
                 && contents == Contents::Anything

@@ -1,8 +1,9 @@
-//! One direction of a [`Network`](super::network::Network), laid out for vector instructions.
+//! One direction of a [`TransitionMatrix`](super::transitions::TransitionMatrix), laid out for
+//! SIMD.
 //!
 //! Each level's vertices are cut into slices of 16, one to a lane, and a slice's terms into
 //! [diagonals](crate::score::diagonals). Where they would make too many, their sources are first
-//! gathered side by side: each vertex's first term, then its second, and so on.
+//! gathered into contiguous memory: each vertex's first term, then its second, and so on.
 
 use std::any::Any;
 use std::cmp::Reverse;
@@ -11,7 +12,7 @@ use std::sync::OnceLock;
 
 use fearless_simd::prelude::*;
 
-use super::network::Term;
+use super::transitions::Term;
 use crate::Ragged;
 use crate::score::diagonals::{Diagonal, DiagonalFinder, LaneArc, MARGIN};
 use crate::score::float::Real;
@@ -37,8 +38,9 @@ struct Weights<F>([F; 2 * MAX_LANES]);
 
 type LazyWeights<F> = OnceLock<Vec<Weights<F>>>;
 
-/// It works on an array of values that has, after a margin, a frame's slots, those of the frame that
-/// was computed before, the value that enters in the first step, a margin, and room to gather in.
+/// The matrix multiplies an array that holds, in order: a margin, the current frame's slots, the
+/// previously computed frame's slots, the initial probability, a margin, and scratch space for
+/// gathers.
 pub(super) struct SparseMatrix {
     /// Where each vertex's value is kept.
     pub(super) slots: Vec<u32>,
@@ -60,7 +62,8 @@ impl SparseMatrix {
             natural.resize(padded(natural.len()), None);
             level_starts.push(natural.len());
         }
-        // The graph's own order keeps its diagonals. Sorting by length spares gathers their padding.
+        // The graph's own order keeps its diagonals. Sorting rows by length reduces the padding of
+        // gathers.
         let mut sorted = natural.clone();
         for level in level_starts.windows(2) {
             sorted[level[0]..level[1]].sort_by_key(|v| Reverse(v.map(|v| terms[v].len())));
@@ -71,7 +74,7 @@ impl SparseMatrix {
             .expect("no cost is above the largest")
     }
 
-    /// Gives up if a product would cost more than `budget` diagonals.
+    /// Returns `None` if a product would cost more than `budget` diagonals.
     fn arrange(
         terms: &Ragged<Term>,
         order: &Order,

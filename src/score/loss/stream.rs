@@ -14,7 +14,7 @@ use crate::score::vector::vectorize;
 /// A smaller array may still be in the cache when it is read.
 pub(super) const MIN_BYTES: usize = 16 << 20;
 
-/// A block of this size stays in the nearest cache.
+/// A block of this size stays in the L1 cache.
 pub(super) const BLOCK_BYTES: usize = 16 << 10;
 
 /// Fills `out` with blocks, which `make` writes in the cache, given their index.
@@ -43,7 +43,7 @@ struct Line([__m256i; 2]);
 /// This thread must fence its stores before anything else touches `out`.
 #[inline(always)]
 unsafe fn copy<F: Real>(_proof: Avx2, numbers: &[F], out: &mut [F]) {
-    // SAFETY: `F` is `f32` or `f64`, of which any bits are a value, as they are of a line.
+    // SAFETY: `F` is `f32` or `f64`, and any bit pattern is valid both for those and for `Line`.
     let (head, lines, tail) = unsafe { out.align_to_mut::<Line>() };
     let (first, others) = numbers.split_at(head.len());
     let (middle, last) = others.split_at(others.len() - tail.len());
@@ -52,8 +52,8 @@ unsafe fn copy<F: Real>(_proof: Avx2, numbers: &[F], out: &mut [F]) {
         lines.iter_mut().zip(middle.chunks_exact(size_of::<Line>() / size_of::<F>()))
     {
         for (index, vector) in line.0.iter_mut().enumerate() {
-            // SAFETY: the token proves the instructions, `numbers` is a line long, and the caller
-            // fences the store.
+            // SAFETY: the `Avx2` token proves that the instructions exist, `numbers` is a line
+            // long, and the caller fences the store.
             unsafe {
                 let source = numbers.as_ptr().cast::<__m256i>().add(index);
                 _mm256_stream_si256(vector, _mm256_loadu_si256(source));

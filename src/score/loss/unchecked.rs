@@ -1,4 +1,4 @@
-//! Lengths and targets as a training framework holds them, which may be wrong.
+//! Lengths and targets as a training framework holds them, which may be invalid.
 
 use crate::score::ScoreError;
 use crate::score::emissions::Shape;
@@ -24,7 +24,7 @@ impl<'a> Integers<'a> {
     /// Views `len` adjacent `i64` if `is_wide`, and else `i32`.
     ///
     /// # Safety
-    /// They must lie at `address` on the GPU of the scores, until the forward pass is done.
+    /// They must stay at `address` on the GPU of the scores, until the forward pass is done.
     pub unsafe fn on_gpu(address: u64, len: usize, is_wide: bool) -> Self {
         Self(Source::Cuda { address, len, is_wide })
     }
@@ -45,10 +45,10 @@ impl<'a> Integers<'a> {
 }
 
 /// Targets in the forms that PyTorch takes. `Target` of prepare.cu reads them by the same rules.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct UncheckedTargets<'a> {
     pub(super) ids: Integers<'a>,
-    /// Of a padded row. Without it, the targets lie one after another.
+    /// Of a padded row. Without it, the targets are concatenated.
     pub(super) width: Option<usize>,
     pub(super) lengths: Integers<'a>,
     pub(super) blank: Label,
@@ -66,16 +66,17 @@ impl UncheckedTargets<'_> {
         }
     }
 
-    /// Gives the targets, in which a bad one is empty, and marks those in `invalid`.
+    /// Returns the targets. An invalid one is left empty, and is marked in `invalid`.
     pub(super) fn resolve(&self, invalid: &mut [bool]) -> Result<TokenIds> {
         let (ids, mut next) = (self.ids.on_host()?, 0_usize);
         let token = |&id: &i64| {
             Label::try_from(id).ok().filter(|&token| token <= WILDCARD && token != self.blank)
         };
         let mut target = |utterance: usize, length: i64| -> Option<Vec<Label>> {
-            // After a negative length, as after an overrun, no joined target has a known start.
+            // After a negative length, as after an overrun, no later concatenated target has a
+            // known start.
             let length = usize::try_from(length).unwrap_or(usize::MAX);
-            let room = match self.width {
+            let available = match self.width {
                 Some(width) => &ids[utterance * width..][..width],
                 None => {
                     let start = next;
@@ -83,7 +84,7 @@ impl UncheckedTargets<'_> {
                     ids.get(start..)?
                 }
             };
-            room.get(..length)?.iter().map(token).collect()
+            available.get(..length)?.iter().map(token).collect()
         };
         let mut lists = Vec::with_capacity(invalid.len());
         for (utterance, &length) in self.lengths.on_host()?.iter().enumerate() {
@@ -95,7 +96,8 @@ impl UncheckedTargets<'_> {
     }
 }
 
-/// Brings each length within the frames of its utterance, and marks in `invalid` those that were not.
+/// Clamps each length to the frames of its utterance, and marks in `invalid` those that were out of
+/// range.
 pub(super) fn clamp_lengths(lengths: &[i64], frames: &[usize], invalid: &mut [bool]) -> Vec<usize> {
     let clamp = |((&length, &frames), invalid): ((&i64, &usize), &mut bool)| {
         let clamped = usize::try_from(length).unwrap_or(0).min(frames);

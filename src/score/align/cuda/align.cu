@@ -1,9 +1,9 @@
-// The Viterbi algorithm with a block for each utterance. It makes the choices that the CPU makes.
+// The Viterbi algorithm with a block for each utterance. It breaks ties as the CPU does.
 //
-// Threads stride over rows, which are in shared memory if they fit. One thread follows the path back,
-// and reads nothing but the choices, since each of its loads waits for the one before.
+// Threads stride over rows, which are in shared memory if they fit. One thread does the backtrace,
+// and reads only the backpointers, since each of its loads waits for the one before.
 
-#include "../../gpu/sweep.cuh"
+#include "../../gpu/checkpointing.cuh"
 #include "table.cuh"
 
 // path.rs explains the fields.
@@ -39,10 +39,10 @@ struct Chain {
   }
 };
 
-// A search steps a row over one frame, records a choice for each state, and ends the step with a
-// barrier. `scores` has the frame's score for each column.
+// A search steps a row over one frame, records a backpointer for each state, and ends the step with
+// a barrier. `scores` has the frame's score for each column.
 struct ChainSearch {
-  typedef unsigned char Choice;  // How many states back the path was.
+  typedef unsigned char Backpointer;  // How many states back the path was.
 
   Chain chain;
   u32 wildcard_column;
@@ -59,7 +59,7 @@ struct ChainSearch {
     return is_open && scores[wildcard_column] > scores[own] ? wildcard_column : own;
   }
 
-  __device__ void start(double* row, Choice*) const {
+  __device__ void start(double* row, Backpointer*) const {
     for (u32 state = threadIdx.x; state < len(); state += blockDim.x) {
       row[state] = state == 0 ? 0 : -infinity<double>();
     }
@@ -67,19 +67,19 @@ struct ChainSearch {
   }
 
   __device__ void step(const double* before, double* row, const double* scores,
-                       Choice* choices) const {
+                       Backpointer* backpointers) const {
     for (u32 state = threadIdx.x; state < len(); state += blockDim.x) {
       double best = chain.loops(state) ? before[state] : -infinity<double>();
-      Choice choice = 0;
-      const u32 reach = chain.skips_to(state) ? 2 : min(state, 1u);
-      for (u32 back = 1; back <= reach; ++back) {
+      Backpointer backpointer = 0;
+      const u32 max_jump = chain.skips_to(state) ? 2 : min(state, 1u);
+      for (u32 back = 1; back <= max_jump; ++back) {
         if (before[state - back] > best) {
           best = before[state - back];
-          choice = back;
+          backpointer = back;
         }
       }
       row[state] = best + scores[column(state, scores)];
-      choices[state] = choice;
+      backpointers[state] = backpointer;
     }
     __syncthreads();
   }
@@ -91,16 +91,16 @@ struct ChainSearch {
   }
 
   // Moves `state` to the frame before, and returns the place that read this frame.
-  __device__ u32 step_back(u32& state, const Choice* choices) const {
+  __device__ u32 step_back(u32& state, const Backpointer* backpointers) const {
     const u32 place = state;
-    state -= choices[state];
+    state -= backpointers[state];
     return place;
   }
 };
 
 // As `Incoming` of general.rs.
 struct GeneralSearch {
-  typedef u32 Choice;  // The place of the arc.
+  typedef u32 Backpointer;  // The index of the arc.
 
   Array level_starts;
   Array starts;
@@ -121,7 +121,9 @@ struct GeneralSearch {
   __device__ u32 len() const { return starts.len - 1; }
   __device__ u32 column(u32 place, const double*) const { return columns[place]; }
 
-  __device__ void start(double* row, Choice* choices) const { step(nullptr, row, nullptr, choices); }
+  __device__ void start(double* row, Backpointer* backpointers) const {
+    step(nullptr, row, nullptr, backpointers);
+  }
 
   __device__ double arrive(u32 place, const double* before, const double* row,
                            const double* scores) const {
@@ -133,21 +135,21 @@ struct GeneralSearch {
   }
 
   __device__ void step(const double* before, double* row, const double* scores,
-                       Choice* choices) const {
+                       Backpointer* backpointers) const {
     for (u32 level = 0; level + 1 < level_starts.len; ++level) {
       const u32 end = level_starts[level + 1];
       for (u32 state = level_starts[level] + threadIdx.x; state < end; state += blockDim.x) {
         double best = -infinity<double>();
-        Choice choice = 0;
+        Backpointer backpointer = 0;
         for (u32 place = starts[state]; place < starts[state + 1]; ++place) {
           const double value = arrive(place, before, row, scores);
           if (value >= best) {
             best = value;
-            choice = place;
+            backpointer = place;
           }
         }
         row[state] = best;
-        choices[state] = choice;
+        backpointers[state] = backpointer;
       }
       __syncthreads();
     }
@@ -166,9 +168,9 @@ struct GeneralSearch {
   }
 
   // Any ε arcs, and then the arc that read the frame.
-  __device__ u32 step_back(u32& state, const Choice* choices) const {
-    u32 place = choices[state];
-    while (sources[place] < len()) place = choices[sources[place]];
+  __device__ u32 step_back(u32& state, const Backpointer* backpointers) const {
+    u32 place = backpointers[state];
+    while (sources[place] < len()) place = backpointers[sources[place]];
     state = sources[place] - len();
     return place;
   }
@@ -176,21 +178,23 @@ struct GeneralSearch {
 
 template <typename Search>
 struct Viterbi {
-  typedef typename Search::Choice Choice;
+  typedef typename Search::Backpointer Backpointer;
 
   const AlignJob& job;
   const Utterance& utterance;
   const Search& search;
   double* const checkpoints;
-  Choice* const choices;
+  Backpointer* const backpointers;
   Rows<double> rows;
-  u32 state = 0;  // In the first thread: where the path is, as it is followed back.
+  u32 state = 0;  // In the first thread: the current state of the backtrace.
 
   __device__ const double* scores(u32 frame) const {
     return job.table.values + utterance.first_value + u64(frame) * utterance.columns;
   }
 
-  __device__ Choice* choices_at(u32 frame) const { return choices + u64(frame) * search.len(); }
+  __device__ Backpointer* backpointers_at(u32 frame) const {
+    return backpointers + u64(frame) * search.len();
+  }
 
   __device__ __forceinline__ void forward(u32 segment, u32 first, u32 frames) {
     block_copy(rows.previous, checkpoints + u64(segment) * search.len(), search.len());
@@ -198,7 +202,7 @@ struct Viterbi {
       if (frame + PREFETCH_FRAMES < frames) {
         block_prefetch(scores(first + frame + PREFETCH_FRAMES), utterance.columns);
       }
-      search.step(rows.previous, rows.current, scores(first + frame), choices_at(frame));
+      search.step(rows.previous, rows.current, scores(first + frame), backpointers_at(frame));
       rows.advance();
     }
     block_copy(checkpoints + u64(segment + 1) * search.len(), rows.previous, search.len());
@@ -216,9 +220,9 @@ struct Viterbi {
     Visit* const visits = job.visits + utterance.first_frame + first;
     if (threadIdx.x == 0) {
       for (u32 frame = frames; frame-- > 0;) {
-        // A path moves slowly, so its choice a few frames back is most likely near.
-        if (frame >= PREFETCH_FRAMES) prefetch(choices_at(frame - PREFETCH_FRAMES) + state);
-        visits[frame].place = search.step_back(state, choices_at(frame));
+        // A path advances slowly, so its backpointer a few frames earlier is most likely nearby.
+        if (frame >= PREFETCH_FRAMES) prefetch(backpointers_at(frame - PREFETCH_FRAMES) + state);
+        visits[frame].place = search.step_back(state, backpointers_at(frame));
       }
     }
     __syncthreads();
@@ -232,7 +236,7 @@ struct Viterbi {
 
 template <typename Search>
 __device__ __forceinline__ void align(const AlignJob& job) {
-  typedef typename Search::Choice Choice;
+  typedef typename Search::Backpointer Backpointer;
   const Utterance utterance = job.table.utterances[blockIdx.x];
   for (u32 frame = threadIdx.x; frame < utterance.frames; frame += blockDim.x) {
     job.visits[utterance.first_frame + frame] = {};
@@ -248,11 +252,11 @@ __device__ __forceinline__ void align(const AlignJob& job) {
   const u64 len = search.len();
   Work work = {job.work + utterance.first_work};
   double* const checkpoints = work.take<double>(len * (segments.count() + 1));
-  Choice* const choices = work.take<Choice>(len * segments.len);
-  search.start(checkpoints, choices);
+  Backpointer* const backpointers = work.take<Backpointer>(len * segments.len);
+  search.start(checkpoints, backpointers);
   with_rows(len, job.shared_bytes, work.take<double>(2 * len), [&](Rows<double> rows) {
-    Viterbi<Search> kernel = {job, utterance, search, checkpoints, choices, rows};
-    sweep(kernel, segments);
+    Viterbi<Search> kernel = {job, utterance, search, checkpoints, backpointers, rows};
+    run_checkpointed(kernel, segments);
   });
 }
 

@@ -2,18 +2,20 @@
 
 mod plans;
 
+use std::fmt;
+
 use super::general::Incoming;
 use super::path::{BestPath, Visit};
 use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module};
 use crate::score::batch::{Batch, Columns, Plan};
+use crate::score::checkpointing::segment_len;
 use crate::score::gpu::{
     Part, ScoresJob, WARP, Workspace, shared_bytes_for_rows, utterance_threads,
 };
-use crate::score::sweep::segment_len;
 use crate::score::{CudaEmissions, Float};
 use crate::{Fsa, FsaVec, Result};
-use plans::{Outline, Words};
+use plans::{PackedPlans, PlanSummary};
 
 static TABLE: Module = Module { ptx: include_str!("table.ptx") };
 static ALIGN: Module = Module { ptx: include_str!("align.ptx") };
@@ -63,14 +65,14 @@ unsafe impl DeviceRepr for AlignJob {}
 // SAFETY: as above.
 unsafe impl DeviceRepr for Visit {}
 
-/// [`CudaEmissions::align`] in a workspace of the caller's.
+/// [`CudaEmissions::align`] with a workspace that the caller supplies.
 pub struct CudaAligner<F> {
     graphs: FsaVec,
     emissions: CudaEmissions<F>,
     options: AlignOptions,
     plans: Vec<Plan<Incoming>>,
-    outlines: Vec<Outline>,
-    words: (Words, Part<u32>),
+    summaries: Vec<PlanSummary>,
+    words: (PackedPlans, Part<u32>),
     utterances: (Vec<Utterance>, Part<Utterance>),
     values: Part<f64>,
     work: Part<u8>,
@@ -79,8 +81,24 @@ pub struct CudaAligner<F> {
     bytes: usize,
 }
 
+impl<F> fmt::Debug for CudaAligner<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CudaAligner")
+            .field("graphs", &self.graphs)
+            .field("emissions", &self.emissions)
+            .field("options", &self.options)
+            .field("workspace_bytes", &self.bytes)
+            .finish_non_exhaustive()
+    }
+}
+
 impl<F: Float> CudaAligner<F> {
     /// Plans the alignment on the host.
+    ///
+    /// # Errors
+    /// Fails if there is neither one graph nor one for each utterance, or if a graph reads a class
+    /// that the scores lack or has an ε cycle. Also fails if there are more than 2³¹-1 frames in
+    /// all or as many classes, or if copying the graphs from a GPU fails.
     pub fn new(
         graphs: &FsaVec,
         emissions: &CudaEmissions<F>,
@@ -91,15 +109,15 @@ impl<F: Float> CudaAligner<F> {
         let batch = Batch::new(graphs, &emissions.shape)?;
         let planner = |fsa: &Fsa, columns: &Columns| Incoming::new(fsa, columns, options);
         let plans = batch.plans(&options.extra_labels(), planner)?;
-        let mut words = Words::default();
-        let outlines: Vec<_> = plans.iter().map(|plan| words.push_plan(plan)).collect();
+        let mut words = PackedPlans::default();
+        let summaries: Vec<_> = plans.iter().map(|plan| words.push_plan(plan)).collect();
 
         let (mut values, mut all_frames, mut work_bytes) = (0, 0, 0);
         let mut utterances = Vec::with_capacity(emissions.shape.lengths.len());
         for (utterance, &frames) in emissions.shape.lengths.iter().enumerate() {
-            let Outline { first_word, columns, states, choice_bytes } =
-                outlines[batch.graph_of(utterance)];
-            let (row, record) = (states * size_of::<f64>(), states * choice_bytes);
+            let PlanSummary { first_word, columns, states, backpointer_bytes } =
+                summaries[batch.graph_of(utterance)];
+            let (row, record) = (states * size_of::<f64>(), states * backpointer_bytes);
             let segment_len = segment_len(frames, row, record);
             utterances.push(Utterance {
                 first_value: values as u64,
@@ -111,7 +129,7 @@ impl<F: Float> CudaAligner<F> {
                 columns: columns as u32,
                 invalid: 0,
             });
-            // A checkpoint before each segment and after the last, the choices, and two rows.
+            // A checkpoint before each segment and after the last, the backpointers, and two rows.
             let arrays = [(frames.div_ceil(segment_len) + 1) * row, segment_len * record, 2 * row];
             work_bytes += arrays.map(Workspace::aligned).iter().sum::<usize>();
             values += frames * columns;
@@ -126,7 +144,7 @@ impl<F: Float> CudaAligner<F> {
             emissions: emissions.clone(),
             options,
             plans,
-            outlines,
+            summaries,
             values: workspace.reserve(values),
             work: workspace.reserve(work_bytes),
             totals: workspace.reserve(utterances.len()),
@@ -146,8 +164,11 @@ impl<F: Float> CudaAligner<F> {
     ///
     /// # Safety
     /// `workspace` must be the address of a workspace on the GPU of the scores.
+    ///
+    /// # Errors
+    /// Fails if a copy or a kernel fails on the GPU.
     pub unsafe fn align(&self, workspace: u64) -> Result<Vec<Alignment>> {
-        // SAFETY: the caller vouches for the address.
+        // SAFETY: the caller guarantees that the address is valid.
         let (totals, visits) = unsafe { self.search(Address::foreign(workspace)) }?;
         let batch = Batch::new(&self.graphs, &self.emissions.shape)?;
         let mut visits = &visits[..];
@@ -165,7 +186,7 @@ impl<F: Float> CudaAligner<F> {
     /// As for [`align`](Self::align).
     unsafe fn search(&self, workspace: Address<u8>) -> Result<(Vec<f64>, Vec<Visit>)> {
         let (gpu, shape) = (&self.emissions.gpu, &self.emissions.shape);
-        let states = || self.outlines.iter().map(|outline| outline.states);
+        let states = || self.summaries.iter().map(|summary| summary.states);
         let grid = Grid {
             blocks: shape.lengths.len() as u32,
             threads: utterance_threads(states().max().unwrap_or(0)),

@@ -3,33 +3,33 @@
 use crate::score::align::general::Incoming;
 use crate::score::batch::{Chain, Kind, Plan};
 
-/// The plans of a batch, as arrays that each follow their length.
+/// The plans of a batch, packed into 32-bit words. Each array is preceded by its length.
 #[derive(Default)]
-pub(super) struct Words(pub(super) Vec<u32>);
+pub(super) struct PackedPlans(pub(super) Vec<u32>);
 
 /// What the host keeps of a plan.
 #[derive(Clone, Copy)]
-pub(super) struct Outline {
+pub(super) struct PlanSummary {
     pub(super) first_word: usize,
     pub(super) columns: usize,
     pub(super) states: usize,
-    /// The size of the choice that a search records for a state.
-    pub(super) choice_bytes: usize,
+    /// The size of the backpointer that a search records for a state.
+    pub(super) backpointer_bytes: usize,
 }
 
-impl Words {
+impl PackedPlans {
     /// Pushes the labels, and then the arrays of a `ChainSearch` or a `GeneralSearch`.
-    pub(super) fn push_plan(&mut self, plan: &Plan<Incoming>) -> Outline {
+    pub(super) fn push_plan(&mut self, plan: &Plan<Incoming>) -> PlanSummary {
         let first_word = self.0.len();
         self.push(plan.columns.labels().iter().copied());
-        let (states, choice_bytes) = match &plan.kind {
+        let (states, backpointer_bytes) = match &plan.kind {
             Kind::Chain(chain) => (self.push_chain(chain), size_of::<u8>()),
             Kind::General(incoming) => (self.push_graph(incoming), size_of::<u32>()),
         };
-        Outline { first_word, columns: plan.columns.len(), states, choice_bytes }
+        PlanSummary { first_word, columns: plan.columns.len(), states, backpointer_bytes }
     }
 
-    /// Like the next, it gives the number of states.
+    /// Returns the number of states, as `push_graph` does.
     fn push_chain(&mut self, chain: &Chain) -> usize {
         let tokens = chain.token_columns.iter().flat_map(|&token| [token, chain.blank_column]);
         self.push([chain.blank_column].into_iter().chain(tokens));

@@ -1,4 +1,4 @@
-// The table of scores that alignment starts from, and the plans that give them meaning.
+// The table of gathered scores that alignment reads, and the plans that describe its columns.
 #pragma once
 
 #include "../../gpu/scores.cuh"
@@ -30,7 +30,7 @@ struct Array {
   __device__ u32 operator[](u32 index) const { return at[index]; }
 };
 
-// Reads the arrays of a plan, each of which follows its length.
+// Reads the arrays of a plan, each of which is preceded by its length.
 struct PlanReader {
   const u32* at;
 

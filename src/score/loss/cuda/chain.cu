@@ -5,7 +5,7 @@
 // Scores are loaded several frames ahead, so no load from global memory is waited for.
 //
 // The betas are the alphas of the reversed target over the reversed frames, so both directions run
-// the same code. An utterance that does not fit is left to finish.cu.
+// the same code. An utterance that exceeds its length or range is left to finish.cu.
 
 #include "chain.cuh"
 
@@ -14,7 +14,8 @@ constexpr u32 MANY_SLOTS = 4;
 
 typedef Scaled<float> Number;
 
-// The last token of each thread at two frames in turn, after a zero for the first thread to read.
+// Each thread's last token, double-buffered by frame parity. Entry 0 is a zero, which the first
+// thread reads.
 typedef Number Exchange[2][1 + MAX_THREADS];
 
 template <typename T, u32 SLOTS>
@@ -34,7 +35,7 @@ struct ChainRecursion {
 
   const u32 tokens, frames;
   const u32 first_slot = threadIdx.x * SLOTS;
-  // The cap on the exponent of a token that stays, which makes it zero if tokens do not loop.
+  // The cap on the exponent of a token's self-loop term, which makes it zero if tokens do not loop.
   const int loop_cap;
   Exchange& exchange = *static_cast<Exchange*>(dynamic_shared_memory());
   SlotRecord slots[SLOTS];
@@ -115,8 +116,9 @@ struct ChainRecursion {
     __syncthreads();
   }
 
-  // A group is loaded at once, while the one before it is computed. A load for each frame in turn
-  // would not do: the hardware counts loads in a few scoreboards, and waits for the newest as well.
+  // A group is loaded at once, while the one before it is computed. Loading frame by frame would
+  // stall: the hardware tracks loads in a few scoreboards, so a wait for one load also waits for
+  // the newest.
   __device__ __forceinline__ void run() {
     Fetched fetched[GROUP] = {};
     int left = frames;
@@ -140,7 +142,7 @@ struct ChainRecursion {
     Number before = exchange[frames % 2][threadIdx.x];
     for (u32 own = 0; own < SLOTS; ++own) {
       const Number total = (slots[own].blank + before).normalized();
-      // A path has three ways to go on from a state, so a frame adds less than this to a log.
+      // A state has at most three outgoing arcs, so a frame adds at most ln 3 < 1.1 to the log.
       if (first_slot + own == tokens && total.fits(1.1f * frames)) out = total;
       before = slots[own].token;
     }

@@ -6,7 +6,7 @@
 #include "../../../fsa/fsa.cuh"
 #include "step.cuh"
 
-// Where the targets lie. They are read there, and nothing about them is taken on trust.
+// The location of the targets. Kernels read them in place and validate every value.
 struct Targets {
   enum Form : u32 { JOINED, PADDED, GRAPHS };
 

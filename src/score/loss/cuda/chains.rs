@@ -76,7 +76,7 @@ struct ChainJob {
 // SAFETY: it is `repr(C)` plain data.
 unsafe impl DeviceRepr for ChainJob {}
 
-/// Where the targets lie.
+/// The location of the targets.
 struct Targets {
     ids: Located,
     lengths: Located,
@@ -173,11 +173,11 @@ impl Chains {
         forward: &Forward<'_, F>,
     ) -> Result<()> {
         let (gpu, utterances) = (&forward.emissions.gpu, forward.emissions.shape.lengths.len());
-        let room =
+        let max_shared =
             if self.recorded_slots > 0 { FALLBACK_SHARED_BYTES } else { gpu.max_shared_bytes() };
         let cells = SLOT.cells * self.most_slots;
         let job = ChainJob {
-            step: StepJob { shared_bytes: room.min(2 * cells * DOUBLE) as u32, ..step },
+            step: StepJob { shared_bytes: max_shared.min(2 * cells * DOUBLE) as u32, ..step },
             lengths: forward.lengths.job(forward.staged),
             targets: self.targets.job(forward.staged),
             frames: self.frames.within(forward.workspace),
@@ -185,7 +185,8 @@ impl Chains {
             bytes_per_utterance: self.bytes_per_utterance as u64,
             segment_len: self.segment_len as u64,
         };
-        // SAFETY: the caller vouches for the workspace, and the graphs are kept alive below.
+        // SAFETY: the caller guarantees that the workspace is valid, and the graphs are kept alive
+        // below.
         unsafe {
             gpu.launch(&PREPARE_CHAINS, forward.prepare_grid, &job)?;
             if let Some(graphs) = &self.targets.graphs {
@@ -266,7 +267,7 @@ impl Targets {
             }
             Err(_) => Slots::of(std::iter::repeat(size), shape),
         };
-        // Only a target within the ids takes room.
+        // Only a target that is within the bounds of the ids needs memory.
         slots.most = slots.most.min(size + 1);
         slots.total = slots.total.min(targets.ids.len() + count);
         let located = Self {

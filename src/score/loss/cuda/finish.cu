@@ -3,7 +3,7 @@
 
 #include "forward_backward.cuh"
 
-// The log of what the probabilities of all frames were relative to. NaN means an invalid score.
+// The sum of the frames' log scaling factors. NaN means an invalid score.
 template <typename Real>
 __device__ inline double sum_peaks(const Step& step, u32 frames) {
   const Summary<Real>* const summaries = step.summaries_of<Real>(blockIdx.x);

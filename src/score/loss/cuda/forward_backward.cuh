@@ -23,7 +23,7 @@ struct ForwardBackward {
   const Step& step;
   const Trellis& trellis;
   const u32 columns;
-  const float gain;
+  const float max_log_growth;
   void* posteriors;
   Number* betas;        // The row at which the backward pass left the segment after this one.
   Number* checkpoints;  // The row before each segment, and that after the last.
@@ -45,7 +45,7 @@ struct ForwardBackward {
 
   __device__ __forceinline__ bool finish(u32 segments) {
     total = trellis.total(checkpoints + u64(segments) * trellis.len()).normalized();
-    if (!total.fits(gain)) total = Number::zero();
+    if (!total.fits(max_log_growth)) total = Number::zero();
     trellis.seed_betas(betas);
     return step.gradient && !total.is_zero();
   }
@@ -85,8 +85,8 @@ struct ForwardBackward {
     });
   }
 
-  // A warp sums the paths through each column's emitters. It divides by the frame's own sum which,
-  // unlike the total, shares the rounding errors of its terms.
+  // A warp sums the paths through each column's emitters. It normalises by the frame's own sum and
+  // not by the utterance's total, so that rounding errors cancel.
   __device__ __forceinline__ void write_posteriors(const Number* paths, u64 first_posterior) const {
     const u32 lane = threadIdx.x % WARP;
     auto largest = paths[0].exponent;
@@ -99,23 +99,23 @@ struct ForwardBackward {
     sum = warp_sum(sum);
 
     const auto sum_emitters = [&](u32 column, u32 first, u32 stride) {
-      Real share = 0;
+      Real occupancy = 0;
       for (u32 at = first; at < trellis.count_emitters(column); at += stride) {
-        share += paths[trellis.emitter(column, at)].relative_to(largest);
+        occupancy += paths[trellis.emitter(column, at)].relative_to(largest);
       }
-      return share;
+      return occupancy;
     };
     for (u32 first = 0; first < columns; first += WARP) {
       // A lane sums a column, but the whole warp sums one with many emitters, such as the blank's.
       const u32 column = first + lane;
       const bool is_large = column < columns && trellis.count_emitters(column) > WARP;
-      Real share = column < columns && !is_large ? sum_emitters(column, 0, 1) : 0;
+      Real occupancy = column < columns && !is_large ? sum_emitters(column, 0, 1) : 0;
       for (u32 large = __ballot_sync(ALL_LANES, is_large); large != 0; large &= large - 1) {
         const u32 owner = __ffs(large) - 1;
-        const Real shared = warp_sum(sum_emitters(first + owner, lane, WARP));
-        if (lane == owner) share = shared;
+        const Real warp_total = warp_sum(sum_emitters(first + owner, lane, WARP));
+        if (lane == owner) occupancy = warp_total;
       }
-      if (column < columns) store_posterior(first_posterior + column, sum > 0 ? share / sum : 0);
+      if (column < columns) store_posterior(first_posterior + column, sum > 0 ? occupancy / sum : 0);
     }
   }
 
@@ -141,7 +141,7 @@ __device__ __forceinline__ Scaled<Real> forward_backward(const Step& step, const
       step,
       trellis,
       utterance.columns,
-      trellis.gain() * (utterance.frames + 2),
+      trellis.max_log_growth() * (utterance.frames + 2),
       work.take<char>(step.gradient ? posteriors * (step.scores.type == F64 ? 8 : 4) : 0),
       work.take<Number>(len),
       work.take<Number>(len * (segments.count() + 1)),
@@ -152,7 +152,7 @@ __device__ __forceinline__ Scaled<Real> forward_backward(const Step& step, const
     placed.rows = rows;
     trellis.seed_alphas(rows);
     block_copy(placed.checkpoints, rows.current, len);
-    sweep(placed, segments);
+    run_checkpointed(placed, segments);
     kernel.total = placed.total;
   });
   return kernel.total;

@@ -19,9 +19,9 @@ struct Posteriors {
 
   __device__ Real operator[](u32 column) const {
     if (!starts) return values[column];
-    Real share = 0;
-    for (u32 at = starts[column]; at < starts[column + 1]; ++at) share += values[at];
-    return share / sum;
+    Real occupancy = 0;
+    for (u32 at = starts[column]; at < starts[column + 1]; ++at) occupancy += values[at];
+    return occupancy / sum;
   }
 };
 
@@ -29,8 +29,9 @@ struct Posteriors {
 // are summed by shuffles, and take the place of the last slot's token.
 __device__ inline Posteriors<float> combine_records(const Step& step, const Utterance& utterance,
                                                     u32 frame) {
-  const u32 room = step.shared_bytes / sizeof(float) / (blockDim.x / WARP);
-  float* const shares = static_cast<float*>(dynamic_shared_memory()) + threadIdx.x / WARP * room;
+  const u32 per_warp = step.shared_bytes / sizeof(float) / (blockDim.x / WARP);
+  float* const occupancies =
+      static_cast<float*>(dynamic_shared_memory()) + threadIdx.x / WARP * per_warp;
   const ChainPlan plan(step, utterance);
   const SlotRecord* const alphas = records_at(step, utterance, false, frame);
   const SlotRecord* const betas = records_at(step, utterance, true, frame);
@@ -41,16 +42,16 @@ __device__ inline Posteriors<float> combine_records(const Step& step, const Utte
     const SlotRecord alpha = alphas[slot];
     blanks += (alpha.blank * betas[last - slot].blank).relative_to(reference);
     if (slot == last) break;
-    const float share = (alpha.token * betas[last - slot - 1].token).relative_to(reference);
-    shares[plan.ranks()[slot]] = share;
-    tokens += share;
+    const float occupancy = (alpha.token * betas[last - slot - 1].token).relative_to(reference);
+    occupancies[plan.ranks()[slot]] = occupancy;
+    tokens += occupancy;
   }
   blanks = warp_sum(blanks);
-  if (threadIdx.x % WARP == 0) shares[plan.ranks()[last]] = blanks;
-  // The frame's own sum, unlike the total, shares the rounding errors of its terms.
+  if (threadIdx.x % WARP == 0) occupancies[plan.ranks()[last]] = blanks;
+  // Normalising by the frame's own sum, not the utterance's total, cancels rounding errors.
   const float sum = blanks + warp_sum(tokens);
   __syncwarp();
-  return {shares, plan.column_starts(), sum};
+  return {occupancies, plan.column_starts(), sum};
 }
 
 template <typename Real>
@@ -79,7 +80,7 @@ __device__ __forceinline__ void write_row(const GradientJob& job) {
     const bool is_nan = frame < utterance.frames && utterance.outcome == INVALID;
     const T value = T(is_nan ? not_a_number<Real>() : 0);
     return for_each_pack(out, step.scores.classes, [&](u32 first, auto pack) {
-      for (T& slope : pack.values) slope = value;
+      for (T& derivative : pack.values) derivative = value;
       store(first, pack);
     });
   }
@@ -100,10 +101,10 @@ __device__ __forceinline__ void write_row(const GradientJob& job) {
     if (step.logits) scores.load(first, pack);
 #pragma unroll
     for (u32 at = 0; at < pack.LEN; ++at) {
-      Real slope = step.logits ? softmax_scale * exp(Real(pack.values[at]) - summary.peak) : 0;
-      if (mask.has_column >> (skipped + at) & 1) slope -= posteriors[column++];
-      if (first + at == summary.best_class) slope -= wildcard;
-      pack.values[at] = T(slope == 0 ? 0 : weight * slope);
+      Real derivative = step.logits ? softmax_scale * exp(Real(pack.values[at]) - summary.peak) : 0;
+      if (mask.has_column >> (skipped + at) & 1) derivative -= posteriors[column++];
+      if (first + at == summary.best_class) derivative -= wildcard;
+      pack.values[at] = T(derivative == 0 ? 0 : weight * derivative);
     }
     store(first, pack);
   });

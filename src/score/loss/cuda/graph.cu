@@ -1,4 +1,5 @@
-// Forward-backward for general graphs in f32. An utterance that does not fit is left to finish.cu.
+// Forward-backward for general graphs in f32. An utterance that exceeds the range of f32 is left to
+// finish.cu.
 
 #include "forward_backward.cuh"
 
@@ -6,7 +7,7 @@ extern "C" __global__ void ONE_BLOCK_PER_UTTERANCE graph_loss(const GraphJob job
   Utterance& utterance = job.step.utterances[blockIdx.x];
   if (utterance.outcome != OPEN) return;
   const GraphTrellis<float> trellis(job, utterance);
-  if (!(trellis.gain() * (utterance.frames + 2) < Scaled<float>::MAX_LOG)) return;
+  if (!(trellis.max_log_growth() * (utterance.frames + 2) < Scaled<float>::MAX_LOG)) return;
   if (!job.step.peaks_fit_single(blockIdx.x, utterance.frames)) return;
   const Scaled<float> total =
       forward_backward<float>(job.step, trellis, utterance, utterance.single_segment_len);

@@ -1,4 +1,5 @@
-// General graphs, as the kernels of the loss see them. network.rs explains nodes, levels and terms.
+// General graphs, as the kernels of the loss see them. transitions.rs explains nodes, levels and
+// terms.
 #pragma once
 
 #include "step.cuh"
@@ -24,7 +25,7 @@ struct GraphPlan {
   u32 backward_starts;
   u32 first_final;
   u32 end_of_finals;
-  float gain;  // The most by which one frame's arcs can raise the log of a sum of paths.
+  float max_log_growth;  // An upper bound on what one frame's arcs add to the log of a sum of paths.
 };
 
 // What the host has decided for an utterance.

@@ -6,7 +6,7 @@ use crate::cuda::{Buffer, Gpu};
 use crate::fsa::gpu_plans::{DoubleWeight, GpuPlans, GpuTerm, GraphPlan, GraphSummary};
 use crate::score::ScoreError;
 use crate::score::batch::Columns;
-use crate::score::loss::network::{Network, Term};
+use crate::score::loss::transitions::{Term, TransitionMatrix};
 use crate::score::scaled::split_log;
 use crate::{Fsa, FsaVec, Ragged, Result};
 
@@ -21,14 +21,14 @@ struct Arrays {
 pub(super) fn upload(graphs: &FsaVec, ordinal: usize) -> Result<GpuPlans> {
     let order = |fsa: &Fsa| {
         let columns = Columns::new(fsa.arcs().iter().map(|arc| arc.input));
-        (Network::new(fsa, &columns), columns, fsa.num_arcs())
+        (TransitionMatrix::new(fsa, &columns), columns, fsa.num_arcs())
     };
-    let networks: Vec<_> = graphs.to_fsas()?.par_iter().map(order).collect();
+    let matrices: Vec<_> = graphs.to_fsas()?.par_iter().map(order).collect();
     let (mut arrays, mut plans, mut summaries) = (Arrays::default(), Vec::new(), Vec::new());
-    for (network, columns, arcs) in networks {
-        let cycle = network.as_ref().err().copied();
-        let network = network.or_else(|_| Network::new(&Fsa::default(), &columns));
-        let plan = arrays.push(&network.expect("an empty graph has no cycle"), &columns, arcs);
+    for (matrix, columns, arcs) in matrices {
+        let cycle = matrix.as_ref().err().copied();
+        let matrix = matrix.or_else(|_| TransitionMatrix::new(&Fsa::default(), &columns));
+        let plan = arrays.push(&matrix.expect("an empty graph has no cycle"), &columns, arcs);
         summaries.push(GraphSummary {
             vertices: plan.vertices as usize,
             nodes: plan.nodes as usize,
@@ -54,29 +54,29 @@ pub(super) fn upload(graphs: &FsaVec, ordinal: usize) -> Result<GpuPlans> {
 }
 
 impl Arrays {
-    fn push(&mut self, network: &Network, columns: &Columns, arcs: usize) -> GraphPlan {
+    fn push(&mut self, matrix: &TransitionMatrix, columns: &Columns, arcs: usize) -> GraphPlan {
         let (starts, nodes) =
-            Ragged::grouped(columns.len(), network.node_columns.iter().copied().zip(0..))
+            Ragged::grouped(columns.len(), matrix.node_columns.iter().copied().zip(0..))
                 .into_parts();
         GraphPlan {
             columns: columns.len() as u32,
             column_labels: self.push_words(columns.labels().iter().copied()),
             column_starts: self.push_words(starts),
             column_nodes: self.push_words(nodes),
-            nodes: network.node_columns.len() as u32,
-            node_columns: self.push_words(network.node_columns.iter().copied()),
-            vertices: network.forward.len() as u32,
-            levels: network.level_starts.len() as u32 - 1,
-            level_starts: self.push_words(network.level_starts.iter().copied()),
-            forward_starts: self.push_rows(&network.forward),
-            backward_starts: self.push_rows(&network.backward),
-            first_final: self.push_terms(&network.finals),
+            nodes: matrix.node_columns.len() as u32,
+            node_columns: self.push_words(matrix.node_columns.iter().copied()),
+            vertices: matrix.forward.len() as u32,
+            levels: matrix.level_starts.len() as u32 - 1,
+            level_starts: self.push_words(matrix.level_starts.iter().copied()),
+            forward_starts: self.push_rows(&matrix.forward),
+            backward_starts: self.push_rows(&matrix.backward),
+            first_final: self.push_terms(&matrix.finals),
             end_of_finals: self.terms.len() as u32,
-            gain: network.largest_gain(arcs) as f32,
+            max_log_growth: matrix.max_log_growth(arcs) as f32,
         }
     }
 
-    /// Like the next two, it gives the offset of what it has pushed.
+    /// Returns the offset of the pushed data, as `push_rows` and `push_terms` do.
     fn push_words(&mut self, words: impl IntoIterator<Item = u32>) -> u32 {
         let start = self.words.len();
         self.words.extend(words);

@@ -102,7 +102,8 @@ impl Graphs {
             double_weights: self.plans.double_weights.address(),
         };
         gpu.follow(&self.plans.uploaded)?;
-        // SAFETY: the caller vouches for the workspace, and the plans are kept alive below.
+        // SAFETY: the caller guarantees that the workspace is valid, and the plans are kept alive
+        // below.
         unsafe {
             gpu.launch(&PREPARE_GRAPHS, forward.prepare_grid, &job)?;
             if forward.emissions.stored != ScoreType::F64 {

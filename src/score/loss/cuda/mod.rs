@@ -7,6 +7,7 @@ mod pooled;
 mod scratch;
 mod staging;
 
+use std::fmt;
 use std::marker::PhantomData;
 
 pub use pooled::CudaLoss;
@@ -39,7 +40,7 @@ const PREPARE_FRAMES: usize = 32;
 /// `ClassMask::STRIDE`.
 const CLASSES_PER_MASK: usize = 16;
 
-// The host only reserves room for these structs.
+// The host only reserves space for these structs.
 type Utterance = [u64; 7];
 type ClassMask = [u32; 2];
 type Summary<F> = [F; 3];
@@ -76,7 +77,8 @@ struct GradientJob {
 // SAFETY: it is `repr(C)` plain data.
 unsafe impl DeviceRepr for GradientJob {}
 
-/// The forward and the backward pass of a [`Criterion`] on a GPU, in a workspace of the caller's.
+/// The forward and the backward pass of a [`Criterion`] on a GPU, in a workspace that the caller
+/// supplies.
 ///
 /// Neither pass allocates or waits, so a CUDA graph can capture them. Targets and lengths on the GPU
 /// are then read again at each replay, and those from the host are fixed.
@@ -86,13 +88,24 @@ pub struct CudaStep<F> {
     options: LossOptions,
     reduction: Reduction,
     zero_infinity: bool,
-    /// What the host holds of the input, and where it goes.
+    /// The host-side input, and its destination in the workspace.
     staged: (Vec<u32>, Part<u32>),
     lengths: Located,
     kind: Kind,
     parts: Parts,
     bytes: usize,
     score: PhantomData<F>,
+}
+
+impl<F> fmt::Debug for CudaStep<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CudaStep")
+            .field("shape", &self.dimensions)
+            .field("options", &self.options)
+            .field("reduction", &self.reduction)
+            .field("workspace_bytes", &self.bytes)
+            .finish_non_exhaustive()
+    }
 }
 
 enum Kind {
@@ -172,7 +185,10 @@ impl<F: Float> CudaStep<F> {
     ///
     /// # Safety
     /// On the GPU that this was planned for, `workspace` must be the address of a workspace, and
-    /// `losses` that of room for an `F` for each loss. If `losses` is 0, they are not written.
+    /// `losses` that of a buffer with an `F` for each loss. If `losses` is 0, they are not written.
+    ///
+    /// # Errors
+    /// Fails if `emissions` do not have the planned shape and type, or if a copy or a launch fails.
     pub unsafe fn forward(
         &self,
         emissions: &CudaEmissions<F>,
@@ -182,7 +198,8 @@ impl<F: Float> CudaStep<F> {
         self.check(emissions)?;
         let [utterances, frames, _] = self.dimensions;
         let blocks = utterances * (1 + frames.div_ceil(PREPARE_FRAMES));
-        // SAFETY: the caller vouches for the addresses, and the parts were reserved for these jobs.
+        // SAFETY: the caller guarantees that the addresses are valid, and the parts were reserved
+        // for these jobs.
         unsafe {
             let (workspace, (words, part)) = (Address::foreign(workspace), &self.staged);
             let forward = Forward {
@@ -207,8 +224,12 @@ impl<F: Float> CudaStep<F> {
     /// # Safety
     /// `emissions` and the workspace must hold what the forward pass left, and their stream must
     /// follow that pass. On their GPU, `weights` must be the address of an `F` for each loss,
-    /// `weight_stride` apart, and `gradient` that of room for a dense array of the type and the shape
-    /// of the scores.
+    /// `weight_stride` apart, and `gradient` that of a buffer for a dense array of the type and the
+    /// shape of the scores.
+    ///
+    /// # Errors
+    /// Fails if the step was planned without a gradient, if `emissions` do not have the planned
+    /// shape and type, or if the launch fails.
     pub unsafe fn backward(
         &self,
         emissions: &CudaEmissions<F>,
@@ -226,16 +247,16 @@ impl<F: Float> CudaStep<F> {
             Layout::BatchFirst => [frames * classes, classes],
             Layout::TimeFirst => [classes, utterances * classes],
         };
-        let shares = match &self.kind {
+        let occupancies = match &self.kind {
             Kind::Chains(chains) => chains.recorded_slots,
             Kind::Graphs(_) => 0,
         };
         let grid = Grid {
             blocks: (utterances * frames).div_ceil(GRADIENT_WARPS) as u32,
             threads: (GRADIENT_WARPS * WARP) as u32,
-            shared_bytes: (GRADIENT_WARPS * shares * size_of::<f32>()) as u32,
+            shared_bytes: (GRADIENT_WARPS * occupancies * size_of::<f32>()) as u32,
         };
-        // SAFETY: the caller vouches for the addresses.
+        // SAFETY: the caller guarantees that the addresses are valid.
         unsafe {
             let step = self.job(emissions, Address::foreign(workspace));
             let job = GradientJob {

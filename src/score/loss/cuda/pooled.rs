@@ -1,5 +1,7 @@
 //! Losses whose workspace comes from our own pool of memory.
 
+use std::fmt;
+
 use super::CudaStep;
 use crate::Result;
 use crate::cuda::Buffer;
@@ -7,11 +9,17 @@ use crate::score::emissions::Shape;
 use crate::score::gpu::UploadedScores;
 use crate::score::{Criterion, CudaEmissions, Emissions, Float, Layout, Reduction, ScoreError};
 
-/// What the gradient of [`CudaEmissions::loss`] needs. It lies on the GPU.
+/// The GPU state that the backward pass of [`CudaEmissions::loss`] needs.
 pub struct CudaLoss<F> {
     step: CudaStep<F>,
     workspace: Buffer<u8>,
     shape: Shape,
+}
+
+impl<F> fmt::Debug for CudaLoss<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CudaLoss").field("step", &self.step).finish_non_exhaustive()
+    }
 }
 
 impl<F: Float> CudaLoss<F> {
@@ -34,9 +42,13 @@ impl<F: Float> CudaLoss<F> {
     /// Queues the gradient of the sum of each loss times its weight, and does not wait for it.
     ///
     /// # Safety
-    /// `emissions` must be those that were scored, on the same stream. On their GPU, `weights` must be
-    /// the address of an `F` for each utterance, and `gradient` that of room for a dense array of as
-    /// many values as they have, padding included.
+    /// `emissions` must be those that were scored, on the same stream. On their GPU, `weights` must
+    /// be the address of an `F` for each utterance, and `gradient` that of a buffer for a dense
+    /// array of as many values as they have, padding included.
+    ///
+    /// # Errors
+    /// Fails if the loss was computed without a gradient, if `emissions` differ in shape, lengths
+    /// or type from those that were scored, or if the launch fails.
     pub unsafe fn write_gradient(
         &self,
         emissions: &CudaEmissions<F>,
@@ -48,7 +60,7 @@ impl<F: Float> CudaLoss<F> {
             return Err(ScoreError::OtherScores.into());
         }
         let workspace = self.workspace.address().get();
-        // SAFETY: the caller vouches for the addresses.
+        // SAFETY: the caller guarantees that the addresses are valid.
         unsafe { self.step.backward(emissions, workspace, (weights, 1), layout, gradient) }
     }
 }

@@ -1,4 +1,4 @@
-// The first kernel of a loss: all that needs no recursion.
+// The first kernel of a loss, which does all the work that needs no recursion.
 //
 // Each utterance has a block that describes it, and a block for each run of frames. These read the
 // caller's targets and lengths, and later kernels read only what is written here.
@@ -9,13 +9,13 @@
 constexpr u32 FRAMES_PER_BLOCK = 32;
 
 // What a block is to do.
-struct Share {
+struct BlockTask {
   u32 utterance;
   u32 part;  // 0 describes the utterance, and the others summarise frames.
   u32 frames;
   bool has_valid_length;
 
-  __device__ Share(const Scores& scores, const Integers& lengths) {
+  __device__ BlockTask(const Scores& scores, const Integers& lengths) {
     const u32 parts = 1 + (scores.frames + FRAMES_PER_BLOCK - 1) / FRAMES_PER_BLOCK;
     utterance = blockIdx.x / parts;
     part = blockIdx.x % parts;
@@ -44,21 +44,21 @@ __device__ inline Summary<Real> summarize_labels(const FrameScores<T> scores, u3
 
 // A warp summarises each frame. `also` gets the frame, its scores and its peak, in one lane.
 template <typename Labels, typename Also>
-__device__ inline void summarize_frames(const Step& step, const Share& share, u32 count,
+__device__ inline void summarize_frames(const Step& step, const BlockTask& task, u32 count,
                                         Labels labels, Also also) {
   bool has_wildcard = false;
   for (u32 at = threadIdx.x % WARP; at < count; at += WARP) has_wildcard |= labels(at) == WILDCARD;
   const bool reads_all_classes = __ballot_sync(ALL_LANES, has_wildcard) || step.logits;
-  const u32 first = (share.part - 1) * FRAMES_PER_BLOCK;
-  const u32 end = min(first + FRAMES_PER_BLOCK, share.frames), classes = step.scores.classes;
+  const u32 first = (task.part - 1) * FRAMES_PER_BLOCK;
+  const u32 end = min(first + FRAMES_PER_BLOCK, task.frames), classes = step.scores.classes;
   with_type(step.scores.type, [&](auto stored) {
     typedef decltype(stored) T;
     for (u32 frame = first + threadIdx.x / WARP; frame < end; frame += blockDim.x / WARP) {
-      const FrameScores<T> scores = step.scores.at<T>(share.utterance, frame);
+      const FrameScores<T> scores = step.scores.at<T>(task.utterance, frame);
       const auto summary = reads_all_classes ? summarize(scores, classes, step.logits)
                                              : summarize_labels(scores, classes, count, labels);
       if (threadIdx.x % WARP != 0) continue;
-      step.summaries_of<typename Computed<T>::Real>(share.utterance)[frame] = summary;
+      step.summaries_of<typename Computed<T>::Real>(task.utterance)[frame] = summary;
       also(frame, scores, summary.peak);
     }
   });
@@ -90,7 +90,7 @@ __device__ inline void publish(const Step& step, u32 index, Utterance utterance,
   }
 }
 
-// The target of one utterance. The whole block makes it. It follows unchecked.rs.
+// The target of one utterance. The whole block constructs it, by the rules of unchecked.rs.
 struct Target {
   static constexpr u32 BAD_LABEL = EPSILON;
 
@@ -105,7 +105,7 @@ struct Target {
     for (u32 other = threadIdx.x; other < utterance; other += blockDim.x) {
       const u64 taken = ids_taken(length(other));
       ids_before += taken;
-      // A target with more tokens than frames has no path, and needs no room.
+      // A target with more tokens than frames has no path, and needs no memory.
       slots += (taken < padded_frames ? taken : padded_frames) + 1;
     }
     slots_before = block_sum(slots);
@@ -128,7 +128,8 @@ struct Target {
     return (starts[index + 1] - starts[index] - 1) / states_per_token();
   }
 
-  // A joined target whose length is negative or overruns the ids puts all later ones out of bounds.
+  // A concatenated target whose length is negative or overruns the ids puts all later ones out of
+  // bounds.
   __device__ u64 ids_taken(i64 length) const {
     return u64(length) <= all.size ? length : all.form == Targets::JOINED ? all.size + 1 : 0;
   }
@@ -194,51 +195,51 @@ __device__ inline u32 make_plan(const Target& target, const ChainPlan plan) {
 
 extern "C" __global__ void prepare_chains(const ChainJob job) {
   const Step& step = job.step;
-  const Share share(step.scores, job.lengths);
-  const Target target(job.targets, share.utterance, step.scores.frames);
-  if (share.part > 0) {
+  const BlockTask task(step.scores, job.lengths);
+  const Target target(job.targets, task.utterance, step.scores.frames);
+  if (task.part > 0) {
     const auto write_frame = [&](u32 frame, auto scores, auto peak) {
       if constexpr (sizeof(peak) == sizeof(float)) {
         const u32 blank = min(job.targets.blank, step.scores.classes - 1);
-        job.frames[u64(share.utterance) * step.scores.frames + frame] = {
+        job.frames[u64(task.utterance) * step.scores.frames + frame] = {
             Log2::of(peak), Log2::of(scores[blank]).over(Log2::of(peak))};
       }
     };
     const auto labels = [&](u32 slot) { return target.label(slot); };
-    return summarize_frames(step, share, target.tokens + 1, labels, write_frame);
+    return summarize_frames(step, task, target.tokens + 1, labels, write_frame);
   }
 
   Utterance utterance = {};
   utterance.plan =
-      target.slots_before * job.bytes_per_slot + share.utterance * job.bytes_per_utterance;
+      target.slots_before * job.bytes_per_slot + task.utterance * job.bytes_per_utterance;
   utterance.data = utterance.plan + (u64(target.tokens) + 1) * ChainPlan::BYTES_PER_SLOT;
-  utterance.frames = share.frames;
+  utterance.frames = task.frames;
   utterance.tokens = target.tokens;
   utterance.double_segment_len = job.segment_len;
   utterance.outcome =
-      share.has_valid_length ? check(target, share.frames, step.scores.classes) : INVALID;
+      task.has_valid_length ? check(target, task.frames, step.scores.classes) : INVALID;
   const ChainPlan plan(step, utterance);
   if (utterance.outcome == OPEN) utterance.columns = make_plan(target, plan);
-  publish(step, share.utterance, utterance, plan.column_labels());
+  publish(step, task.utterance, utterance, plan.column_labels());
 }
 
 extern "C" __global__ void prepare_graphs(const GraphJob job) {
-  const Share share(job.step.scores, job.lengths);
-  const Placement placement = job.placements[share.utterance];
+  const BlockTask task(job.step.scores, job.lengths);
+  const Placement placement = job.placements[task.utterance];
   const GraphPlan& plan = job.plans[placement.graph];
   const u32* const labels = job.words + plan.column_labels;
-  if (share.part > 0) {
+  if (task.part > 0) {
     const auto label = [&](u32 column) { return labels[column]; };
-    return summarize_frames(job.step, share, plan.columns, label, [](u32, auto, auto) {});
+    return summarize_frames(job.step, task, plan.columns, label, [](u32, auto, auto) {});
   }
 
   Utterance utterance = {};
   utterance.plan = placement.graph;
   utterance.data = placement.data;
-  utterance.frames = share.frames;
+  utterance.frames = task.frames;
   utterance.columns = plan.columns;
   utterance.single_segment_len = placement.single_segment_len;
   utterance.double_segment_len = placement.double_segment_len;
-  utterance.outcome = placement.is_valid && share.has_valid_length ? OPEN : INVALID;
-  publish(job.step, share.utterance, utterance, labels);
+  utterance.outcome = placement.is_valid && task.has_valid_length ? OPEN : INVALID;
+  publish(job.step, task.utterance, utterance, labels);
 }

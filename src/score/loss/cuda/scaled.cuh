@@ -1,4 +1,4 @@
-// A probability as a mantissa with an exponent of its own, as in ../../scaled.rs.
+// A probability as a mantissa with a separate exponent, as in ../../scaled.rs.
 #pragma once
 
 #include "../../gpu/scores.cuh"
@@ -9,11 +9,11 @@ struct Scaled;
 // The fast form. Its range is limited, so `fits` must approve each result.
 template <>
 struct alignas(8) Scaled<float> {
-  // Zero is a number far below any other. The product of three still has an exponent.
+  // Zero is represented by a very low exponent. A product of three zeros does not overflow it.
   static constexpr int ZERO_EXPONENT = -(1 << 29);
   static constexpr int NEGLIGIBLE_EXPONENT = -60;
   static constexpr int FRACTION_BITS = 23, BIAS = 127;
-  // Neither a frame's peak nor the gain of a whole utterance may reach this, as a natural log.
+  // The limit, as a natural log, on a frame's peak and on the growth of a sum over an utterance.
   static constexpr float MAX_LOG = 1 << 20;
 
   float mantissa;  // Always positive.
@@ -51,9 +51,12 @@ struct alignas(8) Scaled<float> {
     return exponent - reference > NEGLIGIBLE_EXPONENT ? shifted(exponent - reference) : 0;
   }
 
-  // Whether this sum of paths is exact. `Log2` raises a score to no less than MAX_LOG below its
-  // frame's peak, and the rest of a path can add `gain` to it. Such paths must be negligible.
-  __device__ bool fits(float gain) const { return exponent * 0.7f > gain - MAX_LOG * 0.99f; }
+  // Whether this sum of paths is exact. `Log2` clamps a score to no less than MAX_LOG below its
+  // frame's peak, and the rest of a path can add `max_log_growth` to it. Such paths must be
+  // negligible.
+  __device__ bool fits(float max_log_growth) const {
+    return exponent * 0.7f > max_log_growth - MAX_LOG * 0.99f;
+  }
 };
 
 // A natural log as a power of two, in a whole part and a fraction.

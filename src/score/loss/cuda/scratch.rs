@@ -1,7 +1,7 @@
 //! The memory that `forward_backward` of forward_backward.cuh works in.
 
+use crate::score::checkpointing::segment_len;
 use crate::score::gpu::{Workspace, utterance_threads};
-use crate::score::sweep::segment_len;
 
 /// The sizes of `Scaled<float>` and `Scaled<double>`.
 pub(super) const SINGLE: usize = 8;
@@ -25,13 +25,14 @@ impl Trellis {
         )
     }
 
-    /// The segment that takes the least memory. It serves a fallback, which must always have room but
-    /// seldom runs, and a loss with no gradient, which computes nothing twice.
+    /// The segment length that needs the least memory. It is used for the `f64` fallback, whose
+    /// memory is always reserved but seldom used, and for a loss with no gradient, which recomputes
+    /// nothing.
     pub(super) fn shortest_segment_len(frames: usize) -> usize {
         frames.isqrt().max(1)
     }
 
-    /// All that follows the posteriors.
+    /// The bytes of the work area after the posteriors.
     pub(super) fn scratch_bytes(
         self,
         frames: usize,

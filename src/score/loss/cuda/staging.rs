@@ -36,7 +36,7 @@ impl Staging {
     }
 
     pub(super) fn locate(&mut self, integers: Integers<'_>) -> Located {
-        // A value that saturates is wrong both before and after.
+        // A value that is clamped is invalid both before and after clamping.
         let narrow = |&value: &i64| value.clamp(-1, i32::MAX.into()) as u32;
         match integers.0 {
             Source::Host(values) => self.push(values.iter().map(narrow)),
@@ -44,7 +44,7 @@ impl Staging {
         }
     }
 
-    /// The frames of each utterance. They are nowhere if each has all frames.
+    /// The number of frames of each utterance, or `Nowhere` if none is padded.
     pub(super) fn lengths(&mut self, unchecked: Option<Integers<'_>>, shape: &Shape) -> Located {
         match unchecked {
             Some(lengths) => self.locate(lengths),
@@ -66,7 +66,7 @@ impl Located {
                 IntegersJob { address: staged.offset(word * size_of::<u32>()), is_wide: 0 }
             }
             Self::InPlace { address, is_wide } => {
-                // SAFETY: whoever made the `Integers` vouched for the address.
+                // SAFETY: the caller of `Integers::on_gpu` guaranteed that the address is valid.
                 let address = unsafe { Address::foreign(address) };
                 IntegersJob { address, is_wide: is_wide.into() }
             }

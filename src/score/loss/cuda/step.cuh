@@ -3,12 +3,12 @@
 // The forward pass is three launches, none of which the host waits for:
 //   1. prepare.cu checks each utterance, and finds the peak of each frame.
 //   2. chain.cu or graph.cu runs forward-backward in f32.
-//   3. finish.cu runs it in f64 where f32 did not serve, and reduces the losses.
+//   3. finish.cu runs it in f64 where f32 was not enough, and reduces the losses.
 // The backward pass is gradient.cu. Every sum has a fixed order.
 #pragma once
 
 #include "../../gpu/summary.cuh"
-#include "../../gpu/sweep.cuh"
+#include "../../gpu/checkpointing.cuh"
 #include "scaled.cuh"
 
 enum Outcome : u32 {

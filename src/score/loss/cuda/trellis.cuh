@@ -1,8 +1,9 @@
 // The recursions of each kind of graph, for rows that the threads of a block stride over.
 //
-// A trellis computes `rows.current` from `rows.previous`, and ends with a barrier. `emitted` has the
-// frame's probability for each column. An emitter is a cell that reads a frame: going forward its
-// alpha is stored in `record`, and going back that is multiplied by its beta.
+// A trellis computes `rows.current` from `rows.previous`, and ends with a barrier. `emitted` has
+// the frame's probability for each column. An emitter is an emitting state: a cell that consumes a
+// frame. The forward pass stores its alpha in `record`, and the backward pass multiplies that by
+// its beta.
 #pragma once
 
 #include "chain.cuh"
@@ -21,7 +22,7 @@ struct ChainTrellis {
 
   __device__ u32 len() const { return 2 * plan.slots - 1; }
   __device__ u32 emitters() const { return len(); }
-  __device__ float gain() const { return 1.1f; }
+  __device__ float max_log_growth() const { return 1.1f; }
   __device__ u32 label(u32 column) const { return plan.column_labels()[column]; }
 
   __device__ u32 blank_column() const { return plan.columns()[plan.slots - 1]; }
@@ -95,7 +96,7 @@ struct GraphTrellis {
 
   __device__ u32 len() const { return plan.vertices + 1; }
   __device__ u32 emitters() const { return plan.nodes; }
-  __device__ float gain() const { return plan.gain; }
+  __device__ float max_log_growth() const { return plan.max_log_growth; }
   __device__ u32 label(u32 column) const { return word(plan.column_labels, column); }
 
   __device__ u32 count_emitters(u32 column) const {

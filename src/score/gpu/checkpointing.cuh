@@ -1,4 +1,4 @@
-// A block that goes forward over the frames of an utterance and back, in bounded memory.
+// Checkpointing: a block runs a forward and a backward pass over one utterance in bounded memory.
 #pragma once
 
 #include "../../cuda/block.cuh"
@@ -7,10 +7,10 @@ constexpr u32 MAX_THREADS = 512;
 // These kernels are bound by latency, so registers are worth more than a second block on each SM.
 #define ONE_BLOCK_PER_UTTERANCE __launch_bounds__(MAX_THREADS, 1)
 
-// How many frames ahead a recursion fetches what it will read.
+// How many frames ahead a recursion prefetches its input.
 constexpr u32 PREFETCH_FRAMES = 4;
 
-// Hands out the parts of a work area in turn, each aligned to 16 bytes.
+// A bump allocator for the parts of a work area, each aligned to 16 bytes.
 struct Work {
   char* at;
 
@@ -50,10 +50,11 @@ struct Segments {
   __device__ u32 count() const { return (frames + len - 1) / len; }
 };
 
-// Checkpointing, as in sweep.rs. `forward` goes from the checkpoint of its segment to that of the
-// next. All threads of the block call each method, and agree on whether `finish` asks to go back.
+// As in checkpointing.rs. `forward` goes from the checkpoint of its segment to that of the next.
+// All threads of the block call each method, and agree on whether `finish` asks for a backward
+// pass.
 template <typename Kernel>
-__device__ __forceinline__ void sweep(Kernel& kernel, const Segments segments) {
+__device__ __forceinline__ void run_checkpointed(Kernel& kernel, const Segments segments) {
   const u32 count = segments.count();
   const auto first = [&](u32 segment) { return segment * segments.len; };
   const auto len = [&](u32 segment) { return min(segments.len, segments.frames - first(segment)); };

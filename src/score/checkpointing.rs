@@ -1,26 +1,28 @@
-//! Going forward over the frames and back, in bounded memory.
+//! Checkpointing: a forward and a backward pass over the frames in bounded memory.
 //!
-//! The way back needs a record of each frame. Where those would be too large, the frames are cut into
-//! segments, only the row at the start of each is kept, and a segment's records are computed again
-//! when they are needed. Memory then grows with the square root of the length, and the result is the
-//! same to the bit.
+//! The backward pass needs a record of each frame, such as its alphas or backpointers. If those
+//! would be too large, the frames are cut into segments. Only the trellis row at the start of each
+//! segment is kept, and the segment's records are recomputed from it. Memory then grows with the
+//! square root of the length, and the result is bit-identical.
 
 use std::ops::Range;
 
-/// Records up to this size are kept whole.
+/// Checkpointing starts when an utterance's records exceed this size.
 pub(super) const RECORD_BYTES: usize = 16 << 20;
 
-pub(super) trait Sweep {
-    /// All that the next frame needs from those before.
+/// A two-pass dynamic program over frames, such as forward-backward or Viterbi with its backtrace.
+pub(super) trait Recursion {
+    /// One row of the trellis: everything that the next frame needs from earlier ones.
     type Row;
 
-    /// Goes over `frames` from `start`, and records them in place of any earlier ones.
+    /// Runs the forward pass over `frames` from `start`. Their records replace any earlier ones.
     fn forward(&mut self, start: &Self::Row, frames: Range<usize>) -> Self::Row;
 
-    /// Takes the row after the last frame, and says whether to go back.
-    fn turn(&mut self, last: &Self::Row) -> bool;
+    /// The termination step. Takes the row after the last frame, and returns whether to run the
+    /// backward pass.
+    fn terminate(&mut self, last: &Self::Row) -> bool;
 
-    /// Goes back over the frames that were recorded last.
+    /// Runs the backward pass over the most recently recorded frames.
     fn backward(&mut self, frames: Range<usize>);
 }
 
@@ -38,13 +40,18 @@ pub(super) fn segments(
     (0..frames).step_by(segment_len).map(move |start| start..frames.min(start + segment_len))
 }
 
-pub(super) fn sweep<K: Sweep>(kernel: &mut K, mut row: K::Row, frames: usize, segment_len: usize) {
+pub(super) fn run_checkpointed<K: Recursion>(
+    kernel: &mut K,
+    mut row: K::Row,
+    frames: usize,
+    segment_len: usize,
+) {
     let mut checkpoints = Vec::new();
     for segment in segments(frames, segment_len) {
         let next = kernel.forward(&row, segment);
         checkpoints.push(std::mem::replace(&mut row, next));
     }
-    if !kernel.turn(&row) {
+    if !kernel.terminate(&row) {
         return;
     }
     for (segment, start) in segments(frames, segment_len).zip(checkpoints).rev() {

@@ -6,7 +6,7 @@ use crate::memory::zeroed;
 use crate::threads::check_interrupt;
 use crate::{EPSILON, Fsa, Label, StateId};
 
-/// The arcs of so many states stay in the cache.
+/// The arcs of this many states fit in the cache.
 const STATES_PER_PIECE: usize = 1 << 12;
 
 /// The positions of the arcs that read ε, and where those of each state start among them.
@@ -34,12 +34,12 @@ pub(super) struct Labels {
 }
 
 /// `markers` are output labels to look out for.
-pub(super) fn survey(graph: &Fsa, markers: [Label; 2]) -> (EpsilonArcs, Labels) {
+pub(super) fn scan_arcs(graph: &Fsa, markers: [Label; 2]) -> (EpsilonArcs, Labels) {
     let mut starts = zeroed(graph.num_states() + 1);
     let chunks = starts[..graph.num_states()].par_chunks_mut(STATES_PER_PIECE).enumerate();
     let pieces: Vec<_> = chunks
         .map_init(Vec::new, |counts, (piece, starts)| {
-            survey_piece(graph, (piece * STATES_PER_PIECE) as StateId, markers, starts, counts)
+            scan_piece(graph, (piece * STATES_PER_PIECE) as StateId, markers, starts, counts)
         })
         .collect();
     let (mut positions, mut all) = (Vec::new(), Labels::default());
@@ -54,8 +54,9 @@ pub(super) fn survey(graph: &Fsa, markers: [Label; 2]) -> (EpsilonArcs, Labels) 
     (EpsilonArcs { positions, starts }, all)
 }
 
-/// The arcs are taken in one run, since a loop for each state would mispredict its end.
-fn survey_piece(
+/// The arcs are scanned in one flat loop, since a loop for each state would mispredict its exit
+/// branch.
+fn scan_piece(
     graph: &Fsa,
     first: StateId,
     markers: [Label; 2],

@@ -1,9 +1,10 @@
-//! Any graph, rearranged so that a frame is a sparse product and then a product by elements.
+//! A general graph as a transition matrix, so that each frame of forward-backward is a sparse
+//! matrix-vector product followed by an elementwise product with the emission probabilities.
 //!
 //! The arcs that enter a state by reading one label are summed in a *node*, which is multiplied by
 //! that label's probability once. A state with one node and no ε arc into it is that node, as all
 //! states of a CTC graph are. Any other state is a *join* of its nodes and ε arcs. Posteriors are
-//! needed only for nodes, so no work for each arc is done beyond the two products.
+//! needed only for nodes, so the only per-arc work is in the forward and backward matrix products.
 
 use foldhash::{HashMap, HashMapExt};
 
@@ -15,20 +16,22 @@ use crate::{EPSILON, Fsa, NOT_FINAL};
 /// A term of a vertex's sum.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Term {
-    /// With `n` vertices: below `n` a vertex at this frame, from `n` a vertex at the frame that was
-    /// computed before, and at `2n` a value that is 1 in the first step and 0 after it.
+    /// The source, for `n` vertices. Below `n` it is a vertex at the same frame. From `n` it is a
+    /// vertex at the previously computed frame. `2n` is the initial probability, which is 1 in the
+    /// first step and 0 afterwards.
     pub(super) source: u32,
     pub(super) score: f32,
 }
 
-pub(super) struct Network {
+pub(super) struct TransitionMatrix {
     /// The column of each node. The nodes are the first vertices, and all of level 0.
     pub(super) node_columns: Vec<u32>,
     /// The first vertex of each level, and then the number of vertices.
     pub(super) level_starts: Vec<u32>,
     /// The terms of each vertex. A first step, before the frames, enters the start state.
     pub(super) forward: Ragged<Term>,
-    /// Going back, levels are computed from the last, and the first step enters the final states.
+    /// In the backward pass, levels are computed from the last, and the first step enters the final
+    /// states.
     pub(super) backward: Ragged<Term>,
     /// The vertices of the final states.
     pub(super) finals: Vec<Term>,
@@ -42,13 +45,14 @@ struct Edge {
     takes_frame: bool,
 }
 
-impl Network {
+impl TransitionMatrix {
     /// The error is a state on a cycle of ε.
     pub(super) fn new(fsa: &Fsa, columns: &Columns) -> Result<Self, u32> {
         let mut node_of = HashMap::with_capacity(fsa.num_states());
         let mut nodes = Vec::new();
         let mut edges = Vec::with_capacity(fsa.num_arcs());
-        // For each state, its node and the number of ways in. An ε arc counts as two.
+        // For each state, its node and the number of distinct incoming labels. An ε arc counts as
+        // two.
         let mut entries = vec![(0, 0_u64); fsa.num_states()];
         for (from, arc) in fsa.arcs_with_sources() {
             let entry = &mut entries[arc.next as usize];
@@ -112,8 +116,9 @@ impl Network {
         })
     }
 
-    /// The most by which one frame can raise the log of a sum of paths, in a graph of `arcs`.
-    pub(super) fn largest_gain(&self, arcs: usize) -> f64 {
+    /// An upper bound on what one frame can add to the log of a sum of paths, in a graph with this
+    /// many `arcs`.
+    pub(super) fn max_log_growth(&self, arcs: usize) -> f64 {
         let best_score = self.backward.values().iter().map(|term| term.score).fold(0.0, f32::max);
         (f64::from(best_score) + (arcs as f64 + 1.0).ln()) * (self.level_starts.len() - 1) as f64
     }

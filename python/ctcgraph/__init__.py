@@ -7,7 +7,10 @@
 >>> numpy.exp(loss).round().tolist()
 [81.0, 9.0]
 
-This package needs NumPy alone. `ctcgraph.torch` has the losses for PyTorch.
+The package builds weighted finite-state transducers (WFSTs) for connectionist temporal
+classification (CTC). On them it computes losses by forward-backward, forced alignments with word
+timestamps by the Viterbi algorithm, and transcripts by beam search. It needs only NumPy.
+`ctcgraph.torch` has the losses for PyTorch.
 """
 
 from . import corpus

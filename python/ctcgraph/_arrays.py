@@ -1,4 +1,4 @@
-"""Other libraries' arrays as NumPy's, with no copy where that can be done."""
+"""Conversion of other libraries' arrays to NumPy, without a copy where possible."""
 
 from __future__ import annotations
 
@@ -11,14 +11,14 @@ _DLPACK_CPU = 1
 
 
 def as_array(values: Any) -> NDArray[Any]:
-    """Copies to the host what lies on a GPU, and widens bfloat16, which NumPy lacks."""
+    """Copies GPU arrays to the host, and converts bfloat16, which NumPy lacks, to float32."""
     if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
         array = np.asarray(values)
     elif hasattr(values, "detach"):  # PyTorch, whose DLPack works with any version of NumPy.
         # DLPack would lose the sign of a negated view.
         values = values.detach().cpu().resolve_neg()
         array = np.from_dlpack(values.float() if str(values.dtype) == "torch.bfloat16" else values)
-    elif hasattr(values, "get"):  # CuPy, which copies to the host only when asked by name.
+    elif hasattr(values, "get"):  # CuPy, which copies to the host only on request.
         array = values.get()
     elif hasattr(values, "__array__"):  # JAX
         array = np.asarray(values)

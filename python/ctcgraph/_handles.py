@@ -1,4 +1,4 @@
-"""Arrays that stand for graphs, since an operator of PyTorch takes only tensors and numbers."""
+"""Array handles for graphs, since a PyTorch operator takes only tensors and numbers."""
 
 from __future__ import annotations
 

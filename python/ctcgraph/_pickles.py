@@ -21,7 +21,7 @@ class Versioned:
     def __setstate__(self, state: State) -> None:
         version, fields = state
         if version != VERSION:
-            raise ValueError(f"the pickle has version {version}, so it is of a later ctcgraph")
+            raise ValueError(f"the pickle has version {version}, so it needs a later ctcgraph")
         self._unpickle_fields(fields)
 
     def _pickled_fields(self) -> dict[str, Any]:

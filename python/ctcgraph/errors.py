@@ -14,7 +14,7 @@ class Error(Exception):
     """The base of all errors that ctcgraph finds in its input."""
 
     path: str | None = None
-    """The file at fault, if any one is."""
+    """The file that caused the error, if there is a single one."""
     line: int | None = None
     """Its line, counted from 1."""
 
@@ -24,7 +24,7 @@ class FileError(Error, OSError):
 
 
 class MissingFileError(FileError, FileNotFoundError):
-    """A file is not there."""
+    """A file does not exist."""
 
     errno = ENOENT
 
@@ -34,23 +34,23 @@ class CudaError(Error, RuntimeError):
 
 
 class DataError(Error, ValueError):
-    """The input is at fault."""
+    """The input is invalid."""
 
 
 class TextError(DataError):
-    """A line of text, a table, a lexicon or a target is at fault."""
+    """A line of text, a symbol table, a lexicon or a target is invalid."""
 
 
 class GraphError(DataError):
-    """A graph or a language model is at fault, or cannot be built as asked."""
+    """A graph or a language model is invalid, or cannot be built as asked."""
 
 
 class ScoreError(DataError):
-    """Graphs and scores do not fit each other."""
+    """Graphs and scores are inconsistent with each other."""
 
 
 class CorpusError(DataError):
-    """Transcripts, a script or features are at fault, or do not fit each other."""
+    """Transcripts, a script or features are invalid, or inconsistent with each other."""
 
 
 class FormatError(DataError):
@@ -62,7 +62,7 @@ class _UnreadableFeaturesError(CorpusError, FileError):
 
 
 class _MissingFeaturesError(CorpusError, MissingFileError):
-    """A file that a script names is not there."""
+    """A file that a script names does not exist."""
 
 
 class _RangeError(ValueError, IndexError, OverflowError):
@@ -74,7 +74,7 @@ class DataWarning(UserWarning):
 
 
 def _warn(*messages: str) -> None:
-    """Warns in the name of the first caller outside this package."""
+    """Issues warnings that are attributed to the first caller outside this package."""
     frame, level = inspect.currentframe(), 1
     while frame and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1

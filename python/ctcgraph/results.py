@@ -1,4 +1,4 @@
-"""What alignment and decoding find. Spans of frames run up to but not including their end."""
+"""The results of forced alignment and decoding. A span of frames excludes its end."""
 
 from __future__ import annotations
 
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 @dataclass(frozen=True)
 class TokenSpan:
-    """The frames of a token. Its length is their number."""
+    """The frames of a token. `len()` gives the number of frames."""
 
     token: int
     start: int
     end: int
     score: float
-    """The mean over its frames: in an `Alignment`, of their probabilities."""
+    """The mean score of its frames. In an `Alignment`, that is their mean probability."""
 
     def __len__(self) -> int:
         return self.end - self.start
@@ -24,7 +24,7 @@ class TokenSpan:
 
 @dataclass(frozen=True)
 class WordSpan:
-    """The frames of a word, from its first token to its last."""
+    """The timestamps of a word, from its first token to its last."""
 
     word: str
     """As the transcript spells it, or `*` for speech on an open end. On a graph of your own, the name of an
@@ -51,7 +51,7 @@ class Hypothesis:
     words: list[str] | None
     """Their names, if the decoder has a table."""
     frames: list[int]
-    """For each label, the frames that were read before its arc."""
+    """For each label, the number of frames that were consumed before its arc."""
     spans: list[tuple[int, int] | None]
     """For each label its frames, if the graph is one that `hlg` built or the search was greedy."""
     score: float
@@ -70,15 +70,15 @@ class Hypothesis:
 
 @dataclass(frozen=True)
 class WordErrors:
-    """The fewest edits that turn references into hypotheses. It prints as Kaldi's `%WER` line."""
+    """The edit distance from references to hypotheses. It prints as Kaldi's `%WER` line."""
 
     words: int
-    """Those of the references."""
+    """The number of words in the references."""
     insertions: int
     deletions: int
     substitutions: int
     rate: float
-    """Edits for each word."""
+    """The number of errors divided by `words`."""
     _line: str = field(repr=False)
 
     def __str__(self) -> str:

@@ -1,4 +1,4 @@
-"""Graphs against a network's output: loss, alignment and decoding.
+"""The loss, forced alignment and decoding of an acoustic model's output.
 
 `log_probs` has the shape [N, T, V]: utterances, frames and classes. It is a NumPy array or any
 tensor that has DLPack, and is not copied if it is float32 or float64. It need not be normalised.
@@ -78,9 +78,10 @@ def loss(
 ) -> tuple[NDArray[np.float64], Any]:
     """The exact loss of each utterance, [N], and the gradient of their sum, shaped as `log_probs`.
 
-    There is a graph for each utterance, or one for all. `logits` applies a log-softmax first, at
-    far less than its usual cost. Without `gradient`, None stands in its place. An utterance with no
-    path has the loss +inf and a zero gradient, and leaves the others untouched.
+    There is a graph for each utterance, or one for all. The loss is computed by forward-backward.
+    `logits` applies a fused log-softmax first, which is much cheaper than a separate one. With
+    `gradient=False`, the gradient is None. An utterance with no path has the loss +inf and a zero
+    gradient, and leaves the others untouched.
     """
     arrays = _arrays(log_probs)
     scores = _scores_of(arrays, lengths)
@@ -106,11 +107,11 @@ def align(
     open_ends: bool = False,
     blank: int = 0,
 ) -> list[Alignment]:
-    """Finds each utterance's best path, exactly, and the frames of its tokens and words.
+    """Forced alignment: each utterance's exact Viterbi path, with token and word timestamps.
 
     `frame_shift` is the seconds from one frame to the next. `open_ends` lets the wildcard cover any
     speech before and after the transcript. `blank` is for graphs that were not compiled from
-    targets, and so do not know theirs.
+    targets, and so do not record their blank id.
     """
     scores = _scores(log_probs, lengths)
     return scores.align(as_batch(graphs), logits, open_ends, blank, frame_shift)
@@ -129,9 +130,10 @@ def decode(
 ) -> list[Hypothesis]:
     """Finds each utterance's best path through the decoder's graph, by beam search on the CPU.
 
-    The beam widens to keep `min_active` states, and narrows to keep `max_active`. With
-    `prefer_complete`, a path that ends in a final state wins even from outside the beam, as in k2.
-    Scores above 0 give a warning, unless `logits` asks for a log-softmax.
+    The beam widens to keep at least `min_active` states, and narrows to keep at most `max_active`
+    (histogram pruning). With `prefer_complete`, a path that ends in a final state wins even from
+    outside the beam, as in k2. Scores above 0 give a warning, unless `logits` asks for a
+    log-softmax.
     """
     scores = _scores(log_probs, lengths)
     found = scores.decode(decoder, beam, min_active, max_active, prefer_complete, logits)
@@ -143,7 +145,7 @@ def decode(
 def decode_greedy(
     log_probs: ArrayLike, lengths: ArrayLike | None = None, *, blank: int = 0
 ) -> list[Hypothesis]:
-    """Takes the best class of each frame, joins repeats and drops blanks. The ids are tokens."""
+    """Takes each frame's best class, collapses repeats and removes blanks. The ids are tokens."""
     return [Hypothesis(*fields) for fields in _scores(log_probs, lengths).decode_greedy(blank)]
 
 
@@ -157,7 +159,7 @@ def transcribe(
     blank_id: int | None = None,
     language: str | None = None,
 ) -> list[str]:
-    """Decodes greedily to text. Words are parted by `delimiter`, a listed space, or `▁`.
+    """Decodes greedily to text. Words are separated by `delimiter`, a space token, or `▁`.
 
     `tokens` may be a Hugging Face model folder, which names its own blank and delimiter.
     """
@@ -171,7 +173,7 @@ def word_errors(
     error_unit: ErrorUnit = "word",
     normalize: NormalForm | None = None,
 ) -> WordErrors:
-    """Compares texts pair by pair, and sums the errors. White space parts their words.
+    """Compares texts pair by pair, and sums the errors. Words are split on white space.
 
     With `error_unit="char"` it counts characters other than white space, as for Chinese.
     Two dicts are paired by their keys, which must be the same.

@@ -15,17 +15,17 @@ use crate::work::work;
 
 const RESULTS: &str = "ctcgraph.results";
 
-/// The best path of one utterance. Its arrays are read-only.
+/// The forced alignment of one utterance. Its arrays are read-only.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct Alignment {
     inner: ctcgraph::Alignment,
     /// The seconds from one frame to the next, or None.
     #[pyo3(get)]
     frame_shift: Option<f64>,
-    /// If there is no path, the fewest frames that one would need. Otherwise None.
+    /// If there is no path, the minimum number of frames that the graph needs. Otherwise None.
     #[pyo3(get)]
     needed_frames: Option<usize>,
-    /// Of the graphs.
+    /// The token table of the graphs.
     names: Option<ctcgraph::SymbolTable>,
 }
 

@@ -13,9 +13,9 @@ use crate::ids::TokenIds;
 use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::work::{brief, work};
 
-/// An immutable batch of graphs in a few flat arrays, on the CPU or on a GPU.
+/// An immutable batch of WFSTs in a few flat arrays, on the CPU or on a GPU.
 ///
-/// An index gives an `Fsa`, and a slice a batch. A pickled batch opens on the CPU.
+/// An index gives an `Fsa`, and a slice a batch. A pickled batch is loaded on the CPU.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct FsaVec {
     pub(crate) inner: ctcgraph::FsaVec,
@@ -104,7 +104,7 @@ impl FsaVec {
         Ok(arrays)
     }
 
-    /// Joins batches that lie on one device.
+    /// Concatenates batches that are on the same device.
     #[staticmethod]
     fn concat(py: Python<'_>, batches: Vec<Py<Self>>) -> PyResult<Self> {
         let names = Names::shared(batches.iter().map(|batch| batch.get().names.clone()).collect());
@@ -136,25 +136,26 @@ impl FsaVec {
         self.inner.num_arcs()
     }
 
-    /// Where the batch lies.
+    /// The device that stores the batch.
     #[getter(device)]
     fn device_name(&self) -> String {
         self.inner.device().to_string()
     }
 
-    /// The targets, if the graphs are as `ctc_graphs` made them.
+    /// The targets, if the graphs are the unchanged output of `ctc_graphs`.
     #[getter]
     fn targets(&self) -> Option<TokenIds> {
         self.inner.token_chains().map(|(_, targets)| targets.clone().into())
     }
 
-    /// The topology, if the graphs are as `ctc_graphs` made them.
+    /// The topology, if the graphs are the unchanged output of `ctc_graphs`.
     #[getter]
     fn topology(&self) -> Option<String> {
         self.inner.token_chains().map(|(topology, _)| name_of(&topology))
     }
 
-    /// An array that stands for this batch. `torch.compile` takes an attribute for an input.
+    /// An array handle for this batch. It is an attribute, which `torch.compile` treats as an
+    /// input.
     #[getter]
     fn _handle<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
         this.py().import("ctcgraph._handles")?.call_method1("handle_of", (this,))
@@ -208,7 +209,7 @@ impl FsaVec {
 }
 
 impl FsaVec {
-    /// A batch whose labels mean what this one's do.
+    /// Applies `operation`, and keeps this batch's symbol tables.
     fn derive(
         &self,
         py: Python<'_>,

@@ -49,9 +49,10 @@ fn check_blank(targets: &ctcgraph::TokenIds, blank: Label) -> PyResult<()> {
     }
 }
 
-/// The machine that reads a class for each frame and writes the tokens that they spell.
+/// The CTC topology H: a WFST that reads a class for each frame and writes the collapsed token
+/// sequence.
 ///
-/// The compilers never need it. The standard one has the square of `num_classes` for its arcs.
+/// The compilers never need it. The standard one has `num_classes` squared arcs.
 #[pyfunction]
 #[pyo3(signature = (num_classes, topology = "standard", *, blank = 0))]
 pub(crate) fn ctc_topo(
@@ -66,9 +67,10 @@ pub(crate) fn ctc_topo(
 
 /// Turns texts into targets, and targets into training graphs.
 ///
-/// With a `Tokenizer`, a target is a string of tokens. With a `Vocabulary` it is a string of words,
-/// whose graph has every pronunciation and any optional silence. Words are looked up with the
-/// options `oov`, `on_oov`, `case`, `normalize`, `special_tokens`, `punctuation` and `whitespace`.
+/// With a `Tokenizer`, a target is a sequence of tokens. With a `Vocabulary` it is a sequence of
+/// words, whose graph has every pronunciation and any optional silence. Words are looked up with
+/// the options `oov`, `on_oov`, `case`, `normalize`, `special_tokens`, `punctuation` and
+/// `whitespace`.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct GraphCompiler {
     inner: ctcgraph::GraphCompiler,
@@ -156,7 +158,7 @@ impl GraphCompiler {
         })
     }
 
-    /// The fewest frames with which the graph of these ids has a path.
+    /// The minimum number of frames on any path of the graph of these ids.
     fn min_frames(&self, target: &Bound<'_, PyAny>) -> PyResult<usize> {
         Ok(self.inner.min_frames(&integers("ids", target)?))
     }
@@ -180,8 +182,8 @@ impl GraphCompiler {
 
 /// Builds the numerators and the denominator of LF-MMI.
 ///
-/// `compiler` gives the units, the topology and the device. `model` is a language model of tokens,
-/// usually a bigram, in which the blank and the `#k` symbols count as ε.
+/// `compiler` gives the units, the topology and the device. `model` is a token-level language
+/// model, usually a bigram, in which the blank and the `#k` symbols count as ε.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct MmiCompiler {
     inner: ctcgraph::MmiCompiler,
@@ -200,7 +202,7 @@ impl MmiCompiler {
         Ok(Self { inner, denominator, arguments: (compiler.unbind(), model) })
     }
 
-    /// For each target, the paths of the denominator that spell it. Targets are texts, `TokenIds`
+    /// For each target, the paths of the denominator that match it. Targets are texts, `TokenIds`
     /// or lists of ids.
     fn numerators(&self, py: Python<'_>, targets: &Bound<'_, PyAny>) -> PyResult<FsaVec> {
         let ids = ids(self.inner.compiler(), targets)?;
@@ -208,7 +210,7 @@ impl MmiCompiler {
         Ok(FsaVec { inner: work(py, || self.inner.numerators(&ids))?, names })
     }
 
-    /// A batch of one graph, which serves all utterances: the topology composed with the model.
+    /// A batch of one graph, shared by all utterances: the topology composed with the model.
     fn denominator(&self) -> FsaVec {
         self.denominator.clone().into()
     }

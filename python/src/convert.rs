@@ -1,4 +1,4 @@
-//! Arguments that many functions take, and arrays that they give.
+//! Conversions of common arguments and of returned arrays.
 
 use std::path::Path;
 
@@ -32,7 +32,8 @@ pub(crate) fn name_of(value: &impl ValueEnum) -> String {
     value.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }
 
-/// An argument of integers. One that is out of range is a `ValueError`, like any wrong argument.
+/// Extracts an argument made of integers. An out-of-range one is a `ValueError`, like any other
+/// invalid argument.
 pub(crate) fn whole<'py, T: FromPyObjectOwned<'py>>(value: &Bound<'py, PyAny>) -> PyResult<T> {
     value.extract().map_err(Into::into).or_else(|error: PyErr| {
         if !error.is_instance_of::<PyOverflowError>(value.py()) {
@@ -155,10 +156,11 @@ pub(crate) fn int64s(py: Python<'_>, values: impl IntoIterator<Item = usize>) ->
     PyArray1::from_iter(py, values.into_iter().map(|value| value as i64))
 }
 
-/// A read-only array of the field that lies `offset` bytes into each of `items`, with no copy.
+/// A read-only array of the field at byte `offset` of each of `items`, with no copy.
 ///
 /// # Safety
-/// An aligned `T` must lie there, and `owner` must keep `items` as they are for as long as it lives.
+/// An aligned `T` must be at that offset, and `owner` must keep `items` alive and unchanged for as
+/// long as it lives.
 pub(crate) unsafe fn view<'py, T: Element, Item>(
     owner: &Bound<'py, PyAny>,
     items: &[Item],
@@ -166,7 +168,7 @@ pub(crate) unsafe fn view<'py, T: Element, Item>(
 ) -> Array<'py, T> {
     let shape = [items.len()].strides([size_of::<Item>() / size_of::<T>()]);
     let first = items.as_ptr().cast::<T>().wrapping_byte_add(offset);
-    // SAFETY: the caller vouches for the fields, and the array keeps `owner` alive.
+    // SAFETY: the caller guarantees that the fields are valid, and the array keeps `owner` alive.
     let array = unsafe {
         PyArray1::borrow_from_array(&ArrayView1::from_shape_ptr(shape, first), owner.clone())
     };
@@ -174,7 +176,7 @@ pub(crate) unsafe fn view<'py, T: Element, Item>(
     array
 }
 
-/// Writes a file that appears whole or not at all.
+/// Writes a file atomically.
 pub(crate) fn write_file<E: Into<ctcgraph::Error>>(
     py: Python<'_>,
     path: &Path,

@@ -1,4 +1,4 @@
-//! What a loss holds the scores against.
+//! The supervision and the options of a loss.
 
 use ctcgraph::{Integers, Label, LossOptions, Reduction};
 use pyo3::prelude::*;

@@ -1,6 +1,6 @@
-//! A network's output in memory that the caller holds on a GPU.
+//! An acoustic model's output in GPU memory that the caller owns.
 //!
-//! Addresses and streams are taken on trust. Only `ctcgraph.torch` passes them, from live tensors.
+//! Addresses and streams are not validated. Only `ctcgraph.torch` passes them, from live tensors.
 
 use ctcgraph::{AlignOptions, CudaAligner, CudaEmissions, Device, Float, HalfPrecision, Label};
 use pyo3::exceptions::PyTypeError;
@@ -17,7 +17,7 @@ use crate::work::{brief, work};
 #[pyclass(module = "ctcgraph._native", frozen)]
 pub(crate) struct CudaScores(Precision<CudaEmissions<f32>, CudaEmissions<f64>>);
 
-/// The plan of a forward and a backward pass, whose workspace is the caller's.
+/// The plan of a forward and a backward pass, for which the caller supplies the workspace.
 #[pyclass(module = "ctcgraph._native", frozen)]
 pub(crate) struct CudaStep(Precision<ctcgraph::CudaStep<f32>, ctcgraph::CudaStep<f64>>);
 
@@ -119,7 +119,7 @@ impl CudaScores {
         })
     }
 
-    /// `allocate` gives a tensor of so many bytes.
+    /// `allocate` takes a number of bytes, and returns a tensor of that size.
     fn align(
         &self,
         graphs: &FsaVec,

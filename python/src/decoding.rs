@@ -20,7 +20,8 @@ use crate::pickle::{Reduced, made_from, restored_from};
 use crate::symbols::{SymbolTable, table};
 use crate::work::work;
 
-/// A graph from frames to words, with the names of the words. `hlg` builds one.
+/// A decoding graph (HLG), which is a WFST from frame labels to words, with its word table. `hlg`
+/// builds one.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct DecodingGraph(ctcgraph::pipeline::DecodingGraph);
 
@@ -60,7 +61,7 @@ impl DecodingGraph {
         format!("<DecodingGraph of {} states, {} arcs>", fsa.num_states(), fsa.num_arcs())
     }
 
-    /// A pickle holds the files of the directory, which is the graph's one stored form.
+    /// A pickle holds the files of the directory, which is the graph's only storage format.
     fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
         let files = work(py, || {
             let (directory, mut files) = (tempfile::tempdir()?, BTreeMap::new());
@@ -86,9 +87,10 @@ impl DecodingGraph {
 
 /// Builds a decoding graph, as the command `hlg` does.
 ///
-/// The language model is an `arpa` file, cut to `max_order`, or a word `grammar` in OpenFst's text or
-/// binary form. With neither, any word may follow any. `words` is a list, a table whose ids are kept, or
-/// the path of either, and other words are left out. If `units` is a `Tokenizer`, the words are spelled in its tokens.
+/// The language model is an `arpa` file, truncated to `max_order`, or a word `grammar` in OpenFst's
+/// text or binary form. With neither, any word may follow any. `words` is a list, a table whose ids
+/// are kept, or the path of either, and other words are left out. If `units` is a `Tokenizer`, the
+/// words are spelled in its tokens.
 #[pyfunction]
 #[pyo3(signature = (
     units, *, arpa = None, max_order = None, grammar = None, words = None, topology = "standard",
@@ -140,7 +142,7 @@ fn with_words(recipe: HlgRecipe, words: &Bound<'_, PyAny>) -> PyResult<HlgRecipe
     })
 }
 
-/// A graph that is prepared for `decode`. Threads can share it.
+/// A graph that is prepared for beam search with `decode`. Threads can share it.
 ///
 /// It is a `DecodingGraph`, or any `Fsa` that reads a class for each frame, whose output labels
 /// `words` may name.

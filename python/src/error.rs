@@ -54,7 +54,7 @@ impl<T, E: Into<Error>> OrRaise<T> for Result<T, E> {
     }
 }
 
-/// Issues a `DataWarning` for each message, in the name of the first caller outside the package.
+/// Issues a `DataWarning` for each message, attributed to the first caller outside the package.
 pub(crate) fn warn(
     py: Python<'_>,
     messages: impl IntoIterator<Item = impl Display>,

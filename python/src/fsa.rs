@@ -22,12 +22,13 @@ use crate::work::work;
 /// A notebook shows a larger graph as text.
 const MOST_ARCS_SHOWN: usize = 2000;
 
-/// An immutable weighted graph with input and output labels.
+/// An immutable weighted finite-state transducer (WFST).
 ///
 /// State 0 is the start. There is a state for each of `final_scores`, which is `-inf` where no path
 /// ends, and an arc for each element of the other arrays. `outputs` default to `inputs`, and
-/// `scores` to 0. Scores are natural logs, and the label `EPSILON` is no symbol. Arcs are kept in
-/// order of their sources. The arrays that a graph gives are read-only, and share its memory.
+/// `scores` to 0. Scores are natural logs, and the label `EPSILON` stands for no symbol. Arcs are
+/// kept in order of their sources. The arrays that a graph gives are read-only, and share its
+/// memory.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct Fsa {
     pub(crate) inner: ctcgraph::Fsa,
@@ -35,7 +36,7 @@ pub(crate) struct Fsa {
     batch: PyOnceLock<Py<FsaVec>>,
 }
 
-/// What a picture calls the labels. With no words, the output side has tokens too.
+/// The symbol tables for drawing. Without `words`, the output labels are tokens too.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Names {
     pub(crate) tokens: Option<ctcgraph::SymbolTable>,
@@ -43,7 +44,7 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    /// Those that all have, or else none.
+    /// The tables that all of `each` share, or none if they differ.
     pub(crate) fn shared(mut each: Vec<Self>) -> Self {
         let last = each.pop().unwrap_or_default();
         if each.iter().all(|names| *names == last) { last } else { Self::default() }
@@ -158,7 +159,7 @@ impl Fsa {
         work(data.py(), read).map(Self::from)
     }
 
-    /// The fewest frames that any path reads, or None if there is no path.
+    /// The minimum number of frames on any accepting path, or None if there is no such path.
     fn min_frames(&self, py: Python<'_>) -> PyResult<Option<usize>> {
         work(py, || Ok(self.inner.min_frames()))
     }
@@ -178,7 +179,7 @@ impl Fsa {
     ) -> PyResult<()> {
         let format = graph_format(format, &labels, &output_labels, acceptor)?;
         if labels.is_none() && format.is_ambiguous(&self.inner) {
-            warn(py, ["ε and the id 0 are both written as 0; say labels=\"shifted\""])?;
+            warn(py, ["ε and the id 0 are both written as 0; use labels=\"shifted\""])?;
         }
         write_file(py, &path, |out| format.write(&self.inner, out))
     }
@@ -195,7 +196,7 @@ impl Fsa {
         self.text(py, graph_format("openfst", &labels, &output_labels, acceptor)?)
     }
 
-    /// The graph as k2's text, which has one last state. The options are those of `read`.
+    /// The graph as k2's text, which has a single final state. The options are those of `read`.
     #[pyo3(signature = (*, labels = None, output_labels = None, acceptor = false))]
     fn to_k2(
         &self,
@@ -207,8 +208,8 @@ impl Fsa {
         self.text(py, graph_format("k2", &labels, &output_labels, acceptor)?)
     }
 
-    /// A picture. `tokens` name the labels, and `words` those of the output side. They default to
-    /// the tables that the graph was compiled with.
+    /// Draws the graph as SVG. `tokens` name the labels, and `words` those of the output side. They
+    /// default to the tables that the graph was compiled with.
     #[pyo3(signature = (tokens = None, words = None))]
     fn to_svg(
         &self,
@@ -296,7 +297,7 @@ impl Fsa {
         format!("<Fsa of {} states, {} arcs>", self.num_states(), self.num_arcs())
     }
 
-    /// A batch of this graph alone. It is kept, so that a GPU plans the graph once.
+    /// A batch of this graph alone. It is cached, so that a GPU plans the graph once.
     #[getter]
     fn _batch(&self, py: Python<'_>) -> PyResult<&Py<FsaVec>> {
         self.batch.get_or_try_init(py, || {

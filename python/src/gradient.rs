@@ -1,7 +1,7 @@
 //! Keeping the memory of a freed gradient for the next step, as a caching allocator would.
 //!
-//! The system clears each fresh page before we fill it, which takes longer than the rest of the loss
-//! on a large vocabulary. Only the buffer that was freed last is kept.
+//! The operating system zeroes each fresh page before we fill it, which takes longer than the rest
+//! of the loss on a large vocabulary. Only the buffer that was freed last is kept.
 
 use std::any::Any;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -16,7 +16,7 @@ const MAX_BYTES: usize = 1 << 30;
 /// A `Vec` of either precision.
 type Memory = Box<dyn Any + Send + Sync>;
 
-/// A fork from Python holds the GIL too, so it never copies the lock while that is held.
+/// Locking requires the GIL. A fork from Python holds the GIL too, so it never copies a held lock.
 fn spare(_gil: Python<'_>) -> MutexGuard<'static, Option<Memory>> {
     static SPARE: Mutex<Option<Memory>> = Mutex::new(None);
     SPARE.lock().unwrap_or_else(PoisonError::into_inner)

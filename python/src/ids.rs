@@ -23,9 +23,9 @@ pub(crate) struct TokenIds {
     pub(crate) unknowns: UnknownCounts,
 }
 
-/// How often `encode` met each unit that the table lacks.
+/// The count of each out-of-vocabulary unit that `encode` found.
 pub(crate) enum UnknownCounts {
-    /// Kept as it came, since few callers ask for it.
+    /// Not converted yet, since few callers ask for it.
     Tallied(Unknowns),
     Listed(Vec<(String, u64)>),
 }
@@ -69,7 +69,7 @@ impl TokenIds {
         Self::from_spans(lists.py(), &ids, spans, blank)
     }
 
-    /// Cuts `ids`, which hold one target after another, to `lengths`.
+    /// Splits `ids`, which are concatenated targets, by `lengths`.
     #[staticmethod]
     #[pyo3(signature = (ids, lengths, blank = 0))]
     fn from_array(
@@ -137,7 +137,7 @@ impl TokenIds {
         int64s(py, self.inner.iter().map(<[_]>::len))
     }
 
-    /// How often `encode` met each unit that the table lacks.
+    /// The count of each out-of-vocabulary unit that `encode` found.
     #[getter]
     fn unknowns<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
         self.unknowns.to_vec().into_py_dict(py)
@@ -191,7 +191,7 @@ impl TokenIds {
 
 /// Pushes a list of plain integers, and says whether it was one.
 ///
-/// Reading them takes longer than building their graphs, so no references are counted.
+/// Reading them takes longer than building their graphs, so this avoids reference counting.
 fn push_plain_ints(list: &Bound<'_, PyAny>, ids: &mut Vec<Label>) -> bool {
     let Ok(list) = list.cast_exact::<PyList>() else { return false };
     ids.reserve(list.len());

@@ -10,7 +10,8 @@ use crate::error::warn;
 use crate::pickle::{Reduced, made_from};
 use crate::work::work;
 
-/// A pronouncing dictionary, from a path or from entries: a word, its units, and any probability.
+/// A pronouncing dictionary, from a path or from entries: a word, its units, and an optional
+/// probability.
 #[pyclass(module = "ctcgraph", frozen, eq)]
 #[derive(PartialEq)]
 pub(crate) struct Lexicon {
@@ -83,7 +84,8 @@ impl Lexicon {
         entries.map(|entry| entry.units().map(Into::into).collect()).collect()
     }
 
-    /// For each pronunciation, the `k` of the symbol `#k` that must follow it, or None.
+    /// For each pronunciation, the `k` of the disambiguation symbol `#k` that must follow it, or
+    /// None.
     fn disambiguation(&self) -> Vec<Option<u32>> {
         self.inner.disambiguation()
     }

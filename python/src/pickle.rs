@@ -39,6 +39,6 @@ pub(crate) fn dump<'py>(
 
 pub(crate) fn load<T: DeserializeOwned + Send>(py: Python<'_>, bytes: &[u8]) -> PyResult<T> {
     work(py, || Ok(postcard::from_bytes(bytes)))?.map_err(|error| {
-        PyValueError::new_err(format!("the pickle is damaged, or of a later ctcgraph: {error}"))
+        PyValueError::new_err(format!("the pickle is damaged, or needs a later ctcgraph: {error}"))
     })
 }

@@ -1,4 +1,4 @@
-//! A network's output in a NumPy array, and all that is computed from it.
+//! An acoustic model's output in a NumPy array, and everything that is computed from it.
 
 use ctcgraph::pipeline::Recognizer;
 use ctcgraph::{AlignOptions, DecodeOptions, Emissions, Float, Label, Layout, TokenizerOptions};
@@ -52,7 +52,7 @@ pub(crate) fn layout(time_first: bool) -> Layout {
 }
 
 pub(crate) fn other_precision() -> PyErr {
-    PyTypeError::new_err("the scores have another precision than the loss")
+    PyTypeError::new_err("the scores and the loss differ in precision")
 }
 
 /// An array of utterances, frames and classes, with the number of frames of each utterance.

@@ -38,7 +38,7 @@ impl<F: Float + Element> Source<F> {
             matrices.map(|matrix| match matrix.is_c_contiguous() && matrix.shape()[1] == classes {
                 true if matrix.is_empty() => Ok(&[][..]),
                 true if matrix.data().is_aligned() => {
-                    // SAFETY: the elements lie side by side in memory that `self` keeps alive.
+                    // SAFETY: the elements are contiguous in memory that `self` keeps alive.
                     Ok(unsafe { slice::from_raw_parts(matrix.data(), matrix.len()) })
                 }
                 _ => Err(PyValueError::new_err(

@@ -94,7 +94,8 @@ impl SymbolTable {
         self.inner.iter().into_py_dict(py)
     }
 
-    /// The outputs that a model needs: one more than the largest id that is not a `#k` symbol's.
+    /// The number of outputs that a model needs: one more than the largest id, not counting
+    /// disambiguation symbols (`#k`).
     #[getter]
     fn num_classes(&self) -> usize {
         self.inner.num_classes()

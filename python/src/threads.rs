@@ -39,13 +39,14 @@ impl Drop for Pool {
     }
 }
 
-/// A fork from Python holds the GIL too, so it never copies the lock while that is held.
+/// Locking requires the GIL. A fork from Python holds the GIL too, so it never copies a held lock.
 fn state(_gil: Python<'_>) -> MutexGuard<'static, State> {
     static STATE: Mutex<State> = Mutex::new(State { chosen: None, pools: [None, None] });
     STATE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Sets the threads that a call may use. It overrides the environment and PyTorch's setting.
+/// Sets the number of threads that a call may use. It overrides the environment and PyTorch's
+/// setting.
 #[pyfunction]
 pub(crate) fn set_num_threads(
     py: Python<'_>,
@@ -58,10 +59,10 @@ pub(crate) fn set_num_threads(
     Ok(())
 }
 
-/// The threads that a call may use.
+/// The number of threads that a call may use.
 ///
-/// Unless `set_num_threads` or `RAYON_NUM_THREADS` says otherwise, they are the cores, up to
-/// `torch.get_num_threads()` or `OMP_NUM_THREADS`. A worker of a `DataLoader` has one.
+/// Unless `set_num_threads` or `RAYON_NUM_THREADS` says otherwise, it is the number of cores,
+/// capped by `torch.get_num_threads()` or `OMP_NUM_THREADS`. A worker of a `DataLoader` has one.
 #[pyfunction]
 pub(crate) fn get_num_threads(py: Python<'_>) -> usize {
     let is_worker = || {
@@ -98,7 +99,7 @@ pub(crate) fn is_main_thread(py: Python<'_>) -> bool {
     main.zip(call(intern!(py, "get_ident"))).is_none_or(|(main, own)| main.eq(own).unwrap_or(false))
 }
 
-/// There is none if the caller is to do the work.
+/// Returns `None` if the work should run on the calling thread.
 pub(crate) fn pool(py: Python<'_>, is_main: bool) -> Option<Arc<ThreadPool>> {
     let (process, count) = (process::id(), get_num_threads(py));
     let pool = &mut state(py).pools[usize::from(is_main)];

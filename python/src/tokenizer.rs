@@ -66,8 +66,8 @@ impl Tokenizer {
         Ok(Self { inner, keywords: keywords.unbind() })
     }
 
-    /// Encodes a batch of texts. Unknown units are counted in the result's `unknowns`, and summed
-    /// up in a `DataWarning` unless `warn` is false.
+    /// Encodes a batch of texts. Unknown units are counted in the result's `unknowns`, and
+    /// summarised in a `DataWarning` unless `warn` is false.
     #[pyo3(signature = (texts, *, warn = true))]
     fn encode(&self, texts: &Bound<'_, PyAny>, warn: bool) -> PyResult<TokenIds> {
         encode(&self.inner, texts, warn)
@@ -106,7 +106,8 @@ impl Tokenizer {
     }
 }
 
-/// A pickle holds the table and not its folder, so what the folder said joins the keywords.
+/// A pickle stores the table and not its folder, so the folder's settings are added to the
+/// keywords.
 fn keep_for_pickles(keywords: &Bound<'_, PyDict>, settings: &ModelSettings) -> PyResult<()> {
     let is_unset =
         |name| PyResult::Ok(keywords.get_item(name)?.is_none_or(|value| value.is_none()));
@@ -143,7 +144,7 @@ pub(crate) fn encode(
     Ok(TokenIds { inner, table: Some(tokenizer.table().clone()), unknowns })
 }
 
-/// Those that are `misplaced` would have no effect, so they are refused.
+/// Keywords in `misplaced` would have no effect, so they are errors.
 pub(crate) fn tokenizer_options(
     keywords: &Bound<'_, PyDict>,
     misplaced: &[&str],

@@ -20,9 +20,9 @@ use crate::work::work;
 
 /// A lexicon in ids, from which word graphs and decoding graphs are built.
 ///
-/// The lexicon and the tables are objects or paths. With no `words`, they are numbered as icefall
-/// numbers them. `blank`, `blank_id` and `language` are as for a `Tokenizer`. With `normalize`, the
-/// lexicon's units are matched with the tokens in that normal form.
+/// The lexicon and the tables are objects or paths. Without a `words` table, words are numbered as
+/// icefall numbers them. `blank`, `blank_id` and `language` are as for a `Tokenizer`. With
+/// `normalize`, the lexicon's units are matched with the tokens in that normal form.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct Vocabulary {
     pub(crate) inner: ctcgraph::Vocabulary,
@@ -110,8 +110,8 @@ impl Vocabulary {
         work(py, || Ok(Self { inner: vocabulary_from_fsa(&fsa.inner, tokens, blank, words)? }))
     }
 
-    /// A copy in which the token `symbol` may come at the start and after each word. None takes
-    /// the optional silence away.
+    /// A copy in which the token `symbol` may come at the start and after each word. None removes
+    /// the optional silence.
     #[pyo3(signature = (symbol, probability = 0.5))]
     fn with_silence(
         &self,

@@ -1,7 +1,8 @@
 //! Runs the library without the GIL, within the limit on threads, and stops it at Ctrl-C.
 //!
-//! Python handles a signal only when its main thread asks. So that thread asks while it waits for a
-//! pool, or else between the steps of its own work. If a handler raises, the work unwinds.
+//! Python runs signal handlers only when its main thread polls for them. So that thread polls while
+//! it waits for a pool, or between the steps of its own work. If a handler raises, the work
+//! unwinds.
 
 use std::cell::{Cell, RefCell};
 use std::mem::ManuallyDrop;
@@ -24,7 +25,7 @@ const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 thread_local! {
     /// What a signal handler has raised.
     static RAISED: RefCell<Option<PyErr>> = const { RefCell::new(None) };
-    static LAST_ASKED: Cell<Instant> = Cell::new(Instant::now());
+    static LAST_POLLED: Cell<Instant> = Cell::new(Instant::now());
 }
 
 /// Runs `job`, which may use rayon, and turns its error into an exception.
@@ -35,7 +36,7 @@ pub(crate) fn work<T: Send>(
     let is_main = is_main_thread(py);
     let pool = pool(py, is_main);
     let outcome = py.detach(|| match pool {
-        Some(pool) if is_main => run_while_asking(&pool, job),
+        Some(pool) if is_main => run_polling_signals(&pool, job),
         Some(pool) => Ok(pool.install(job)),
         None => run_here(is_main, job),
     });
@@ -56,7 +57,8 @@ pub(crate) fn brief<T: Send>(
     py.detach(job).map_err(|error| exception(py, &error))
 }
 
-/// [`brief`] for fewer bytes of text or fewer tokens than the library would share among threads.
+/// Uses [`brief`] if `size`, in bytes of text or in tokens, is too small for the library to
+/// parallelise, and [`work`] otherwise.
 pub(crate) fn work_of_size<T: Send>(
     py: Python<'_>,
     size: usize,
@@ -65,7 +67,7 @@ pub(crate) fn work_of_size<T: Send>(
     if size < 16_000 { brief(py, job) } else { work(py, job) }
 }
 
-fn run_while_asking<T: Send>(
+fn run_polling_signals<T: Send>(
     pool: &ThreadPool,
     job: impl FnOnce() -> T + Send,
 ) -> thread::Result<T> {
@@ -91,11 +93,11 @@ fn run_while_asking<T: Send>(
 
 fn run_here<T>(is_main: bool, job: impl FnOnce() -> T) -> thread::Result<T> {
     let check: StopCheck = || {
-        let is_due = LAST_ASKED.get().elapsed() >= SIGNAL_INTERVAL;
+        let is_due = LAST_POLLED.get().elapsed() >= SIGNAL_INTERVAL;
         RAISED.with_borrow(Option::is_some) || (is_due && has_raised())
     };
     confine_to_caller();
-    LAST_ASKED.set(Instant::now());
+    LAST_POLLED.set(Instant::now());
     let outer = set_stop_check(is_main.then_some(check));
     let outcome = panic::catch_unwind(AssertUnwindSafe(job));
     set_stop_check(outer);
@@ -108,11 +110,11 @@ fn has_raised() -> bool {
     let outer = set_stop_check(None);
     let raised = Python::try_attach(|py| py.check_signals().err()).flatten();
     set_stop_check(outer);
-    LAST_ASKED.set(Instant::now());
+    LAST_POLLED.set(Instant::now());
     raised.map(|error| RAISED.set(Some(error))).is_some()
 }
 
-/// Something with threads of its own. A forked copy must neither wait for them nor join them.
+/// A value that owns threads. A forked copy must neither wait for them nor join them.
 pub(crate) struct Unforked<T> {
     value: ManuallyDrop<T>,
     owner: u32,

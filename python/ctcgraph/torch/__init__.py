@@ -1,4 +1,4 @@
-"""Losses and alignment for any PyTorch 2.x. Tensors are shared, not copied.
+"""CTC and LF-MMI losses and forced alignment for any PyTorch 2.x. Tensors are shared, not copied.
 
 CUDA tensors are scored on their own GPU and its current stream, in memory from PyTorch's allocator.
 Tensors on any other device are scored on the CPU, and the results and the gradient come back to

@@ -1,4 +1,4 @@
-"""Alignment and decoding."""
+"""Forced alignment and decoding."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ def align(
     open_ends: bool = False,
     blank: int = 0,
 ) -> list[Alignment]:
-    """`ctcgraph.align` for a tensor of any type on any device. From a GPU, only the paths return."""
+    """`ctcgraph.align` for a tensor of any type on any device. Only the paths leave a GPU."""
     if isinstance(log_probs, Tensor) and log_probs.dim() == 2:
         log_probs, lengths = log_probs[None], None if lengths is None else as_lengths(lengths)
     elif isinstance(log_probs, Sequence):
@@ -68,7 +68,7 @@ def forced_align(
 
     Gives the label and the log-probability of each frame, both [N, T]. Past an utterance's length
     they are the blank and 0. An utterance with no path is an error, as it is in torchaudio; `align`
-    goes on past one.
+    returns an empty alignment for it instead.
     """
     if targets.dim() != 2 or targets.shape[:1] != log_probs.shape[:1]:
         shapes = f"{list(log_probs.shape)} and {list(targets.shape)}"
@@ -94,7 +94,7 @@ def forced_align(
 
 
 def merge_tokens(tokens: Tensor, scores: Tensor, blank: int = 0) -> list[TokenSpan]:
-    """`torchaudio.functional.merge_tokens`: the runs of one row of `forced_align`, less blanks."""
+    """`torchaudio.functional.merge_tokens`: the non-blank runs in a row of `forced_align`."""
     if tokens.dim() != 1 or tokens.shape != scores.shape:
         shapes = f"{list(tokens.shape)} and {list(scores.shape)}"
         raise ValueError(f"tokens and scores must both have the shape [T], not {shapes}")

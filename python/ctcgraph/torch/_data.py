@@ -29,8 +29,8 @@ class Batch(NamedTuple):
 class CorpusDataset(IterableDataset[Batch]):
     """The batches of a corpus, for `DataLoader(dataset, batch_size=None)`.
 
-    If `torch.distributed` is initialised and the corpus is not sharded yet, each rank takes its
-    share, unless `shard` is false. A loader's workers take that share in turn, so their number
+    If `torch.distributed` is initialised and the corpus is not sharded yet, each rank reads its own
+    shard, unless `shard` is false. A loader's workers take its batches round-robin, so their number
     does not change the order.
     """
 
@@ -48,7 +48,7 @@ class CorpusDataset(IterableDataset[Batch]):
         self._epoch.fill_(epoch)
 
     def resume(self, position: Mapping[str, int]) -> None:
-        """Sets the epoch of `position`, and starts that epoch after the batch that had it.
+        """Resumes the epoch of `position`, after the batch that it was taken from.
 
         Call it before a loader with persistent workers is first used.
         """
@@ -57,12 +57,12 @@ class CorpusDataset(IterableDataset[Batch]):
 
     def __iter__(self) -> Iterator[Batch]:
         info = get_worker_info()
-        turn = {"worker": info.id, "workers": info.num_workers} if info else {}
+        worker_options = {"worker": info.id, "workers": info.num_workers} if info else {}
         position = self._resumed_from()
         if position:
-            batches = self.corpus.resume(position, **turn)
+            batches = self.corpus.resume(position, **worker_options)
         else:
-            batches = self.corpus.batches(int(self._epoch), **turn)
+            batches = self.corpus.batches(int(self._epoch), **worker_options)
         for keys, features, lengths, output_lengths, *rest in batches:
             tensors = map(from_dlpack, (features, lengths, output_lengths))
             yield Batch._make((keys, *tensors, *rest))

@@ -54,12 +54,12 @@ def graph_loss(
 ) -> Tensor:
     """The exact loss of each utterance, [N], for `log_probs` of shape [N, T, V].
 
-    There is a graph for each utterance, or one for all. `logits` applies a log-softmax first, at
-    far less than its usual cost. The gradient is the true one, whether or not the scores are
-    normalised. An utterance with no path has the loss +inf and a zero gradient.
+    There is a graph for each utterance, or one for all. `logits` applies a fused log-softmax first,
+    which is much cheaper than a separate one. The gradient is the true one, whether or not the
+    scores are normalised. An utterance with no path has the loss +inf and a zero gradient.
 
-    With `validate=False`, a wrong length or label gives its utterance a NaN loss and is no error.
-    The host then need not wait for a GPU, and a CUDA graph can capture the step.
+    With `validate=False`, an invalid length or label gives its utterance a NaN loss instead of an
+    error. The host then need not wait for a GPU, and a CUDA graph can capture the step.
     """
     scores, batch = readable(log_probs), as_batch(graphs)
     options = Options(logits, validate, _needs_gradient(scores))
@@ -86,7 +86,7 @@ def mmi_loss(
 ) -> Tensor:
     """The LF-MMI loss of each utterance, [N], for the graphs of an `MmiCompiler`.
 
-    It is the `graph_loss` of the numerator, less `den_scale` times that of the denominator. An
+    It is the `graph_loss` of the numerator, minus `den_scale` times that of the denominator. An
     utterance whose numerator has no path has the loss +inf and a zero gradient.
     """
     scores = readable(log_probs)
@@ -117,8 +117,9 @@ def ctc_loss(
     The gradient is the true one, so it equals PyTorch's once it has passed through a log-softmax,
     which `logits` fuses. An utterance with no path has a zero gradient, where PyTorch has NaN.
 
-    With `validate=False`, targets and lengths are read where they lie, and a wrong one gives its
-    utterance a NaN loss. The host then never waits for a GPU, and a CUDA graph can capture the step.
+    With `validate=False`, targets and lengths are read on their own device, and an invalid one
+    gives its utterance a NaN loss. The host then never waits for a GPU, and a CUDA graph can
+    capture the step.
     """
     if reduction not in ("none", "mean", "sum"):
         raise ValueError(f"reduction is {reduction!r}, not one of none, mean, sum")

@@ -15,10 +15,10 @@ from torch import Tensor
 from .._handles import graphs_of
 from ._step import Options, Step, as_gradient, new_losses
 
-# No element of a gradient exceeds 1. Scaled so, small ones keep their digits in half precision.
+# No element of a gradient exceeds 1. This scale keeps small ones from underflowing in float16.
 _SCALE = 2.0**15
 _OPTIONS = "bool logits, bool validate, bool gradient, str reduction, bool zero_infinity"
-# A replay would not read the host's tensors again, and only newer PyTorch can be told so.
+# A CUDA graph replay would not reread host tensors. Only newer PyTorch has a tag to declare that.
 _TAGS: dict[str, Any] = (
     {"tags": (torch.Tag.cudagraph_unsafe,)} if hasattr(torch.Tag, "cudagraph_unsafe") else {}
 )

@@ -111,7 +111,7 @@ class Step:
 
 
 class _Differentiable(torch.autograd.Function):
-    """Forward keeps the posteriors alone. Backward writes the scaled gradient, once."""
+    """Forward keeps only the posteriors. Backward writes the scaled gradient in one pass."""
 
     @staticmethod
     def forward(ctx: Any, scores: Tensor, step: Step) -> Tensor:
@@ -124,7 +124,7 @@ class _Differentiable(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, weights: Tensor) -> tuple[Tensor, None]:
         scores, workspace = ctx.saved_tensors
-        # With the layout of the input, `.grad` takes the gradient over in place of copying it.
+        # With the layout of the input, `.grad` adopts the gradient without copying it.
         time_first = is_time_first(scores.stride())
         return ctx.step.backward(scores, workspace, weights, time_first), None
 

@@ -30,7 +30,7 @@ def eager(function: Function) -> Function:
 
 
 def is_on_gpu(tensor: Tensor) -> bool:
-    """Whether NVIDIA's driver holds the tensor."""
+    """Whether the tensor is on an NVIDIA GPU."""
     return tensor.is_cuda and not torch.version.hip  # ROCm calls its devices cuda too.
 
 
@@ -70,7 +70,7 @@ def new_bytes(scores: Tensor, count: int) -> Tensor:
 def unchecked(
     values: Lengths | int, scores: Tensor, borrowed: list[Tensor]
 ) -> NDArray[Any] | tuple[int, int, bool]:
-    """Flat integers. Those on a GPU stay there, as an address whose tensor joins `borrowed`."""
+    """Flat integers. Those on a GPU stay there, as an address. `borrowed` keeps the tensor."""
     if not (isinstance(values, Tensor) and is_on_gpu(values) and is_on_gpu(scores)):
         return as_array(values).ravel()
     if values.is_floating_point() or values.is_complex():
@@ -94,7 +94,7 @@ def as_lengths(lengths: Lengths | int) -> NDArray[Any]:
 
 
 def token_ids(targets: Tensor, lengths: NDArray[Any], blank: int) -> TokenIds:
-    """Takes targets that are padded to [N, S], or that lie one after another."""
+    """Takes targets that are padded to [N, S], or concatenated."""
     ids = on_host(targets)
     if ids.ndim == 2:
         if len(ids) != len(lengths) or lengths.max(initial=0) > ids.shape[1]:

@@ -14,7 +14,7 @@ pub enum ScoreError {
     #[error("utterance {utterance} has the label {label}, but the scores have {classes} classes")]
     LabelOutOfRange { utterance: usize, label: Label, classes: usize },
     #[error(
-        "the graph of utterance {utterance} has an ε cycle (a cycle of arcs that read no frame) \
+        "the graph of utterance {utterance} has a cycle of ε arcs, which read no frame, \
          at or before state {state}"
     )]
     EpsilonCycle { utterance: usize, state: StateId },

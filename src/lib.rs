@@ -66,15 +66,19 @@ pub use graph::{
     GraphCompiler, HlgOptions, MmiCompiler, WordsError, ctc_graphs, ctc_topo, hlg, lexicon_fsa,
     lexicon_fsa_disambig, vocabulary_from_fsa, word_graphs,
 };
-pub use lm::{ArpaOptions, DropCause, Dropped, Grammar, GrammarError};
+pub use lm::{
+    ArpaOptions, DropCause, Dropped, Grammar, GrammarError, KenlmError, LmWarning, NgramLm,
+    WordScore,
+};
 pub use score::{
     AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaLoss, CudaStep,
     Emissions, Float, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, ScoreError,
     TokenSpan, WordSpan, align, arc_counts, loss, posteriors,
 };
 pub use search::{
-    DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorUnit, Hypothesis, WordErrors,
-    decode, decode_greedy,
+    DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorUnit, Hotword, Hypothesis,
+    LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, Recognition, RecognizedWord,
+    SearchWarning, Stream, WordErrors, decode, decode_greedy,
 };
 
 /// Runs the manual's examples.

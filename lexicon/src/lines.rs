@@ -50,11 +50,11 @@ impl Input {
         }
         let file = File::open(path).map_err(|e| ErrorKind::Io(e).at(Place::file(path)))?;
         let handle = file.try_clone().ok();
-        let input = match path.extension() {
-            Some(extension) if extension == "gz" => {
+        let input = match is_gzip(path) {
+            true => {
                 Self::new(path, LimitedGzDecoder::new(BufReader::with_capacity(BUFFER_BYTES, file)))
             }
-            _ => Self::new(path, file),
+            false => Self::new(path, file),
         };
         Ok(Self { file: handle, ..input })
     }
@@ -79,12 +79,23 @@ impl Input {
         Some(self.file.as_ref()?.metadata().ok()?.len())
     }
 
+    /// The file, if it is a regular one whose bytes are read as they are stored.
+    #[doc(hidden)]
+    pub fn plain_file(&self) -> Option<&File> {
+        let is_regular = |file: &&File| file.metadata().is_ok_and(|metadata| metadata.is_file());
+        self.file.as_ref().filter(|_| !is_gzip(&self.path)).filter(is_regular)
+    }
+
     /// The fraction of the file that has been read, if its size is known.
     pub fn progress(&self) -> Option<f64> {
         let (mut file, size) = (self.file.as_ref()?, self.stored_bytes()?);
         let position = file.stream_position().ok()?;
         (size > 0).then(|| position as f64 / size as f64)
     }
+}
+
+fn is_gzip(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "gz")
 }
 
 impl Read for Input {

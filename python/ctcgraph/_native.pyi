@@ -13,6 +13,7 @@ from ._types import (
     GraphFormat,
     Labels,
     LexiconFormat,
+    LmUnit,
     NormalForm,
     OnOov,
     Punctuation,
@@ -22,7 +23,7 @@ from ._types import (
     Whitespace,
 )
 from .corpus.labels import MlfEntry, Redirection
-from .results import TokenSpan, WordSpan
+from .results import Hypothesis, TokenSpan, WordSpan
 
 __version__: str
 EPSILON: int
@@ -560,12 +561,45 @@ class Decoder:
     def graph(self) -> Fsa: ...
     @property
     def words(self) -> SymbolTable | None: ...
+    def stream(self, **options: Any) -> Stream: ...
+
+@final
+class NgramLm:
+    def __new__(cls, path: StrPath, encoding: str = "utf-8") -> NgramLm: ...
+    @property
+    def path(self) -> str: ...
+    @property
+    def order(self) -> int: ...
+    @property
+    def words(self) -> list[str]: ...
+    def score(self, sentence: str) -> float: ...
+    def word_scores(self, words: Iterable[str]) -> list[tuple[float, int, bool]]: ...
+    def __contains__(self, word: str, /) -> bool: ...
+
+@final
+class LmDecoder:
+    def __new__(
+        cls,
+        tokenizer: Tokenizer | _Table,
+        lm: NgramLm | StrPath | None,
+        *,
+        words: Iterable[str] | StrPath | None = None,
+        lm_unit: LmUnit | None = None,
+        **options: Any,
+    ) -> LmDecoder: ...
+    @property
+    def lm(self) -> NgramLm | None: ...
+    def stream(self, **options: Any) -> Stream: ...
+
+@final
+class Stream:
+    def feed(self, chunk: ArrayLike) -> None: ...
+    @property
+    def frames(self) -> int: ...
+    def partial(self) -> Hypothesis: ...
+    def finish(self) -> Hypothesis: ...
 
 # What follows serves the package's own modules.
-
-_Hypothesis: TypeAlias = tuple[
-    list[int], list[str] | None, list[int], list[tuple[int, int] | None], float, float, bool, _Ints
-]
 
 _Unchecked: TypeAlias = NDArray[Any] | tuple[int, int, bool]
 
@@ -592,17 +626,13 @@ class Scores:
     def align(
         self, graphs: FsaVec, logits: bool, open_ends: bool, blank: int, frame_shift: float | None
     ) -> list[Alignment]: ...
-    def decode(
-        self,
-        decoder: Decoder,
-        beam: float,
-        min_active: int,
-        max_active: int,
-        complete: bool,
-        logits: bool,
-    ) -> list[_Hypothesis]: ...
+    def decode(self, decoder: Decoder, options: dict[str, Any]) -> list[Hypothesis]: ...
+    def decode_with_lm(self, decoder: LmDecoder, options: dict[str, Any]) -> list[Hypothesis]: ...
+    def decode_beams(
+        self, decoder: LmDecoder, options: dict[str, Any]
+    ) -> list[list[tuple[str, list[tuple[str, tuple[int, int]]], float, float]]]: ...
     def warn_unless_log_probabilities(self) -> None: ...
-    def decode_greedy(self, blank: int) -> list[_Hypothesis]: ...
+    def decode_greedy(self, blank: int) -> list[Hypothesis]: ...
     def transcribe(
         self,
         tokens: _Table,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Literal, Protocol, Union
 
 if TYPE_CHECKING:
@@ -23,6 +24,8 @@ OnOov = Literal["map", "skip", "error", "wildcard"]
 Case = Literal["keep", "upper", "lower"]
 NormalForm = Literal["nfc", "nfd", "nfkc"]
 ErrorUnit = Literal["word", "char"]
+LmUnit = Literal["word", "token"]
+Hotwords = Union[Iterable[str], Mapping[str, float], "os.PathLike[str]"]
 Punctuation = Literal["keep", "drop"]
 Whitespace = Literal["unicode", "space-tab"]
 DelimiterAt = Literal["between", "after"]

@@ -44,7 +44,10 @@ class WordSpan:
 
 @dataclass(frozen=True)
 class Hypothesis:
-    """The best path that a search found for one utterance."""
+    """What a search found for one utterance.
+
+    From an `LmDecoder`, `ids` are the tokens, and `frames`, `spans` and `confidences` go with `words`.
+    """
 
     ids: list[int]
     """The output labels."""
@@ -53,7 +56,7 @@ class Hypothesis:
     frames: list[int]
     """For each label, the number of frames that were consumed before its arc."""
     spans: list[tuple[int, int] | None]
-    """For each label its frames, if the graph is one that `hlg` built or the search was greedy."""
+    """For each label its frames, if the graph is one that `hlg` built, or there is no graph."""
     score: float
     """The sum of the frames' scores and `graph_score`."""
     graph_score: float
@@ -61,6 +64,20 @@ class Hypothesis:
     """Whether the path stops short of a final state, as when the audio ends inside a word."""
     arcs: NDArray[np.int32] = field(repr=False, compare=False)
     """The path, as positions among the graph's arcs. Each takes a frame, unless it reads ε."""
+    confidences: list[float] | None = None
+    """From an `LmDecoder`, a number from 0 to 1 for each word, which is low for doubtful ones."""
+    nbest: list[Hypothesis] | None = field(default=None, repr=False)
+    """If it was asked for, a list of distinct texts with the best first."""
+
+    @property
+    def lm_score(self) -> float:
+        """`graph_score`: all of the score that is not acoustic, with its weights and bonuses."""
+        return self.graph_score
+
+    @property
+    def am_score(self) -> float:
+        """The acoustic model's part of the score."""
+        return self.score - self.graph_score
 
     @property
     def text(self) -> str:

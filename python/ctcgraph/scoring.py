@@ -16,8 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import as_array, as_matrices, as_matrix_list, is_matrix_list
-from ._native import Alignment, Criterion, Decoder, Fsa, FsaVec, Scores, SymbolTable
-from ._types import ErrorUnit, NormalForm, StrPath
+from ._native import Alignment, Criterion, Decoder, Fsa, FsaVec, LmDecoder, Scores, SymbolTable
+from ._types import ErrorUnit, Hotwords, NormalForm, StrPath
 from .results import Hypothesis, WordErrors
 
 AXES = "utterances, frames, classes"
@@ -118,35 +118,77 @@ def align(
 
 
 def decode(
-    decoder: Decoder,
+    decoder: Decoder | LmDecoder,
     log_probs: ArrayLike,
     lengths: ArrayLike | None = None,
     *,
-    beam: float = 20.0,
-    min_active: int = 30,
-    max_active: int = 10_000,
-    prefer_complete: bool = False,
-    logits: bool = False,
+    beam: float | None = None,
+    min_active: int | None = None,
+    max_active: int | None = None,
+    prefer_complete: bool | None = None,
+    logits: bool | None = None,
+    alpha: float | None = None,
+    beta: float | None = None,
+    hotwords: Hotwords | None = None,
+    hotword_weight: float | None = None,
+    nbest: int | None = None,
+    closed_vocabulary: bool | None = None,
+    unknown_score: float | None = None,
+    min_token_score: float | None = None,
+    context: Iterable[str] | None = None,
+    ends_sentence: bool | None = None,
 ) -> list[Hypothesis]:
-    """Finds each utterance's best path through the decoder's graph, by beam search on the CPU.
+    """Finds each utterance's best hypothesis, by beam search on the CPU.
 
-    The beam widens to keep at least `min_active` states, and narrows to keep at most `max_active`
-    (histogram pruning). With `prefer_complete`, a path that ends in a final state wins even from
-    outside the beam, as in k2. Scores above 0 give a warning, unless `logits` asks for a
+    None means the decoder's own value. Scores above 0 give a warning, unless `logits` asks for a
     log-softmax.
+
+    A `Decoder` searches its graph. The `beam` of 20 widens to keep at least `min_active` states
+    (30), and narrows to keep at most `max_active` (10,000). With `prefer_complete`, a path that ends
+    in a final state wins even from outside the beam, as in k2.
+
+    An `LmDecoder` has a `beam` of 8 and a `max_active` of 100, and takes the other keywords:
+
+    - `alpha` (0.6) weights the language model, and `beta` (0.5) is a bonus for each word.
+    - `hotwords` is a list of phrases, which each earn `hotword_weight` (10), a dict from phrases to
+      their weights, or the `Path` of a file of them.
+    - `nbest` asks for a list of up to that many distinct texts.
+    - `closed_vocabulary` forbids unknown words. Otherwise the log-probability of one is
+      `unknown_score` (-4) plus that of its spelling.
+    - `min_token_score` is the log-probability below which only a frame's best token is tried.
+    - `context` is the words before the utterance, `["<s>"]`. `ends_sentence=False` scores no `</s>`.
     """
+    options = {
+        "beam": beam,
+        "min_active": min_active,
+        "max_active": max_active,
+        "prefer_complete": prefer_complete,
+        "logits": logits,
+        "alpha": alpha,
+        "beta": beta,
+        "hotwords": hotwords,
+        "hotword_weight": hotword_weight,
+        "nbest": nbest,
+        "closed_vocabulary": closed_vocabulary,
+        "unknown_score": unknown_score,
+        "min_token_score": min_token_score,
+        "context": context,
+        "ends_sentence": ends_sentence,
+    }
     scores = _scores(log_probs, lengths)
-    found = scores.decode(decoder, beam, min_active, max_active, prefer_complete, logits)
+    if isinstance(decoder, LmDecoder):
+        return scores.decode_with_lm(decoder, options)
+    found = scores.decode(decoder, options)
     if not logits:
         scores.warn_unless_log_probabilities()
-    return [Hypothesis(*fields) for fields in found]
+    return found
 
 
 def decode_greedy(
     log_probs: ArrayLike, lengths: ArrayLike | None = None, *, blank: int = 0
 ) -> list[Hypothesis]:
     """Takes each frame's best class, collapses repeats and removes blanks. The ids are tokens."""
-    return [Hypothesis(*fields) for fields in _scores(log_probs, lengths).decode_greedy(blank)]
+    return _scores(log_probs, lengths).decode_greedy(blank)
 
 
 def transcribe(

@@ -7,16 +7,18 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use ctcgraph::pipeline::{HlgRecipe, OutputDir};
-use ctcgraph::{HlgOptions, Hypothesis, TextError, WordList};
+use ctcgraph::{HlgOptions, TextError, WordList};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyMapping, PyTuple};
+use pyo3::types::{PyDict, PyMapping};
 
 use crate::compiler::compiler;
-use crate::convert::{choice, int32s, texts, whole};
+use crate::convert::{choice, texts, whole};
 use crate::error::warn;
 use crate::fsa::{Fsa, Names};
 use crate::pickle::{Reduced, made_from, restored_from};
+use crate::search_options::graph_options;
+use crate::stream::Stream;
 use crate::symbols::{SymbolTable, table};
 use crate::work::work;
 
@@ -87,7 +89,7 @@ impl DecodingGraph {
 
 /// Builds a decoding graph, as the command `hlg` does.
 ///
-/// The language model is an `arpa` file, truncated to `max_order`, or a word `grammar` in OpenFst's
+/// The language model is an `arpa` file or a KenLM trie, truncated to `max_order`, or a word `grammar` in OpenFst's
 /// text or binary form. With neither, any word may follow any. `words` is a list, a table whose ids
 /// are kept, or the path of either, and other words are left out. If `units` is a `Tokenizer`, the
 /// words are spelled in its tokens.
@@ -183,23 +185,17 @@ impl Decoder {
         self.inner.words().map(Into::into)
     }
 
+    /// Starts to decode one utterance whose frames come in chunks. It takes the keywords of `decode`.
+    #[pyo3(signature = (**options))]
+    fn stream(&self, py: Python<'_>, options: Option<Bound<'_, PyDict>>) -> PyResult<Stream> {
+        Stream::with_graph(
+            py,
+            &self.inner,
+            &graph_options(&options.unwrap_or_else(|| PyDict::new(py)))?,
+        )
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
         made_from::<Self>(py, &self.arguments)
     }
-}
-
-/// The fields of `ctcgraph.Hypothesis`.
-pub(crate) fn hypothesis<'py>(
-    py: Python<'py>,
-    found: Hypothesis,
-    names: Option<&ctcgraph::SymbolTable>,
-) -> PyResult<Bound<'py, PyTuple>> {
-    let ids: Vec<_> = found.words.iter().map(|word| word.id).collect();
-    let words = names.map(|names| ids.iter().map(|&id| names.symbol(id)).collect::<Vec<_>>());
-    let frames: Vec<_> = found.words.iter().map(|word| word.frame).collect();
-    let spans =
-        found.words.iter().map(|word| word.span.as_ref().map(|span| (span.start, span.end)));
-    let (spans, arcs) = (spans.collect::<Vec<_>>(), int32s(py, found.arcs));
-    (ids, words, frames, spans, found.score, found.graph_score, found.partial, arcs)
-        .into_pyobject(py)
 }

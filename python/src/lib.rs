@@ -19,13 +19,17 @@ mod error;
 mod fsa;
 mod gradient;
 mod graph_format;
+mod hypothesis;
 mod ids;
 mod k2;
 mod lexicon;
+mod ngram;
 mod pickle;
 mod pieces;
 mod scores;
+mod search_options;
 mod source;
+mod stream;
 mod symbols;
 mod threads;
 mod tokenizer;
@@ -62,8 +66,10 @@ mod _native {
         k2::row_splits::RowSplits,
         k2::text::{k2_parse, k2_splits, k2_text},
         lexicon::Lexicon,
+        ngram::{LmDecoder, NgramLm},
         pieces::SentencePiece,
         scores::{Loss, Scores},
+        stream::Stream,
         symbols::SymbolTable,
         threads::{get_num_threads, set_num_threads},
         tokenizer::Tokenizer,

@@ -1,19 +1,22 @@
 //! An acoustic model's output in a NumPy array, and everything that is computed from it.
 
 use ctcgraph::pipeline::Recognizer;
-use ctcgraph::{AlignOptions, DecodeOptions, Emissions, Float, Label, Layout, TokenizerOptions};
+use ctcgraph::{AlignOptions, Emissions, Float, Label, Layout, Recognition, TokenizerOptions};
 use numpy::{Element, PyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::PyDict;
 
 use crate::alignment::Alignment;
 use crate::batch::FsaVec;
 use crate::convert::{Array, floats, integers, whole};
 use crate::criterion::Criterion;
-use crate::decoding::{Decoder, hypothesis};
+use crate::decoding::Decoder;
 use crate::error::{OrRaise, warn};
 use crate::gradient;
+use crate::hypothesis;
+use crate::ngram::LmDecoder;
+use crate::search_options::graph_options;
 use crate::source::Source;
 use crate::symbols::model_table;
 use crate::vocabulary::table_options;
@@ -58,7 +61,7 @@ pub(crate) fn other_precision() -> PyErr {
 /// An array of utterances, frames and classes, with the number of frames of each utterance.
 #[pyclass(module = "ctcgraph._native", frozen)]
 pub(crate) struct Scores {
-    array: Precision<Source<f32>, Source<f64>>,
+    pub(crate) array: Precision<Source<f32>, Source<f64>>,
     lengths: Option<Vec<usize>>,
 }
 
@@ -130,20 +133,37 @@ impl Scores {
 
     fn decode<'py>(
         &self,
-        py: Python<'py>,
         decoder: &Decoder,
-        beam: f32,
-        #[pyo3(from_py_with = whole)] min_active: usize,
-        #[pyo3(from_py_with = whole)] max_active: usize,
-        complete: bool,
-        logits: bool,
-    ) -> PyResult<Vec<Bound<'py, PyTuple>>> {
-        let options = DecodeOptions::default().beam(beam).prefer_complete(complete);
-        let options = options.min_active(min_active).max_active(max_active).logits(logits);
+        options: &Bound<'py, PyDict>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let (py, options) = (options.py(), graph_options(options)?);
         let found = either!(&self.array, |array| {
             self.work(py, array, |scores| ctcgraph::decode(&decoder.inner, scores, &options))?
         });
-        found.into_iter().map(|found| hypothesis(py, found, decoder.inner.words())).collect()
+        found
+            .into_iter()
+            .map(|found| hypothesis::of_path(py, found, decoder.inner.words()))
+            .collect()
+    }
+
+    fn decode_with_lm<'py>(
+        &self,
+        decoder: &LmDecoder,
+        options: &Bound<'py, PyDict>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let found = self.recognize(decoder, options)?;
+        found.iter().map(|found| hypothesis::of_text(options.py(), found)).collect()
+    }
+
+    /// Each utterance's n-best list in pyctcdecode's shape, which costs far less to make than a list
+    /// of `Hypothesis`.
+    fn decode_beams<'py>(
+        &self,
+        decoder: &LmDecoder,
+        options: &Bound<'py, PyDict>,
+    ) -> PyResult<Vec<Vec<Bound<'py, PyAny>>>> {
+        let found = self.recognize(decoder, options)?;
+        found.iter().map(|found| hypothesis::beams(options.py(), found)).collect()
     }
 
     fn warn_unless_log_probabilities(&self, py: Python<'_>) -> PyResult<()> {
@@ -158,11 +178,11 @@ impl Scores {
         &self,
         py: Python<'py>,
         #[pyo3(from_py_with = whole)] blank: Label,
-    ) -> PyResult<Vec<Bound<'py, PyTuple>>> {
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let found = either!(&self.array, |array| {
             self.work(py, array, |scores| ctcgraph::decode_greedy(scores, blank))?
         });
-        found.into_iter().map(|found| hypothesis(py, found, None)).collect()
+        found.into_iter().map(|found| hypothesis::of_path(py, found, None)).collect()
     }
 
     fn transcribe(
@@ -187,6 +207,21 @@ impl Scores {
 }
 
 impl Scores {
+    fn recognize(
+        &self,
+        decoder: &LmDecoder,
+        options: &Bound<'_, PyDict>,
+    ) -> PyResult<Vec<Recognition>> {
+        let (py, decoder) = (options.py(), decoder.configured(options)?);
+        let name = |utterance| format!("utterance {utterance}");
+        let (found, warnings) = either!(&self.array, |array| {
+            self.work(py, array, |scores| {
+                Ok((decoder.decode(scores)?, decoder.input_warnings(scores, name)))
+            })?
+        });
+        warn(py, warnings).map(|()| found)
+    }
+
     pub(crate) fn arc_counts(
         &self,
         py: Python<'_>,
@@ -197,7 +232,7 @@ impl Scores {
     }
 
     /// Runs `job` on a view of `source`, which is not copied.
-    fn work<F: Float + Element, T: Send>(
+    pub(crate) fn work<F: Float + Element, T: Send>(
         &self,
         py: Python<'_>,
         source: &Source<F>,

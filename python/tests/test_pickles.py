@@ -83,6 +83,19 @@ def test_stored_pickles_open(made):
         assert type(stored[name]) is type(fresh) and use(stored[name]) == use(fresh), name
 
 
+@pytest.mark.filterwarnings("ignore:.*cannot be spelled")
+def test_stored_ngram_decoders_open(fixtures, monkeypatch):
+    monkeypatch.chdir(fixtures)
+    decoder, adapter = pickle.loads(Path("formats/ngram.v1.pickle").read_bytes())
+    scores = np.load("speech/ss-0880.npy")
+    fresh = ctcgraph.LmDecoder(
+        "speech/tokens.txt", "ngram/tiny.trie.bin", alpha=0.1, hotwords=["HE"]
+    )
+    assert ctcgraph.decode(decoder, scores) == ctcgraph.decode(fresh, scores)
+    assert adapter.decode(scores) == "HE WAS NOT AN ILL DISPOSED YOUNG MAN"
+    assert (adapter._language_model.alpha, adapter._language_model.order) == (0.1, 4)
+
+
 def test_a_later_version_is_refused(made):
     features = made["Features"][0]
     version, fields = features.__getstate__()

@@ -1,4 +1,5 @@
-use crate::{Excerpt, Label};
+use super::KenlmError;
+use crate::{ErrorKind, Excerpt, Label};
 
 /// What is wrong with a language model or a decoding graph.
 #[derive(Debug, thiserror::Error)]
@@ -67,4 +68,12 @@ pub enum GrammarError {
     BadPenalty(f32),
     #[error("give a lexicon, an ARPA model, a grammar or a word table: there are no words")]
     NoWords,
+    #[error(transparent)]
+    Kenlm(#[from] KenlmError),
+}
+
+impl From<KenlmError> for ErrorKind {
+    fn from(cause: KenlmError) -> Self {
+        Self::Grammar(cause.into())
+    }
 }

@@ -33,4 +33,6 @@ pub enum PipelineError {
     NothingToPlot(String),
     #[error("there are {keys} keys for {graphs} graphs")]
     KeyCount { keys: usize, graphs: usize },
+    #[error("lists of weights need --reference, by which their results are compared")]
+    SweepWithoutReference,
 }

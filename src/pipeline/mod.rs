@@ -10,9 +10,10 @@ mod targets;
 mod training;
 mod warning;
 
-pub use decoding::{
-    DecodingGraph, HlgRecipe, Recognition, RecognizedWord, Recognizer, References, read_grammar,
-};
+pub use crate::{Recognition, RecognizedWord};
+#[cfg(feature = "cli")]
+pub(crate) use decoding::Sweep;
+pub use decoding::{DecodingGraph, HlgRecipe, Recognizer, References, read_grammar};
 pub use error::PipelineError;
 pub use graph_writer::GraphWriter;
 pub use lang::{Lang, Units, read_lang, words_of_text, words_of_transcripts};

@@ -84,11 +84,6 @@ pub(super) enum PipelineWarning {
     // Decoding graphs.
     #[error("{}: the labels are read as ids of the word table, not as words", .0.display())]
     LabelsReadAsIds(PathBuf),
-    #[error(
-        "{first}: the log-probability is above 0, which is invalid; it is used unchanged (such \
-         lines: {count})"
-    )]
-    PositiveLogProbability { first: Place, count: u64 },
     #[error("words left out because they have no pronunciation: {0}")]
     NoPronunciation(WordSample),
     #[error("words left out because the language model lacks them: {0}")]

@@ -10,7 +10,6 @@ use crate::{EPSILON, Fsa, Label, StateId};
 const STATES_PER_PIECE: usize = 1 << 12;
 
 /// The positions of the arcs that read ε, and where those of each state start among them.
-#[derive(Clone)]
 pub(super) struct EpsilonArcs {
     positions: Vec<u32>,
     starts: Vec<u32>,

@@ -20,7 +20,8 @@ const BEAM_SLACK: f64 = 0.5;
 #[derive(Clone, Copy)]
 struct Token {
     score: f64,
-    backpointer: Backpointer,
+    /// Its steps are positions among the graph's arcs.
+    backpointer: Backpointer<u32>,
     state: StateId,
     /// The number of ε arcs since the last frame. If it reaches the number of tokens, the path has
     /// a cycle.
@@ -62,24 +63,21 @@ impl Tokens {
     }
 }
 
-pub(super) struct Search<'a> {
-    decoder: &'a Decoder,
-    options: &'a DecodeOptions,
+pub(super) struct Search {
+    pub(super) decoder: Decoder,
+    pub(super) options: DecodeOptions,
     /// Never empty.
     active: Vec<Token>,
     next: Tokens,
-    traceback: Traceback,
+    traceback: Traceback<u32>,
     /// Whether the search reached a frame that no active token could consume.
-    has_no_path: bool,
+    pub(super) has_no_path: bool,
     queue: VecDeque<(u32, f64)>,
     scores: Vec<f64>,
 }
 
-impl<'a> Search<'a> {
-    pub(super) fn start(
-        decoder: &'a Decoder,
-        options: &'a DecodeOptions,
-    ) -> Result<Self, DecodeError> {
+impl Search {
+    pub(super) fn start(decoder: Decoder, options: DecodeOptions) -> Result<Self, DecodeError> {
         let mut search = Self {
             decoder,
             options,
@@ -92,7 +90,7 @@ impl<'a> Search<'a> {
         };
         search.next.relax(Token {
             score: 0.0,
-            backpointer: Backpointer::START,
+            backpointer: Backpointer::start(0),
             state: 0,
             epsilon_depth: 0,
         });
@@ -127,7 +125,7 @@ impl<'a> Search<'a> {
                 let score = token.score + f64::from(arc.score) + emission.wide();
                 if score > cutoff {
                     cutoff = cutoff.max(score - beam);
-                    let backpointer = Backpointer { arc: position, before };
+                    let backpointer = Backpointer { step: position, before };
                     self.next.relax(Token {
                         score,
                         backpointer,
@@ -152,9 +150,9 @@ impl<'a> Search<'a> {
     /// Beam and histogram pruning. Returns the lowest score that stays active, and the adaptive
     /// beam for the next frame. The best token must be first.
     fn prune(&mut self) -> (f64, f64) {
-        let (best, beam) = (self.active[0].score, f64::from(self.options.beam));
+        let (best, beam) = (self.active[0].score, f64::from(self.options.beam_width()));
         let within = self.active.iter().filter(|token| token.score >= best - beam).count();
-        let wanted = within.max(self.options.min_active).min(self.options.max_active);
+        let wanted = self.options.clamp_active(within);
         if wanted == within {
             return (best - beam, beam);
         }
@@ -170,7 +168,7 @@ impl<'a> Search<'a> {
 
     /// Follows ε arcs from the new tokens while they stay above `cutoff`, and makes them active.
     fn process_nonemitting(&mut self, cutoff: f64) -> Result<(), DecodeError> {
-        let decoder = self.decoder;
+        let decoder = &self.decoder;
         let has_epsilon = |token: &Token| !decoder.epsilon_arcs(token.state).is_empty();
         let sources =
             (0..).zip(&self.next.list).filter(|(_, t)| t.score > cutoff && has_epsilon(t));
@@ -187,7 +185,7 @@ impl<'a> Search<'a> {
             for &position in decoder.epsilon_arcs(token.state) {
                 let arc = decoder.graph().arcs()[position as usize];
                 let score = token.score + f64::from(arc.score);
-                let backpointer = Backpointer { arc: position, before };
+                let backpointer = Backpointer { step: position, before };
                 let next = Token {
                     score,
                     backpointer,
@@ -209,12 +207,18 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
-    pub(super) fn finish(self) -> Path {
+    /// The best path so far, whether or not it is in a final state.
+    pub(super) fn best_path(&self) -> Path {
+        let best = self.active[self.best()];
+        Path { arcs: self.traceback.path(best.backpointer), score: best.score, final_score: None }
+    }
+
+    pub(super) fn finish(&self) -> Path {
         let best = self.active[self.best()];
         let cutoff = match (self.has_no_path, self.options.prefer_complete) {
             (true, _) => f64::INFINITY,
             (_, true) => f64::NEG_INFINITY,
-            _ => best.score - f64::from(self.options.beam),
+            _ => best.score - f64::from(self.options.beam_width()),
         };
         let final_score = |token: &Token| self.decoder.graph().final_score(token.state);
         let total = |token: &Token| token.score + f64::from(final_score(token));
@@ -226,11 +230,7 @@ impl<'a> Search<'a> {
                 score: total(token),
                 final_score: Some(final_score(token)),
             },
-            None => Path {
-                arcs: self.traceback.path(best.backpointer),
-                score: best.score,
-                final_score: None,
-            },
+            None => self.best_path(),
         }
     }
 }

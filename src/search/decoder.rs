@@ -1,13 +1,14 @@
 //! A graph that is ready to be searched.
 
 use std::fmt;
+use std::sync::Arc as Shared;
 
 use rayon::prelude::*;
 
 use super::arc_scan::{EpsilonArcs, scan_arcs};
-use super::beam_search::{Path, Search};
-use super::frames::{best_class, checked_frame};
-use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis};
+use super::beam_search::Path;
+use super::frames::best_class;
+use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis, Stream};
 use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, StateId, SymbolTable, WILDCARD};
 
 /// Symbols that word tables list, but that a decoding graph must never output.
@@ -30,7 +31,7 @@ const MARKERS: [&str; 2] = ["<eps>", "#0"];
 pub struct Decoder {
     graph: Fsa,
     words: Option<SymbolTable>,
-    epsilon_arcs: EpsilonArcs,
+    epsilon_arcs: Shared<EpsilonArcs>,
     largest_class: Option<Label>,
     num_classes: Option<usize>,
     /// The classes that occur between words, with the blank first. It is set if word timestamps are
@@ -70,7 +71,14 @@ impl Decoder {
         }
         let (largest_class, num_classes, non_word_classes) =
             (labels.inputs.checked_sub(1), None, None);
-        Ok(Self { graph, words, epsilon_arcs, largest_class, num_classes, non_word_classes })
+        Ok(Self {
+            graph,
+            words,
+            epsilon_arcs: epsilon_arcs.into(),
+            largest_class,
+            num_classes,
+            non_word_classes,
+        })
     }
 
     /// Sets the model's number of classes. Decoding then rejects scores with fewer classes, and
@@ -98,13 +106,22 @@ impl Decoder {
         self.words.as_ref()
     }
 
+    /// Starts to decode one utterance whose frames come in chunks.
+    ///
+    /// # Errors
+    /// Fails if the beam is not positive, `max_active` is 0, or the search meets an ε cycle with a
+    /// positive score.
+    pub fn stream(&self, options: &DecodeOptions) -> Result<Stream> {
+        Stream::start(self, options)
+    }
+
     /// The positions of the ε arcs that leave `state`.
     #[inline]
     pub(super) fn epsilon_arcs(&self, state: StateId) -> &[u32] {
         self.epsilon_arcs.of(state)
     }
 
-    fn check_width(&self, found: usize) -> Result<(), DecodeError> {
+    pub(super) fn check_width(&self, found: usize) -> Result<(), DecodeError> {
         match (self.num_classes, self.largest_class) {
             (Some(expected), _) if found < expected => {
                 Err(DecodeError::WrongClasses { found, expected })
@@ -118,7 +135,7 @@ impl Decoder {
 
     /// Extra classes are allowed, since models pad their output or have added tokens. But if one of
     /// them is a frame's best class, the token table belongs to another model.
-    fn check_extra_classes<F: Float>(&self, scores: &[F]) -> Result<(), DecodeError> {
+    pub(super) fn check_extra_classes<F: Float>(&self, scores: &[F]) -> Result<(), DecodeError> {
         let Some(listed) = self.num_classes.filter(|&listed| listed < scores.len()) else {
             return Ok(());
         };
@@ -128,7 +145,7 @@ impl Decoder {
         }
     }
 
-    fn hypothesis(&self, Path { arcs, score, final_score }: Path) -> Hypothesis {
+    pub(super) fn hypothesis(&self, Path { arcs, score, final_score }: Path) -> Hypothesis {
         let path: Vec<Arc> = arcs.iter().map(|&arc| self.graph.arcs()[arc as usize]).collect();
         let (mut words, mut frame) = (Vec::new(), 0);
         for arc in &path {
@@ -196,25 +213,11 @@ pub fn decode<F: Float>(
     options.check()?;
     let [utterances, _, classes] = emissions.shape();
     decoder.check_width(classes)?;
-    let results: Vec<Result<Hypothesis>> = (0..utterances)
-        .into_par_iter()
-        .with_max_len(1)
-        .map(|utterance| {
-            let mut search = Search::start(decoder, options)?;
-            let (frames, mut scratch) = (emissions.lengths()[utterance], Vec::new());
-            for frame in 0..frames {
-                let scores = checked_frame(emissions, utterance, frame, &mut scratch)?;
-                decoder.check_extra_classes(scores)?;
-                search.advance(scores, frame + 1 == frames)?;
-            }
-            let mut found = decoder.hypothesis(search.finish());
-            if options.logits {
-                let arcs = found.arcs.iter().map(|&arc| decoder.graph.arcs()[arc as usize]);
-                let frames_read = arcs.filter(|arc| arc.input != EPSILON).count();
-                found.score -= emissions.log_normalizer(utterance, frames_read);
-            }
-            Ok(found)
-        })
-        .collect();
-    results.into_iter().collect()
+    let decode_one = |utterance| {
+        let mut stream = decoder.stream(options)?;
+        stream.advance(emissions, utterance)?;
+        stream.finish()
+    };
+    let utterances = (0..utterances).into_par_iter().with_max_len(1);
+    utterances.map(decode_one).collect::<Vec<_>>().into_iter().collect()
 }

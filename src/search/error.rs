@@ -37,4 +37,17 @@ pub enum DecodeError {
     BadBeam(f32),
     #[error("at least one state must be allowed to stay active")]
     NoActiveStates,
+    #[error("{name} is {value}, but it must be {rule}")]
+    BadOption { name: &'static str, value: f32, rule: &'static str },
+    #[error(
+        "the tokens can spell none of the model's words: no token has the {letter:?} of {}",
+        Excerpt(word)
+    )]
+    NoSpellableWord { word: String, letter: char },
+    #[error("the model is said to be over tokens, but none of its words is a token")]
+    NoSharedToken,
+    #[error("the token table has {0} classes, but an n-gram search takes at most 524,288")]
+    TooManyClasses(usize),
+    #[error("a stream takes the frames of one utterance, but this chunk is a batch of {0}")]
+    ChunkIsBatch(usize),
 }

@@ -24,6 +24,19 @@ pub(super) fn checked_frame<'a, F: Float>(
     usable.then_some(scores).ok_or(DecodeError::BadScore { utterance, frame })
 }
 
+pub(super) fn check_chunk<F: Float>(chunk: &Emissions<'_, F>) -> Result<(), DecodeError> {
+    match chunk.lengths().len() {
+        1 => Ok(()),
+        utterances => Err(DecodeError::ChunkIsBatch(utterances)),
+    }
+}
+
+/// What a log-softmax subtracts from each of a frame's `logits`.
+pub(super) fn log_sum<F: Float>(logits: &[F]) -> f64 {
+    let (_, peak) = best_class(logits);
+    peak + logits.iter().map(|logit| (logit.wide() - peak).exp()).sum::<f64>().ln()
+}
+
 /// The first of the best classes, and its score.
 pub(super) fn best_class<F: Float>(scores: &[F]) -> (Label, f64) {
     let best = scores.iter().map(|score| score.wide()).fold(f64::NEG_INFINITY, f64::max);
@@ -59,9 +72,7 @@ impl<F: Float> Emissions<'_, F> {
         let mut scratch = Vec::new();
         let of_frame = |frame| {
             check_interrupt();
-            let logits = self.frame(utterance, frame, &mut scratch);
-            let (_, peak) = best_class(logits);
-            peak + logits.iter().map(|logit| (logit.wide() - peak).exp()).sum::<f64>().ln()
+            log_sum(self.frame(utterance, frame, &mut scratch))
         };
         (0..frames).map(of_frame).sum()
     }

@@ -1,24 +1,32 @@
-//! Viterbi beam search over a WFST, greedy decoding, and error rates.
+//! Beam search over a WFST or with an n-gram model, greedy decoding, and error rates.
 
+mod arc_scan;
 mod beam_search;
 mod decoder;
+mod detokenizer;
 mod error;
 mod error_rate;
 mod frames;
 mod greedy;
 mod hypothesis;
+mod ngram;
 mod options;
-
-mod arc_scan;
+mod recognition;
+mod stream;
 mod traceback;
 mod warning;
 mod word_errors;
 
 pub use decoder::{Decoder, decode};
+pub(crate) use detokenizer::{Detokenizer, TimedToken};
 pub use error::DecodeError;
 pub use error_rate::{ErrorRate, ErrorUnit};
 pub(crate) use frames::HIGHEST_LOG_PROBABILITY;
 pub use greedy::decode_greedy;
 pub use hypothesis::{DecodedWord, Hypothesis};
+pub use ngram::{Hotword, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary};
 pub use options::DecodeOptions;
+pub use recognition::{Recognition, RecognizedWord};
+pub use stream::Stream;
+pub use warning::SearchWarning;
 pub use word_errors::WordErrors;

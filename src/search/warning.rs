@@ -1,8 +1,12 @@
 //! Problems that do not stop decoding or scoring, but that the user should know about.
 
+use crate::Excerpt;
+
 /// A warning from decoding, or from computing an error rate. It displays as one line.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum SearchWarning {
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum SearchWarning {
     #[error(
         "{utterance} has scores above 0, so they are not log-probabilities; take the log of \
          probabilities, or say that they are logits (--logits, or logits=True)"
@@ -13,4 +17,24 @@ pub(crate) enum SearchWarning {
          --error-unit char counts characters"
     )]
     UnspacedReferences { unspaced: usize, utterances: usize },
+    #[error("{utterance} has no frames, so its text is empty")]
+    NoFrames { utterance: String },
+    #[error(
+        "the scores have {found} classes and the token table has {expected}; the others are \
+         ignored, which is right only if they are padding"
+    )]
+    ExtraClasses { found: usize, expected: usize },
+    #[error(
+        "{count} of the vocabulary's {} words cannot be spelled and are left out: no token has \
+         the {letter:?} of {}, for example",
+        count + kept,
+        Excerpt(word)
+    )]
+    UnspellableWords { count: usize, kept: usize, word: String, letter: char },
+    #[error("the model is over tokens, so the list of words has no effect")]
+    WordsUnused,
+    #[error("an empty hotword is ignored")]
+    EmptyHotword,
+    #[error("the hotword {} is ignored: no token has its {letter:?}", Excerpt(phrase))]
+    UnspellableHotword { phrase: String, letter: char },
 }

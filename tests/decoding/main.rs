@@ -12,10 +12,15 @@ mod commands;
 mod flags;
 mod graphs;
 mod labels;
+#[cfg(feature = "cli")]
+mod lm_commands;
+mod lm_search;
 mod models;
+mod ngram_models;
 #[cfg(feature = "cli")]
 mod real_model;
 mod search;
+mod streams;
 
 use std::io::Cursor;
 

@@ -173,9 +173,8 @@ class _Searcher:
             return [none] * len(lengths)
         # Unlike `ctcgraph.decode`, k2 takes scores above 0 without a warning.
         scores = Scores(as_array(readable(log_probs.detach().cpu())), lengths)
-        limits = search.beam, search.min_active, search.max_active
-        found = scores.decode(self._decoder, *limits, complete=True, logits=False)
-        hypotheses = [ctcgraph.Hypothesis(*fields) for fields in found]
+        limits = {name: getattr(search, name) for name in ("beam", "min_active", "max_active")}
+        hypotheses = scores.decode(self._decoder, {**limits, "prefer_complete": True})
         graph, paths = self._decoder.graph, []
         for hypothesis, length in zip(hypotheses, lengths):
             arcs = hypothesis.arcs

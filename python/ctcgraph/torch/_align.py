@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.dlpack import from_dlpack
 
 from .. import scoring
-from .._native import Alignment, Decoder, Fsa, FsaVec, Scores, ctc_graphs
+from .._native import Alignment, Decoder, Fsa, FsaVec, LmDecoder, Scores, ctc_graphs
 from ..errors import ScoreError
 from ..results import Hypothesis, TokenSpan
 from ._tensors import Lengths, as_lengths, eager, new_bytes, readable, token_ids, view
@@ -47,7 +47,7 @@ def align(
 
 @eager
 def decode(
-    decoder: Decoder,
+    decoder: Decoder | LmDecoder,
     log_probs: Tensor | Sequence[Tensor],
     lengths: Lengths | None = None,
     **options: Any,

@@ -2,6 +2,7 @@
 
 mod decode;
 mod hlg;
+mod lm;
 
 use super::Console;
 use crate::Result;

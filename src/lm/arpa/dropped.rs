@@ -1,4 +1,4 @@
-//! The n-grams that are left out of G.
+//! The n-grams that are left out of a model.
 
 use std::fmt;
 
@@ -16,6 +16,8 @@ pub enum DropCause {
     NoHistory,
     /// It is a duplicate. The highest of its probabilities is used.
     Repeated,
+    /// One of its words has no unigram.
+    NoUnigram,
 }
 
 /// The n-grams that were dropped for one cause. It displays as a warning of one line.
@@ -31,6 +33,20 @@ pub struct Dropped {
     pub first: Option<(String, Place)>,
 }
 
+impl Dropped {
+    /// Counts one more n-gram in `all`.
+    pub(in crate::lm) fn count(
+        all: &mut Vec<Self>,
+        cause: DropCause,
+        first: impl FnOnce() -> Option<(String, Place)>,
+    ) {
+        match all.iter_mut().find(|dropped| dropped.cause == cause) {
+            Some(dropped) => dropped.count += 1,
+            None => all.push(Self { cause, count: 1, first: first() }),
+        }
+    }
+}
+
 impl fmt::Display for Dropped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let why = match self.cause {
@@ -38,6 +54,7 @@ impl fmt::Display for Dropped {
             DropCause::MisplacedMarker => "with <s> or </s> out of place",
             DropCause::NoHistory => "whose history the model lacks",
             DropCause::Repeated => "that the model has already",
+            DropCause::NoUnigram => "with a word that has no unigram",
         };
         write!(f, "dropped {} n-gram{} {why}", self.count, if self.count == 1 { "" } else { "s" })?;
         match &self.first {

@@ -7,15 +7,15 @@ use encoding_rs::Encoding;
 
 use crate::TextError;
 
-pub(super) const ENTER: &str = "!ENTER";
-pub(super) const EXIT: &str = "!EXIT";
+pub(in crate::lm) const ENTER: &str = "!ENTER";
+pub(in crate::lm) const EXIT: &str = "!EXIT";
 
 /// The unescaped form of `word`, or `None` if it is not escaped.
 ///
 /// A backslash may be a character of a word, and HTK can be told to write `<s>` too. So unless the
 /// model is known to come from HTK, only an escaped opening quote and escaped non-ASCII text are
 /// treated as escapes.
-pub(super) fn unescape<'a>(
+pub(in crate::lm) fn unescape<'a>(
     word: &'a str,
     encoding: &'static Encoding,
     is_htk_model: bool,

@@ -3,7 +3,8 @@
 use encoding_rs::Encoding;
 use foldhash::HashMap;
 
-use super::{DropCause, Dropped, Ngram, fields, htk};
+use super::reader::fields;
+use super::{DropCause, Dropped, Ngram, NgramSink, htk};
 use crate::fsa::Size;
 use crate::lm::{Grammar, GrammarError};
 use crate::{
@@ -95,36 +96,6 @@ impl<'a> Model<'a> {
         }
     }
 
-    /// Shorter n-grams must come first.
-    pub(super) fn push(&mut self, ngram: &Ngram<'_>, place: impl Fn() -> Place) -> Result<()> {
-        if ngram.order == 1
-            && let Some(word) = [htk::ENTER, htk::EXIT].into_iter().find(|&w| w == ngram.word)
-        {
-            self.deferred.push(DeferredUnigram {
-                ngram: Ngram { history: "", word, ..*ngram },
-                place: place(),
-            });
-            return Ok(());
-        }
-        self.take(ngram, place)
-    }
-
-    /// Must be called after the n-grams of each order.
-    pub(super) fn end_section(&mut self) -> Result<()> {
-        let (has_start, has_end) = (self.has_start, self.has_end);
-        for DeferredUnigram { ngram, place } in std::mem::take(&mut self.deferred) {
-            match ngram.word {
-                htk::ENTER if !has_start => {
-                    self.aliases.insert(ngram.word.into(), Some(SENTENCE_START))
-                }
-                htk::EXIT if !has_end => self.aliases.insert(ngram.word.into(), Some(SENTENCE_END)),
-                _ => None,
-            };
-            self.take(&ngram, || place.clone())?;
-        }
-        Ok(())
-    }
-
     fn take(&mut self, ngram: &Ngram<'_>, place: impl Fn() -> Place) -> Result<()> {
         let at_line = |error: Error| error.map_place(|_| place());
         if self.last_history.0 != ngram.history {
@@ -137,14 +108,7 @@ impl<'a> Model<'a> {
             (_, None) => DropCause::UnknownWord,
             (Err(cause), _) => cause,
         };
-        match self.dropped.iter_mut().find(|dropped| dropped.cause == cause) {
-            Some(dropped) => dropped.count += 1,
-            None => {
-                let words = fields(ngram.history).chain([ngram.word]);
-                let first = Some((words.collect::<Vec<_>>().join(" "), place()));
-                self.dropped.push(Dropped { cause, count: 1, first });
-            }
-        }
+        Dropped::count(&mut self.dropped, cause, || Some((ngram.text(), place())));
         Ok(())
     }
 
@@ -290,5 +254,35 @@ impl<'a> Model<'a> {
             self.dropped.push(Dropped { cause: DropCause::Repeated, count: repeats, first: None });
         }
         Ok((Grammar { fsa: Fsa::from_rows(arcs, self.final_scores)?, words }, self.dropped))
+    }
+}
+
+impl NgramSink for Model<'_> {
+    fn push(&mut self, ngram: &Ngram<'_>, place: impl Fn() -> Place) -> Result<()> {
+        if ngram.order == 1
+            && let Some(word) = [htk::ENTER, htk::EXIT].into_iter().find(|&w| w == ngram.word)
+        {
+            self.deferred.push(DeferredUnigram {
+                ngram: Ngram { history: "", word, ..*ngram },
+                place: place(),
+            });
+            return Ok(());
+        }
+        self.take(ngram, place)
+    }
+
+    fn end_section(&mut self) -> Result<()> {
+        let (has_start, has_end) = (self.has_start, self.has_end);
+        for DeferredUnigram { ngram, place } in std::mem::take(&mut self.deferred) {
+            match ngram.word {
+                htk::ENTER if !has_start => {
+                    self.aliases.insert(ngram.word.into(), Some(SENTENCE_START))
+                }
+                htk::EXIT if !has_end => self.aliases.insert(ngram.word.into(), Some(SENTENCE_END)),
+                _ => None,
+            };
+            self.take(&ngram, || place.clone())?;
+        }
+        Ok(())
     }
 }

@@ -29,7 +29,7 @@ const ADVICE_SAMPLE: usize = 1000;
 #[cfg_attr(feature = "cli", command(group = clap::ArgGroup::new("model").args(["arpa", "grammar"])))]
 #[must_use]
 pub struct HlgRecipe {
-    /// A backoff n-gram language model in ARPA format
+    /// A backoff n-gram language model in ARPA format, or a KenLM binary of the trie kind
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", conflicts_with = "grammar"))]
     arpa: Option<PathBuf>,
 
@@ -63,7 +63,7 @@ pub struct HlgRecipe {
 }
 
 impl HlgRecipe {
-    /// Takes G from an ARPA model, without the n-grams beyond `max_order`.
+    /// Takes G from an ARPA model or a KenLM trie, without the n-grams beyond `max_order`.
     pub fn arpa(self, path: impl Into<PathBuf>, max_order: Option<NonZeroUsize>) -> Self {
         Self { arpa: Some(path.into()), max_order, grammar: None, ..self }
     }
@@ -234,9 +234,7 @@ impl HlgRecipe {
         if units.vocabulary().is_some() {
             advise(units.tokenizer(), &unknown, warn);
         }
-        if let Some((first, count)) = positive_log_probs {
-            warn(&PipelineWarning::PositiveLogProbability { first, count });
-        }
+        positive_log_probs.iter().for_each(|warning| warn(warning));
         Ok(grammar)
     }
 }

@@ -5,11 +5,10 @@ use std::path::Path;
 
 use foldhash::HashMap;
 
-use super::Recognition;
 use crate::corpus::{Matrices, ReadOptions, TranscriptIndex, Transcripts};
 use crate::error::InFile;
 use crate::pipeline::PipelineWarning;
-use crate::{ErrorRate, Result, TextError, WordErrors};
+use crate::{ErrorRate, Recognition, Result, TextError, WordErrors};
 
 /// The transcripts of the utterances that are decoded, and the errors so far.
 pub struct References {

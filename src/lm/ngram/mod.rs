@@ -1,0 +1,186 @@
+//! A backoff n-gram model that answers queries.
+
+mod from_arpa;
+pub(super) mod probing;
+pub(super) mod words;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
+
+use encoding_rs::{Encoding, UTF_8};
+
+use super::kenlm::{self, Trie};
+use super::{GrammarError, LmWarning};
+use crate::error::InFile;
+use crate::{Input, Result};
+use probing::Probing;
+use words::Words;
+
+/// A word's position in the model's vocabulary.
+pub(crate) type WordId = u32;
+/// The id of `<unk>`.
+pub(crate) const UNKNOWN_WORD: WordId = 0;
+/// The log10 probability of `<unk>` in a model that does not list it. It is KenLM's.
+pub(super) const MISSING_UNKNOWN_LOG10: f32 = -100.0;
+
+/// A backoff n-gram language model (LM), from an ARPA file or a KenLM binary. Clones share it.
+///
+/// Scores are natural logs, with exact backoff. A word that the model lacks is scored as `<unk>`.
+///
+/// ```
+/// let lm = ctcgraph::NgramLm::read("fixtures/ngram/tiny.trie.bin")?;
+/// assert!(lm.score("the cat sat") > lm.score("sat the cat"));
+/// # Ok::<(), ctcgraph::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct NgramLm(Arc<Model>);
+
+pub(super) struct Model {
+    pub(super) order: usize,
+    pub(super) words: Words,
+    pub(super) ngrams: Ngrams,
+    /// Whether the history of every n-gram is an n-gram too. Only then can a history that the model
+    /// does not list be shortened.
+    pub(super) lists_every_history: bool,
+    pub(super) warnings: Vec<LmWarning>,
+}
+
+pub(super) enum Ngrams {
+    Probing(Probing),
+    Trie(Trie),
+}
+
+/// An n-gram's log-probability and backoff weight, as natural logs.
+#[derive(Clone, Copy)]
+pub(super) struct Weights {
+    pub(super) score: f32,
+    pub(super) backoff: f32,
+}
+
+/// The score of one word in its context.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct WordScore {
+    /// Its log-probability, including any backoff weights.
+    pub score: f32,
+    /// The length of the longest n-gram that matched.
+    pub order: usize,
+    /// Whether it was scored as `<unk>`.
+    pub is_unknown: bool,
+}
+
+impl fmt::Debug for NgramLm {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("NgramLm")
+            .field("order", &self.order())
+            .field("words", &self.0.words.len())
+            .finish_non_exhaustive()
+    }
+}
+
+impl NgramLm {
+    /// Reads an ARPA file of any order, which may be gzipped, or opens a KenLM binary of any kind.
+    /// A binary is memory-mapped, so it must not be changed while the model is in use.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be opened, or as [`read_from`](Self::read_from) does.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Self::read_from(Input::open(path)?, UTF_8, |_| ())
+    }
+
+    /// As [`read`](Self::read), from any source whose words are in `encoding`. `progress` is called
+    /// with the fraction of an ARPA file that has been read.
+    ///
+    /// # Errors
+    /// Fails if the input is in neither format, is truncated or malformed, or has no sentence start
+    /// or end.
+    pub fn read_from(
+        mut input: Input,
+        encoding: &'static Encoding,
+        progress: impl FnMut(f64),
+    ) -> Result<Self> {
+        let path = input.path().clone();
+        let model = match kenlm::is_binary(&mut input) {
+            true => kenlm::read(input, encoding),
+            false => from_arpa::read(input, encoding, progress),
+        };
+        let checked = model.and_then(|model| match ["<s>", "</s>"].map(|w| model.words.id(w)) {
+            [None, _] => Err(GrammarError::NoSentenceStart.into()),
+            [_, None] => Err(GrammarError::NoSentenceEnd.into()),
+            _ => Ok(Self(Arc::new(model))),
+        });
+        checked.in_file(path)
+    }
+
+    /// The length of the longest n-grams.
+    pub fn order(&self) -> usize {
+        self.0.order
+    }
+
+    /// The vocabulary, including `<unk>`, `<s>` and `</s>`.
+    pub fn words(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        self.0.words.iter()
+    }
+
+    /// Whether `word` is in the vocabulary, and is not `<unk>`.
+    pub fn contains(&self, word: &str) -> bool {
+        self.id(word) != UNKNOWN_WORD
+    }
+
+    /// The problems that were found in the file.
+    pub fn warnings(&self) -> &[LmWarning] {
+        &self.0.warnings
+    }
+
+    /// The log-probability of a sentence, from `<s>` to `</s>`. Spaces and tabs separate its words.
+    pub fn score(&self, sentence: &str) -> f64 {
+        let words = ["<s>"].into_iter().chain(sentence.split_ascii_whitespace()).chain(["</s>"]);
+        self.word_scores(words).skip(1).map(|word| f64::from(word.score)).sum()
+    }
+
+    /// The score of each word, given those before it. No `<s>` or `</s>` is added.
+    pub fn word_scores<'a>(
+        &self,
+        words: impl IntoIterator<Item = &'a str>,
+    ) -> impl Iterator<Item = WordScore> {
+        let mut ngram = Vec::new();
+        words.into_iter().map(move |word| {
+            ngram.truncate(self.order() - 1);
+            ngram.insert(0, self.id(word));
+            self.query(&ngram)
+        })
+    }
+
+    pub(crate) fn id(&self, word: &str) -> WordId {
+        self.0.words.id(word).unwrap_or(UNKNOWN_WORD)
+    }
+
+    /// Scores `ngram[0]` after the history `ngram[1..]`, which goes from the newest word to the
+    /// oldest.
+    pub(crate) fn query(&self, ngram: &[WordId]) -> WordScore {
+        let (mut order, mut score) = (1, f32::NEG_INFINITY);
+        self.for_each_suffix(ngram, |length, weights| (order, score) = (length, weights.score));
+        if order < ngram.len() {
+            self.for_each_suffix(&ngram[1..], |length, weights| {
+                score += if length >= order { weights.backoff } else { 0.0 };
+            });
+        }
+        WordScore { score, order, is_unknown: ngram[0] == UNKNOWN_WORD }
+    }
+
+    /// How many words of an n-gram of `length`, of which `matched` were found, can affect the
+    /// scores of later words.
+    pub(crate) fn history_length(&self, length: usize, matched: usize) -> usize {
+        (self.order() - 1).min(if self.0.lists_every_history { matched } else { length })
+    }
+
+    /// Visits the n-grams of the model that are suffixes of `ngram`, shortest first.
+    #[inline]
+    fn for_each_suffix(&self, ngram: &[WordId], visit: impl FnMut(usize, Weights)) {
+        match &self.0.ngrams {
+            Ngrams::Probing(tables) => tables.for_each_suffix(ngram, visit),
+            Ngrams::Trie(trie) => trie.for_each_suffix(ngram, visit),
+        }
+    }
+}

@@ -1,0 +1,30 @@
+//! The SIMD pass over a frame's classes, for the searches.
+
+use fearless_simd::{Level, dispatch};
+
+use super::instruction_set::instruction_set;
+use super::softmax::FrameSummary;
+use super::{Float, ScoreError};
+
+pub(crate) struct FrameScanner {
+    level: Level,
+    logits: bool,
+}
+
+impl FrameScanner {
+    pub(crate) fn new(logits: bool) -> Result<Self, ScoreError> {
+        Ok(Self { level: instruction_set()?, logits })
+    }
+
+    /// The first of the best classes, and what a log-softmax of logits subtracts. `None` if a score
+    /// is NaN or +∞, or if every logit is -∞.
+    #[inline]
+    pub(crate) fn scan<F: Float>(&self, scores: &[F]) -> Option<(usize, f64)> {
+        let FrameSummary { peak, log_sum } = dispatch!(self.level, simd => match self.logits {
+            true => FrameSummary::of_logits(simd, scores, scores.as_ptr_range().end),
+            false => FrameSummary::of_scores(simd, scores),
+        });
+        let best = scores.iter().position(|score| score.wide() == peak)?;
+        Some((best, if self.logits { peak + log_sum } else { 0.0 }))
+    }
+}

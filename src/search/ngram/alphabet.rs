@@ -1,0 +1,120 @@
+//! Tokens and words as strings of letters. Pieces can then spell a word in any way that they like.
+
+use foldhash::HashSet;
+
+use crate::search::detokenizer::{Detokenizer, Part};
+use crate::{DecodeError, Label, Ragged, Result, Tokenizer};
+
+/// A character's code point. Byte pieces, and tags such as `<unk>`, have numbers beyond those.
+pub(super) type Letter = u32;
+
+/// A table may have gaps, so its largest id could ask for any amount of memory.
+const MAX_CLASSES: usize = 1 << 19;
+const FIRST_BYTE: Letter = char::MAX as Letter + 1;
+pub(super) const BOUNDARY: Letter = FIRST_BYTE + 256;
+const FIRST_TAG: Letter = BOUNDARY + 1;
+
+/// A letter of a token, as it is written and as it is compared with the model's words.
+#[derive(Clone, Copy)]
+pub(super) struct TokenLetter {
+    pub(super) written: Letter,
+    pub(super) folded: Letter,
+}
+
+pub(super) struct Alphabet {
+    pub(super) tokenizer: Tokenizer,
+    pub(super) detokenizer: Detokenizer,
+    spellings: Ragged<TokenLetter>,
+    letters: HashSet<Letter>,
+}
+
+pub(super) fn is_tag(symbol: &str) -> bool {
+    symbol.len() > 2 && symbol.starts_with(['<', '[']) && symbol.ends_with(['>', ']'])
+}
+
+impl Alphabet {
+    /// With `ignores_case`, a token in upper case spells the same words as one in lower case.
+    pub(super) fn new(tokenizer: &Tokenizer, ignores_case: bool) -> Result<Self> {
+        let table = tokenizer.table();
+        if table.num_classes() > MAX_CLASSES {
+            return Err(DecodeError::TooManyClasses(table.num_classes()).into());
+        }
+        let delimiter = tokenizer.delimiter().or_else(|| table.id(table.usual_delimiter()?));
+        let detokenizer = Detokenizer::new(table.clone(), delimiter);
+        let has_lower_case =
+            table.tokens().any(|(s, _)| !is_tag(s) && s.contains(char::is_lowercase));
+        let fold =
+            |written| match char::from_u32(written).filter(|_| ignores_case && has_lower_case) {
+                Some(c) => c.to_lowercase().next().unwrap_or(c).into(),
+                None => written,
+            };
+        let mut spellings = Ragged::default();
+        for token in 0..table.num_classes() as Label {
+            let mut letters = Vec::new();
+            for part in detokenizer.parts(token).filter(|_| token != tokenizer.blank()) {
+                match part {
+                    Part::Boundary => letters.push(BOUNDARY),
+                    Part::Byte(byte) => letters.push(FIRST_BYTE + Letter::from(byte)),
+                    Part::Text(text) if is_tag(text) => letters.push(FIRST_TAG + token),
+                    Part::Text(text) => {
+                        letters.extend(tokenizer.normalize(text).chars().map(Letter::from))
+                    }
+                }
+            }
+            spellings.push(
+                letters.iter().map(|&written| TokenLetter { written, folded: fold(written) }),
+            )?;
+        }
+        let letters = spellings.values().iter().map(|letter| letter.folded).collect();
+        Ok(Self { tokenizer: tokenizer.clone(), detokenizer, spellings, letters })
+    }
+
+    pub(super) fn num_classes(&self) -> usize {
+        self.spellings.len()
+    }
+
+    pub(super) fn num_letters(&self) -> usize {
+        self.letters.len()
+    }
+
+    /// It is empty for the blank, and for an id that the table does not list.
+    #[inline]
+    pub(super) fn letters_of(&self, token: Label) -> &[TokenLetter] {
+        self.spellings.row(token)
+    }
+
+    /// The letters of `word`, or the first character that no token has. A character may be in the
+    /// other case, or be spelled in bytes.
+    pub(super) fn spell(&self, word: &str) -> Result<Vec<Letter>, char> {
+        if let Some(tag) = is_tag(word).then(|| self.detokenizer.tokens().id(word)).flatten() {
+            return Ok(vec![FIRST_TAG + tag]);
+        }
+        let mut letters = Vec::with_capacity(word.len());
+        for c in self.tokenizer.normalize(word).chars() {
+            let mut utf8 = [0; 4];
+            let bytes =
+                c.encode_utf8(&mut utf8).bytes().map(|byte| FIRST_BYTE + Letter::from(byte));
+            let is_spelled = self.append([c], &mut letters)
+                || self.append(c.to_lowercase(), &mut letters)
+                || self.append(c.to_uppercase(), &mut letters)
+                || self.append(bytes, &mut letters);
+            if !is_spelled {
+                return Err(c);
+            }
+        }
+        Ok(letters)
+    }
+
+    /// Appends all of `new` if the tokens have them, and else none.
+    fn append(
+        &self,
+        new: impl IntoIterator<Item: Into<Letter>>,
+        letters: &mut Vec<Letter>,
+    ) -> bool {
+        let start = letters.len();
+        letters.extend(new.into_iter().map(Into::into));
+        let is_known = letters[start..].iter().all(|letter| self.letters.contains(letter));
+        letters.truncate(if is_known { letters.len() } else { start });
+        is_known
+    }
+}

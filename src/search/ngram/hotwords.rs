@@ -1,0 +1,187 @@
+//! Contextual biasing: phrases that earn a bonus.
+//!
+//! A phrase earns its weight when its last word ends. Until then, the part that has been spelled
+//! earns a provisional bonus, which keeps it in the beam and counts for nothing else.
+
+use std::path::Path;
+
+use super::alphabet::{Alphabet, Letter};
+use super::prefix_tree::{Node, OUTSIDE, Prefix, PrefixTree, ROOT};
+use crate::search::{DecodeError, SearchWarning};
+use crate::{Error, LineReader, Place, Result, TextError};
+
+/// A word or a phrase that the search should favour.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Hotword {
+    phrase: String,
+    weight: Option<f32>,
+}
+
+impl Hotword {
+    /// White space separates the words of `phrase`. Its case need not be the tokens'.
+    pub fn new(phrase: impl Into<String>) -> Self {
+        Self { phrase: phrase.into(), weight: None }
+    }
+
+    /// Sets what each occurrence adds to the score, in place of
+    /// [`hotword_weight`](crate::LmOptions::hotword_weight). A negative weight suppresses the phrase.
+    pub fn weight(self, weight: f32) -> Self {
+        Self { weight: Some(weight), ..self }
+    }
+
+    /// Reads a file with a phrase on each line. A tab and a weight may follow the phrase.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, is empty, or has a weight that is not a finite number.
+    pub fn read_list(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let (mut lines, mut hotwords) = (LineReader::open(&path)?, Vec::new());
+        while let Some(line) = lines.next_line()? {
+            hotwords.push(match line.text.trim().split_once('\t') {
+                None => Self::new(line.text.trim()),
+                Some((phrase, weight)) => {
+                    let weight = weight.trim().parse().ok().filter(|w: &f32| w.is_finite());
+                    let expected = "a phrase, and after a tab only its weight";
+                    Self::new(phrase).weight(weight.ok_or_else(|| line.unexpected(expected))?)
+                }
+            });
+        }
+        match hotwords.is_empty() {
+            true => Err(Error::at(Place::file(path), TextError::Empty("hotwords"))),
+            false => Ok(hotwords),
+        }
+    }
+}
+
+/// A tree of the words' letters, and an Aho-Corasick automaton of the phrases. The automaton's
+/// symbols are the nodes at which words end.
+#[derive(Clone)]
+pub(super) struct Hotwords {
+    pub(super) words: PrefixTree<HotPrefix>,
+    phrases: PrefixTree<f32>,
+    matches: Vec<PhraseMatch>,
+}
+
+#[derive(Clone)]
+pub(super) struct HotPrefix {
+    pub(super) provisional: f32,
+    /// Whether it is a word of a phrase with a positive weight.
+    pub(super) is_favoured_word: bool,
+}
+
+#[derive(Clone)]
+struct PhraseMatch {
+    /// The longest proper suffix that starts a phrase.
+    fallback: Node,
+    /// The sum of the weights of the phrases that end here.
+    weight: f32,
+}
+
+type Phrase = (Vec<Vec<Letter>>, f32);
+
+impl Hotwords {
+    /// With `has_token_words`, every token is a word of its own.
+    pub(super) fn new(
+        hotwords: &[Hotword],
+        default_weight: f32,
+        alphabet: &Alphabet,
+        has_token_words: bool,
+        warnings: &mut Vec<SearchWarning>,
+    ) -> Result<Self, DecodeError> {
+        let mut phrases = Vec::new();
+        for Hotword { phrase, weight } in hotwords {
+            let weight = weight.unwrap_or(default_weight);
+            super::options::check_weight("the weight of a hotword", weight)?;
+            match spell(phrase, alphabet, has_token_words) {
+                Ok(words) if words.is_empty() => warnings.push(SearchWarning::EmptyHotword),
+                Ok(words) => phrases.push((words, weight)),
+                Err(letter) => {
+                    warnings
+                        .push(SearchWarning::UnspellableHotword { phrase: phrase.clone(), letter });
+                }
+            }
+        }
+        Ok(Self::of_phrases(&phrases))
+    }
+
+    fn of_phrases(phrases: &[Phrase]) -> Self {
+        let share_of_a_word = |(words, weight): &'_ Phrase| weight / words.len() as f32;
+        let words =
+            phrases.iter().flat_map(|p| p.0.iter().map(|word| (&word[..], share_of_a_word(p))));
+        let (keys, shares) = sorted(words);
+        let words = PrefixTree::new(&keys, |prefix| HotPrefix {
+            provisional: provisional(&prefix, &keys, &shares),
+            is_favoured_word: shares[prefix.equal].iter().any(|&share| share > 0.0),
+        });
+
+        let as_nodes = |(phrase, _): &Phrase| phrase.iter().map(|word| words.find(word)).collect();
+        let symbols: Vec<Vec<Node>> = phrases.iter().map(as_nodes).collect();
+        let (keys, weights) = sorted(symbols.iter().zip(phrases).map(|(key, p)| (&key[..], p.1)));
+        let mut prefixes = Vec::new();
+        let phrases = PrefixTree::new(&keys, |prefix: Prefix<'_, f32>| {
+            // A phrase that is listed twice earns its last weight once.
+            prefixes.push((prefix.symbols.to_vec(), weights[prefix.equal.clone()].last().copied()));
+            provisional(
+                &Prefix { below: prefix.equal.end..prefix.below.end, ..prefix },
+                &keys,
+                &weights,
+            )
+        });
+        let mut matches: Vec<PhraseMatch> = Vec::new();
+        for (symbols, weight) in prefixes {
+            let mut suffixes = (1..symbols.len()).map(|start| phrases.find(&symbols[start..]));
+            let fallback = suffixes.find(|&node| node != OUTSIDE).unwrap_or(ROOT);
+            let shorter = matches.get(fallback as usize).map_or(0.0, |suffix| suffix.weight);
+            matches.push(PhraseMatch { fallback, weight: weight.unwrap_or(0.0) + shorter });
+        }
+        Self { words, phrases, matches }
+    }
+
+    /// The automaton's state after the word that ends at `word`, and the weight that it earns.
+    #[inline]
+    pub(super) fn end_word(&self, mut phrase: Node, word: Node) -> (Node, f32) {
+        if word == OUTSIDE {
+            return (ROOT, 0.0);
+        }
+        loop {
+            match (self.phrases.child(phrase, word), phrase) {
+                (OUTSIDE, ROOT) => return (ROOT, 0.0),
+                (OUTSIDE, _) => phrase = self.matches[phrase as usize].fallback,
+                (next, _) => return (next, self.matches[next as usize].weight),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn provisional_bonus(&self, phrase: Node, word: Node) -> f32 {
+        self.words.get(word).map_or(0.0, |word| self.phrases[phrase] + word.provisional)
+    }
+}
+
+fn spell(
+    phrase: &str,
+    alphabet: &Alphabet,
+    has_token_words: bool,
+) -> Result<Vec<Vec<Letter>>, char> {
+    let mut words = Vec::new();
+    for word in phrase.split_whitespace() {
+        let letters = alphabet.spell(word)?;
+        match has_token_words && alphabet.detokenizer.tokens().id(word).is_none() {
+            true => words.extend(letters.into_iter().map(|letter| vec![letter])),
+            false => words.push(letters),
+        }
+    }
+    Ok(words)
+}
+
+fn sorted<'a>(entries: impl Iterator<Item = (&'a [u32], f32)>) -> (Vec<&'a [u32]>, Vec<f32>) {
+    let mut entries: Vec<_> = entries.collect();
+    entries.sort_by_key(|&(key, _)| key);
+    entries.into_iter().unzip()
+}
+
+/// The most that a key has earned, in proportion to how much of it the prefix spells.
+fn provisional<V>(prefix: &Prefix<'_, V>, keys: &[&[u32]], weights: &[f32]) -> f32 {
+    let earned = |key: usize| weights[key] * prefix.symbols.len() as f32 / keys[key].len() as f32;
+    prefix.below.clone().map(earned).fold(0.0, f32::max)
+}

@@ -1,0 +1,255 @@
+//! The search space: what a token does to a text and to its language score.
+
+use super::LmDecoder;
+use super::alphabet::{BOUNDARY, TokenLetter};
+use super::histories::{Histories, History, mix};
+use super::lexicon::{LISTED_WORD_SCORE, Lexicon};
+use super::model_units::ModelUnits;
+use super::prefix_tree::{Node, OUTSIDE, ROOT};
+use super::spelling_model::RecentLetters;
+use crate::lm::{UNKNOWN_WORD, WordId};
+use crate::{Label, NgramLm};
+
+/// The language side of a hypothesis.
+#[derive(Clone, Copy)]
+pub(super) struct Text {
+    /// Of all its letters and word boundaries, and with a model over tokens of those too.
+    pub(super) hash: u64,
+    /// The weighted score of the words that have ended.
+    pub(super) score: f64,
+    /// An estimate of the weighted score of the word that has not.
+    look_ahead: f32,
+    /// See [`Hotwords`](super::hotwords::Hotwords).
+    pub(super) provisional_bonus: f32,
+    /// How many times it has earned the weight of a hotword.
+    pub(super) hotwords: u32,
+    pub(super) history: History,
+    phrase: Node,
+    word: PartialWord,
+}
+
+#[derive(Clone, Copy)]
+struct PartialWord {
+    in_lexicon: Node,
+    in_hotwords: Node,
+    recent: RecentLetters,
+    spelling_score: f32,
+    tokens: u32,
+}
+
+impl PartialWord {
+    const EMPTY: Self = Self {
+        in_lexicon: ROOT,
+        in_hotwords: ROOT,
+        recent: RecentLetters::WORD_START,
+        spelling_score: 0.0,
+        tokens: 0,
+    };
+}
+
+impl Text {
+    /// What pruning compares, apart from the acoustic score.
+    #[inline]
+    pub(super) fn estimate(&self) -> f64 {
+        self.score + f64::from(self.look_ahead + self.provisional_bonus)
+    }
+
+    #[inline]
+    pub(super) fn is_inside_word(&self) -> bool {
+        self.word.in_lexicon != ROOT
+    }
+
+    /// Texts with the same state score every continuation alike.
+    #[inline]
+    pub(super) fn state(&self) -> u64 {
+        let PartialWord { in_lexicon, in_hotwords, recent, .. } = self.word;
+        let nodes = u64::from(in_lexicon) << 32 | u64::from(in_hotwords);
+        mix(mix(mix(self.history.hash, nodes), recent.0), self.phrase)
+    }
+}
+
+/// Scores the texts of one search.
+pub(super) struct Language<'a> {
+    pub(super) decoder: &'a LmDecoder,
+    pub(super) histories: &'a mut Histories,
+}
+
+impl Language<'_> {
+    pub(super) fn empty_text(&mut self) -> Text {
+        let mut history = History::default();
+        if let Some((lm, _)) = self.decoder.model() {
+            for word in &self.decoder.options().context {
+                history = self.histories.advance(lm, history, lm.id(word)).1;
+            }
+        }
+        Text {
+            hash: 0,
+            score: 0.0,
+            look_ahead: 0.0,
+            provisional_bonus: 0.0,
+            hotwords: 0,
+            history,
+            phrase: ROOT,
+            word: PartialWord::EMPTY,
+        }
+    }
+
+    /// `text` and `token`, unless that is forbidden. `starts_word` puts a boundary between them.
+    #[inline]
+    pub(super) fn extend(&mut self, text: &Text, token: Label, starts_word: bool) -> Option<Text> {
+        let (decoder, mut text) = (self.decoder, *text);
+        if starts_word {
+            self.end_word(&mut text)?;
+        }
+        for &letter in decoder.alphabet().letters_of(token) {
+            match letter.written {
+                BOUNDARY => self.end_word(&mut text)?,
+                _ => self.add_letter(&mut text, letter),
+            }
+        }
+        text.word.tokens = text.word.tokens.saturating_add(text.is_inside_word().into());
+        text.provisional_bonus =
+            decoder.hotwords().provisional_bonus(text.phrase, text.word.in_hotwords);
+        match decoder.model() {
+            Some((_, ModelUnits::Words(lexicon))) => self.look_ahead(lexicon, &mut text)?,
+            Some((lm, ModelUnits::Tokens(ids))) => {
+                self.add_token(lm, &mut text, token, ids[token as usize])?
+            }
+            None => {}
+        }
+        Some(text)
+    }
+
+    /// `text` at the end of the utterance, unless its last word is forbidden.
+    pub(super) fn finish(&mut self, text: &Text) -> Option<Text> {
+        let (options, mut text) = (self.decoder.options(), *text);
+        self.end_word(&mut text)?;
+        if let Some((lm, _)) = self.decoder.model().filter(|_| options.ends_sentence) {
+            let (score, _) = self.histories.advance(lm, text.history, lm.id("</s>"));
+            text.score += f64::from(options.alpha * score);
+        }
+        Some(text)
+    }
+
+    #[inline]
+    fn add_letter(&self, text: &mut Text, TokenLetter { written, folded }: TokenLetter) {
+        let word = &mut text.word;
+        text.hash = mix(text.hash, written);
+        word.in_hotwords = self.decoder.hotwords().words.child(word.in_hotwords, folded);
+        let Some((_, ModelUnits::Words(lexicon))) = self.decoder.model() else {
+            word.in_lexicon = OUTSIDE;
+            return;
+        };
+        word.in_lexicon = lexicon.tree.child(word.in_lexicon, folded);
+        word.spelling_score = match lexicon.tree.get(word.in_lexicon) {
+            Some(prefix) => prefix.spelling_score,
+            None => word.spelling_score + lexicon.spelling_model.score(word.recent, folded),
+        };
+        word.recent = word.recent.then(folded);
+    }
+
+    /// Estimates the word that `text` is in the middle of by the best that it may become.
+    #[inline]
+    fn look_ahead(&self, lexicon: &Lexicon, text: &mut Text) -> Option<()> {
+        text.look_ahead = 0.0;
+        if !text.is_inside_word() {
+            return Some(());
+        }
+        let (options, word) = (self.decoder.options(), &text.word);
+        let known = lexicon.tree.get(word.in_lexicon).map(|prefix| prefix.look_ahead);
+        let unknown =
+            self.may_be_unknown(word).then_some(options.unknown_score + word.spelling_score);
+        let hot_prefix = self.decoder.hotwords().words.get(word.in_hotwords);
+        let hot = hot_prefix.filter(|prefix| prefix.provisional > 0.0).map(|_| LISTED_WORD_SCORE);
+        let best = known.into_iter().chain(unknown).reduce(f32::max).or(hot)?;
+        text.look_ahead = self.weighted(best);
+        text.provisional_bonus += hot.map_or(0.0, |hot| options.alpha * (hot - best).max(0.0));
+        Some(())
+    }
+
+    /// Where nothing marks boundaries, a string of unknown words could be split in any way. Each is
+    /// then one token.
+    #[inline]
+    fn may_be_unknown(&self, word: &PartialWord) -> bool {
+        !self.decoder.options().closed_vocabulary
+            && (word.tokens <= 1 || !self.decoder.alphabet().detokenizer.is_unspaced())
+    }
+
+    #[inline]
+    fn weighted(&self, log_probability: f32) -> f32 {
+        self.decoder.options().alpha * log_probability + self.decoder.options().beta
+    }
+
+    #[inline]
+    fn end_word(&mut self, text: &mut Text) -> Option<()> {
+        if !text.is_inside_word() {
+            return Some(());
+        }
+        if let Some((lm, ModelUnits::Words(lexicon))) = self.decoder.model() {
+            let (score, history) = self.score_word(lm, lexicon, text)?;
+            (text.score, text.history) = (text.score + f64::from(self.weighted(score)), history);
+        }
+        let (phrase, bonus) = self.decoder.hotwords().end_word(text.phrase, text.word.in_hotwords);
+        text.score += f64::from(bonus);
+        text.hotwords = text.hotwords.wrapping_add((bonus > 0.0).into());
+        (text.hash, text.phrase, text.word) =
+            (mix(text.hash, BOUNDARY), phrase, PartialWord::EMPTY);
+        Some(())
+    }
+
+    fn score_word(
+        &mut self,
+        lm: &NgramLm,
+        lexicon: &Lexicon,
+        text: &Text,
+    ) -> Option<(f32, History)> {
+        let (word, ids) = (&text.word, lexicon.words_at(text.word.in_lexicon));
+        let known = ids.iter().filter(|&&id| id != UNKNOWN_WORD);
+        let known = known.map(|&id| self.histories.advance(lm, text.history, id));
+        if let Some(best) = known.max_by(|a, b| a.0.total_cmp(&b.0)) {
+            return Some(best);
+        }
+        let is_hot =
+            self.decoder.hotwords().words.get(word.in_hotwords).is_some_and(|w| w.is_favoured_word);
+        let listed = (is_hot || !ids.is_empty()).then_some(LISTED_WORD_SCORE);
+        let spelled = self.may_be_unknown(word).then(|| {
+            let spelling =
+                word.spelling_score + lexicon.spelling_model.score(word.recent, BOUNDARY);
+            self.decoder.options().unknown_score + spelling
+        });
+        Some(self.score_unknown(
+            lm,
+            text.history,
+            listed.into_iter().chain(spelled).reduce(f32::max)?,
+        ))
+    }
+
+    /// Scores `<unk>` as if its unigram score were `unigram`. Models differ wildly in that number,
+    /// but what they say about the context is worth keeping.
+    fn score_unknown(&mut self, lm: &NgramLm, history: History, unigram: f32) -> (f32, History) {
+        let (own_unigram, _) = self.histories.advance(lm, History::default(), UNKNOWN_WORD);
+        let (score, next) = self.histories.advance(lm, history, UNKNOWN_WORD);
+        // Of a model's unigram of log10 -99, say, an n-gram of `<unk>` would leave a large gain.
+        ((score - own_unigram + unigram).min(0.0), next)
+    }
+
+    fn add_token(&mut self, lm: &NgramLm, text: &mut Text, token: Label, id: WordId) -> Option<()> {
+        let options = self.decoder.options();
+        let is_delimiter = || matches!(self.decoder.alphabet().letters_of(token), [only] if only.written == BOUNDARY);
+        let (score, history) = match id {
+            // A model of characters may have been trained on text without spaces.
+            UNKNOWN_WORD if is_delimiter() => return Some(()),
+            UNKNOWN_WORD if options.closed_vocabulary && text.word.in_hotwords == OUTSIDE => {
+                return None;
+            }
+            UNKNOWN_WORD => {
+                let uniform = -(self.decoder.alphabet().num_classes() as f32).ln();
+                self.score_unknown(lm, text.history, options.unknown_score + uniform)
+            }
+            _ => self.histories.advance(lm, text.history, id),
+        };
+        (text.score, text.history) = (text.score + f64::from(self.weighted(score)), history);
+        text.hash = mix(text.hash, token);
+        Some(())
+    }
+}

@@ -1,0 +1,21 @@
+//! CTC prefix beam search with an n-gram model that is queried as the search goes.
+
+mod alphabet;
+mod decoder;
+mod histories;
+mod hotwords;
+mod language;
+mod lexicon;
+mod model_units;
+mod options;
+mod prefix;
+mod prefix_search;
+mod prefix_tree;
+mod pruning;
+mod results;
+mod spelling_model;
+
+pub use decoder::{LmDecoder, LmStream};
+pub use hotwords::Hotword;
+pub use model_units::{LmUnit, LmVocabulary};
+pub use options::LmOptions;

@@ -1,0 +1,147 @@
+//! The weights and the pruning of a search with an n-gram model.
+
+use super::Hotword;
+use crate::search::{DecodeError, DecodeOptions};
+
+/// Larger weights would leave the scores too few significant digits.
+const MAX_WEIGHT: f32 = 1e6;
+
+/// The options of an [`LmDecoder`](crate::LmDecoder). A text's score is its CTC log-probability,
+/// plus `alpha` times its log-probability in the model, `beta` for each word of the model, and the
+/// weights of its hotwords.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct LmOptions {
+    pub(super) alpha: f32,
+    pub(super) beta: f32,
+    pub(super) unknown_score: f32,
+    pub(super) closed_vocabulary: bool,
+    pub(super) hotwords: Vec<Hotword>,
+    pub(super) hotword_weight: f32,
+    pub(super) context: Vec<String>,
+    pub(super) ends_sentence: bool,
+    pub(super) beam: f32,
+    pub(super) max_active: usize,
+    pub(super) min_token_score: f32,
+    pub(super) nbest: Option<usize>,
+    pub(super) logits: bool,
+}
+
+impl Default for LmOptions {
+    fn default() -> Self {
+        Self {
+            alpha: 0.6,
+            beta: 0.5,
+            unknown_score: -4.0,
+            closed_vocabulary: false,
+            hotwords: Vec::new(),
+            hotword_weight: 10.0,
+            context: vec!["<s>".into()],
+            ends_sentence: true,
+            beam: 8.0,
+            max_active: 100,
+            min_token_score: f32::NEG_INFINITY,
+            nbest: None,
+            logits: false,
+        }
+    }
+}
+
+impl LmOptions {
+    /// The weight of the language model: 0.6 by default.
+    pub fn alpha(self, alpha: f32) -> Self {
+        Self { alpha, ..self }
+    }
+
+    /// The word insertion bonus: 0.5 by default. With a model over tokens, each token earns it.
+    pub fn beta(self, beta: f32) -> Self {
+        Self { beta, ..self }
+    }
+
+    /// The log-probability that a word is out of vocabulary (OOV): -4 by default. It replaces the
+    /// unigram score of `<unk>`, and the log-probability of the word's spelling is added to it.
+    pub fn unknown_score(self, unknown_score: f32) -> Self {
+        Self { unknown_score, ..self }
+    }
+
+    /// Forbids words that are neither in the vocabulary nor in a hotword.
+    pub fn closed_vocabulary(self, closed_vocabulary: bool) -> Self {
+        Self { closed_vocabulary, ..self }
+    }
+
+    /// Replaces the hotwords. A word of theirs that the model lacks is scored as a rare word,
+    /// however it is spelled.
+    pub fn hotwords(self, hotwords: impl IntoIterator<Item = Hotword>) -> Self {
+        Self { hotwords: hotwords.into_iter().collect(), ..self }
+    }
+
+    /// The weight of each hotword that has none of its own: 10 by default.
+    pub fn hotword_weight(self, hotword_weight: f32) -> Self {
+        Self { hotword_weight, ..self }
+    }
+
+    /// The model's words that come before each utterance: `<s>` by default.
+    pub fn context(self, words: impl IntoIterator<Item: Into<String>>) -> Self {
+        Self { context: words.into_iter().map(Into::into).collect(), ..self }
+    }
+
+    /// Whether `</s>` is scored after each utterance, as it is by default.
+    pub fn ends_sentence(self, ends_sentence: bool) -> Self {
+        Self { ends_sentence, ..self }
+    }
+
+    /// Prunes hypotheses whose score is this far below the best: 8 by default. Infinity also turns
+    /// off recombination, so with no limit on the active hypotheses the search is exact.
+    pub fn beam(self, beam: f32) -> Self {
+        Self { beam, ..self }
+    }
+
+    /// Histogram pruning, which keeps at most this many hypotheses: 100 by default. As many again may
+    /// be kept for hotwords and for an n-best list.
+    pub fn max_active(self, max_active: usize) -> Self {
+        Self { max_active, ..self }
+    }
+
+    /// Starts no token whose log-probability is below this, unless it is the best of its frame. By
+    /// default only the beam limits the tokens.
+    pub fn min_token_score(self, min_token_score: f32) -> Self {
+        Self { min_token_score, ..self }
+    }
+
+    /// Asks for an n-best list. It is shorter than `nbest` if fewer texts survive the pruning.
+    pub fn nbest(self, nbest: usize) -> Self {
+        Self { nbest: Some(nbest), ..self }
+    }
+
+    /// Applies a log-softmax to each frame first.
+    pub fn logits(self, logits: bool) -> Self {
+        Self { logits, ..self }
+    }
+
+    /// `alpha` and `beta`.
+    pub fn weights(&self) -> (f32, f32) {
+        (self.alpha, self.beta)
+    }
+
+    pub(crate) fn check(&self) -> Result<(), DecodeError> {
+        DecodeOptions::default().beam(self.beam).max_active(self.max_active).check()?;
+        check_weight("alpha", self.alpha)?;
+        check_weight("beta", self.beta)?;
+        check_weight("the score of an unknown word", self.unknown_score)?;
+        check_weight("the weight of a hotword", self.hotword_weight)?;
+        let bad = |name, value, rule| Err(DecodeError::BadOption { name, value, rule });
+        match self {
+            Self { alpha: ..0.0, .. } => bad("alpha", self.alpha, "at least 0"),
+            Self { nbest: Some(0), .. } => bad("the length of an n-best list", 0.0, "at least 1"),
+            _ if self.min_token_score.is_nan() => {
+                bad("the lowest score of a token", f32::NAN, "a number")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(super) fn check_weight(name: &'static str, value: f32) -> Result<(), DecodeError> {
+    let rule = "a number between -1e6 and 1e6";
+    (value.abs() <= MAX_WEIGHT).then_some(()).ok_or(DecodeError::BadOption { name, value, rule })
+}

@@ -1,0 +1,76 @@
+//! One hypothesis of the prefix beam search.
+
+use super::histories::mix;
+use super::language::Text;
+use crate::search::traceback::Backpointer;
+use crate::{EPSILON, Label};
+
+/// A term this far below another is lost in the rounding of `f32` scores.
+const NEGLIGIBLE: f64 = -17.0;
+
+/// A token of a hypothesis, with the frames that its likeliest alignment gives it.
+#[derive(Clone, Copy)]
+pub(super) struct Step {
+    pub(super) token: Label,
+    pub(super) starts_word: bool,
+    /// Its highest log-probability.
+    pub(super) peak: f32,
+    pub(super) start: usize,
+    pub(super) end: usize,
+}
+
+const NO_STEP: Step = Step { token: EPSILON, starts_word: false, peak: 0.0, start: 0, end: 0 };
+
+#[derive(Clone, Copy)]
+pub(super) struct Prefix {
+    /// The log-probabilities of the alignments that end in a blank, of those that end in the last
+    /// token, and of all.
+    pub(super) blank: f64,
+    pub(super) non_blank: f64,
+    pub(super) acoustic: f64,
+    pub(super) text: Text,
+    pub(super) last: Backpointer<Step>,
+    /// Whether only a provisional bonus has saved it from pruning. It then lives as long as its
+    /// hotword may still match, so a hotword that is not spoken leaves the search as it was.
+    pub(super) needs_hotword: bool,
+}
+
+impl Prefix {
+    pub(super) fn empty(text: Text) -> Self {
+        let last = Backpointer::start(NO_STEP);
+        Self {
+            blank: 0.0,
+            non_blank: f64::NEG_INFINITY,
+            acoustic: 0.0,
+            text,
+            last,
+            needs_hotword: false,
+        }
+    }
+
+    #[inline]
+    pub(super) fn total(&self) -> f64 {
+        self.acoustic + self.text.estimate()
+    }
+
+    /// The beam is measured from this, so that a hotword that is only begun prunes nothing.
+    #[inline]
+    pub(super) fn assured_total(&self) -> f64 {
+        self.total() - f64::from(self.text.provisional_bonus)
+    }
+
+    #[inline]
+    pub(super) fn identity(&self) -> u64 {
+        mix(self.text.hash, self.last.step.token)
+    }
+}
+
+#[inline]
+pub(super) fn log_add(a: f64, b: f64) -> f64 {
+    let (high, low) = if a > b { (a, b) } else { (b, a) };
+    if low - high > NEGLIGIBLE {
+        high + f64::from(((low - high) as f32).exp().ln_1p())
+    } else {
+        high
+    }
+}

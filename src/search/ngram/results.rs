@@ -1,0 +1,86 @@
+//! From the hypotheses of a search to texts.
+
+use foldhash::HashSet;
+use indexmap::IndexMap;
+
+use super::LmDecoder;
+use super::language::Language;
+use super::prefix::{Prefix, log_add};
+use super::prefix_search::PrefixSearch;
+use crate::search::Recognition;
+use crate::search::detokenizer::TimedToken;
+
+impl PrefixSearch {
+    /// The best hypothesis so far, with the word that it is in the middle of.
+    pub(super) fn partial(&self, decoder: &LmDecoder) -> Recognition {
+        self.recognition(decoder, self.best(), true)
+    }
+
+    pub(super) fn finish(mut self, decoder: &LmDecoder) -> Recognition {
+        let mut ended = self.end_texts(decoder);
+        ended.sort_by(|a, b| (b.acoustic + b.text.score).total_cmp(&(a.acoustic + a.text.score)));
+        // Texts that differ only in their tokens, or in boundaries that no token marks, are one.
+        let (is_unspaced, mut seen) =
+            (decoder.alphabet().detokenizer.is_unspaced(), HashSet::default());
+        let mut is_new = |found: &Recognition| {
+            seen.insert(if is_unspaced { found.text().replace(' ', "") } else { found.text() })
+        };
+        let found = ended.iter().map(|prefix| self.recognition(decoder, prefix, self.has_no_path));
+        let mut nbest: Vec<_> = match decoder.options().nbest {
+            Some(nbest) => found.filter(|found| is_new(found)).take(nbest).collect(),
+            None => found.take(1).collect(),
+        };
+        if nbest.is_empty() {
+            // Every hypothesis is inside a word that may not end here.
+            nbest.push(self.partial(decoder));
+            nbest[0].words.pop();
+        }
+        match decoder.options().nbest {
+            Some(_) => Recognition { nbest: nbest.clone(), ..nbest.swap_remove(0) },
+            None => nbest.swap_remove(0),
+        }
+    }
+
+    fn best(&self) -> &Prefix {
+        let better =
+            |best, prefix| if Prefix::total(prefix) > Prefix::total(best) { prefix } else { best };
+        self.active.iter().fold(&self.active[0], better)
+    }
+
+    /// Ends each text, and merges those that are then equal.
+    fn end_texts(&mut self, decoder: &LmDecoder) -> Vec<Prefix> {
+        let mut language = Language { decoder, histories: &mut self.histories };
+        let mut ended: IndexMap<u64, Prefix> = IndexMap::new();
+        for prefix in &self.active {
+            let Some(text) = language.finish(&prefix.text) else { continue };
+            let add = |same: &mut Prefix| {
+                same.last = if prefix.acoustic > same.acoustic { prefix.last } else { same.last };
+                same.acoustic = log_add(same.acoustic, prefix.acoustic);
+            };
+            ended.entry(text.hash).and_modify(add).or_insert_with(|| {
+                let mut ended = *prefix;
+                ended.text = text;
+                ended
+            });
+        }
+        ended.into_values().collect()
+    }
+
+    fn recognition(&self, decoder: &LmDecoder, prefix: &Prefix, partial: bool) -> Recognition {
+        let steps = self.traceback.path(prefix.last);
+        let timed = steps.iter().map(|step| TimedToken {
+            id: step.token,
+            span: step.start..step.end,
+            starts_word: step.starts_word,
+            probability: Some(step.peak.min(0.0).exp()),
+        });
+        Recognition {
+            words: decoder.alphabet().detokenizer.words(timed),
+            tokens: steps.iter().map(|step| step.token).collect(),
+            score: prefix.acoustic + prefix.text.score,
+            lm_score: prefix.text.score,
+            partial,
+            nbest: Vec::new(),
+        }
+    }
+}

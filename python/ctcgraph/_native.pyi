@@ -322,7 +322,7 @@ class _Algorithms:
     @overload
     def remove_epsilon(
         self, semiring: _Semiring = "tropical", *, arc_map: Literal[True]
-    ) -> tuple[Self, _IntsPair]: ...
+    ) -> tuple[Self, tuple[_IntsPair, _IntsPair]]: ...
     @overload
     def determinize(
         self,
@@ -339,6 +339,22 @@ class _Algorithms:
         size_limit: int | None = None,
         arc_map: Literal[True],
     ) -> tuple[Self, _IntsPair]: ...
+    @overload
+    def determinize_best_paths(
+        self,
+        weight_pushing: _Semiring | None = None,
+        *,
+        size_limit: int | None = None,
+        arc_map: Literal[False] = False,
+    ) -> Self: ...
+    @overload
+    def determinize_best_paths(
+        self,
+        weight_pushing: _Semiring | None = None,
+        *,
+        size_limit: int | None = None,
+        arc_map: Literal[True],
+    ) -> tuple[Self, tuple[_IntsPair, _IntsPair]]: ...
     @overload
     def prune(
         self, beam: float, semiring: _Semiring = "tropical", *, arc_map: Literal[False] = False

@@ -2,7 +2,7 @@
 //!
 //! With `arc_map=True` a method also gives its arc map, whose positions count through a whole batch.
 
-use ctcgraph::algo::{self, ArcId, Direction, Epsilons, Mapped};
+use ctcgraph::algo::{self, ArcId, ArcPaths, Direction, Epsilons, Mapped};
 use ctcgraph::{Ragged, Result};
 use numpy::PyArray1;
 use pyo3::IntoPyObjectExt;
@@ -103,6 +103,23 @@ impl Operand {
             work(py, || for_each(&self.fsas, &operation))?.into_iter().unzip();
         let joined = || array_pair(py, work(py, || join_lists(&maps, &first_arcs(&self.fsas)))?);
         let arc_map = with_map.then(joined).transpose()?;
+        self.result(py, fsas, arc_map)
+    }
+
+    /// The arc map is two lists of paths: one for each arc, and one for each state's final score.
+    fn map_to_paths(
+        self,
+        py: Python<'_>,
+        with_map: bool,
+        operation: impl Fn(&ctcgraph::Fsa) -> Result<Mapped<ArcPaths>> + Sync,
+    ) -> Object {
+        let (fsas, maps) = unzip(work(py, || for_each(&self.fsas, &operation))?);
+        let (arcs, finals): (Vec<_>, Vec<_>) =
+            maps.into_iter().map(|map| (map.arcs, map.finals)).unzip();
+        let joined =
+            |lists: &[_]| array_pair(py, work(py, || join_lists(lists, &first_arcs(&self.fsas)))?);
+        let arc_map =
+            with_map.then(|| (joined(&arcs)?, joined(&finals)?).into_py_any(py)).transpose()?;
         self.result(py, fsas, arc_map)
     }
 
@@ -272,15 +289,13 @@ macro_rules! algorithms {
                 self.operand(py)?.map(py, arc_map, algo::remove_epsilon_self_loops)
             }
 
-            /// ε-removal in the `tropical` or the `log` semiring. The arc map is a list for each arc,
-            /// as row starts and positions: one arc, with the best ε paths before and after it.
+            /// ε-removal in the `tropical` or the `log` semiring. The arc map has a path for each
+            /// arc, and then one for each state's final score, both as row starts and positions.
             #[pyo3(signature = (semiring = "tropical", *, arc_map = false))]
             fn remove_epsilon(&self, py: Python<'_>, semiring: &str, arc_map: bool) -> Object {
                 let semiring = choice("semiring", semiring)?;
-                self.operand(py)?.map_to_lists(py, arc_map, |fsa| {
-                    algo::remove_epsilon(fsa, semiring)
-                        .map(|result| (result.fsa, result.arc_map.arcs))
-                })
+                self.operand(py)?
+                    .map_to_paths(py, arc_map, |fsa| algo::remove_epsilon(fsa, semiring))
             }
 
             /// Determinization in the `tropical` or the `log` semiring, with ε as an ordinary label.
@@ -299,6 +314,25 @@ macro_rules! algorithms {
                 self.operand(py)?.map_to_lists(py, arc_map, |fsa| {
                     algo::determinize(fsa, semiring, size_limit)
                         .map(|result| (result.fsa, result.arc_map))
+                })
+            }
+
+            /// Determinization as k2 does it: an acceptor with the best path for each input string.
+            ///
+            /// `weight_pushing` is None or a semiring. The arc map is `remove_epsilon`'s, and the
+            /// output labels along its paths are the list that each arc writes.
+            #[pyo3(signature = (weight_pushing = None, *, size_limit = None, arc_map = false))]
+            fn determinize_best_paths(
+                &self,
+                py: Python<'_>,
+                weight_pushing: Option<&str>,
+                #[pyo3(from_py_with = whole)] size_limit: Option<usize>,
+                arc_map: bool,
+            ) -> Object {
+                let pushing = weight_pushing.map(|name| choice("weight_pushing", name));
+                let pushing = pushing.transpose()?;
+                self.operand(py)?.map_to_paths(py, arc_map, |fsa| {
+                    algo::determinize_best_paths(fsa, pushing, size_limit)
                 })
             }
 

@@ -9,7 +9,7 @@ use pyo3::types::PyDict;
 
 use crate::convert::{self, choice, texts};
 use crate::error::warn;
-use crate::search_options::lm_options;
+use crate::search_options::{copy_collections, lm_options};
 use crate::stream::Stream;
 use crate::tokenizer::Tokenizer;
 use crate::work::{brief, work};
@@ -108,6 +108,7 @@ impl LmDecoder {
         let (py, tokenizer) = (tokenizer.py(), made::<Tokenizer>(tokenizer)?);
         let (lm, keywords) =
             (lm.map(made::<NgramLm>).transpose()?, options.unwrap_or_else(|| PyDict::new(py)));
+        copy_collections(&keywords)?;
         let options = lm_options(LmOptions::default(), &keywords)?;
         let mut vocabulary = LmVocabulary::default();
         if let Some(unit) = lm_unit {

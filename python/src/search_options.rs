@@ -44,6 +44,19 @@ pub(crate) fn lm_options(defaults: LmOptions, keywords: &Bound<'_, PyDict>) -> P
     })
 }
 
+/// Replaces each collection with a copy, which pickles and which its owner cannot change.
+pub(crate) fn copy_collections(keywords: &Bound<'_, PyDict>) -> PyResult<()> {
+    let py = keywords.py();
+    for (name, value) in keywords.copy()? {
+        if value.cast::<PyMapping>().is_ok() {
+            keywords.set_item(name, py.get_type::<PyDict>().call1((value,))?)?;
+        } else if let (false, Ok(items)) = (value.is_instance_of::<PyString>(), value.try_iter()) {
+            keywords.set_item(name, items.collect::<PyResult<Vec<_>>>()?)?;
+        }
+    }
+    Ok(())
+}
+
 /// `set` gives `None` for a keyword that it does not know.
 fn fold_keywords<T>(
     defaults: T,
@@ -59,7 +72,7 @@ fn fold_keywords<T>(
             match set(options, &name, &value) {
                 Ok(Some(options)) => Ok(options),
                 Ok(None) => {
-                    Err(PyTypeError::new_err(format!("{name} does not apply to {decoder}")))
+                    Err(PyTypeError::new_err(format!("{name} is not an option of {decoder}")))
                 }
                 Err(error) if error.is_instance_of::<PyTypeError>(py) => {
                     Err(PyTypeError::new_err(format!("{name}: {}", error.value(py))))

@@ -46,7 +46,7 @@ def test_a_batch_gives_each_graphs_result_and_a_map_through_the_batch(operation)
 
 
 def test_epsilon_removal_and_determinization_give_lists():
-    result, (starts, positions) = BATCH.remove_epsilon(arc_map=True)
+    result, ((starts, positions), _) = BATCH.remove_epsilon(arc_map=True)
     np.testing.assert_equal(
         np.add.reduceat(scores_of(BATCH, positions), starts[:-1]), scores_of(result)[:-1]
     )
@@ -94,3 +94,22 @@ def test_sums_over_paths():
     )
     with pytest.raises(ValueError, match="not one of tropical, log"):
         GRAPH.total_score("real")
+
+
+def test_a_map_of_paths_covers_the_final_scores():
+    graph = ctcgraph.Fsa([-np.inf, 0], [0], [1], [ctcgraph.EPSILON], scores=[-2])
+    _, (of_arcs, of_states) = graph.remove_epsilon(arc_map=True)
+    assert [part.tolist() for part in (*of_arcs, *of_states)] == [[0], [], [0, 1], [0]]
+
+    graph = ctcgraph.Fsa([-np.inf, 0, 0], [0, 0], [1, 2], [1, 1], scores=[-2, -1])
+    for pushing, score in [(None, 0), ("tropical", -1)]:
+        found, (_, (_, delayed)) = graph.determinize_best_paths(pushing, arc_map=True)
+        assert (found.total_score(), delayed.tolist()) == (-1, [1])
+        assert found.shortest_distance().tolist() == [0, score]
+
+
+def test_a_cycle_of_rounded_scores_is_not_positive():
+    cycle = ctcgraph.Fsa([0, 0, 0], [0, 1, 2], [1, 2, 0], [1] * 3, scores=[-0.1, -0.2, 0.3])
+    assert cycle.total_score() == 0
+    with pytest.raises(ctcgraph.GraphError, match="converge"):
+        ctcgraph.ctc_topo(500).arc_posteriors()

@@ -221,3 +221,52 @@ def test_scores_print_as_c_does():
     fsa.scores = scores
     printed = [line.split()[-1] for line in k2.to_str(fsa).splitlines()[:-1]]
     assert printed == [f"{score:g}" for score in scores.tolist()]
+
+
+def five_arcs():
+    text = "0 1 1 10 0.1\n0 1 0 11 0.2\n0 2 1 0 0.3\n1 2 2 12 0.4\n2 3 -1 -1 0.5\n3"
+    return k2.Fsa.from_str(text, acceptor=False)
+
+
+def log_total(fsa):
+    return k2.create_fsa_vec([fsa]).get_tot_scores(True, log_semiring=True)
+
+
+def test_scores_that_change_in_place_keep_their_gradient():
+    graph, bonus = five_arcs(), torch.zeros(1, requires_grad=True)
+    graph.scores[graph.labels == -1] += bonus
+    log_total(graph).backward()
+    assert bonus.grad.tolist() == pytest.approx([1])
+
+    graph = five_arcs()
+    graph.scores.requires_grad_(True)
+    log_total(graph.invert_()).backward()
+    assert graph.grad[-1].item() == pytest.approx(1)
+
+    detached = graph.detach()
+    detached.scores = torch.zeros(5)
+    assert graph.scores[0].item() == pytest.approx(0.1) and graph.num_arcs == 5
+    assert log_total(detached).exp().item() == pytest.approx(3)
+
+    graphs, bonus = k2.ctc_graph([[1]]), torch.zeros(1, requires_grad=True)
+    graphs.scores[graphs.labels >= 0] += bonus
+    segments = torch.tensor([[0, 0, 4]], dtype=torch.int32)
+    k2.ctc_loss(graphs, k2.DenseFsaVec(torch.zeros(1, 4, 2), segments)).backward()
+    assert bonus.grad.tolist() == pytest.approx([-4])
+
+
+def test_a_last_chain_ends_with_the_minus_one_of_every_attribute():
+    graph = five_arcs()
+    graph.phones = k2.RaggedTensor([[1], [], [2, 3], [], [7, 8]])
+    assert k2.expand_ragged_attributes(graph).aux_labels[-4:].tolist() == [12, 0, 0, -1]
+
+
+def test_ragged_rows_are_views_and_texts_are_k2s():
+    lists = k2.RaggedTensor(s="[[1., -inf] [] [2]]")
+    lists[0][0], lists[1:].values[0] = 9, 8
+    assert lists.tolist() == [[9, -torch.inf], [], [8]]
+    assert str(lists.shape) == "[ [ x x ] [ ] [ x ] ]"
+    with pytest.raises(TypeError, match="bool"):
+        lists[torch.tensor([True, False, True])]
+    with pytest.raises(TypeError, match="float"):
+        k2.linear_fsa([1.5, 2])

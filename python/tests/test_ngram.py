@@ -98,7 +98,9 @@ def test_options_are_defaults_or_last_for_one_call(tiny, wav2vec2, clip, tmp_pat
     for hotwords in ({"young man": 3}, tmp_path / "hotwords", iter(["YOUNG MAN"])):
         assert score(hotwords=hotwords, hotword_weight=3) >= plain + 3
     assert score() == plain
-    own = ctcgraph.LmDecoder(wav2vec2, tiny.lm, words=["the"], alpha=0, beta=0, hotwords={"he": 2})
+    weights = {"he": 2}
+    own = ctcgraph.LmDecoder(wav2vec2, tiny.lm, words=["the"], alpha=0, beta=0, hotwords=weights)
+    weights.clear()
     assert (score(own), score(own, hotwords=[])) == (2, 0)
     assert score(pickle.loads(pickle.dumps(own))) == 2
 

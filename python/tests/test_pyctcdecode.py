@@ -75,6 +75,11 @@ def test_bad_input_is_named(decoder, tmp_path):
     with pytest.raises(ValueError, match="duplicate"):
         pyctcdecode.build_ctcdecoder(["a", "a"])
     decoder.save_to_dir(tmp_path)
+    with pytest.raises(FileExistsError, match="would load"):
+        pyctcdecode.build_ctcdecoder(["a"]).save_to_dir(tmp_path)
+    other = pyctcdecode.LanguageModel(kenlm.Model(calls.MODEL.replace("arpa", "trie.bin")))
+    with pytest.raises(FileExistsError, match=r"another model, tiny\.arpa"):
+        other.save_to_dir(tmp_path / "language_model")
     (tmp_path / "language_model/attrs.json").write_text("{")
     with pytest.raises(ValueError, match=r"attrs\.json: Expecting"):
         decoder.load_from_dir(tmp_path)

@@ -1,6 +1,6 @@
 //! Shortest distances in a graph that may have cycles.
 //!
-//! The tropical semiring takes the Bellman-Ford algorithm with a queue, which is exact. The log
+//! The tropical semiring takes the Bellman-Ford algorithm with a queue. The log
 //! semiring then takes Mohri's generic single-source algorithm, until the sums stop changing.
 
 use super::semiring::ZERO;
@@ -9,8 +9,9 @@ use crate::memory::zeroed;
 use crate::threads::check_interrupt_at;
 use crate::{Arc, EPSILON, Fsa, FsaError, StateId};
 
-/// A gain below this is rounding, and must not make a cycle of the score 0 look positive.
-const TOLERANCE: f64 = 1e-9;
+/// A gain below this is the rounding of `f32` scores, and must not make a cycle of the score 0 look
+/// positive. It is OpenFst's threshold.
+const TOLERANCE: f64 = 1e-6;
 /// What is this far below a sum, as a natural log, no longer changes it: a factor of 1e-13.
 const NEGLIGIBLE: f64 = 30.0;
 /// Enough for a self-loop with a probability of 0.9997.
@@ -140,9 +141,13 @@ impl Relaxation {
         extra_rounds: usize,
         mut relax: impl FnMut(&mut Self, u32),
     ) -> Option<StateId> {
+        let mut earlier_residuals = Vec::new();
         for round in 0.. {
             let &first = self.next_round.first()?;
             if round > self.reached.len() + extra_rounds {
+                return Some(self.reached[first as usize].state);
+            }
+            if extra_rounds > 0 && self.diverges(round, &mut earlier_residuals) {
                 return Some(self.reached[first as usize].state);
             }
             std::mem::swap(&mut self.this_round, &mut self.next_round);
@@ -156,6 +161,18 @@ impl Relaxation {
             }
         }
         None
+    }
+
+    /// If every state has got back at least the residual that it had at an earlier round, that will
+    /// happen for ever. As in Brent's cycle detection, the earlier round is the last power of two.
+    fn diverges(&self, round: usize, earlier: &mut Vec<(usize, f64)>) -> bool {
+        let is_back = |&(place, residual): &(usize, f64)| self.reached[place].residual >= residual;
+        let diverges = !earlier.is_empty() && earlier.iter().all(is_back);
+        if round.is_power_of_two() {
+            let residuals = self.reached.iter().map(|state| state.residual).enumerate();
+            *earlier = residuals.filter(|&(_, residual)| residual > ZERO).collect();
+        }
+        diverges
     }
 
     fn place(&mut self, state: StateId) -> u32 {

@@ -23,7 +23,7 @@ pub enum FsaError {
     #[error("one batch is on {0} and another on {1}")]
     MixedDevices(Device, Device),
     #[error(
-        "state {state} lies on a cycle or leads to the start, so there is no topological order"
+        "state {state} lies on a cycle, or is the start and is entered by an arc, so there is no topological order"
     )]
     NoTopologicalOrder { state: StateId },
     #[error("the row starts must rise from 0 to {values}, which is the number of values")]

@@ -17,14 +17,19 @@ impl FrameScanner {
     }
 
     /// The first of the best classes, and what a log-softmax of logits subtracts. `None` if a score
-    /// is NaN or +∞, or if every logit is -∞.
+    /// is NaN or +∞.
     #[inline]
     pub(crate) fn scan<F: Float>(&self, scores: &[F]) -> Option<(usize, f64)> {
         let FrameSummary { peak, log_sum } = dispatch!(self.level, simd => match self.logits {
             true => FrameSummary::of_logits(simd, scores, scores.as_ptr_range().end),
             false => FrameSummary::of_scores(simd, scores),
         });
-        let best = scores.iter().position(|score| score.wide() == peak)?;
-        Some((best, if self.logits { peak + log_sum } else { 0.0 }))
+        match scores.iter().position(|score| score.wide() == peak) {
+            Some(best) => Some((best, if self.logits { peak + log_sum } else { 0.0 })),
+            // Logits that are all -∞ have no softmax, and no path either.
+            None => {
+                scores.iter().all(|score| score.wide() == f64::NEG_INFINITY).then_some((0, 0.0))
+            }
+        }
     }
 }

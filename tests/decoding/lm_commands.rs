@@ -65,7 +65,9 @@ fn lists_of_weights_give_a_table_of_error_rates() {
     );
     let json = dir.ctcgraph(&format!("{sweep} --reference text --json")).stdout;
     assert!(
-        json.ends_with("{\"alpha\":0.3,\"beta\":0.5,\"errors\":0,\"words\":2,\"rate\":0.0}\n"),
+        json.ends_with(
+            "{\"alpha\":0.3,\"beta\":0.5,\"errors\":0,\"reference_length\":2,\"rate\":0.0}\n"
+        ),
         "{json}"
     );
     dir.ctcgraph(&sweep).fails(&["need --reference"]);

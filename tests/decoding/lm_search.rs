@@ -165,29 +165,44 @@ fn a_model_over_tokens_equals_brute_force() {
 #[test]
 fn without_spaces_the_model_finds_the_words() {
     let mut rng = fastrand::Rng::with_seed(6);
-    let (tokens, words) = (["你", "好", "吗"], ["你", "你好", "好吗", "吗", "你好吗吗"]);
-    for order in 1..=4 {
-        let model = RandomModel::new(&mut rng, &words, order, true);
-        let decoder = LmDecoder::new(&tokenizer(&tokens), &model.read()).unwrap();
-        let (scores, mut expected) = (random_scores(&mut rng, FRAMES, 4), BTreeMap::new());
-        for (spoken, probability) in enumerate(&tokens, &scores) {
+    let words = ["你", "好", "你好", "好吗", "吗", "你好吗吗"];
+    // Many tables of Chinese characters list a delimiter, which their models hardly use.
+    for (order, tokens) in
+        (1..=4).zip([&["你", "好", "吗"][..], &["你", "好", "吗", "|"]].iter().cycle())
+    {
+        let (model, classes) = (RandomModel::new(&mut rng, &words, order, true), tokens.len() + 1);
+        let decoder = LmDecoder::new(&tokenizer(tokens), &model.read()).unwrap();
+        let (mut scores, mut expected) =
+            (random_scores(&mut rng, FRAMES, classes), BTreeMap::new());
+        scores.chunks_mut(classes).for_each(|frame| frame[4..].fill(f32::NEG_INFINITY));
+        for (spoken, probability) in
+            enumerate(tokens, &scores).into_iter().filter(|(_, p)| *p > 0.0)
+        {
+            let text = spoken.concat();
+            let bonus =
+                2 * text.matches("好吗").count() as i32 - text.matches("吗你").count() as i32;
             for gaps in 0..1 << spoken.len() {
                 let gap =
                     |(at, token)| format!("{token}{}", if gaps >> at & 1 == 1 { " " } else { "" });
                 let sentence: String = spoken.iter().enumerate().map(gap).collect();
                 if sentence.split_whitespace().all(|word| words.contains(&word)) {
-                    keep_best(
-                        &mut expected,
-                        spoken.concat(),
-                        (probability.ln(), model.score(&sentence)),
-                    );
+                    let language = model.score(&sentence) + f64::from(bonus);
+                    keep_best(&mut expected, text.clone(), (probability.ln(), language));
                 }
             }
         }
-        let options = unpruned().alpha(1.0).beta(0.0).closed_vocabulary(true);
-        assert_list(&decode(&decoder, options, &scores, 4), expected, |text| text.replace(' ', ""));
-        let unknown = decode(&decoder, LmOptions::default(), &peaked(&[2, 0, 2, 1], 4, -30.0), 4);
-        assert_eq!(unknown.text(), "好 好 你");
+        let hotwords = [Hotword::new("好吗").weight(2.0), Hotword::new("吗你").weight(-1.0)];
+        let options = unpruned().alpha(1.0).beta(0.0).closed_vocabulary(true).hotwords(hotwords);
+        let found = decode(&decoder, options, &scores, classes);
+        assert_list(&found, expected, |text| text.replace(' ', ""));
+        let decoder = LmDecoder::new(
+            &tokenizer(tokens),
+            &RandomModel::new(&mut rng, &["你吗"], 1, true).read(),
+        )
+        .unwrap();
+        let unknown =
+            decode(&decoder, LmOptions::default(), &peaked(&[2, 0, 2, 1], classes, -30.0), classes);
+        assert_eq!(unknown.text(), if classes == 4 { "好 好 你" } else { "好好你" });
     }
 }
 
@@ -265,6 +280,9 @@ fn hotwords_mend_names_and_bad_ones_are_reported() {
     let [plain, begun] = [&[][..], &["cats", "the cat ate"]]
         .map(|p| letters.decode("THE CAT SAT", 0.0, with(p).hotword_weight(50.0)));
     assert_eq!(plain, begun);
+    let [plain, begun] =
+        [&[][..], &["zaqx kong"]].map(|p| letters.decode("THE ZAQX RAN", 0.0, with(p)));
+    assert_eq!(plain, begun, "an unknown word gains nothing from the rest of its phrase");
 
     let decoder = letters.1.with_options(with(&[" ", "r2 d2", "cat"])).unwrap();
     let warnings: Vec<_> = decoder.warnings().iter().map(ToString::to_string).collect();

@@ -106,7 +106,7 @@ class Arcs(metaclass=Partial):
     @property
     def scores(self) -> torch.Tensor:
         with torch.inference_mode(False):
-            return self.rows.view(torch.float32)[:, 3]
+            return self.rows.view(torch.float32)[:, 3].detach()
 
     def shape(self) -> RaggedShape:
         """The axes are graph, state and arc, of which a single graph lacks the first."""

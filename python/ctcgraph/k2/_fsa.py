@@ -204,8 +204,8 @@ class Fsa(Store):
         return copy
 
     def detach(self) -> Fsa:
-        """This graph without gradients. It shares the arcs."""
-        arcs = self.arcs
+        """This graph without gradients. It shares the arcs, unless their scores have a gradient."""
+        arcs = self.arcs.clone() if self.requires_grad else self.arcs
         attributes = self._attributes.items()
         return Fsa._of(arcs, {k: v.detach() if torch.is_tensor(v) else v for k, v in attributes})
 
@@ -215,7 +215,10 @@ class Fsa(Store):
 
     def invert_(self) -> Fsa:
         """`invert`, in place."""
-        vars(self).update(vars(self.invert()), _replacements=self._replacements + 1)
+        inverted = self.invert()
+        if self.requires_grad and not isinstance(self.aux_labels, RaggedTensor):
+            inverted.scores = self.scores  # `grad` belongs to this tensor, and not to its clone.
+        vars(self).update(vars(inverted), _replacements=self._replacements + 1)
         return self
 
     def get_tot_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
@@ -279,6 +282,12 @@ class Fsa(Store):
             take(each, to_torch(links)) for each in (chains.row_ids(1), chains._places(1))
         )
         result, arc_map = self._mapped(arrays, to_numpy(origins.masked_fill(steps > 0, -1)))
+        for name, value in self._attributes.items():
+            if torch.is_tensor(value) and value.dtype == torch.int32 and value.ndim == 1:
+                # Like the label, an attribute's -1 goes from the start of a last chain to its end.
+                is_moved = take(ends & (value == FINAL), origins)
+                moved = getattr(result, name).masked_fill(is_moved, self.get_filler(name))
+                setattr(result, name, moved.masked_fill(is_moved & (result.labels == FINAL), FINAL))
         for name, each in lists.items():
             splits = each.shape.row_splits(1)
             positions = take(splits, origins) + steps

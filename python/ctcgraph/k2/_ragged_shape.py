@@ -36,6 +36,8 @@ class RaggedShape(metaclass=Partial):
     @staticmethod
     def regular_ragged_shape(dim0: int, dim1: int) -> RaggedShape:
         """The shape of `dim0` rows of `dim1` elements."""
+        if min(dim0, dim1) < 0:
+            raise ValueError(f"a shape cannot have {dim0} rows of {dim1} elements")
         return RaggedShape(torch.arange(dim0 + 1) * dim1)
 
     @property
@@ -173,6 +175,11 @@ class RaggedShape(metaclass=Partial):
     def __repr__(self) -> str:
         return f"RaggedShape({[splits.tolist() for splits in self._splits]})"
 
+    def __str__(self) -> str:
+        """k2's text, such as `[ [ x x ] [ ] ]`."""
+        words = json.dumps(self._nest([0] * self.numel())).replace(", ", "").replace("0", "x")
+        return " ".join(words)
+
     def __getattr__(self, name: str) -> NoReturn:
         not_offered(f"RaggedShape.{name}")
 
@@ -185,10 +192,15 @@ def splits_of_ids(row_ids: torch.Tensor, rows: int = 0) -> torch.Tensor:
 
 
 def parse(text: str) -> Any:
-    """Nested lists from k2's text, which has no commas."""
-    items = re.sub(r"(?<=[^\s\[])\s+(?=[^\s\]])", ",", text.replace("][", "] ["))
+    """Nested lists from k2's text, whose commas are optional."""
+
+    def as_json(number: re.Match[str]) -> str:
+        is_whole = number[0].lstrip("+-").isdigit()
+        return json.dumps(int(number[0]) if is_whole else float(number[0]))
+
     try:
-        return json.loads(items)
+        items = re.sub(r"[^\s,\[\]]+", as_json, text.replace(",", " ").replace("[", " ["))
+        return json.loads(re.sub(r"(?<=[^\s\[])\s+(?=[^\s\]])", ",", items))
     except ValueError as cause:
         raise ValueError(f"{text!r} is not a list of lists of numbers") from cause
 

@@ -26,13 +26,18 @@ class RaggedTensor(metaclass=Partial):
 
     def __init__(
         self,
-        data: RaggedShape | Sequence[Sequence[Any]] | torch.Tensor | str,
+        data: RaggedShape | Sequence[Sequence[Any]] | torch.Tensor | str = (),
         value: torch.Tensor | torch.dtype | None = None,
         device: Device = None,
         *,
         dtype: torch.dtype | None = None,
+        shape: RaggedShape | None = None,
+        tensor: torch.Tensor | None = None,
+        s: str | None = None,
     ) -> None:
-        """After anything but a shape, the second argument is the `dtype`, as in k2."""
+        """After anything but a shape, the second argument is the `dtype`, as in k2. `shape`, `tensor`
+        and `s` are k2's other names for the first argument."""
+        data = next((named for named in (shape, tensor, s) if named is not None), data)
         if not isinstance(data, RaggedShape):
             if isinstance(value, torch.Tensor):
                 raise TypeError("a RaggedTensor is made of lists, or of a RaggedShape and values")
@@ -247,9 +252,11 @@ class RaggedTensor(metaclass=Partial):
         if isinstance(index, torch.Tensor) and index.ndim == 1:
             return self._take(index)
         rows = range(self.dim0)[index]
+        if isinstance(rows, range) and rows.step == 1 and rows:
+            return self.arange(0, rows.start, rows.stop)
         if isinstance(rows, range):
             return self._take(torch.tensor(rows, dtype=torch.int32))
-        row = self.arange(0, rows, rows + 1).clone()
+        row = self.arange(0, rows, rows + 1)
         return row.values if self.num_axes == 2 else row.remove_axis(0)
 
     def __eq__(self, other: object) -> bool:
@@ -309,7 +316,9 @@ def _shape_and_values(
         splits = (torch.arange(count + 1) * size for count, size in zip(counts, data.shape[1:]))
         return RaggedShape(*splits), data.reshape(-1)
     shape, values = flatten(parse(data) if isinstance(data, str) else data)
-    has_floats = dtype is None and any(isinstance(value, float) for value in values)
+    has_floats = any(isinstance(value, float) for value in values)
+    if has_floats and dtype is not None and not dtype.is_floating_point:
+        raise TypeError(f"these lists have floats, which {dtype} cannot hold")
     return shape, torch.tensor(
         values, dtype=dtype or (torch.float32 if has_floats else torch.int32)
     )

@@ -31,6 +31,8 @@ class Store(Versioned, metaclass=Partial):
     _device: torch.device
     # The scores, if they have a gradient. The arcs then hold a copy.
     _tracked_scores: torch.Tensor | None
+    # Otherwise a view of the arcs' scores. It is kept, since a change in place may give it a gradient.
+    _scores_view: torch.Tensor | None
     _derived: dict[Hashable, Any]
     # The arcs that the source and the derived values stand for. A tensor's version would miss edits
     # through `.data` and `.numpy()`.
@@ -41,7 +43,8 @@ class Store(Versioned, metaclass=Partial):
     def _reset(
         self, source: Source | None, arcs: Arcs | None, attributes: Attributes, device: torch.device
     ) -> None:
-        vars(self).update(_arcs=arcs, _attributes=attributes, _device=device, _tracked_scores=None)
+        vars(self).update(_arcs=arcs, _attributes=attributes, _device=device)
+        vars(self).update(_tracked_scores=None, _scores_view=None)
         self._set_source(source)
 
     def _set_source(self, source: Source | None) -> None:
@@ -77,12 +80,17 @@ class Store(Versioned, metaclass=Partial):
     @property
     def scores(self) -> torch.Tensor:
         """The score of each arc. Changing it in place changes the graph."""
-        return self.arcs.scores if self._tracked_scores is None else self._tracked_scores
+        if self._tracked_scores is not None:
+            return self._tracked_scores
+        if self._scores_view is None:
+            view = self.arcs.scores
+            vars(self).update(_scores_view=view)
+        return cast(torch.Tensor, self._scores_view)
 
     @scores.setter
     def scores(self, scores: torch.Tensor) -> None:
-        vars(self).update(_tracked_scores=None)
-        self.scores.copy_(scores.detach())
+        vars(self).update(_tracked_scores=None, _scores_view=None)
+        self.arcs.scores.copy_(scores.detach())
         vars(self).update(_tracked_scores=scores.to(self._device) if scores.requires_grad else None)
 
     @property
@@ -99,7 +107,8 @@ class Store(Versioned, metaclass=Partial):
             self.scores = self.scores.detach().clone().requires_grad_(requires_grad)
 
     def _has_gradient(self) -> bool:
-        return self._tracked_scores is not None
+        view = self._scores_view
+        return self._tracked_scores is not None or (view is not None and view.requires_grad)
 
     def _notice_edits(self) -> None:
         if self._original_rows is not None and not self._original_rows.equal(self.arcs.rows):

@@ -53,6 +53,8 @@ def copy_of(tensor: torch.Tensor) -> torch.Tensor:
 
 def flat_ints(tensor: torch.Tensor) -> NDArray[np.int32]:
     """The integers as the native module takes them."""
+    if tensor.numel() and (tensor.is_floating_point() or tensor.dtype == torch.bool):
+        raise TypeError(f"labels and indexes are integers, not {tensor.dtype}")
     return to_numpy(tensor.int().contiguous().view(-1))
 
 

@@ -17,7 +17,7 @@ from .._native import LmDecoder
 from .._types import StrPath
 from ..scoring import _scores
 from . import kenlm
-from ._files import parse_file
+from ._files import parse_file, visible_names
 from .alphabet import Alphabet
 from .constants import (
     DEFAULT_ALPHA,
@@ -204,17 +204,19 @@ class BeamSearchDecoderCTC:
 
     def save_to_dir(self, filepath: StrPath) -> None:
         """Writes `alphabet.json`, and the folder `language_model` if there is a model."""
-        folder = Path(filepath)
-        folder.mkdir(parents=True, exist_ok=True)
-        (folder / self._ALPHABET_SERIALIZED_FILENAME).write_text(self._alphabet.dumps())
+        models = Path(filepath, self._LANGUAGE_MODEL_SERIALIZED_DIRECTORY)
         if self._language_model is not None:
-            (folder / self._LANGUAGE_MODEL_SERIALIZED_DIRECTORY).mkdir(exist_ok=True)
-            self._language_model.save_to_dir(folder / self._LANGUAGE_MODEL_SERIALIZED_DIRECTORY)
+            models.mkdir(parents=True, exist_ok=True)
+            self._language_model.save_to_dir(models)
+        elif models.exists():
+            raise FileExistsError(f"this decoder has no language model, but would load {models}")
+        models.parent.mkdir(parents=True, exist_ok=True)
+        (models.parent / self._ALPHABET_SERIALIZED_FILENAME).write_text(self._alphabet.dumps())
 
     @classmethod
     def parse_directory_contents(cls, filepath: StrPath) -> dict[str, Any]:
         """The paths of the alphabet, and of the language model's folder or None."""
-        found = sorted(name for name in os.listdir(filepath) if not name.startswith((".", "__")))
+        found = visible_names(filepath)
         alphabet, model = (
             cls._ALPHABET_SERIALIZED_FILENAME,
             cls._LANGUAGE_MODEL_SERIALIZED_DIRECTORY,

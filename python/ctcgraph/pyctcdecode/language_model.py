@@ -12,7 +12,7 @@ from typing import Any
 from .._native import NgramLm
 from .._types import StrPath
 from . import constants, kenlm
-from ._files import parse_file
+from ._files import parse_file, visible_names
 
 _MARKERS = frozenset(["<s>", "</s>", "<unk>"])
 # The `unknown_score` that pyctcdecode's default offset stands for.
@@ -87,12 +87,17 @@ class LanguageModel:
     def save_to_dir(self, filepath: StrPath, unigram_encoding: str | None = None) -> None:
         """Writes the weights and the words into an existing folder, with a copy of the model."""
         folder, lm = Path(filepath), self._kenlm_model._lm
+        copy = folder / os.path.basename(lm.path)
+        own = {copy.name, self._ATTRS_SERIALIZED_FILENAME, self._UNIGRAMS_SERIALIZED_FILENAME}
+        if others := set(visible_names(folder)) - own:
+            raise FileExistsError(
+                f"{folder} holds another model, {min(others)}: move that away first"
+            )
         words = sorted(self._unigram_set or set(lm.words) - _MARKERS)
         unigrams = "".join(f"{word}\n" for word in words).encode(unigram_encoding or "utf-8")
         (folder / self._UNIGRAMS_SERIALIZED_FILENAME).write_bytes(unigrams)
         attrs = json.dumps(self.serializable_attrs, default=float)
         (folder / self._ATTRS_SERIALIZED_FILENAME).write_text(attrs)
-        copy = folder / os.path.basename(lm.path)
         if not (copy.exists() and copy.samefile(lm.path)):
             # Another model may have the old file mapped, so that file is not written over.
             copy.unlink(missing_ok=True)
@@ -103,7 +108,7 @@ class LanguageModel:
         """The paths of a folder's three files. Hidden files are ignored."""
         own = {"json_attrs": cls._ATTRS_SERIALIZED_FILENAME}
         own["unigrams"] = cls._UNIGRAMS_SERIALIZED_FILENAME
-        found = {name for name in os.listdir(filepath) if not name.startswith((".", "__"))}
+        found = set(visible_names(filepath))
         models = found - set(own.values())
         if len(found) != 3 or len(models) != 1:
             expected = ", ".join(own.values())

@@ -78,7 +78,7 @@ impl Builder {
 
     /// SRILM and CMU's toolkit may write the unknown word in capitals.
     fn id(words: &Words, word: &str) -> Option<WordId> {
-        words.id(word).or((word == "<UNK>").then_some(UNKNOWN_WORD))
+        words.id(word).or_else(|| (word == "<UNK>").then_some(UNKNOWN_WORD))
     }
 
     fn push_unigram(&mut self, word: &str, weights: Weights) -> Result<()> {
@@ -99,10 +99,7 @@ impl Builder {
     /// Sets `ids`, unless a word is not in the vocabulary.
     fn look_up(&mut self, ngram: &Ngram<'_>) -> Option<()> {
         for (id, word) in self.ids.iter_mut().zip(ngram.words()) {
-            // Files are sorted, so a line shares most of its words with the one before.
-            if !self.words.is(*id, word) {
-                *id = Self::id(&self.words, word)?;
-            }
+            *id = Self::id(&self.words, word)?;
         }
         Some(())
     }

@@ -10,7 +10,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 
 use super::{Weights, WordId};
-use crate::memory::{prefetch, zeroed};
+use crate::memory::{CACHE_LINE, prefetch, zeroed};
 
 const KEY_BYTES: usize = 8;
 const EMPTY_KEY: u64 = 0;
@@ -101,7 +101,10 @@ impl<B: AsRef<[u8]>> Table<B> {
 
     #[inline]
     pub(super) fn prefetch(&self, key: u64) {
-        prefetch(self.entry((key % self.len as u64) as usize).as_ptr());
+        // A probe often runs into the next cache line.
+        let entry = self.entry((key % self.len as u64) as usize).as_ptr();
+        prefetch(entry);
+        prefetch(entry.wrapping_add(CACHE_LINE));
     }
 }
 

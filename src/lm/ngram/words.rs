@@ -2,7 +2,7 @@
 
 use std::hash::BuildHasher;
 
-use foldhash::fast::RandomState;
+use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 
 use super::WordId;
@@ -13,29 +13,27 @@ use crate::{Ragged, Result};
 pub(in crate::lm) struct Words {
     /// UTF-8.
     spellings: Ragged<u8>,
-    ids: HashTable<WordId>,
-    hasher: RandomState,
+    /// Like an n-gram, a word is found by its 64-bit hash alone, which saves two cache misses.
+    ids: HashTable<(u64, WordId)>,
+}
+
+fn hash(word: &str) -> u64 {
+    FixedState::default().hash_one(word.as_bytes())
 }
 
 impl Words {
     /// Gives `word` the next id. If it is there already, [`id`](Self::id) keeps finding the first.
     pub(in crate::lm) fn push(&mut self, word: &str) -> Result<WordId> {
-        let Self { spellings, ids, hasher } = self;
-        let (id, word) = (spellings.len() as WordId, word.as_bytes());
-        spellings.push(word.iter().copied())?;
-        let hash = |&id: &WordId| hasher.hash_one(spellings.row(id));
-        ids.entry(hash(&id), |&other| spellings.row(other) == word, hash).or_insert(id);
+        let (id, hash) = (self.len() as WordId, hash(word));
+        self.spellings.push(word.bytes())?;
+        self.ids.entry(hash, |other| other.0 == hash, |other| other.0).or_insert((hash, id));
         Ok(id)
     }
 
     #[inline]
     pub(in crate::lm) fn id(&self, word: &str) -> Option<WordId> {
-        self.ids.find(self.hasher.hash_one(word.as_bytes()), |&id| self.is(id, word)).copied()
-    }
-
-    #[inline]
-    pub(super) fn is(&self, id: WordId, word: &str) -> bool {
-        self.spellings.row(id) == word.as_bytes()
+        let hash = hash(word);
+        self.ids.find(hash, |other| other.0 == hash).map(|&(_, id)| id)
     }
 
     pub(in crate::lm) fn len(&self) -> usize {

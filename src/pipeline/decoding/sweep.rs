@@ -42,7 +42,7 @@ impl Sweep {
                 "alpha": number(alpha),
                 "beta": number(beta),
                 "errors": errors.errors(),
-                "words": errors.words,
+                "reference_length": errors.words,
                 "rate": errors.rate(),
             });
             writeln!(out, "{row}")?;

@@ -19,6 +19,8 @@ const FIRST_TAG: Letter = BOUNDARY + 1;
 pub(super) struct TokenLetter {
     pub(super) written: Letter,
     pub(super) folded: Letter,
+    /// Whether a word may start or end here with no token to mark it.
+    pub(super) is_unspaced: bool,
 }
 
 pub(super) struct Alphabet {
@@ -30,6 +32,13 @@ pub(super) struct Alphabet {
 
 pub(super) fn is_tag(symbol: &str) -> bool {
     symbol.len() > 2 && symbol.starts_with(['<', '[']) && symbol.ends_with(['>', ']'])
+}
+
+/// Whether `letter` is in a script that is written without spaces: Thai and Lao, Burmese, Khmer,
+/// kana, or Chinese characters.
+fn is_in_unspaced_script(letter: Letter) -> bool {
+    matches!(letter, 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3005..=0x30ff)
+        || matches!(letter, 0x3400..=0x9fff | 0xf900..=0xfaff | 0x20000..=0x3ffff)
 }
 
 impl Alphabet {
@@ -61,9 +70,11 @@ impl Alphabet {
                     }
                 }
             }
-            spellings.push(
-                letters.iter().map(|&written| TokenLetter { written, folded: fold(written) }),
-            )?;
+            let letter = |written| {
+                let is_unspaced = detokenizer.is_unspaced() || is_in_unspaced_script(written);
+                TokenLetter { written, folded: fold(written), is_unspaced }
+            };
+            spellings.push(letters.into_iter().map(letter))?;
         }
         let letters = spellings.values().iter().map(|letter| letter.folded).collect();
         Ok(Self { tokenizer: tokenizer.clone(), detokenizer, spellings, letters })
@@ -75,6 +86,10 @@ impl Alphabet {
 
     pub(super) fn num_letters(&self) -> usize {
         self.letters.len()
+    }
+
+    pub(super) fn is_unspaced(&self, letter: Letter) -> bool {
+        self.detokenizer.is_unspaced() || is_in_unspaced_script(letter)
     }
 
     /// It is empty for the blank, and for an id that the table does not list.

@@ -122,7 +122,6 @@ impl LmDecoder {
             &options.hotwords,
             options.hotword_weight,
             &prepared.alphabet,
-            prepared.boundary_choices() == [true],
             &mut warnings,
         )?;
         Ok(Self { prepared, settings: Settings { options, hotwords, warnings }.into() })
@@ -198,22 +197,6 @@ impl LmDecoder {
     #[inline]
     pub(super) fn hotwords(&self) -> &Hotwords {
         &self.settings.hotwords
-    }
-
-    #[inline]
-    pub(super) fn boundary_choices(&self) -> &'static [bool] {
-        self.prepared.boundary_choices()
-    }
-}
-
-impl Prepared {
-    /// Whether a word boundary that no token marks may, or must, come before a token.
-    fn boundary_choices(&self) -> &'static [bool] {
-        match (self.alphabet.detokenizer.is_unspaced(), &self.model) {
-            (false, _) => &[false],
-            (true, Some((_, ModelUnits::Words(_)))) => &[true, false],
-            (true, _) => &[true],
-        }
     }
 }
 

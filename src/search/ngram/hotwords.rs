@@ -80,19 +80,17 @@ struct PhraseMatch {
 type Phrase = (Vec<Vec<Letter>>, f32);
 
 impl Hotwords {
-    /// With `has_token_words`, every token is a word of its own.
     pub(super) fn new(
         hotwords: &[Hotword],
         default_weight: f32,
         alphabet: &Alphabet,
-        has_token_words: bool,
         warnings: &mut Vec<SearchWarning>,
     ) -> Result<Self, DecodeError> {
         let mut phrases = Vec::new();
         for Hotword { phrase, weight } in hotwords {
             let weight = weight.unwrap_or(default_weight);
             super::options::check_weight("the weight of a hotword", weight)?;
-            match spell(phrase, alphabet, has_token_words) {
+            match spell(phrase, alphabet) {
                 Ok(words) if words.is_empty() => warnings.push(SearchWarning::EmptyHotword),
                 Ok(words) => phrases.push((words, weight)),
                 Err(letter) => {
@@ -158,18 +156,14 @@ impl Hotwords {
     }
 }
 
-fn spell(
-    phrase: &str,
-    alphabet: &Alphabet,
-    has_token_words: bool,
-) -> Result<Vec<Vec<Letter>>, char> {
+/// Each letter of an unspaced script is a word here, so a phrase matches however the language
+/// model splits it.
+fn spell(phrase: &str, alphabet: &Alphabet) -> Result<Vec<Vec<Letter>>, char> {
     let mut words = Vec::new();
     for word in phrase.split_whitespace() {
-        let letters = alphabet.spell(word)?;
-        match has_token_words && alphabet.detokenizer.tokens().id(word).is_none() {
-            true => words.extend(letters.into_iter().map(|letter| vec![letter])),
-            false => words.push(letters),
-        }
+        let are_joined =
+            |&a: &Letter, &b: &Letter| !alphabet.is_unspaced(a) && !alphabet.is_unspaced(b);
+        words.extend(alphabet.spell(word)?.chunk_by(are_joined).map(Vec::from));
     }
     Ok(words)
 }

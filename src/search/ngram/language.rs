@@ -3,6 +3,7 @@
 use super::LmDecoder;
 use super::alphabet::{BOUNDARY, TokenLetter};
 use super::histories::{Histories, History, mix};
+use super::hotwords::HotPrefix;
 use super::lexicon::{LISTED_WORD_SCORE, Lexicon};
 use super::model_units::ModelUnits;
 use super::prefix_tree::{Node, OUTSIDE, ROOT};
@@ -21,6 +22,8 @@ pub(super) struct Text {
     look_ahead: f32,
     /// See [`Hotwords`](super::hotwords::Hotwords).
     pub(super) provisional_bonus: f32,
+    /// The part of that which earlier words of a phrase have gained by counting as listed words.
+    listing_gain: f32,
     /// How many times it has earned the weight of a hotword.
     pub(super) hotwords: u32,
     pub(super) history: History,
@@ -35,6 +38,8 @@ struct PartialWord {
     recent: RecentLetters,
     spelling_score: f32,
     tokens: u32,
+    has_unspaced_letter: bool,
+    ends_unspaced: bool,
 }
 
 impl PartialWord {
@@ -44,7 +49,15 @@ impl PartialWord {
         recent: RecentLetters::WORD_START,
         spelling_score: 0.0,
         tokens: 0,
+        has_unspaced_letter: false,
+        ends_unspaced: false,
     };
+
+    /// A run of unknown words in an unspaced script could be split in any way. So each is one token.
+    #[inline]
+    fn must_be_in_lexicon(&self) -> bool {
+        self.has_unspaced_letter && self.tokens > 1
+    }
 }
 
 impl Text {
@@ -57,6 +70,10 @@ impl Text {
     #[inline]
     pub(super) fn is_inside_word(&self) -> bool {
         self.word.in_lexicon != ROOT
+    }
+
+    pub(super) fn tokens_in_word(&self) -> usize {
+        self.word.tokens as usize
     }
 
     /// Texts with the same state score every continuation alike.
@@ -87,6 +104,7 @@ impl Language<'_> {
             score: 0.0,
             look_ahead: 0.0,
             provisional_bonus: 0.0,
+            listing_gain: 0.0,
             hotwords: 0,
             history,
             phrase: ROOT,
@@ -94,14 +112,32 @@ impl Language<'_> {
         }
     }
 
+    /// Whether a word boundary that no token marks may, or must, come between `text` and `token`.
+    #[inline]
+    pub(super) fn boundary_choices(&self, text: &Text, token: Label) -> &'static [bool] {
+        let alphabet = self.decoder.alphabet();
+        let is_unspaced = |first: &TokenLetter| {
+            first.written != BOUNDARY && (first.is_unspaced || text.word.ends_unspaced)
+        };
+        let has_lexicon = matches!(self.decoder.model(), Some((_, ModelUnits::Words(_))));
+        match alphabet.letters_of(token).first().is_some_and(is_unspaced) {
+            true if has_lexicon && text.is_inside_word() => &[true, false],
+            true if alphabet.detokenizer.is_unspaced() => &[true],
+            _ => &[false],
+        }
+    }
+
     /// `text` and `token`, unless that is forbidden. `starts_word` puts a boundary between them.
     #[inline]
     pub(super) fn extend(&mut self, text: &Text, token: Label, starts_word: bool) -> Option<Text> {
         let (decoder, mut text) = (self.decoder, *text);
+        let letters = Some(decoder.alphabet().letters_of(token)).filter(|all| !all.is_empty())?;
         if starts_word {
             self.end_word(&mut text)?;
+            // It is another text than the one in which a token marks this boundary.
+            text.hash = mix(text.hash, BOUNDARY);
         }
-        for &letter in decoder.alphabet().letters_of(token) {
+        for &letter in letters {
             match letter.written {
                 BOUNDARY => self.end_word(&mut text)?,
                 _ => self.add_letter(&mut text, letter),
@@ -110,6 +146,8 @@ impl Language<'_> {
         text.word.tokens = text.word.tokens.saturating_add(text.is_inside_word().into());
         text.provisional_bonus =
             decoder.hotwords().provisional_bonus(text.phrase, text.word.in_hotwords);
+        text.provisional_bonus +=
+            if text.provisional_bonus > 0.0 { text.listing_gain } else { 0.0 };
         match decoder.model() {
             Some((_, ModelUnits::Words(lexicon))) => self.look_ahead(lexicon, &mut text)?,
             Some((lm, ModelUnits::Tokens(ids))) => {
@@ -132,8 +170,14 @@ impl Language<'_> {
     }
 
     #[inline]
-    fn add_letter(&self, text: &mut Text, TokenLetter { written, folded }: TokenLetter) {
+    fn add_letter(&self, text: &mut Text, letter: TokenLetter) {
+        let TokenLetter { written, folded, is_unspaced } = letter;
+        if (is_unspaced || text.word.ends_unspaced) && text.is_inside_word() {
+            self.end_hotword(text);
+        }
         let word = &mut text.word;
+        word.has_unspaced_letter |= is_unspaced;
+        word.ends_unspaced = is_unspaced;
         text.hash = mix(text.hash, written);
         word.in_hotwords = self.decoder.hotwords().words.child(word.in_hotwords, folded);
         let Some((_, ModelUnits::Words(lexicon))) = self.decoder.model() else {
@@ -159,20 +203,24 @@ impl Language<'_> {
         let known = lexicon.tree.get(word.in_lexicon).map(|prefix| prefix.look_ahead);
         let unknown =
             self.may_be_unknown(word).then_some(options.unknown_score + word.spelling_score);
-        let hot_prefix = self.decoder.hotwords().words.get(word.in_hotwords);
-        let hot = hot_prefix.filter(|prefix| prefix.provisional > 0.0).map(|_| LISTED_WORD_SCORE);
+        let hot = self
+            .hot_prefix(word)
+            .filter(|prefix| prefix.provisional > 0.0)
+            .map(|_| LISTED_WORD_SCORE);
         let best = known.into_iter().chain(unknown).reduce(f32::max).or(hot)?;
         text.look_ahead = self.weighted(best);
         text.provisional_bonus += hot.map_or(0.0, |hot| options.alpha * (hot - best).max(0.0));
         Some(())
     }
 
-    /// Where nothing marks boundaries, a string of unknown words could be split in any way. Each is
-    /// then one token.
     #[inline]
     fn may_be_unknown(&self, word: &PartialWord) -> bool {
-        !self.decoder.options().closed_vocabulary
-            && (word.tokens <= 1 || !self.decoder.alphabet().detokenizer.is_unspaced())
+        !self.decoder.options().closed_vocabulary && !word.must_be_in_lexicon()
+    }
+
+    #[inline]
+    fn hot_prefix(&self, word: &PartialWord) -> Option<&HotPrefix> {
+        self.decoder.hotwords().words.get(word.in_hotwords).filter(|_| !word.must_be_in_lexicon())
     }
 
     #[inline]
@@ -189,19 +237,29 @@ impl Language<'_> {
             let (score, history) = self.score_word(lm, lexicon, text)?;
             (text.score, text.history) = (text.score + f64::from(self.weighted(score)), history);
         }
-        let (phrase, bonus) = self.decoder.hotwords().end_word(text.phrase, text.word.in_hotwords);
-        text.score += f64::from(bonus);
-        text.hotwords = text.hotwords.wrapping_add((bonus > 0.0).into());
-        (text.hash, text.phrase, text.word) =
-            (mix(text.hash, BOUNDARY), phrase, PartialWord::EMPTY);
+        self.end_hotword(text);
+        (text.hash, text.word) = (mix(text.hash, BOUNDARY), PartialWord::EMPTY);
         Some(())
+    }
+
+    #[inline]
+    fn end_hotword(&self, text: &mut Text) {
+        let (phrase, weight) = self.decoder.hotwords().end_word(text.phrase, text.word.in_hotwords);
+        (text.phrase, text.word.in_hotwords) = (phrase, ROOT);
+        text.score += f64::from(weight);
+        if weight > 0.0 {
+            text.score += f64::from(std::mem::take(&mut text.listing_gain));
+            text.hotwords = text.hotwords.wrapping_add(1);
+        } else if phrase == ROOT {
+            text.listing_gain = 0.0;
+        }
     }
 
     fn score_word(
         &mut self,
         lm: &NgramLm,
         lexicon: &Lexicon,
-        text: &Text,
+        text: &mut Text,
     ) -> Option<(f32, History)> {
         let (word, ids) = (&text.word, lexicon.words_at(text.word.in_lexicon));
         let known = ids.iter().filter(|&&id| id != UNKNOWN_WORD);
@@ -209,19 +267,17 @@ impl Language<'_> {
         if let Some(best) = known.max_by(|a, b| a.0.total_cmp(&b.0)) {
             return Some(best);
         }
-        let is_hot =
-            self.decoder.hotwords().words.get(word.in_hotwords).is_some_and(|w| w.is_favoured_word);
-        let listed = (is_hot || !ids.is_empty()).then_some(LISTED_WORD_SCORE);
+        let options = self.decoder.options();
+        let listed = (!ids.is_empty()).then_some(LISTED_WORD_SCORE);
+        let hot =
+            self.hot_prefix(word).filter(|hot| hot.is_favoured_word).map(|_| LISTED_WORD_SCORE);
         let spelled = self.may_be_unknown(word).then(|| {
-            let spelling =
-                word.spelling_score + lexicon.spelling_model.score(word.recent, BOUNDARY);
-            self.decoder.options().unknown_score + spelling
+            let end = lexicon.spelling_model.score(word.recent, BOUNDARY);
+            options.unknown_score + word.spelling_score + end
         });
-        Some(self.score_unknown(
-            lm,
-            text.history,
-            listed.into_iter().chain(spelled).reduce(f32::max)?,
-        ))
+        let unigram = listed.into_iter().chain(spelled).reduce(f32::max).or(hot)?;
+        text.listing_gain += hot.map_or(0.0, |hot| options.alpha * (hot - unigram).max(0.0));
+        Some(self.score_unknown(lm, text.history, unigram))
     }
 
     /// Scores `<unk>` as if its unigram score were `unigram`. Models differ wildly in that number,
@@ -235,10 +291,11 @@ impl Language<'_> {
 
     fn add_token(&mut self, lm: &NgramLm, text: &mut Text, token: Label, id: WordId) -> Option<()> {
         let options = self.decoder.options();
-        let is_delimiter = || matches!(self.decoder.alphabet().letters_of(token), [only] if only.written == BOUNDARY);
+        let letters = self.decoder.alphabet().letters_of(token);
+        let is_delimiter = matches!(letters, [only] if only.written == BOUNDARY);
         let (score, history) = match id {
             // A model of characters may have been trained on text without spaces.
-            UNKNOWN_WORD if is_delimiter() => return Some(()),
+            UNKNOWN_WORD if is_delimiter => return Some(()),
             UNKNOWN_WORD if options.closed_vocabulary && text.word.in_hotwords == OUTSIDE => {
                 return None;
             }

@@ -4,7 +4,7 @@ use super::alphabet::{Alphabet, BOUNDARY, is_tag};
 use super::lexicon::Lexicon;
 use crate::lm::{UNKNOWN_WORD, WordId};
 use crate::search::{DecodeError, SearchWarning};
-use crate::{Grammar, Label, NgramLm, Result, Tokenizer};
+use crate::{Grammar, Label, NgramLm, Result, TextError, Tokenizer};
 
 /// NeMo trains a model over tokens on text with one character for each: its id plus this.
 const NEMO_OFFSET: Label = 100;
@@ -76,6 +76,7 @@ impl ModelUnits {
             (LmUnit::Word, None) => {
                 Lexicon::new(model_words, lm, alphabet, warnings).map(Self::Words)
             }
+            (_, Some(words)) if words.is_empty() => Err(TextError::Empty("words").into()),
             (LmUnit::Word, Some(words)) => {
                 let listed = words.iter().map(String::as_str).filter(is_spoken);
                 let listed = in_case_of_model(listed, model_words, lm);

@@ -19,6 +19,13 @@ pub(super) struct Step {
     pub(super) end: usize,
 }
 
+impl Step {
+    #[inline]
+    pub(super) fn new(token: Label, starts_word: bool, score: f64, frame: usize) -> Self {
+        Self { token, starts_word, peak: score as f32, start: frame, end: frame + 1 }
+    }
+}
+
 const NO_STEP: Step = Step { token: EPSILON, starts_word: false, peak: 0.0, start: 0, end: 0 };
 
 #[derive(Clone, Copy)]
@@ -48,6 +55,24 @@ impl Prefix {
         }
     }
 
+    /// A hypothesis whose alignments all start its last token at this frame.
+    #[inline]
+    pub(super) fn new(
+        acoustic: f64,
+        text: Text,
+        last: Backpointer<Step>,
+        needs_hotword: bool,
+    ) -> Self {
+        Self { blank: f64::NEG_INFINITY, non_blank: acoustic, acoustic, text, last, needs_hotword }
+    }
+
+    /// The log-probability of the alignments that `token` can follow as a new token. One that equals
+    /// the last is new only after a blank.
+    #[inline]
+    pub(super) fn acoustic_before(&self, token: Label) -> f64 {
+        if token == self.last.step.token { self.blank } else { self.acoustic }
+    }
+
     #[inline]
     pub(super) fn total(&self) -> f64 {
         self.acoustic + self.text.estimate()
@@ -69,7 +94,7 @@ impl Prefix {
 pub(super) fn log_add(a: f64, b: f64) -> f64 {
     let (high, low) = if a > b { (a, b) } else { (b, a) };
     if low - high > NEGLIGIBLE {
-        high + f64::from(((low - high) as f32).exp().ln_1p())
+        high + f64::from((1.0 + ((low - high) as f32).exp()).ln())
     } else {
         high
     }

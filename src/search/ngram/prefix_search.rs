@@ -118,53 +118,32 @@ impl PrefixSearch {
             return;
         }
         let mut language = Language { decoder, histories: &mut self.histories };
-        let (beam, boundaries) = (f64::from(decoder.options().beam), decoder.boundary_choices());
+        let beam = f64::from(decoder.options().beam);
         for source in &self.active {
             let (estimate, mut before) = (source.text.estimate(), None);
-            let total = source.acoustic + estimate;
             for &(score, token) in &self.tokens {
-                if total + score <= self.cutoff {
+                if source.acoustic + estimate + score <= self.cutoff {
                     break;
                 }
-                // A token that equals the last is new only after a blank.
-                let acoustic = score
-                    + if token == source.last.step.token { source.blank } else { source.acoustic };
-                if acoustic + estimate <= self.cutoff
-                    || decoder.alphabet().letters_of(token).is_empty()
-                {
+                let acoustic = source.acoustic_before(token) + score;
+                if acoustic + estimate <= self.cutoff {
                     continue;
                 }
-                for &starts_word in
-                    boundaries.iter().take(1 + usize::from(source.text.is_inside_word()))
-                {
+                let unbiased = acoustic + estimate - f64::from(source.text.provisional_bonus);
+                let is_biased = source.needs_hotword || unbiased <= self.cutoff;
+                for &starts_word in language.boundary_choices(&source.text, token) {
                     let Some(text) = language.extend(&source.text, token, starts_word) else {
                         continue;
                     };
-                    let unbiased = acoustic + estimate - f64::from(source.text.provisional_bonus);
-                    let needs_hotword = (source.needs_hotword || unbiased <= self.cutoff)
-                        && text.hotwords == source.text.hotwords;
-                    if acoustic + text.estimate() <= self.cutoff
-                        || (needs_hotword && text.provisional_bonus == 0.0)
-                    {
+                    let needs_hotword = is_biased && text.hotwords == source.text.hotwords;
+                    let has_lost_hotword = needs_hotword && text.provisional_bonus == 0.0;
+                    if has_lost_hotword || acoustic + text.estimate() <= self.cutoff {
                         continue;
                     }
-                    let step = Step {
-                        token,
-                        starts_word,
-                        peak: score as f32,
-                        start: frame,
-                        end: frame + 1,
-                    };
+                    let step = Step::new(token, starts_word, score, frame);
                     let before = *before.get_or_insert_with(|| self.traceback.push(source.last));
-                    let last = Backpointer { step, before };
-                    let new = Prefix {
-                        blank: f64::NEG_INFINITY,
-                        non_blank: acoustic,
-                        acoustic,
-                        text,
-                        last,
-                        needs_hotword,
-                    };
+                    let new =
+                        Prefix::new(acoustic, text, Backpointer { step, before }, needs_hotword);
                     self.cutoff = self.cutoff.max(new.assured_total() - beam);
                     merge(&mut self.next, &mut self.positions, new);
                 }

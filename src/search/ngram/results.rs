@@ -13,7 +13,7 @@ use crate::search::detokenizer::TimedToken;
 impl PrefixSearch {
     /// The best hypothesis so far, with the word that it is in the middle of.
     pub(super) fn partial(&self, decoder: &LmDecoder) -> Recognition {
-        self.recognition(decoder, self.best(), true)
+        self.recognition(decoder, self.best(), true, 0)
     }
 
     pub(super) fn finish(mut self, decoder: &LmDecoder) -> Recognition {
@@ -25,15 +25,16 @@ impl PrefixSearch {
         let mut is_new = |found: &Recognition| {
             seen.insert(if is_unspaced { found.text().replace(' ', "") } else { found.text() })
         };
-        let found = ended.iter().map(|prefix| self.recognition(decoder, prefix, self.has_no_path));
+        let found =
+            ended.iter().map(|prefix| self.recognition(decoder, prefix, self.has_no_path, 0));
         let mut nbest: Vec<_> = match decoder.options().nbest {
             Some(nbest) => found.filter(|found| is_new(found)).take(nbest).collect(),
             None => found.take(1).collect(),
         };
         if nbest.is_empty() {
             // Every hypothesis is inside a word that may not end here.
-            nbest.push(self.partial(decoder));
-            nbest[0].words.pop();
+            let best = self.best();
+            nbest.push(self.recognition(decoder, best, true, best.text.tokens_in_word()));
         }
         match decoder.options().nbest {
             Some(_) => Recognition { nbest: nbest.clone(), ..nbest.swap_remove(0) },
@@ -66,12 +67,21 @@ impl PrefixSearch {
         ended.into_values().collect()
     }
 
-    fn recognition(&self, decoder: &LmDecoder, prefix: &Prefix, partial: bool) -> Recognition {
-        let steps = self.traceback.path(prefix.last);
+    /// The last `left_out` tokens are no part of it.
+    fn recognition(
+        &self,
+        decoder: &LmDecoder,
+        prefix: &Prefix,
+        partial: bool,
+        left_out: usize,
+    ) -> Recognition {
+        let mut steps = self.traceback.path(prefix.last);
+        steps.truncate(steps.len() - left_out);
         let timed = steps.iter().map(|step| TimedToken {
             id: step.token,
             span: step.start..step.end,
-            starts_word: step.starts_word,
+            // Where tokens mark boundaries, the text has only those.
+            starts_word: step.starts_word && decoder.alphabet().detokenizer.is_unspaced(),
             probability: Some(step.peak.min(0.0).exp()),
         });
         Recognition {

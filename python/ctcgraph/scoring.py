@@ -150,7 +150,7 @@ def decode(
     An `LmDecoder` has a `beam` of 8 and a `max_active` of 100, and takes the other keywords:
 
     - `alpha` (0.6) weights the language model, and `beta` (0.5) is a bonus for each word.
-    - `hotwords` is a list of phrases, which each earn `hotword_weight` (10), a dict from phrases to
+    - `hotwords` is a list of phrases, which each earn `hotword_weight` (8), a dict from phrases to
       their weights, or the `Path` of a file of them.
     - `nbest` asks for a list of up to that many distinct texts.
     - `closed_vocabulary` forbids unknown words. Otherwise the log-probability of one is

@@ -33,7 +33,7 @@ pub(super) struct LmArgs {
     #[arg(long, value_name = "FILE")]
     hotwords: Option<PathBuf>,
 
-    /// The weight of a hotword that has none of its own [default: 10]
+    /// The weight of a hotword that has none of its own [default: 8]
     #[arg(long, value_name = "WEIGHT", requires = "hotwords", allow_negative_numbers = true)]
     hotword_weight: Option<f32>,
 

@@ -35,7 +35,7 @@ impl Default for LmOptions {
             unknown_score: -4.0,
             closed_vocabulary: false,
             hotwords: Vec::new(),
-            hotword_weight: 10.0,
+            hotword_weight: 8.0,
             context: vec!["<s>".into()],
             ends_sentence: true,
             beam: 8.0,
@@ -75,7 +75,7 @@ impl LmOptions {
         Self { hotwords: hotwords.into_iter().collect(), ..self }
     }
 
-    /// The weight of each hotword that has none of its own: 10 by default.
+    /// The weight of each hotword that has none of its own: 8 by default.
     pub fn hotword_weight(self, hotword_weight: f32) -> Self {
         Self { hotword_weight, ..self }
     }

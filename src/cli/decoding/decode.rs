@@ -5,10 +5,10 @@ use clap::{Arg, ArgGroup};
 use super::lm::LmArgs;
 use crate::cli::units::Units;
 use crate::cli::{CliWarning, Console};
-use crate::corpus::{Matrices, MatrixEntry, ReadOptions};
+use crate::corpus::{Matrices, ReadOptions};
 use crate::pipeline::{DecodingGraph, OutputFile, PipelineError, Recognizer, References, Sweep};
 use crate::{
-    DecodeOptions, ErrorRate, ErrorUnit, LmDecoder, LmOptions, Recognition, Result, SentencePiece,
+    DecodeOptions, ErrorRate, ErrorUnit, LmDecoder, LmOptions, Result, SentencePiece,
     TokenizerOptions,
 };
 
@@ -116,7 +116,12 @@ impl Args {
         }
         let mut references = references.map(|references| references.counted_by(self.new_rate()));
         let mut out = OutputFile::create(&self.output)?;
-        self.recognize(&self.recognizer(console)?, &matrices, console, |entry, found| {
+        let mut done = 0;
+        let warn = |warning: &_| console.warn(warning);
+        self.recognizer(console)?.for_each_with_warnings(&matrices, warn, |entry, found| {
+            done += 1;
+            let fraction = Some(done as f64 / matrices.len() as f64);
+            console.progress(format_args!("utterance {done}"), fraction, self.output == *"-");
             let key = entry.key();
             if found.partial {
                 console.warn(CliWarning::PartialResult { key: key.into() });
@@ -172,26 +177,6 @@ impl Args {
 
     fn new_rate(&self) -> ErrorRate {
         ErrorRate::new(self.error_unit, self.token_options.normal_form())
-    }
-
-    fn recognize(
-        &self,
-        recognizer: &Recognizer,
-        matrices: &Matrices,
-        console: &Console,
-        mut take: impl FnMut(&MatrixEntry, Recognition) -> Result<()>,
-    ) -> Result<()> {
-        let mut done = 0;
-        recognizer.for_each_with_warnings(
-            matrices,
-            |warning| console.warn(warning),
-            |entry, found| {
-                done += 1;
-                let fraction = Some(done as f64 / matrices.len() as f64);
-                console.progress(format_args!("utterance {done}"), fraction, self.output == *"-");
-                take(entry, found)
-            },
-        )
     }
 
     fn recognizer(&self, console: &Console) -> Result<Recognizer> {

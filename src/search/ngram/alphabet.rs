@@ -34,10 +34,11 @@ pub(super) fn is_tag(symbol: &str) -> bool {
     symbol.len() > 2 && symbol.starts_with(['<', '[']) && symbol.ends_with(['>', ']'])
 }
 
-/// Whether `letter` is in a script that is written without spaces: Thai and Lao, Burmese, Khmer,
-/// kana, or Chinese characters.
-fn is_in_unspaced_script(letter: Letter) -> bool {
-    matches!(letter, 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3005..=0x30ff)
+/// Whether no token marks word boundaries, or `letter` is in a script that is written without
+/// spaces: Thai and Lao, Burmese, Khmer, kana, or Chinese characters.
+fn is_unspaced(detokenizer: &Detokenizer, letter: Letter) -> bool {
+    detokenizer.is_unspaced()
+        || matches!(letter, 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3005..=0x30ff)
         || matches!(letter, 0x3400..=0x9fff | 0xf900..=0xfaff | 0x20000..=0x3ffff)
 }
 
@@ -71,7 +72,7 @@ impl Alphabet {
                 }
             }
             let letter = |written| {
-                let is_unspaced = detokenizer.is_unspaced() || is_in_unspaced_script(written);
+                let is_unspaced = is_unspaced(&detokenizer, written);
                 TokenLetter { written, folded: fold(written), is_unspaced }
             };
             spellings.push(letters.into_iter().map(letter))?;
@@ -89,7 +90,7 @@ impl Alphabet {
     }
 
     pub(super) fn is_unspaced(&self, letter: Letter) -> bool {
-        self.detokenizer.is_unspaced() || is_in_unspaced_script(letter)
+        is_unspaced(&self.detokenizer, letter)
     }
 
     /// It is empty for the blank, and for an id that the table does not list.

@@ -6,7 +6,7 @@
 use std::path::Path;
 
 use super::alphabet::{Alphabet, Letter};
-use super::prefix_tree::{Node, OUTSIDE, Prefix, PrefixTree, ROOT};
+use super::prefix_tree::{KeyPrefix, Node, OUTSIDE, PrefixTree, ROOT};
 use crate::search::{DecodeError, SearchWarning};
 use crate::{Error, LineReader, Place, Result, TextError};
 
@@ -116,11 +116,11 @@ impl Hotwords {
         let symbols: Vec<Vec<Node>> = phrases.iter().map(as_nodes).collect();
         let (keys, weights) = sorted(symbols.iter().zip(phrases).map(|(key, p)| (&key[..], p.1)));
         let mut prefixes = Vec::new();
-        let phrases = PrefixTree::new(&keys, |prefix: Prefix<'_, f32>| {
+        let phrases = PrefixTree::new(&keys, |prefix: KeyPrefix<'_, f32>| {
             // A phrase that is listed twice earns its last weight once.
             prefixes.push((prefix.symbols.to_vec(), weights[prefix.equal.clone()].last().copied()));
             provisional(
-                &Prefix { below: prefix.equal.end..prefix.below.end, ..prefix },
+                &KeyPrefix { below: prefix.equal.end..prefix.below.end, ..prefix },
                 &keys,
                 &weights,
             )
@@ -175,7 +175,7 @@ fn sorted<'a>(entries: impl Iterator<Item = (&'a [u32], f32)>) -> (Vec<&'a [u32]
 }
 
 /// The most that a key has earned, in proportion to how much of it the prefix spells.
-fn provisional<V>(prefix: &Prefix<'_, V>, keys: &[&[u32]], weights: &[f32]) -> f32 {
+fn provisional<V>(prefix: &KeyPrefix<'_, V>, keys: &[&[u32]], weights: &[f32]) -> f32 {
     let earned = |key: usize| weights[key] * prefix.symbols.len() as f32 / keys[key].len() as f32;
     prefix.below.clone().map(earned).fold(0.0, f32::max)
 }

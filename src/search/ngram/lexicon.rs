@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::alphabet::{Alphabet, Letter};
 use super::histories::LOWEST_SCORE;
-use super::prefix_tree::{Node, Prefix, PrefixTree};
+use super::prefix_tree::{KeyPrefix, Node, PrefixTree};
 use super::spelling_model::{RecentLetters, SpellingModel};
 use crate::lm::{UNKNOWN_WORD, WordId};
 use crate::search::{DecodeError, SearchWarning};
@@ -69,7 +69,7 @@ impl Lexicon {
         };
         let unigrams: Vec<f32> = ids.iter().map(unigram).collect();
         let spelling_model = SpellingModel::new(&keys, alphabet.num_letters());
-        let tree = PrefixTree::new(&keys, |prefix: Prefix<'_, WordPrefix>| {
+        let tree = PrefixTree::new(&keys, |prefix: KeyPrefix<'_, WordPrefix>| {
             let spelling_score = prefix.parent.zip(prefix.symbols.split_last()).map_or(
                 0.0,
                 |(parent, (&letter, before))| {

@@ -21,7 +21,7 @@ pub(super) struct PrefixTree<V> {
 }
 
 /// What a node's value is computed from. The ranges are positions among the keys.
-pub(super) struct Prefix<'a, V> {
+pub(super) struct KeyPrefix<'a, V> {
     pub(super) symbols: &'a [u32],
     pub(super) parent: Option<&'a V>,
     /// The keys that start with the prefix.
@@ -32,7 +32,7 @@ pub(super) struct Prefix<'a, V> {
 
 impl<V> PrefixTree<V> {
     /// `keys` must be sorted, and may repeat.
-    pub(super) fn new(keys: &[&[u32]], mut value: impl FnMut(Prefix<'_, V>) -> V) -> Self {
+    pub(super) fn new(keys: &[&[u32]], mut value: impl FnMut(KeyPrefix<'_, V>) -> V) -> Self {
         let mut tree = Self { symbols: vec![0], first_children: Vec::new(), values: Vec::new() };
         let mut queue = std::collections::VecDeque::from([(0, 0..keys.len(), None)]);
         while let Some((depth, below, parent)) = queue.pop_front() {
@@ -40,7 +40,7 @@ impl<V> PrefixTree<V> {
             check_interrupt_at(node);
             let mut next =
                 below.start + keys[below.clone()].partition_point(|key| key.len() == depth);
-            tree.values.push(value(Prefix {
+            tree.values.push(value(KeyPrefix {
                 symbols: keys.get(below.start).map_or(&[], |key| &key[..depth]),
                 parent: parent.map(|parent: usize| &tree.values[parent]),
                 equal: below.start..next,

@@ -63,7 +63,7 @@ def build_ours(program: str, folder: Path, *args: object, turns: int = 3) -> Bui
         start = time.perf_counter()
         report = run("/usr/bin/time", "-f", "%M", program, "hlg", *args, "-o", folder).stderr
         figures.append((time.perf_counter() - start, int(report.split()[-1]) / 1024))
-    arcs = json.loads((folder / "HLG.json").read_text())["ctcgraph.hlg.v1"]["arcs"]
+    arcs = json.loads((folder / "HLG.json").read_text())["ctcgraph.hlg.v2"]["arcs"]
     return median([Build(seconds, peak_mb, arcs) for seconds, peak_mb in figures])
 
 

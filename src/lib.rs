@@ -77,8 +77,8 @@ pub use score::{
 };
 pub use search::{
     DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorUnit, Hotword, Hypothesis,
-    LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, Recognition, RecognizedWord,
-    SearchWarning, Stream, WordErrors, decode, decode_greedy,
+    Lattice, LatticeArc, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, Recognition,
+    RecognizedWord, SearchWarning, Stream, WordErrors, decode, decode_greedy, lattices,
 };
 
 /// Runs the manual's examples.

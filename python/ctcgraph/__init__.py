@@ -23,6 +23,7 @@ from ._native import (
     Fsa,
     FsaVec,
     GraphCompiler,
+    Lattice,
     Lexicon,
     LmDecoder,
     MmiCompiler,
@@ -56,7 +57,7 @@ from .errors import (
     TextError,
 )
 from .results import Hypothesis, TokenSpan, WordErrors, WordSpan
-from .scoring import align, decode, decode_greedy, loss, transcribe, word_errors
+from .scoring import align, decode, decode_greedy, lattices, loss, transcribe, word_errors
 
 __all__ = [
     "EPSILON",
@@ -78,6 +79,7 @@ __all__ = [
     "GraphCompiler",
     "GraphError",
     "Hypothesis",
+    "Lattice",
     "Lexicon",
     "LmDecoder",
     "MissingFileError",
@@ -104,6 +106,7 @@ __all__ = [
     "devices",
     "get_num_threads",
     "hlg",
+    "lattices",
     "loss",
     "set_num_threads",
     "transcribe",

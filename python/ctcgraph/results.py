@@ -65,7 +65,7 @@ class Hypothesis:
     arcs: NDArray[np.int32] = field(repr=False, compare=False)
     """The path, as positions among the graph's arcs. Each takes a frame, unless it reads ε."""
     confidences: list[float] | None = None
-    """From an `LmDecoder`, a number from 0 to 1 for each word, which is low for doubtful ones."""
+    """From a lattice or an `LmDecoder`, a number from 0 to 1 for each word, low for doubtful ones."""
     nbest: list[Hypothesis] | None = field(default=None, repr=False)
     """If it was asked for, a list of distinct texts with the best first."""
 

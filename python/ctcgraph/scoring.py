@@ -16,7 +16,18 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _native
 from ._arrays import as_array, as_matrices, as_matrix_list, is_matrix_list
-from ._native import Alignment, Criterion, Decoder, Fsa, FsaVec, LmDecoder, Scores, SymbolTable
+from ._native import (
+    Alignment,
+    Criterion,
+    Decoder,
+    Fsa,
+    FsaVec,
+    Lattice,
+    LmDecoder,
+    NgramLm,
+    Scores,
+    SymbolTable,
+)
 from ._types import ErrorUnit, Hotwords, NormalForm, StrPath
 from .results import Hypothesis, WordErrors
 
@@ -137,22 +148,26 @@ def decode(
     min_token_score: float | None = None,
     context: Iterable[str] | None = None,
     ends_sentence: bool | None = None,
+    lattice_beam: float | None = None,
+    max_lattice_arcs: int | None = None,
+    rescore_lm: NgramLm | StrPath | None = None,
+    lm_scale: float | None = None,
 ) -> list[Hypothesis]:
     """Finds each utterance's best hypothesis, by beam search on the CPU.
 
     None means the decoder's own value. Scores above 0 give a warning, unless `logits` asks for a
-    log-softmax.
+    log-softmax. `nbest` asks for a list of up to that many distinct texts.
 
     A `Decoder` searches its graph. The `beam` of 20 widens to keep at least `min_active` states
     (30), and narrows to keep at most `max_active` (10,000). With `prefer_complete`, a path that ends
-    in a final state wins even from outside the beam, as in k2.
+    in a final state wins even from outside the beam, as in k2. With `nbest`, `lattice_beam` or
+    `rescore_lm`, the result comes from a lattice, as `lattices` makes it, and has confidences.
 
     An `LmDecoder` has a `beam` of 8 and a `max_active` of 100, and takes the other keywords:
 
     - `alpha` (0.6) weights the language model, and `beta` (0.5) is a bonus for each word.
     - `hotwords` is a list of phrases, which each earn `hotword_weight` (8), a dict from phrases to
       their weights, or the `Path` of a file of them.
-    - `nbest` asks for a list of up to that many distinct texts.
     - `closed_vocabulary` forbids unknown words. Otherwise the log-probability of one is
       `unknown_score` (-4) plus that of its spelling.
     - `min_token_score` is the log-probability below which only a frame's best token is tried.
@@ -174,11 +189,54 @@ def decode(
         "min_token_score": min_token_score,
         "context": context,
         "ends_sentence": ends_sentence,
+        "lattice_beam": lattice_beam,
+        "max_lattice_arcs": max_lattice_arcs,
+        "rescore_lm": rescore_lm,
+        "lm_scale": lm_scale,
     }
     scores = _scores(log_probs, lengths)
     if isinstance(decoder, LmDecoder):
         return scores.decode_with_lm(decoder, options)
     found = scores.decode(decoder, options)
+    if not logits:
+        scores.warn_unless_log_probabilities()
+    return found
+
+
+def lattices(
+    decoder: Decoder,
+    log_probs: ArrayLike,
+    lengths: ArrayLike | None = None,
+    *,
+    lattice_beam: float | None = None,
+    max_lattice_arcs: int | None = None,
+    rescore_lm: NgramLm | StrPath | None = None,
+    lm_scale: float | None = None,
+    beam: float | None = None,
+    min_active: int | None = None,
+    max_active: int | None = None,
+    prefer_complete: bool | None = None,
+    logits: bool | None = None,
+) -> list[Lattice]:
+    """Searches a graph as `decode` does, and gives each utterance's lattice.
+
+    It has every arc on a path that survives the search and lies within `lattice_beam` (8) of the
+    best. Past `max_lattice_arcs` (10 million) that beam is narrowed, with a warning. `rescore_lm`
+    and `lm_scale` are given to `Lattice.rescore`.
+    """
+    options = {
+        "lattice_beam": lattice_beam,
+        "max_lattice_arcs": max_lattice_arcs,
+        "rescore_lm": rescore_lm,
+        "lm_scale": lm_scale,
+        "beam": beam,
+        "min_active": min_active,
+        "max_active": max_active,
+        "prefer_complete": prefer_complete,
+        "logits": logits,
+    }
+    scores = _scores(log_probs, lengths)
+    found = scores.lattices(decoder, options)
     if not logits:
         scores.warn_unless_log_probabilities()
     return found
@@ -225,4 +283,4 @@ def word_errors(
             example = min(unpaired)
             raise ValueError(f"{len(unpaired)} keys are on one side only, such as {example!r}")
         references, hypotheses = references.values(), [hypotheses[key] for key in references]
-    return WordErrors(*_native.word_errors(references, hypotheses, error_unit, normalize))
+    return _native.word_errors(references, hypotheses, error_unit, normalize)

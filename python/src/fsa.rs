@@ -20,7 +20,7 @@ use crate::symbols::SymbolTable;
 use crate::work::work;
 
 /// A notebook shows a larger graph as text.
-const MOST_ARCS_SHOWN: usize = 2000;
+pub(crate) const MOST_ARCS_SHOWN: usize = 2000;
 
 /// An immutable weighted finite-state transducer (WFST).
 ///

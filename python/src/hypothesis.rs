@@ -14,10 +14,29 @@ fn class(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
     CLASS.import(py, "ctcgraph.results", "Hypothesis")
 }
 
+/// The result of a search over a graph, or of a greedy one.
 pub(crate) fn of_path<'py>(
     py: Python<'py>,
     found: Hypothesis,
     names: Option<&SymbolTable>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let has_confidences = found.lattice.is_some();
+    convert(py, found, names, has_confidences)
+}
+
+pub(crate) fn of_lattice_path<'py>(
+    py: Python<'py>,
+    found: Hypothesis,
+    names: Option<&SymbolTable>,
+) -> PyResult<Bound<'py, PyAny>> {
+    convert(py, found, names, true)
+}
+
+fn convert<'py>(
+    py: Python<'py>,
+    found: Hypothesis,
+    names: Option<&SymbolTable>,
+    has_confidences: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let ids: Vec<_> = found.words.iter().map(|word| word.id).collect();
     let words = names.map(|names| ids.iter().map(|&id| names.symbol(id)).collect::<Vec<_>>());
@@ -25,15 +44,22 @@ pub(crate) fn of_path<'py>(
     let spans =
         found.words.iter().map(|word| word.span.as_ref().map(|span| (span.start, span.end)));
     let (spans, arcs) = (spans.collect::<Vec<_>>(), int32s(py, found.arcs));
+    let confidences: Option<Vec<_>> =
+        has_confidences.then(|| found.words.iter().map(|word| word.confidence).collect());
+    let nbest = found.nbest.into_iter().map(|path| of_lattice_path(py, path, names));
+    let nbest = Some(nbest.collect::<PyResult<Vec<_>>>()?).filter(|nbest| !nbest.is_empty());
+    let Hypothesis { score, graph_score, partial, .. } = found;
     class(py)?.call1((
         ids,
         words,
         frames,
         spans,
-        found.score,
-        found.graph_score,
-        found.partial,
+        score,
+        graph_score,
+        partial,
         arcs,
+        confidences,
+        nbest,
     ))
 }
 

@@ -22,6 +22,7 @@ mod graph_format;
 mod hypothesis;
 mod ids;
 mod k2;
+mod lattice;
 mod lexicon;
 mod ngram;
 mod pickle;
@@ -64,7 +65,9 @@ mod _native {
         k2::arcs::K2Arcs,
         k2::distances::Distances,
         k2::row_splits::RowSplits,
+        k2::search::K2Searcher,
         k2::text::{k2_parse, k2_splits, k2_text},
+        lattice::Lattice,
         lexicon::Lexicon,
         ngram::{LmDecoder, NgramLm},
         pieces::SentencePiece,

@@ -170,6 +170,11 @@ fn with_options(
     Ok(decoder)
 }
 
+/// An `NgramLm`, or its path.
+pub(crate) fn model(lm: &Bound<'_, PyAny>) -> PyResult<ctcgraph::NgramLm> {
+    Ok(made::<NgramLm>(lm)?.get().inner.clone())
+}
+
 /// `value` if it is a `Class`, and else `Class(value)`.
 fn made<Class: pyo3::PyClass>(value: &Bound<'_, PyAny>) -> PyResult<Py<Class>> {
     let object = match value.is_instance_of::<Class>() {

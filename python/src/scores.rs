@@ -15,6 +15,7 @@ use crate::decoding::Decoder;
 use crate::error::{OrRaise, warn};
 use crate::gradient;
 use crate::hypothesis;
+use crate::lattice::{Lattice, warn_of, warnings_of};
 use crate::ngram::LmDecoder;
 use crate::search_options::graph_options;
 use crate::source::Source;
@@ -140,10 +141,20 @@ impl Scores {
         let found = either!(&self.array, |array| {
             self.work(py, array, |scores| ctcgraph::decode(&decoder.inner, scores, &options))?
         });
+        warn_of(py, warnings_of(found.iter().flat_map(|found| &found.lattice)))?;
         found
             .into_iter()
             .map(|found| hypothesis::of_path(py, found, decoder.inner.words()))
             .collect()
+    }
+
+    fn lattices(&self, decoder: &Decoder, options: &Bound<'_, PyDict>) -> PyResult<Vec<Lattice>> {
+        let (py, options) = (options.py(), graph_options(options)?);
+        let found = either!(&self.array, |array| {
+            self.work(py, array, |scores| ctcgraph::lattices(&decoder.inner, scores, &options))?
+        });
+        warn_of(py, warnings_of(found.iter()))?;
+        Ok(found.into_iter().map(Lattice).collect())
     }
 
     fn decode_with_lm<'py>(

@@ -8,9 +8,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMapping, PyString};
 
 use crate::convert::{texts, whole};
+use crate::ngram::model;
 use crate::work::work;
 
 pub(crate) fn graph_options(keywords: &Bound<'_, PyDict>) -> PyResult<DecodeOptions> {
+    let given = |name| PyResult::Ok(keywords.get_item(name)?.filter(|value| !value.is_none()));
     fold_keywords(DecodeOptions::default(), keywords, "a Decoder", |options, name, value| {
         Ok(Some(match name {
             "beam" => options.beam(value.extract()?),
@@ -18,6 +20,19 @@ pub(crate) fn graph_options(keywords: &Bound<'_, PyDict>) -> PyResult<DecodeOpti
             "max_active" => options.max_active(whole(value)?),
             "prefer_complete" => options.prefer_complete(value.extract()?),
             "logits" => options.logits(value.extract()?),
+            "nbest" => options.nbest(whole(value)?),
+            "lattice_beam" => options.lattice_beam(value.extract()?),
+            "max_lattice_arcs" => options.max_lattice_arcs(whole(value)?),
+            "rescore_lm" => {
+                let lm_scale = given("lm_scale")?.map(|scale| scale.extract()).transpose()?;
+                options.rescore(&model(value)?, lm_scale)
+            }
+            "lm_scale" if given("rescore_lm")?.is_some() => options,
+            "lm_scale" => {
+                return Err(PyTypeError::new_err(
+                    "it needs rescore_lm; a graph's own is set by hlg",
+                ));
+            }
             _ => return Ok(None),
         }))
     })

@@ -10,7 +10,7 @@ use pyo3::sync::PyOnceLock;
 use crate::error::warn;
 use crate::hypothesis;
 use crate::scores::{Precision, Scores, either};
-use crate::work::brief;
+use crate::work::{brief, work};
 
 /// One utterance that is decoded as its frames come, from a decoder's `stream`.
 ///
@@ -101,7 +101,9 @@ impl Stream {
         )?;
         match self.search.take().ok_or_else(finished)? {
             Search::Graph(stream, decoder) => {
-                hypothesis::of_path(py, brief(py, || stream.finish())?, decoder.words())
+                let found = work(py, || stream.finish())?;
+                warn(py, found.lattice.iter().flat_map(ctcgraph::Lattice::warnings))?;
+                hypothesis::of_path(py, found, decoder.words())
             }
             Search::Lm(stream) => hypothesis::of_text(py, &brief(py, || Ok(stream.finish()))?),
         }

@@ -8,14 +8,14 @@ use crate::convert::{choice, texts};
 use crate::error::warn;
 use crate::work::work_of_size;
 
-/// The units, insertions, deletions and substitutions of all utterances, their rate, and its line.
+/// The sum over all utterances.
 #[pyfunction]
-pub(crate) fn word_errors(
-    references: &Bound<'_, PyAny>,
+pub(crate) fn word_errors<'py>(
+    references: &Bound<'py, PyAny>,
     hypotheses: &Bound<'_, PyAny>,
     error_unit: &str,
     normalize: Option<&str>,
-) -> PyResult<(u64, u64, u64, u64, f64, String)> {
+) -> PyResult<Bound<'py, PyAny>> {
     let form = normalize.map(|name| choice("normalize", name)).transpose()?;
     let mut rate = ErrorRate::new(choice("error_unit", error_unit)?, form);
     let (py, references, hypotheses) = (references.py(), texts(references)?, texts(hypotheses)?);
@@ -29,6 +29,15 @@ pub(crate) fn word_errors(
         Ok(())
     })?;
     warn(py, rate.warning())?;
+    to_word_errors(py, &rate)
+}
+
+pub(crate) fn to_word_errors<'py>(
+    py: Python<'py>,
+    rate: &ErrorRate,
+) -> PyResult<Bound<'py, PyAny>> {
     let sum = rate.errors();
-    Ok((sum.words, sum.insertions, sum.deletions, sum.substitutions, sum.rate(), rate.to_string()))
+    let fields =
+        (sum.words, sum.insertions, sum.deletions, sum.substitutions, sum.rate(), rate.to_string());
+    py.import("ctcgraph.results")?.call_method1("WordErrors", fields)
 }

@@ -82,19 +82,15 @@ def test_other_names_say_that_they_are_not_offered(owner, name):
         getattr(owner, name)
 
 
-def test_an_intersection_has_no_arcs_and_notices_an_edited_graph():
+def test_an_intersection_notices_an_edited_graph():
     graph = k2.ctc_graph([[1]])
     lattice = k2.intersect_dense(graph, whole(noise(0, 1, 2, 2)), 8)
     assert lattice.shape == (1, None, None)
-    with pytest.raises(NotImplementedError, match="rescoring still needs k2"):
-        _ = lattice.scores
-    dense = whole(noise(0, 1, 2, 2))
-    assert k2.intersect_dense_pruned(graph, dense, 8, 8, 1, 9, seqframe_idx_name=None).shape[0] == 1
-    with pytest.raises(NotImplementedError, match="number by frame"):
-        k2.intersect_dense(graph, dense, 8, frame_idx_name="frame")
     graph.scores += 1
     with pytest.raises(RuntimeError, match="was changed"):
         lattice.get_tot_scores(True, True)
+    with pytest.raises(RuntimeError, match="was changed"):
+        _ = lattice.scores
 
 
 def test_a_topology_of_any_size_decodes_and_composes():
@@ -151,8 +147,6 @@ def test_a_frame_that_allows_no_class_leaves_no_path():
 def test_an_intersection_notices_what_was_replaced_in_its_graph(change):
     graph = ragged_graph(k2)
     lattice = k2.intersect_dense(graph, whole(noise(0, 1, 2, 9)), 8)
-    with pytest.raises(AttributeError, match="name cannot be assigned"):
-        lattice.name = "first pass"
     change(graph)
     with pytest.raises(RuntimeError, match="was changed"):
         k2.shortest_path(lattice, True)

@@ -100,7 +100,7 @@ impl Distances {
     /// # Errors
     /// If the graph has a cycle, or there is not a weight for each state.
     pub fn gradient(&self, weights: &[f64]) -> Result<Vec<f64>> {
-        let order = self.order.as_ref().map_err(|&state| FsaError::Cyclic { state })?;
+        let order = self.topological_order()?;
         let (found, expected) = (weights.len(), self.values.len());
         if found != expected {
             let what = "weights";
@@ -123,6 +123,10 @@ impl Distances {
         Ok(of_arcs)
     }
 
+    pub(super) fn topological_order(&self) -> Result<&[StateId], FsaError> {
+        self.order.as_deref().map_err(|&state| FsaError::Cyclic { state })
+    }
+
     /// Going forward, the score of ending at each state.
     pub(super) fn ends(&self) -> impl Iterator<Item = (StateId, f64)> {
         let finals = self.fsa.states().zip(self.fsa.final_scores());
@@ -141,7 +145,8 @@ impl Distances {
         for_each_arc(fsa, order, from_last, *direction, |arc, from, to| {
             if values[from] != ZERO {
                 let through = values[from] + arc_scores[arc];
-                if through > values[to] {
+                // As in k2, the last of several best arcs wins.
+                if through >= values[to] && through != ZERO {
                     best_arcs[to] = arc as ArcId;
                 }
                 values[to] = semiring.plus(values[to], through);

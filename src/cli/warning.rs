@@ -1,6 +1,6 @@
 //! The warnings that commands give themselves. The others come from the library.
 
-use crate::{Excerpt, Place};
+use crate::{Excerpt, Place, SearchWarning};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CliWarning {
@@ -17,4 +17,6 @@ pub(super) enum CliWarning {
         Excerpt(key)
     )]
     PartialResult { key: String },
+    #[error("{}: {warning}", Excerpt(key))]
+    OfUtterance { key: String, warning: SearchWarning },
 }

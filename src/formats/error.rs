@@ -34,6 +34,10 @@ pub enum FormatError {
     BadFrameShift(f64),
     #[error("{} is empty or has white space, which a CTM file cannot hold", Excerpt(.0))]
     UnfitForCtm(String),
+    #[error("{} is empty or has white space, so it cannot be a key in Kaldi's files", Excerpt(.0))]
+    UnfitForKaldi(String),
+    #[error("the graph writes the label 0, which Kaldi's lattices take for epsilon")]
+    WordIdZero,
     #[error("the scores do not have the frames and classes of the alignment")]
     UnfitScores,
     #[error("{0}")]

@@ -6,6 +6,7 @@ mod alignment;
 mod draw;
 mod error;
 mod graph;
+mod lattice;
 mod nbest;
 
 pub use alignment::AlignmentView;
@@ -14,4 +15,5 @@ pub use error::FormatError;
 #[doc(hidden)]
 pub use graph::k2_arcs;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
+pub use lattice::LatticeView;
 pub use nbest::ClassVocabulary;

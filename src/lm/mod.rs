@@ -6,6 +6,7 @@ mod error;
 mod grammar;
 mod kenlm;
 mod ngram;
+mod score_split;
 mod warning;
 
 pub(crate) use arpa::Arpa;
@@ -15,4 +16,5 @@ pub use grammar::Grammar;
 pub use kenlm::KenlmError;
 pub use ngram::{NgramLm, WordScore};
 pub(crate) use ngram::{UNKNOWN_WORD, WordId};
+pub(crate) use score_split::ScoreSplit;
 pub use warning::LmWarning;

@@ -13,7 +13,11 @@ mod warning;
 pub use crate::{Recognition, RecognizedWord};
 #[cfg(feature = "cli")]
 pub(crate) use decoding::Sweep;
-pub use decoding::{DecodingGraph, HlgRecipe, Recognizer, References, read_grammar};
+#[doc(hidden)]
+pub use decoding::k2_search;
+pub use decoding::{
+    DecodingGraph, HlgRecipe, LatticeFormat, LatticeWriter, Recognizer, References, read_grammar,
+};
 pub use error::PipelineError;
 pub use graph_writer::GraphWriter;
 pub use lang::{Lang, Units, read_lang, words_of_text, words_of_transcripts};

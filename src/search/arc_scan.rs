@@ -16,6 +16,10 @@ pub(super) struct EpsilonArcs {
 }
 
 impl EpsilonArcs {
+    pub(super) fn is_empty(&self) -> bool {
+        self.positions.is_empty()
+    }
+
     #[inline]
     pub(super) fn of(&self, state: StateId) -> &[u32] {
         let starts = &self.starts[state as usize..];

@@ -8,8 +8,9 @@ use rayon::prelude::*;
 use super::arc_scan::{EpsilonArcs, scan_arcs};
 use super::beam_search::Path;
 use super::frames::best_class;
-use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis, Stream};
-use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, StateId, SymbolTable, WILDCARD};
+use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis, Lattice, Stream};
+use crate::lm::ScoreSplit;
+use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, SymbolTable, WILDCARD};
 
 /// Symbols that word tables list, but that a decoding graph must never output.
 const MARKERS: [&str; 2] = ["<eps>", "#0"];
@@ -37,6 +38,7 @@ pub struct Decoder {
     /// The classes that occur between words, with the blank first. It is set if word timestamps are
     /// wanted.
     non_word_classes: Option<Vec<Label>>,
+    score_split: Option<Shared<ScoreSplit>>,
 }
 
 impl fmt::Debug for Decoder {
@@ -78,6 +80,7 @@ impl Decoder {
             largest_class,
             num_classes,
             non_word_classes,
+            score_split: None,
         })
     }
 
@@ -96,6 +99,14 @@ impl Decoder {
         Self { non_word_classes: Some([&[blank], separators].concat()), ..self }
     }
 
+    pub(crate) fn with_score_split(self, score_split: Option<Shared<ScoreSplit>>) -> Self {
+        Self { score_split, ..self }
+    }
+
+    pub(super) fn score_split(&self) -> Option<&ScoreSplit> {
+        self.score_split.as_deref()
+    }
+
     /// The graph.
     pub fn graph(&self) -> &Fsa {
         &self.graph
@@ -109,16 +120,27 @@ impl Decoder {
     /// Starts to decode one utterance whose frames come in chunks.
     ///
     /// # Errors
-    /// Fails if the beam is not positive, `max_active` is 0, or the search meets an ε cycle with a
+    /// Fails if the options are invalid, as for [`decode`], or the search meets an ε cycle with a
     /// positive score.
     pub fn stream(&self, options: &DecodeOptions) -> Result<Stream> {
         Stream::start(self, options)
     }
 
-    /// The positions of the ε arcs that leave `state`.
-    #[inline]
-    pub(super) fn epsilon_arcs(&self, state: StateId) -> &[u32] {
-        self.epsilon_arcs.of(state)
+    /// A stream that has consumed all frames of one utterance.
+    pub(crate) fn search<F: Float>(
+        &self,
+        emissions: &Emissions<'_, F>,
+        utterance: usize,
+        options: &DecodeOptions,
+    ) -> Result<Stream> {
+        self.check_width(emissions.shape()[2])?;
+        let mut stream = self.stream(options)?;
+        stream.advance(emissions, utterance)?;
+        Ok(stream)
+    }
+
+    pub(super) fn epsilon_arcs(&self) -> &EpsilonArcs {
+        &self.epsilon_arcs
     }
 
     pub(super) fn check_width(&self, found: usize) -> Result<(), DecodeError> {
@@ -150,7 +172,7 @@ impl Decoder {
         let (mut words, mut frame) = (Vec::new(), 0);
         for arc in &path {
             if arc.output != EPSILON {
-                words.push(DecodedWord { id: arc.output, frame, span: None });
+                words.push(DecodedWord { id: arc.output, frame, span: None, confidence: None });
             }
             frame += usize::from(arc.input != EPSILON);
         }
@@ -159,7 +181,14 @@ impl Decoder {
         }
         let graph_scores = path.iter().map(|arc| arc.score).chain(final_score);
         let graph_score = graph_scores.fold(0.0, |sum, score| sum + f64::from(score));
-        Hypothesis { words, score, graph_score, partial: final_score.is_none(), arcs }
+        Hypothesis {
+            words,
+            score,
+            graph_score,
+            partial: final_score.is_none(),
+            arcs,
+            ..Hypothesis::default()
+        }
     }
 }
 
@@ -202,22 +231,43 @@ fn time_words(path: &[Arc], non_word_classes: &[Label], words: &mut [DecodedWord
 /// token passing. Each utterance runs on one thread.
 ///
 /// # Errors
-/// Fails if the beam is not positive, `max_active` is 0, a score is NaN or +∞, or the search meets
-/// an ε cycle with a positive score. Also fails if the scores lack a class that the graph reads, or
-/// do not match [`Decoder::num_classes`].
+/// Fails if the beam is not positive, the lattice beam is negative, `max_active` or `nbest` is 0, a
+/// score is NaN or +∞, or the search meets an ε cycle with a positive score. Also fails if the scores
+/// lack a class that the graph reads or do not match [`Decoder::num_classes`], or as
+/// [`Lattice::rescore`] does.
 pub fn decode<F: Float>(
     decoder: &Decoder,
     emissions: &Emissions<'_, F>,
     options: &DecodeOptions,
 ) -> Result<Vec<Hypothesis>> {
-    options.check()?;
+    search_each(decoder, emissions, options, Stream::finish)
+}
+
+/// Searches as [`decode`] does, and keeps each utterance's lattice: every arc on a path that
+/// survives the search and lies within the [lattice beam](DecodeOptions::lattice_beam) of the best.
+///
+/// Lattices are pruned during the search, so memory grows with their size.
+///
+/// # Errors
+/// Fails as [`decode`] does.
+pub fn lattices<F: Float>(
+    decoder: &Decoder,
+    emissions: &Emissions<'_, F>,
+    options: &DecodeOptions,
+) -> Result<Vec<Lattice>> {
+    search_each(decoder, emissions, &options.clone().with_lattice(), Stream::finish_lattice)
+}
+
+fn search_each<F: Float, T: Send>(
+    decoder: &Decoder,
+    emissions: &Emissions<'_, F>,
+    options: &DecodeOptions,
+    finish: fn(Stream) -> Result<T>,
+) -> Result<Vec<T>> {
+    options.check_for(decoder)?;
     let [utterances, _, classes] = emissions.shape();
     decoder.check_width(classes)?;
-    let decode_one = |utterance| {
-        let mut stream = decoder.stream(options)?;
-        stream.advance(emissions, utterance)?;
-        stream.finish()
-    };
+    let search = |utterance| finish(decoder.search(emissions, utterance, options)?);
     let utterances = (0..utterances).into_par_iter().with_max_len(1);
-    utterances.map(decode_one).collect::<Vec<_>>().into_iter().collect()
+    utterances.map(search).collect::<Vec<_>>().into_iter().collect()
 }

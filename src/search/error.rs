@@ -48,6 +48,11 @@ pub enum DecodeError {
     NoSharedToken,
     #[error("the token table has {0} classes, but an n-gram search takes at most 524,288")]
     TooManyClasses(usize),
+    #[error(
+        "this graph does not say which of its scores are the language model's, so its lattices \
+         cannot be rescored; rebuild it with `ctcgraph hlg`, and keep all the files of its directory"
+    )]
+    NotRescorable,
     #[error("a stream takes the frames of one utterance, but this chunk is a batch of {0}")]
     ChunkIsBatch(usize),
 }

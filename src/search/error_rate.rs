@@ -4,8 +4,8 @@ use std::fmt;
 
 use unicode_width::UnicodeWidthChar;
 
-use super::WordErrors;
 use super::warning::SearchWarning;
+use super::{Lattice, WordErrors};
 use crate::NormalForm;
 
 /// What an error rate counts.
@@ -50,11 +50,31 @@ impl ErrorRate {
                 WordErrors::between(&said, &found)
             }
             ErrorUnit::Char => {
-                let chars = |text: &str| text.chars().filter(|c| !c.is_whitespace()).collect();
-                let [said, found]: [Vec<char>; 2] = texts.each_ref().map(|text| chars(text));
+                let [said, found] = texts.each_ref().map(|text| characters(text));
                 WordErrors::between(&said, &found)
             }
         };
+    }
+
+    /// Counts the oracle errors of one utterance: those of the lattice's path that is nearest to
+    /// `reference`. Without a word table, a word is its id.
+    pub fn add_oracle(&mut self, reference: &str, lattice: &Lattice) {
+        let normal =
+            |text: &str| self.form.map_or(text.into(), |form| form.apply(text)).into_owned();
+        let name = |word| match lattice.decoder().words().and_then(|words| words.symbol(word)) {
+            Some(name) => normal(name),
+            None => word.to_string(),
+        };
+        let errors = match self.unit {
+            ErrorUnit::Word => {
+                let said: Vec<String> =
+                    normal(reference).split_whitespace().map(Into::into).collect();
+                lattice.oracle_in_units(&said, |word| [name(word)])
+            }
+            ErrorUnit::Char => lattice
+                .oracle_in_units(&characters(&normal(reference)), |word| characters(&name(word))),
+        };
+        self.errors += errors;
     }
 
     /// The sum so far. With [`ErrorUnit::Char`], its words are characters.
@@ -69,6 +89,10 @@ impl ErrorRate {
         let warning = SearchWarning::UnspacedReferences { unspaced, utterances };
         (2 * unspaced > utterances).then(|| warning.to_string())
     }
+}
+
+fn characters(text: &str) -> Vec<char> {
+    text.chars().filter(|c| !c.is_whitespace()).collect()
 }
 
 fn seems_unspaced(reference: &[&str], hypothesis: &[&str]) -> bool {

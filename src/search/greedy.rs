@@ -29,7 +29,12 @@ pub fn decode_greedy<F: Float>(
             match found.words.last_mut() {
                 _ if id == blank => {}
                 Some(token) if id == last => token.span = Some(token.frame..frame + 1),
-                _ => found.words.push(DecodedWord { id, frame, span: Some(frame..frame + 1) }),
+                _ => found.words.push(DecodedWord {
+                    id,
+                    frame,
+                    span: Some(frame..frame + 1),
+                    confidence: None,
+                }),
             }
             last = id;
         }

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Lattice;
 use crate::Label;
 
 /// The best path of one utterance.
@@ -20,10 +21,15 @@ pub struct Hypothesis {
     /// The path, as positions in [`Fsa::arcs`](crate::Fsa::arcs). Each arc takes a frame, unless it
     /// reads ε. Greedy decoding has no graph, and leaves this empty.
     pub arcs: Vec<u32>,
+    /// If an [n-best list](crate::DecodeOptions::nbest) was asked for, distinct word sequences with
+    /// the best first. That one is this path.
+    pub nbest: Vec<Hypothesis>,
+    /// The lattice, if the options [needed one](crate::DecodeOptions::lattice_beam).
+    pub lattice: Option<Lattice>,
 }
 
 /// One output label of a path.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct DecodedWord {
     /// The label.
@@ -33,4 +39,9 @@ pub struct DecodedWord {
     /// Its timestamps in frames, from the start of its first token to the end of its last. Greedy
     /// decoding sets them, and so does a decoder with [`word_times`](crate::Decoder::word_times).
     pub span: Option<Range<usize>>,
+    /// On a path of a [`Lattice`], the posterior probability that the word was said about here.
+    pub confidence: Option<f32>,
 }
+
+// A confidence is never NaN.
+impl Eq for DecodedWord {}

@@ -1,4 +1,4 @@
-//! Beam search over a WFST or with an n-gram model, greedy decoding, and error rates.
+//! Beam search over a WFST or with an n-gram model, lattices, greedy decoding, and error rates.
 
 mod arc_scan;
 mod beam_search;
@@ -8,22 +8,27 @@ mod error;
 mod error_rate;
 mod frames;
 mod greedy;
+mod histories;
 mod hypothesis;
+mod lattice;
 mod ngram;
 mod options;
 mod recognition;
 mod stream;
+mod tokens;
 mod traceback;
 mod warning;
 mod word_errors;
 
-pub use decoder::{Decoder, decode};
+pub use decoder::{Decoder, decode, lattices};
 pub(crate) use detokenizer::{Detokenizer, TimedToken};
 pub use error::DecodeError;
 pub use error_rate::{ErrorRate, ErrorUnit};
 pub(crate) use frames::HIGHEST_LOG_PROBABILITY;
 pub use greedy::decode_greedy;
 pub use hypothesis::{DecodedWord, Hypothesis};
+pub(crate) use lattice::WordLattice;
+pub use lattice::{Lattice, LatticeArc};
 pub use ngram::{Hotword, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary};
 pub use options::DecodeOptions;
 pub use recognition::{Recognition, RecognizedWord};

@@ -1,10 +1,14 @@
-//! The pruning options of the beam search.
+//! The options of the beam search over a graph.
 
 use super::DecodeError;
+use super::lattice::{Recorder, Rescoring};
+use crate::NgramLm;
 
 const BEAM: f32 = 20.0;
 const MIN_ACTIVE: usize = 30;
 const MAX_ACTIVE: usize = 10_000;
+const LATTICE_BEAM: f32 = 8.0;
+const MAX_LATTICE_ARCS: usize = 10_000_000;
 
 /// The options of [`decode`](super::decode), named as on the command line.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -24,6 +28,22 @@ pub struct DecodeOptions {
     /// 10000, or 100 with --lm]
     #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = parse(Self::max_active)))]
     max_active: Option<usize>,
+
+    /// Add to --json a list of this many distinct texts, with their acoustic and language scores
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", value_parser = parse(Self::nbest)))]
+    pub(super) nbest: Option<usize>,
+
+    /// Keep in a lattice the paths whose score is within this of the best [default: 8]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "COST", help_heading = "Lattices"))]
+    #[cfg_attr(feature = "cli", arg(allow_negative_numbers = true, value_parser = parse(Self::lattice_beam)))]
+    lattice_beam: Option<f32>,
+
+    /// Narrow the beam of a lattice that would have more arcs than this [default: 10000000]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "N", help_heading = "Lattices"))]
+    max_lattice_arcs: Option<usize>,
+
+    #[cfg_attr(feature = "cli", arg(skip))]
+    pub(super) rescoring: Option<Rescoring>,
 
     #[cfg_attr(feature = "cli", arg(skip))]
     pub(super) prefer_complete: bool,
@@ -61,6 +81,43 @@ impl DecodeOptions {
         Self { logits, ..self }
     }
 
+    /// Lists up to `n` distinct word sequences in [`Hypothesis::nbest`](super::Hypothesis::nbest).
+    pub fn nbest(self, n: usize) -> Self {
+        Self { nbest: Some(n), ..self }
+    }
+
+    /// Keeps in the lattice each arc whose best path is within this of the best of all: 8 by default.
+    ///
+    /// [`decode`](super::decode) makes a lattice, and so gives confidences, if this,
+    /// [`nbest`](Self::nbest) or [`rescore`](Self::rescore) is set.
+    pub fn lattice_beam(self, beam: f32) -> Self {
+        Self { lattice_beam: Some(beam), ..self }
+    }
+
+    /// Narrows the beam of a lattice that would have more arcs than this, 10 million by default, and
+    /// gives it a [warning](super::Lattice::warnings). The best path always stays.
+    pub fn max_lattice_arcs(self, max_arcs: usize) -> Self {
+        Self { max_lattice_arcs: Some(max_arcs), ..self }
+    }
+
+    /// Applies [`Lattice::rescore`](super::Lattice::rescore) to each lattice, before anything is
+    /// taken from it.
+    pub fn rescore(self, lm: &NgramLm, lm_scale: Option<f32>) -> Self {
+        Self { rescoring: Some(Rescoring { lm: lm.clone(), lm_scale }), ..self }
+    }
+
+    /// Makes sure that the search generates a lattice.
+    pub(crate) fn with_lattice(self) -> Self {
+        Self { lattice_beam: self.lattice_beam.or(Some(LATTICE_BEAM)), ..self }
+    }
+
+    pub(super) fn recorder(&self) -> Option<Recorder> {
+        let is_needed =
+            self.lattice_beam.is_some() || self.nbest.is_some() || self.rescoring.is_some();
+        let beam = self.lattice_beam.unwrap_or(LATTICE_BEAM);
+        is_needed.then(|| Recorder::new(beam, self.max_lattice_arcs.unwrap_or(MAX_LATTICE_ARCS)))
+    }
+
     pub(super) fn beam_width(&self) -> f32 {
         self.beam.unwrap_or(BEAM)
     }
@@ -72,19 +129,33 @@ impl DecodeOptions {
             .min(self.max_active.unwrap_or(MAX_ACTIVE))
     }
 
-    /// `options` with the beam and the `max_active` that have been set here.
+    /// `options` with the beam, the `max_active` and the `nbest` that have been set here.
     #[cfg(feature = "cli")]
-    pub(crate) fn pruning_of(&self, options: super::LmOptions) -> super::LmOptions {
+    pub(crate) fn shared_with(&self, options: super::LmOptions) -> super::LmOptions {
         let options = self.beam.into_iter().fold(options, super::LmOptions::beam);
-        self.max_active.into_iter().fold(options, super::LmOptions::max_active)
+        let options = self.max_active.into_iter().fold(options, super::LmOptions::max_active);
+        self.nbest.into_iter().fold(options, super::LmOptions::nbest)
     }
 
     pub(crate) fn check(&self) -> Result<(), DecodeError> {
-        match (self.beam_width() > 0.0, self.max_active) {
-            (false, _) => Err(DecodeError::BadBeam(self.beam_width())),
-            (_, Some(0)) => Err(DecodeError::NoActiveStates),
+        let bad = |name, value, rule| Err(DecodeError::BadOption { name, value, rule });
+        match *self {
+            Self { beam: Some(beam), .. } if beam.is_nan() || beam <= 0.0 => {
+                Err(DecodeError::BadBeam(beam))
+            }
+            Self { max_active: Some(0), .. } => Err(DecodeError::NoActiveStates),
+            Self { nbest: Some(0), .. } => bad("nbest", 0.0, "at least 1"),
+            Self { lattice_beam: Some(beam), .. } if beam.is_nan() || beam < 0.0 => {
+                bad("the lattice beam", beam, "at least 0")
+            }
             _ => Ok(()),
         }
+    }
+
+    /// Also checks that the lattices of `decoder` can be rescored, if they are to be.
+    pub(crate) fn check_for(&self, decoder: &super::Decoder) -> Result<(), DecodeError> {
+        self.check()?;
+        self.rescoring.iter().try_for_each(|rescoring| rescoring.check(decoder).map(drop))
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Lattice;
 use crate::Label;
 
 /// The recognition result for one utterance.
@@ -23,6 +24,8 @@ pub struct Recognition {
     pub partial: bool,
     /// If an n-best list was asked for, distinct texts with the best first. That one is this result.
     pub nbest: Vec<Recognition>,
+    /// From a search over a graph, the lattice if the options needed one.
+    pub lattice: Option<Lattice>,
 }
 
 /// One word of a [`Recognition`].
@@ -33,8 +36,9 @@ pub struct RecognizedWord {
     pub word: String,
     /// Its timestamps, in frames. They are not available for graphs built by other programs.
     pub span: Option<Range<usize>>,
-    /// From an [`LmDecoder`](crate::LmDecoder), a number from 0 to 1 that is low for doubtful
-    /// words: the product of its tokens' highest probabilities.
+    /// A number from 0 to 1 that is low for doubtful words. From a [`Lattice`] it is the word's
+    /// posterior, and from an [`LmDecoder`](crate::LmDecoder) the product of its tokens' highest
+    /// probabilities.
     pub confidence: Option<f32>,
 }
 

@@ -4,11 +4,11 @@ use std::fmt;
 
 use super::beam_search::{Path, Search};
 use super::frames::{check_chunk, checked_frame, log_sum};
-use super::{DecodeError, DecodeOptions, Decoder, Hypothesis, SearchWarning};
+use super::{DecodeError, DecodeOptions, Decoder, Hypothesis, Lattice, SearchWarning};
 use crate::{Emissions, Float, Result};
 
 /// One utterance that a [`Decoder`] is decoding. Any chunking gives the offline result, and memory
-/// grows only with the best path.
+/// grows only with the best path, or with the lattice if the options need one.
 #[must_use]
 pub struct Stream {
     search: Search,
@@ -27,7 +27,7 @@ impl fmt::Debug for Stream {
 
 impl Stream {
     pub(super) fn start(decoder: &Decoder, options: &DecodeOptions) -> Result<Self> {
-        options.check()?;
+        options.check_for(decoder)?;
         let search = Search::start(decoder.clone(), options.clone())?;
         Ok(Self { search, frames: 0, log_normalizer: 0.0, held_frame: None })
     }
@@ -65,10 +65,27 @@ impl Stream {
     /// # Errors
     /// Fails if the search meets an ε cycle with a positive score.
     pub fn finish(mut self) -> Result<Hypothesis> {
-        if let Some(scores) = self.held_frame.take() {
-            self.search_frame(&scores, true)?;
+        if self.makes_lattice() {
+            let nbest = self.search.options.nbest;
+            return self.finish_lattice()?.into_result(nbest);
         }
+        self.search_held_frame(true)?;
         Ok(self.hypothesis(self.search.finish()))
+    }
+
+    pub(crate) fn makes_lattice(&self) -> bool {
+        self.search.makes_lattice()
+    }
+
+    /// The options must be ones that need a lattice.
+    pub(crate) fn finish_lattice(mut self) -> Result<Lattice> {
+        self.search_held_frame(true)?;
+        let rescoring = self.search.options.rescoring.take();
+        let lattice = self.search.into_lattice()?;
+        match rescoring {
+            Some(rescoring) => lattice.rescore(&rescoring.lm, rescoring.lm_scale),
+            None => Ok(lattice),
+        }
     }
 
     pub(super) fn advance<F: Float>(
@@ -81,9 +98,7 @@ impl Stream {
             let scores = checked_frame(emissions, utterance, position, &mut scratch)
                 .map_err(|_| DecodeError::BadScore { utterance, frame: self.frames })?;
             self.search.decoder.check_extra_classes(scores)?;
-            if let Some(held) = self.held_frame.take() {
-                self.search_frame(&held, false)?;
-            }
+            self.search_held_frame(false)?;
             match self.search.options.prefer_complete && position + 1 == frames {
                 true => self.held_frame = Some(scores.iter().map(|score| score.wide()).collect()),
                 false => self.search_frame(scores, false)?,
@@ -94,11 +109,16 @@ impl Stream {
     }
 
     fn search_frame<F: Float>(&mut self, scores: &[F], is_last: bool) -> Result<(), DecodeError> {
-        self.search.advance(scores, is_last)?;
-        if self.search.options.logits && !self.search.has_no_path {
-            self.log_normalizer += log_sum(scores);
+        let log_normalizer = if self.search.options.logits { log_sum(scores) } else { 0.0 };
+        self.search.advance(scores, log_normalizer, is_last)?;
+        if !self.search.has_no_path {
+            self.log_normalizer += log_normalizer;
         }
         Ok(())
+    }
+
+    fn search_held_frame(&mut self, is_last: bool) -> Result<(), DecodeError> {
+        self.held_frame.take().map_or(Ok(()), |held| self.search_frame(&held, is_last))
     }
 
     fn hypothesis(&self, path: Path) -> Hypothesis {

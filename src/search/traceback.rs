@@ -40,6 +40,13 @@ impl<T: Copy> Traceback<T> {
         (self.backpointers.len() - 1) as u32
     }
 
+    /// Records `backpointers`, and gives the position of the first.
+    pub(super) fn extend(&mut self, backpointers: impl Iterator<Item = Backpointer<T>>) -> u32 {
+        let first = self.backpointers.len() as u32;
+        self.backpointers.extend(backpointers);
+        first
+    }
+
     /// The steps of the path that ends with `backpointer`.
     pub(super) fn path(&self, mut backpointer: Backpointer<T>) -> Vec<T> {
         let mut steps = Vec::new();

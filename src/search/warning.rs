@@ -3,7 +3,7 @@
 use crate::Excerpt;
 
 /// A warning from decoding, or from computing an error rate. It displays as one line.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum SearchWarning {
@@ -31,6 +31,16 @@ pub enum SearchWarning {
         Excerpt(word)
     )]
     UnspellableWords { count: usize, kept: usize, word: String, letter: char },
+    #[error(
+        "the lattice would have had more than {max_arcs} arcs, so its beam was narrowed to {beam:.3}"
+    )]
+    NarrowedLattice { max_arcs: usize, beam: f32 },
+    #[error(
+        "the rescoring model lacks {count} of the lattice's {words} words, such as {}, and scores \
+         them as <unk>",
+        Excerpt(word)
+    )]
+    UnknownToRescoringLm { count: usize, words: usize, word: String },
     #[error("the model is over tokens, so the list of words has no effect")]
     WordsUnused,
     #[error("an empty hotword is ignored")]

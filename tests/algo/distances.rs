@@ -132,3 +132,36 @@ fn counts_survive_checkpointing() {
     let counts = arc_counts(&graphs, &Emissions::new(&scores, [1, 50, 2]).unwrap()).unwrap();
     assert_close(&counts[0].arcs, &[24.5, 25.5]);
 }
+
+#[test]
+fn the_n_best_paths_write_the_best_strings_once_each() {
+    for fsa in random_fsas(21, 300, Cycles::None) {
+        let (all, mut best) = (paths(&fsa, 9), std::collections::BTreeMap::new());
+        for path in &all {
+            let score = best.entry(&path.outputs).or_insert(path.score);
+            *score = path.score.max(*score);
+        }
+        let mut expected: Vec<f64> = best.values().copied().collect();
+        expected.sort_by(|a, b| b.total_cmp(a));
+        expected.truncate(4);
+        let found = algo::nbest(&fsa, 4).unwrap();
+        let found = found.iter().map(|arcs| all.iter().find(|path| path.arcs == arcs).unwrap());
+        let scores = found.map(|path| best.remove(&path.outputs).filter(|&s| s == path.score));
+        assert_eq!(scores.collect::<Option<Vec<_>>>(), Some(expected), "{fsa:?}");
+    }
+    let repeats = Fsa::new(vec![0.0], [(0, Arc::new(1, 1, 0).with_score(-1.0))]).unwrap();
+    assert_eq!(algo::nbest(&repeats, 3).unwrap().starts(), [0, 0, 1, 3]);
+}
+
+#[test]
+fn paths_are_sampled_in_proportion_to_their_probabilities() {
+    for fsa in random_fsas(22, 100, Cycles::None) {
+        let (all, sampled) = (paths(&fsa, 9), algo::sample_paths(&fsa, 500).unwrap());
+        let total: f64 = all.iter().map(|path| path.score.exp()).sum();
+        assert_eq!(sampled.len(), if all.is_empty() { 0 } else { 500 });
+        for path in all {
+            let count = sampled.iter().filter(|&arcs| arcs == path.arcs).count();
+            assert!((count as f64 - 500.0 * path.score.exp() / total).abs() <= 1.0, "{fsa:?}");
+        }
+    }
+}

@@ -12,6 +12,7 @@ mod commands;
 mod flags;
 mod graphs;
 mod labels;
+mod lattices;
 #[cfg(feature = "cli")]
 mod lm_commands;
 mod lm_search;
@@ -19,6 +20,8 @@ mod models;
 mod ngram_models;
 #[cfg(feature = "cli")]
 mod real_model;
+#[cfg(feature = "cli")]
+mod rescoring;
 mod search;
 mod streams;
 

@@ -110,7 +110,7 @@ def _word_graphs(graphs: ctcgraph.FsaVec, device: str | torch.device) -> k2.Fsa:
 def _compiler(lexicon: Lexicon, oov: str, device: str | torch.device) -> ctcgraph.GraphCompiler:
     """Uses only what icefall's own `Lexicon` has too."""
     inverted = k2.Fsa.from_dict(lexicon.L_inv.as_dict())
-    (acceptor,) = inverted.arcs.native().to_graphs("tropical")[0]
+    (acceptor,) = inverted.arcs.native().to_graphs()
     tokens = to_numpy(inverted.aux_labels[inverted.labels >= 0])
     inputs, outputs = (
         np.where(ids == 0, ctcgraph.EPSILON, ids) for ids in (tokens, acceptor.inputs)

@@ -1,10 +1,10 @@
-"""k2's graph operations, CTC and LF-MMI training and 1-best decoding, with no k2 installed.
+"""k2's graph operations, CTC and LF-MMI training, decoding and rescoring, with no k2 installed.
 
     from ctcgraph import k2
 
     k2.install()  # so that icefall's own `import k2` finds this module too
 
-Losses are exact and no lattice is built. docs/migrating.md lists each difference.
+Losses are exact, and build no lattice. docs/migrating.md lists each difference.
 """
 
 from typing import TYPE_CHECKING
@@ -14,6 +14,15 @@ import torch
 from . import _install, _tensors, ragged, version
 from ._batches import cat, create_fsa_vec, index_fsa, index_select
 from ._compose import compose, intersect, intersect_device
+from ._decoding import (
+    get_aux_labels,
+    get_lattice,
+    levenshtein_alignment,
+    levenshtein_graph,
+    one_best_decoding,
+    prune_on_arc_post,
+    random_paths,
+)
 from ._dense import DenseFsaVec
 from ._fsa import Fsa, to_str
 from ._graphs import (
@@ -66,6 +75,8 @@ __all__ = [
     "ctc_topo",
     "determinize",
     "expand_ragged_attributes",
+    "get_aux_labels",
+    "get_lattice",
     "index_fsa",
     "index_select",
     "install",
@@ -74,12 +85,17 @@ __all__ = [
     "intersect_dense_pruned",
     "intersect_device",
     "invert",
+    "levenshtein_alignment",
+    "levenshtein_graph",
     "linear_fsa",
     "linear_fsa_with_self_loops",
     "linear_fst",
     "linear_fst_with_self_loops",
     "load",
+    "one_best_decoding",
+    "prune_on_arc_post",
     "ragged",
+    "random_paths",
     "remove_epsilon",
     "remove_epsilon_and_add_self_loops",
     "remove_epsilon_self_loops",

@@ -146,3 +146,10 @@ class Arcs(metaclass=Partial):
 
     def __getattr__(self, name: str) -> NoReturn:
         not_offered(f"Fsa.arcs.{name}")
+
+
+def same_rows(first: torch.Tensor, second: torch.Tensor) -> bool:
+    # PyTorch compares one element at a time, so wider ones are faster.
+    if all(rows.is_contiguous() and rows.storage_offset() % 2 == 0 for rows in (first, second)):
+        first, second = first.view(torch.int64), second.view(torch.int64)
+    return first.equal(second)

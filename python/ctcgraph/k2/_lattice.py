@@ -1,61 +1,91 @@
-"""Intersections of graphs with the network's output. They are scored or searched, never built."""
+"""Intersections of graphs with the network's output. A lattice is built when its arcs are read."""
 
 from __future__ import annotations
 
 import math
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, SupportsIndex
 
 import torch
 
 import ctcgraph.torch
 
-from ._arcs import Arcs
-from ._dense import DenseFsaVec
+from ._arcs import Arcs, same_rows
+from ._dense import Batch, DenseFsaVec
 from ._forward_backward import expected_count_term
 from ._fsa import Fsa
-from ._paths import Paths, Search, best_paths
-from ._tensors import Device, torch_device
+from ._paths import Paths, Search, best_paths, lattices
+from ._tensors import Device, splits_of, take, torch_device
 
-_EXACT = Search(beam=math.inf, min_active=0, max_active=2**31 - 1, allow_partial=False)
-_NO_LATTICE = (
-    "ctcgraph.k2 builds no lattice: an intersection offers get_tot_scores and shortest_path, and "
-    "lattice rescoring still needs k2"
-)
+# The package's own limit, which k2's default of a billion arcs must not raise.
+_MOST_ARCS = 10_000_000
+
+
+class Numbering(NamedTuple):
+    """The attributes that give each arc's frame: in its segment, and among those of all segments."""
+
+    frame_name: str | None
+    seqframe_name: str | None
+    # For each segment, the frames before it. As in k2, each segment has one more for its last arc.
+    frames_before: torch.Tensor
+
+    def attributes(self, paths: Paths) -> dict[str, torch.Tensor]:
+        numbers = {self.frame_name: paths.frames} if self.frame_name else {}
+        if self.seqframe_name:
+            before = take(self.frames_before.to(paths.frames.device), paths.segments)
+            numbers[self.seqframe_name] = before + paths.frames
+        return numbers
 
 
 class Lattice(Fsa):
-    """A graph and the segments that it is intersected with."""
+    """A graph and the segments that it is intersected with.
 
-    _operands: tuple[Fsa, DenseFsaVec, Search]
+    Its totals are exact, and need no arcs, until its labels or its scores are changed.
+    """
+
+    _operands: tuple[Fsa, DenseFsaVec, Search, Numbering | None]
     _graph_edits: tuple[int, int]
+    _is_grad_enabled: bool
+    # The arcs as they were built, unless the labels or the scores have been assigned since.
+    _built_rows: torch.Tensor | None
 
-    def __init__(self, graph: Fsa, dense: DenseFsaVec, search: Search) -> None:
+    def __init__(
+        self, graph: Fsa, dense: DenseFsaVec, search: Search, numbering: Numbering | None = None
+    ) -> None:
         count = graph.shape[0] if len(graph.shape) == 3 else 1
         if count not in (1, dense.dim0()):
             raise ValueError(f"there are {count} graphs for {dense.dim0()} segments")
         graph = graph.to(dense.device)
-        self._reset(None, None, {}, dense.device)
-        vars(self).update(_operands=(graph, dense, search), _graph_edits=_count_edits(graph))
+        self._reset(None, None, dict(graph.named_non_tensor_attr()), dense.device)
+        vars(self).update(_operands=(graph, dense, search, numbering), _built_rows=None)
+        vars(self).update(
+            _graph_edits=_count_edits(graph), _is_grad_enabled=torch.is_grad_enabled()
+        )
 
     @property
     def arcs(self) -> Arcs:
-        raise NotImplementedError(_NO_LATTICE)
+        if self._arcs is None:
+            graph, dense, search, _ = self._checked_operands()
+            with torch.set_grad_enabled(self._is_grad_enabled):
+                batch = dense._batch()
+                built = self._to_fsa(lattices(graph, batch, search), batch)
+            vars(self).update(vars(built), _built_rows=built.arcs.rows.clone())
+        return super().arcs
 
     @property
     def shape(self) -> tuple[int | None, ...]:
         return self._operands[1].dim0(), None, None
 
-    def _has_gradient(self) -> bool:
-        graph, dense, _ = self._operands
-        return graph.requires_grad or dense._log_probs.requires_grad
-
     def to(self, device: Device) -> Fsa:
-        graph, dense, search = self._checked_operands()
-        return Lattice(graph, dense.to(torch_device(device)), search)
+        if self._arcs is not None:
+            return super().to(device)
+        graph, dense, *rest = self._checked_operands()
+        return Lattice(graph, dense.to(torch_device(device)), *rest)  # type: ignore[arg-type]
 
     def get_tot_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
-        """For each segment, the log of the exact sum over all paths, or the best path's score."""
-        graph, dense, search = self._checked_operands()
+        """For each segment, the log of the sum over all paths, or the best path's score."""
+        if self._is_changed():
+            return super().get_tot_scores(use_double_scores, log_semiring)
+        graph, dense, search, _ = self._checked_operands()
         batch = dense._batch()
         dtype = torch.float64 if use_double_scores else torch.float32
         if not log_semiring:
@@ -69,22 +99,54 @@ class Lattice(Fsa):
             losses = losses - expected_count_term(graph, batch)
         return -losses[batch.rows].to(dtype)
 
-    def _checked_operands(self) -> tuple[Fsa, DenseFsaVec, Search]:
+    def _best_paths(self) -> Fsa:
+        graph, dense, search, _ = self._checked_operands()
+        batch = dense._batch()
+        return self._to_fsa(best_paths(graph, batch, search), batch)
+
+    def _to_fsa(self, paths: Paths, batch: Batch) -> Fsa:
+        numbering = self._operands[3]
+        numbers = numbering.attributes(paths) if numbering else {}
+        return paths._replace(attributes={**paths.attributes, **numbers}).to_fsa(batch)
+
+    def _is_changed(self) -> bool:
+        built = self._built_rows
+        return self._arcs is not None and (built is None or not same_rows(built, self.arcs.rows))
+
+    def _has_gradient(self) -> bool:
+        graph, dense, *_ = self._operands
+        if self._arcs is not None:
+            return super()._has_gradient()
+        return self._is_grad_enabled and (graph.requires_grad or dense._log_probs.requires_grad)
+
+    def _checked_operands(self) -> tuple[Fsa, DenseFsaVec, Search, Numbering | None]:
         if _count_edits(self._operands[0]) != self._graph_edits:
             raise RuntimeError("the graph was changed after this intersection: intersect again")
         return self._operands
 
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"{name} is not offered, as {_NO_LATTICE}")
+    def __getattr__(self, name: str) -> Any:
+        if operands := vars(self).get("_operands"):
+            graph, _, _, numbering = operands
+            if name in graph._attributes or name in (numbering or ())[:2]:
+                _ = self.arcs
+        return super().__getattr__(name)
 
-    def __setattr__(self, name: str, value: Any) -> NoReturn:
-        raise AttributeError(f"{name} cannot be assigned, as {_NO_LATTICE}")
+    def __setattr__(self, name: str, value: Any) -> None:
+        _ = self.arcs
+        super().__setattr__(name, value)
+        if name in ("labels", "scores"):
+            vars(self).update(_built_rows=None)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Lattice, self._checked_operands()
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        if self._arcs is None:
+            return Lattice, self._checked_operands()
+        return _plain, (self._pickled_fields(),)
 
-    def __str__(self) -> str:
-        return repr(self)
+
+def _plain(fields: dict[str, Any]) -> Fsa:
+    fsa = object.__new__(Fsa)
+    fsa._unpickle_fields(fields)
+    return fsa
 
 
 def _count_edits(graph: Fsa) -> tuple[int, int]:
@@ -92,13 +154,17 @@ def _count_edits(graph: Fsa) -> tuple[int, int]:
 
 
 def _path_totals(paths: Paths, scores: torch.Tensor) -> torch.Tensor:
-    totals = scores.new_zeros(paths.shape.dim0).index_add(0, paths.shape.row_ids(1), scores)
-    return totals.masked_fill(paths.shape.row_splits(1).diff() == 0, -torch.inf)
+    totals = scores.new_zeros(paths.arcs.dim0()).index_add(0, paths.segments, scores)
+    return totals.masked_fill(paths.arcs.state_splits.diff() == 0, -torch.inf)
 
 
-def _refuse_frame_attributes(*names: str | None) -> None:
-    if any(names):
-        raise NotImplementedError(f"there are no arcs to number by frame, as {_NO_LATTICE}")
+def _numbering(
+    dense: DenseFsaVec, segments: torch.Tensor | None, frame: str | None, seqframe: str | None
+) -> Numbering | None:
+    if not frame and not seqframe:
+        return None
+    before = splits_of(dense.duration + 1)
+    return Numbering(frame, seqframe, before if segments is None else take(before, segments))
 
 
 def intersect_dense(
@@ -113,10 +179,14 @@ def intersect_dense(
 ) -> Fsa:
     """Pairs each graph with its segment, or with the one that `a_to_b_map` names.
 
-    Nothing is pruned, so `output_beam`, `max_states` and `max_arcs` have no effect.
+    The totals are exact. The arcs are those within `output_beam` of the best path, which is narrowed
+    for a segment that would have more than `max_arcs`. `max_states` has no effect.
     """
-    _refuse_frame_attributes(seqframe_idx_name, frame_idx_name)
-    return Lattice(a_fsas, b_fsas if a_to_b_map is None else b_fsas._select(a_to_b_map), _EXACT)
+    most_arcs = min(max_arcs, _MOST_ARCS) if max_arcs > 0 else None
+    search = Search(math.inf, 0, 2**31 - 1, False, output_beam, most_arcs)
+    dense = b_fsas if a_to_b_map is None else b_fsas._select(a_to_b_map)
+    numbering = _numbering(b_fsas, a_to_b_map, frame_idx_name, seqframe_idx_name)
+    return Lattice(a_fsas, dense, search, numbering)
 
 
 def intersect_dense_pruned(
@@ -132,17 +202,15 @@ def intersect_dense_pruned(
 ) -> Fsa:
     """Pairs one graph with all segments, or each with its own, for a search with these limits.
 
-    `output_beam` has no effect. With `allow_partial`, a path need not reach the last state.
+    `output_beam` is the lattice beam. With `allow_partial`, a path need not reach the last state.
     """
-    _refuse_frame_attributes(seqframe_idx_name, frame_idx_name)
-    search = Search(search_beam, min_active_states, max_active_states, allow_partial)
-    return Lattice(a_fsas, b_fsas, search)
+    search = Search(search_beam, min_active_states, max_active_states, allow_partial, output_beam)
+    numbering = _numbering(b_fsas, None, frame_idx_name, seqframe_idx_name)
+    return Lattice(a_fsas, b_fsas, search, numbering)
 
 
 def shortest_path(fsa: Fsa, use_double_scores: bool) -> Fsa:
     """The best path of each graph or segment, or an empty graph where there is none."""
-    if not isinstance(fsa, Lattice):
-        return fsa._mapped(*fsa.arcs.native().shortest_path())[0]
-    graph, dense, search = fsa._checked_operands()
-    batch = dense._batch()
-    return best_paths(graph, batch, search).to_fsa(batch)
+    if isinstance(fsa, Lattice) and fsa._arcs is None:
+        return fsa._best_paths()
+    return fsa._mapped(*fsa.arcs.native().shortest_path())[0]

@@ -10,7 +10,7 @@ import torch
 import ctcgraph
 from ctcgraph._pickles import Versioned
 
-from ._arcs import FINAL, Arcs
+from ._arcs import FINAL, Arcs, same_rows
 from ._attributes import Attributes, is_per_arc
 from ._ragged_tensor import RaggedTensor, adopt
 from ._sources import CtcTopology, Source
@@ -80,6 +80,7 @@ class Store(Versioned, metaclass=Partial):
     @property
     def scores(self) -> torch.Tensor:
         """The score of each arc. Changing it in place changes the graph."""
+        _ = self._arcs or self.arcs  # Building a lattice may give it scores with a gradient.
         if self._tracked_scores is not None:
             return self._tracked_scores
         if self._scores_view is None:
@@ -111,7 +112,7 @@ class Store(Versioned, metaclass=Partial):
         return self._tracked_scores is not None or (view is not None and view.requires_grad)
 
     def _notice_edits(self) -> None:
-        if self._original_rows is not None and not self._original_rows.equal(self.arcs.rows):
+        if self._original_rows is not None and not same_rows(self._original_rows, self.arcs.rows):
             self._set_source(None)
 
     def _unedited_source(self) -> Source | None:
@@ -138,7 +139,7 @@ class Store(Versioned, metaclass=Partial):
         """The package's graphs for a loss: one for each of these, or one for all."""
 
         def make() -> ctcgraph.FsaVec:
-            graphs = self._source.graphs if self._source else self.arcs.native().to_graphs("log")[0]
+            graphs = self._source.graphs if self._source else self.arcs.native().to_graphs()
             return graphs.to(native_device(device))
 
         return self._derive(device, make)

@@ -1,7 +1,9 @@
 //! The library's operations, on graphs in k2's layout.
 
 use ctcgraph::algo::{self, ArcId, ArcPaths, Epsilons, Mapped, NO_ARC, Semiring};
-use ctcgraph::formats::k2_arcs::{Batch, Ends, FINAL, NO_FRAME, Table, decode_label, encode_label};
+use ctcgraph::formats::k2_arcs::{
+    Batch, Ends, FINAL, NO_FRAME, Table, decode_label, edit_transducer, encode_label,
+};
 use ctcgraph::{Arc, EPSILON, Fsa, Label, Ragged, Result, Side};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
@@ -10,15 +12,17 @@ use pyo3::prelude::*;
 
 use super::distances::Distances;
 use super::row_splits::{RowSplits, ragged};
-use crate::arc_maps::{broadcast, first_arcs, for_each, in_batch, join_lists, join_pairs, unzip};
+use crate::arc_maps::{
+    broadcast, first_arcs, for_each, in_batch, join_lists, join_pairs, signed, unzip,
+};
 use crate::batch::FsaVec;
 use crate::convert::{Array, choice, integers};
 use crate::scores::Scores;
 use crate::work::work;
 
-type Ints<'py> = Array<'py, i32>;
+pub(super) type Ints<'py> = Array<'py, i32>;
 /// The state splits, the arc splits and the flat rows.
-type Arrays<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
+pub(super) type Arrays<'py> = (Ints<'py>, Ints<'py>, Ints<'py>);
 type WithMap<'py> = PyResult<(Arrays<'py>, Ints<'py>)>;
 type WithLists<'py> = PyResult<(Arrays<'py>, (Ints<'py>, Ints<'py>))>;
 
@@ -36,15 +40,7 @@ impl K2Arcs {
     /// The arcs of our graphs, and their output labels.
     #[staticmethod]
     fn of_graphs<'py>(py: Python<'py>, graphs: &FsaVec) -> WithMap<'py> {
-        let mut outputs = Vec::new();
-        let table = work(py, || {
-            Table::new(&graphs.inner.to_fsas()?, Ends::Scores, |_, arc| {
-                outputs.push(arc.map_or(FINAL, |(_, arc)| arc.output.cast_signed().max(0)));
-                let input = arc.map(|(_, arc)| arc.input).filter(|&input| input != EPSILON);
-                input.map_or(NO_FRAME, Label::cast_signed)
-            })
-        })?;
-        Ok((arrays(py, table), PyArray1::from_vec(py, outputs)))
+        with_outputs(py, &work(py, || graphs.inner.to_fsas())?, NO_FRAME)
     }
 
     /// The linear acceptor of each list of labels.
@@ -60,17 +56,25 @@ impl K2Arcs {
         Ok(arrays(py, table))
     }
 
-    /// Our graphs, the row of each of their arcs, and the best row that ends at each of their states.
-    fn to_graphs<'py>(
-        &self,
-        py: Python<'py>,
-        semiring: &str,
-    ) -> PyResult<(FsaVec, Ints<'py>, Ints<'py>)> {
-        let semiring: Semiring = choice("semiring", semiring)?;
-        let plus = |a: f32, b: f32| semiring.plus(a.into(), b.into()) as f32;
-        let made = self.work(py, |batch| batch.to_scored_graphs(plus))?;
-        let rows = |rows| PyArray1::from_vec(py, rows);
-        Ok((made.graphs.into(), rows(made.arc_rows), rows(made.final_rows)))
+    /// The edit transducer of each list of labels, and its output labels.
+    #[staticmethod]
+    fn levenshtein<'py>(splits: Ints<'py>, labels: Ints<'py>, stay_score: f32) -> WithMap<'py> {
+        let (py, lists) = (splits.py(), ragged(&splits, integers::<Label>("labels", &labels)?)?);
+        let fsas = work(py, || {
+            lists.iter().map(|list| edit_transducer(list, stay_score)).collect::<Result<Vec<_>>>()
+        })?;
+        with_outputs(py, &fsas, 0)
+    }
+
+    /// Our graphs, for a loss.
+    fn to_graphs(&self, py: Python<'_>) -> PyResult<FsaVec> {
+        let plus = |a: f32, b: f32| Semiring::Log.plus(a.into(), b.into()) as f32;
+        let graphs = self.work(py, |batch| {
+            let fsas: Vec<_> =
+                batch.to_scored_graphs(plus)?.into_iter().map(|graph| graph.fsa).collect();
+            ctcgraph::FsaVec::from_fsas(&fsas)
+        })?;
+        Ok(graphs.into())
     }
 
     /// Whether each state's labels rise strictly, with -1 last.
@@ -105,6 +109,23 @@ impl K2Arcs {
 
     fn shortest_path<'py>(&self, py: Python<'py>) -> WithMap<'py> {
         self.map(py, Ends::Arcs, algo::shortest_path)
+    }
+
+    /// Keeps the arcs whose log posterior is at least `-beam`.
+    fn prune<'py>(&self, py: Python<'py>, beam: f64) -> WithMap<'py> {
+        self.map(py, Ends::Arcs, |fsa| algo::prune(fsa, Semiring::Log, beam))
+    }
+
+    /// The first path of each graph, the first arc of each path, and the positions of those arcs.
+    fn sample_paths<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Arrays<'py>> {
+        let (counts, (starts, positions)) = self.work(py, |batch| {
+            let fsas = acceptors(batch)?;
+            let paths = for_each(&fsas, |fsa| algo::sample_paths(fsa, count))?;
+            let mut counts = Ragged::default();
+            paths.iter().try_for_each(|paths| counts.push(vec![(); paths.len()]))?;
+            Ok((signed(counts.into_parts().0), join_lists(&paths, &first_arcs(&fsas))?))
+        })?;
+        Ok([counts, starts, positions].map(|values| PyArray1::from_vec(py, values)).into())
     }
 
     fn closure<'py>(&self, py: Python<'py>) -> WithMap<'py> {
@@ -246,7 +267,7 @@ impl K2Arcs {
 }
 
 impl K2Arcs {
-    fn work<T: Send>(
+    pub(super) fn work<T: Send>(
         &self,
         py: Python<'_>,
         job: impl FnOnce(Batch<'_>) -> Result<T> + Send,
@@ -302,6 +323,19 @@ fn release_scratch_memory(arcs: usize) {
     }
 }
 
+/// The arcs of `fsas`, with the label `epsilon` where they read ε, and their output labels.
+fn with_outputs<'py>(py: Python<'py>, fsas: &[Fsa], epsilon: i32) -> WithMap<'py> {
+    let mut outputs = Vec::new();
+    let table = work(py, || {
+        Table::new(fsas, Ends::Scores, |_, arc| {
+            outputs.push(arc.map_or(FINAL, |(_, arc)| arc.output.cast_signed().max(0)));
+            let input = arc.map(|(_, arc)| arc.input).filter(|&input| input != EPSILON);
+            input.map_or(epsilon, Label::cast_signed)
+        })
+    })?;
+    Ok((arrays(py, table), PyArray1::from_vec(py, outputs)))
+}
+
 fn acceptors(batch: Batch<'_>) -> Result<Vec<Fsa>> {
     batch.to_fsas(|_, label| (encode_label(label), encode_label(label)))
 }
@@ -321,7 +355,7 @@ fn tabulate(results: Vec<Mapped>, first_arcs: &[ArcId], ends: Ends) -> Result<(T
     Ok((table, arc_map))
 }
 
-fn arrays(py: Python<'_>, table: Table) -> Arrays<'_> {
+pub(super) fn arrays(py: Python<'_>, table: Table) -> Arrays<'_> {
     release_scratch_memory(table.rows.len());
     let array = |values| PyArray1::from_vec(py, values);
     (array(table.state_splits), array(table.arc_splits), array(table.rows.into_flattened()))

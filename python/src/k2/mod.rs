@@ -4,4 +4,5 @@
 pub(crate) mod arcs;
 pub(crate) mod distances;
 pub(crate) mod row_splits;
+pub(crate) mod search;
 pub(crate) mod text;

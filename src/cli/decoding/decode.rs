@@ -2,14 +2,17 @@ use std::path::PathBuf;
 
 use clap::{Arg, ArgGroup};
 
+use super::lattices::LatticeArgs;
 use super::lm::LmArgs;
 use crate::cli::units::Units;
 use crate::cli::{CliWarning, Console};
 use crate::corpus::{Matrices, ReadOptions};
-use crate::pipeline::{DecodingGraph, OutputFile, PipelineError, Recognizer, References, Sweep};
+use crate::pipeline::{
+    DecodingGraph, LatticeWriter, OutputFile, PipelineError, Recognizer, References, Sweep,
+};
 use crate::{
-    DecodeOptions, ErrorRate, ErrorUnit, LmDecoder, LmOptions, Result, SentencePiece,
-    TokenizerOptions,
+    DecodeOptions, ErrorRate, ErrorUnit, LmDecoder, LmOptions, Result, SearchWarning,
+    SentencePiece, TokenizerOptions,
 };
 
 /// Decode a model's output: by beam search over a WFST or with an n-gram model, or greedily
@@ -20,6 +23,7 @@ use crate::{
   ctcgraph decode --tokens wav2vec2-base-960h --lm lm.bin --emissions scores.npz --logits
   ctcgraph decode --bpe bpe.model --lm lm.arpa --emissions dev --reference text --alpha 0.5,1 --beta 0,2
   ctcgraph decode --graph graph --emissions scores --reference text
+  ctcgraph decode --graph graph --emissions scores --rescore-lm big.arpa --nbest 10 --json
   ctcgraph decode --tokens tokens.txt --emissions scores.npz")]
 #[command(
     group = ArgGroup::new("units").args(["tokens", "bpe"]).multiple(true).conflicts_with("graph"),
@@ -74,9 +78,12 @@ pub(in crate::cli) struct Args {
     output: PathBuf,
 
     /// Print a JSON object for each utterance: key, text, score, partial, and words with timestamps
-    /// in frames and, with --lm, confidences
+    /// in frames and, with --lm or a lattice, confidences
     #[arg(long)]
     json: bool,
+
+    #[command(flatten, next_help_heading = "Lattices")]
+    lattices: LatticeArgs,
 
     #[command(flatten, next_help_heading = "N-gram model")]
     lm: LmArgs,
@@ -90,7 +97,8 @@ pub(in crate::cli) struct Args {
 fn restrict(arg: Arg) -> Arg {
     match arg.get_id().as_str() {
         "beam" | "max_active" => arg.requires("beam_search"),
-        "min_active" => arg.conflicts_with("units"),
+        "nbest" => arg.requires("beam_search").requires("json"),
+        "min_active" | "lattice_beam" | "max_lattice_arcs" => arg.conflicts_with("units"),
         "blank" | "blank_id" | "language" | "delimiter" => arg.conflicts_with("graph"),
         "normalize" => arg.requires("compares_text").help(
             "Compare the results with the references, and the tokens with the words of --lm, in \
@@ -116,7 +124,8 @@ impl Args {
         }
         let mut references = references.map(|references| references.counted_by(self.new_rate()));
         let mut out = OutputFile::create(&self.output)?;
-        let mut done = 0;
+        let mut lattices = self.lattices.writer()?;
+        let (mut done, mut has_met_unknown_words) = (0, false);
         let warn = |warning: &_| console.warn(warning);
         self.recognizer(console)?.for_each_with_warnings(&matrices, warn, |entry, found| {
             done += 1;
@@ -126,16 +135,31 @@ impl Args {
             if found.partial {
                 console.warn(CliWarning::PartialResult { key: key.into() });
             }
+            if let Some(lattice) = &found.lattice {
+                for warning in lattice.warnings().iter().cloned() {
+                    let is_repeat = matches!(warning, SearchWarning::UnknownToRescoringLm { .. })
+                        && std::mem::replace(&mut has_met_unknown_words, true);
+                    if !is_repeat {
+                        console.warn(CliWarning::OfUtterance { key: key.into(), warning });
+                    }
+                }
+                lattices.iter_mut().try_for_each(|writer| writer.write(key, lattice))?;
+            }
             references.iter_mut().for_each(|references| references.add(key, &found));
             out.write_with(|out| match self.json {
                 true => found.write_json(key, out),
                 false => found.write_text(key, out),
             })
         })?;
+        lattices.map(LatticeWriter::commit).transpose()?;
         out.commit()?;
         if let Some(references) = references {
             warn_of(&references, console);
             console.summary(references.rate());
+            references
+                .oracle()
+                .iter()
+                .for_each(|rate| console.summary(format_args!("oracle {rate}")));
         }
         Ok(())
     }
@@ -184,7 +208,11 @@ impl Args {
         let recognizer = match (&self.graph, &self.tokens, &self.bpe) {
             (Some(graph), ..) => Recognizer::new(
                 &DecodingGraph::read(graph, self.words.as_deref())?,
-                self.search.clone(),
+                self.lattices.options(
+                    self.search.clone(),
+                    self.options.text_encoding(),
+                    console,
+                )?,
             )?,
             _ if self.lm.is_given() => self.lm_decoder(console)?.into(),
             (_, Some(tokens), _) => {
@@ -202,7 +230,7 @@ impl Args {
     fn lm_decoder(&self, console: &Console) -> Result<LmDecoder> {
         let units = Units::default().options(self.token_options.clone());
         let units = self.bpe.iter().fold(self.tokens.iter().fold(units, Units::tokens), Units::bpe);
-        let options = self.search.pruning_of(LmOptions::default()).logits(self.logits);
+        let options = self.search.shared_with(LmOptions::default()).logits(self.logits);
         self.lm.decoder(
             units.compiler()?.tokenizer(),
             self.words.as_deref(),

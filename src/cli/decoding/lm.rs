@@ -1,6 +1,5 @@
 //! The arguments of `decode --lm`.
 
-use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
@@ -50,10 +49,6 @@ pub(super) struct LmArgs {
     )]
     unknown_score: Option<f32>,
 
-    /// Add to --json a list of this many distinct texts, with their acoustic and language scores
-    #[arg(long, value_name = "N", requires = "json")]
-    nbest: Option<NonZeroUsize>,
-
     /// What the words of the model are [default: token if they look like tokens, else word]
     #[arg(long, value_enum, value_name = "UNIT")]
     lm_unit: Option<LmUnit>,
@@ -97,7 +92,6 @@ impl LmArgs {
             .closed_vocabulary(self.closed_vocabulary);
         let options = self.hotword_weight.into_iter().fold(options, LmOptions::hotword_weight);
         let options = self.unknown_score.into_iter().fold(options, LmOptions::unknown_score);
-        let options = self.nbest.into_iter().map(NonZeroUsize::get).fold(options, LmOptions::nbest);
         let mut grid = self.grid(&options);
         grid.iter().try_for_each(LmOptions::check)?;
 
@@ -108,13 +102,7 @@ impl LmArgs {
                 vocabulary.words(SymbolTable::read_words(words)?.iter().map(|(word, _)| word));
         }
         let path = self.lm.clone().unwrap_or_default();
-        let progress = |fraction| console.progress("reading the model", Some(fraction), false);
-        let lm = NgramLm::read_from(
-            Input::open(&path)?,
-            self.lm_encoding.unwrap_or(encoding),
-            progress,
-        )?;
-        lm.warnings().iter().for_each(|warning| console.warn(warning));
+        let lm = read_model(&path, self.lm_encoding.unwrap_or(encoding), console)?;
         let prepared = LmDecoder::with_vocabulary(tokenizer, &lm, &vocabulary)
             .in_file(words.unwrap_or(&path))?;
         let decoder = prepared.with_options(grid.swap_remove(0))?;
@@ -125,4 +113,15 @@ impl LmArgs {
             .for_each(|warning| console.warn(warning));
         Ok(decoder)
     }
+}
+
+pub(super) fn read_model(
+    path: &Path,
+    encoding: &'static Encoding,
+    console: &Console,
+) -> Result<NgramLm> {
+    let progress = |fraction| console.progress("reading the model", Some(fraction), false);
+    let lm = NgramLm::read_from(Input::open(path)?, encoding, progress)?;
+    lm.warnings().iter().for_each(|warning| console.warn(warning));
+    Ok(lm)
 }

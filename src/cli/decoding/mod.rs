@@ -2,6 +2,7 @@
 
 mod decode;
 mod hlg;
+mod lattices;
 mod lm;
 
 use super::Console;

@@ -41,9 +41,13 @@ impl<'a> AlignmentView<'a> {
         (1e-7..=1e4).contains(&seconds).then_some(()).ok_or(FormatError::BadFrameShift(seconds))
     }
 
-    /// The time at which `frame` starts, to the nanosecond, so that 35 × 0.02 shows as 0.7.
     pub(crate) fn time(&self, frame: usize) -> f64 {
-        (frame as f64 * self.frame_shift.unwrap_or(1.0) * 1e9).round() / 1e9
+        Self::time_of(frame, self.frame_shift.unwrap_or(1.0))
+    }
+
+    /// The time at which `frame` starts, to the nanosecond, so that 35 × 0.02 shows as 0.7.
+    pub(crate) fn time_of(frame: usize, frame_shift: f64) -> f64 {
+        (frame as f64 * frame_shift * 1e9).round() / 1e9
     }
 
     pub(crate) fn token_name(&self, token: Label) -> String {

@@ -7,7 +7,11 @@ use crate::{Fsa, Result};
 /// # Errors
 /// Fails if a label is missing from the symbols given for its side.
 pub fn to_dot(fsa: &Fsa, inputs: Option<&Symbols>, outputs: Option<&Symbols>) -> Result<String> {
-    let captions = Captions { fsa, inputs, outputs };
+    dot(Captions::new(fsa, inputs, outputs))
+}
+
+pub(in crate::formats) fn dot(captions: Captions<'_>) -> Result<String> {
+    let fsa = captions.fsa;
     let mut dot = String::from("digraph {\n  rankdir=LR\n");
     for state in fsa.states() {
         let shape = if captions.is_final(state) { "doublecircle" } else { "circle" };

@@ -3,7 +3,9 @@
 mod dot;
 mod svg;
 
+pub(super) use dot::dot;
 pub use dot::to_dot;
+pub(super) use svg::svg;
 pub use svg::to_svg;
 
 use super::{FormatError, Symbols};
@@ -11,17 +13,28 @@ use crate::{Arc, EPSILON, Fsa, Label, StateId, WILDCARD};
 
 /// The texts on a picture. Labels are shown by name where a side has symbols.
 #[derive(Clone, Copy)]
-struct Captions<'a> {
+pub(super) struct Captions<'a> {
     fsa: &'a Fsa,
     inputs: Option<&'a Symbols>,
     outputs: Option<&'a Symbols>,
+    shows_outputs: bool,
 }
 
-impl Captions<'_> {
+impl<'a> Captions<'a> {
+    fn new(fsa: &'a Fsa, inputs: Option<&'a Symbols>, outputs: Option<&'a Symbols>) -> Self {
+        Self { fsa, inputs, outputs, shows_outputs: true }
+    }
+
+    /// Each label is shown once.
+    pub(super) fn of_acceptor(fsa: &'a Fsa, symbols: Option<&'a Symbols>) -> Self {
+        Self { shows_outputs: false, ..Self::new(fsa, symbols, symbols) }
+    }
+
     /// `input:output/score`, omitting a score of 0.
     fn of_arc(self, arc: &Arc) -> Result<String, FormatError> {
         let (input, output) = (name(self.inputs, arc.input)?, name(self.outputs, arc.output)?);
-        Ok(with_score(format!("{input}:{output}"), arc.score))
+        let labels = if self.shows_outputs { format!("{input}:{output}") } else { input };
+        Ok(with_score(labels, arc.score))
     }
 
     /// `state/final score`, omitting a score of 0.

@@ -23,7 +23,11 @@ const PREAMBLE: &str = r##"<defs><marker id="head" viewBox="0 0 8 8" refX="8" re
 /// # Errors
 /// Fails if a label is missing from the symbols given for its side.
 pub fn to_svg(fsa: &Fsa, inputs: Option<&Symbols>, outputs: Option<&Symbols>) -> Result<String> {
-    let captions = Captions { fsa, inputs, outputs };
+    svg(Captions::new(fsa, inputs, outputs))
+}
+
+pub(in crate::formats) fn svg(captions: Captions<'_>) -> Result<String> {
+    let fsa = captions.fsa;
     // Arcs between the same two states share one curve.
     let mut curves: BTreeMap<(StateId, StateId), Vec<String>> = BTreeMap::new();
     for (source, arc) in fsa.arcs_with_sources() {

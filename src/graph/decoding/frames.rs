@@ -14,9 +14,9 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::spell::roots;
-use crate::fsa::{Size, TokenGraph, TopologyRule, Writer, build};
+use crate::fsa::{Arrays, Size, TokenGraph, TopologyRule, Writer, build};
 use crate::threads::{check_interrupt, check_interrupt_at};
-use crate::{Arc, EPSILON, Fsa, Label, NOT_FINAL, Ragged, Result, StateId, Topology};
+use crate::{Arc, EPSILON, Label, NOT_FINAL, Ragged, Result, StateId, Topology};
 
 /// Up to this many arcs are copied even where ε would do, since a decoder follows ε more slowly.
 const MAX_COPIED_ARCS: usize = 32;
@@ -27,7 +27,11 @@ const NODES_PER_PIECE: usize = 1 << 12;
 const BLANK_STATE: Label = Label::MAX;
 const GROUP_STATE: Label = Label::MAX - 1;
 
-pub(super) fn apply_topology(graph: &TokenGraph, topology: Topology, blank: Label) -> Result<Fsa> {
+pub(super) fn apply_topology(
+    graph: &TokenGraph,
+    topology: Topology,
+    blank: Label,
+) -> Result<Arrays> {
     let rule = Rule::new(graph, topology);
     let layout = Layout { states: rule.states()?, rule, blank };
     let piece = |index: usize| {
@@ -46,7 +50,7 @@ pub(super) fn apply_topology(graph: &TokenGraph, topology: Topology, blank: Labe
     let mut arrays = build(sizes.into_iter(), |index, out| layout.write(piece(index), out))?;
     // The pieces form a single graph, and their arcs already use its state numbers.
     arrays.state_starts = vec![0, arrays.final_scores.len() as u32];
-    Ok(Fsa::within(arrays.into(), 0))
+    Ok(arrays)
 }
 
 /// The topology's rule, applied to one LG.

@@ -3,7 +3,9 @@
 use super::frames::apply_topology;
 use super::reduce::reduce;
 use super::spell::{Spellings, spell};
-use crate::{Fsa, Grammar, GrammarError, Result, Topology, Vocabulary};
+use super::tags::Tags;
+use crate::lm::ScoreSplit;
+use crate::{Fsa, Grammar, GrammarError, Result, Silence, Topology, Vocabulary};
 
 /// The options of [`hlg`], named as on the command line.
 #[derive(Clone, Debug, PartialEq)]
@@ -94,22 +96,32 @@ fn parse(set: fn(HlgOptions, f32) -> HlgOptions) -> impl clap::builder::TypedVal
 /// overflows. Also fails if no sentence of the grammar has pronunciations for all of its words, or
 /// if the graph is too large.
 pub fn hlg(vocabulary: &Vocabulary, grammar: &Grammar, options: &HlgOptions) -> Result<Fsa> {
-    hlg_with_progress(vocabulary, grammar.clone(), options, |_| ())
+    Ok(hlg_with_progress(vocabulary, grammar.clone(), options, |_| ())?.0)
 }
 
-/// As [`hlg`], but calls `progress` with the fraction that is done, and frees the grammar early.
+/// As [`hlg`], but calls `progress` with the fraction that is done, frees the grammar early, and
+/// also gives what rescoring needs.
 pub(crate) fn hlg_with_progress(
     vocabulary: &Vocabulary,
     grammar: Grammar,
     options: &HlgOptions,
     mut progress: impl FnMut(f64),
-) -> Result<Fsa> {
+) -> Result<(Fsa, ScoreSplit)> {
     options.check()?;
-    let spellings = Spellings::new(vocabulary, grammar.words())?;
+    let mut tags = Tags::default();
+    let spellings = Spellings::new(vocabulary, grammar.words(), &mut tags)?;
     let reduced = reduce(grammar.fsa(), &spellings, options)?;
     drop(grammar);
-    let tokens = spell(reduced, &spellings, vocabulary.silence(), |fraction| {
+    let tokens = spell(reduced, &spellings, vocabulary.silence(), &mut tags, |fraction| {
         progress(0.2 + 0.5 * fraction);
     })?;
-    apply_topology(&tokens, options.topology, vocabulary.blank())
+    let mut arrays = apply_topology(&tokens, options.topology, vocabulary.blank())?;
+    let skip_score = vocabulary.silence().map_or(0.0, Silence::skip_score);
+    let split = ScoreSplit {
+        lm_scale: options.lm_scale,
+        path_score: skip_score,
+        word_score: skip_score - options.word_penalty,
+        arc_scores: tags.resolve(&mut arrays.arcs),
+    };
+    Ok((Fsa::within(arrays.into(), 0), split))
 }

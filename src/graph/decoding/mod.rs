@@ -7,6 +7,7 @@ mod frames;
 mod hlg;
 mod reduce;
 mod spell;
+mod tags;
 
 pub(crate) use hlg::hlg_with_progress;
 pub use hlg::{HlgOptions, hlg};

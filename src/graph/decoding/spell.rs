@@ -8,6 +8,7 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use hashbrown::hash_table::Entry;
 
+use super::tags::Tags;
 use crate::fsa::{Size, TokenGraph};
 use crate::{
     Arc, EPSILON, Fsa, Grammar, GrammarError, Label, NOT_FINAL, Ragged, Result, Silence, Spelling,
@@ -21,14 +22,18 @@ const NO_NODE: StateId = StateId::MAX;
 pub(super) struct Spellings<'a> {
     /// By the grammar's ids, which may have gaps.
     labels: HashMap<Label, Label>,
-    /// In order of their tokens, each with its word's id in the vocabulary.
+    /// In order of their tokens, each with its output label: its word's id in the vocabulary, or a tag.
     sorted: Vec<(Spelling<'a>, Label)>,
     /// For each label, its positions in `sorted`.
     ranks: Ragged<u32>,
 }
 
 impl<'a> Spellings<'a> {
-    pub(super) fn new(vocabulary: &'a Vocabulary, words: &SymbolTable) -> Result<Self> {
+    pub(super) fn new(
+        vocabulary: &'a Vocabulary,
+        words: &SymbolTable,
+        tags: &mut Tags,
+    ) -> Result<Self> {
         let (mut labels, mut all) = (HashMap::default(), Vec::new());
         for (word, id) in words.iter() {
             let Some(output) = vocabulary.words().id(word) else { continue };
@@ -51,7 +56,10 @@ impl<'a> Spellings<'a> {
         all.dedup_by_key(|(spelling, word, _)| (spelling.tokens, *word));
         Size::new(labels.len(), all.len()).check()?;
         let ranks = Ragged::grouped(labels.len(), all.iter().map(|entry| entry.2).zip(0..));
-        let sorted = all.into_iter().map(|(spelling, word, _)| (spelling, word)).collect();
+        let tagged = |(spelling, word, _): (Spelling<'a>, _, _)| {
+            (spelling, tags.label(word, spelling.score))
+        };
+        let sorted = all.into_iter().map(tagged).collect();
         Ok(Self { labels, sorted, ranks })
     }
 
@@ -76,6 +84,7 @@ pub(super) fn spell(
     grammar: Fsa,
     spellings: &Spellings<'_>,
     silence: Option<Silence>,
+    tags: &mut Tags,
     mut progress: impl FnMut(f64),
 ) -> Result<TokenGraph> {
     let stride = 1 + StateId::from(silence.is_some());
@@ -91,11 +100,12 @@ pub(super) fn spell(
         arcs: Vec::new(),
         open: Vec::new(),
     };
+    let silence = silence.map(|it| (it, tags.label(EPSILON, it.score() - it.skip_score())));
     let mut words = Vec::new();
     for state in grammar.states() {
-        if let Some(silence) = silence {
+        if let Some((silence, output)) = silence {
             root_arcs.push([
-                Arc::new(silence.token(), EPSILON, root(state)).with_score(silence.score()),
+                Arc::new(silence.token(), output, root(state)).with_score(silence.score()),
                 Arc::new(EPSILON, EPSILON, root(state)).with_score(silence.skip_score()),
             ])?;
         }

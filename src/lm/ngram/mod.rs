@@ -152,6 +152,11 @@ impl NgramLm {
         })
     }
 
+    /// Whether `other` is a clone of this model.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn id(&self, word: &str) -> WordId {
         self.0.words.id(word).unwrap_or(UNKNOWN_WORD)
     }

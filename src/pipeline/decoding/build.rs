@@ -166,14 +166,15 @@ impl HlgRecipe {
                 self.options.topology,
             ));
             let report = |fraction| progress("building the graph", fraction);
-            let fsa = hlg_with_progress(&vocabulary, grammar, &self.options, report)?;
+            let (fsa, split) = hlg_with_progress(&vocabulary, grammar, &self.options, report)?;
             warnings.iter().for_each(|warning| warn(warning));
-            Ok(match units.vocabulary() {
+            let graph = match units.vocabulary() {
                 Some(_) => DecodingGraph::new(fsa, &vocabulary),
                 None => {
                     DecodingGraph::with_delimiter(fsa, &vocabulary, units.tokenizer().delimiter())
                 }
-            })
+            };
+            Ok(graph.with_score_split(split))
         };
         match (compile(), model) {
             (graph, Some(path)) => graph.in_file(path),

@@ -2,11 +2,14 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc as Shared;
 
 use serde::{Deserialize, Serialize};
 
+use super::stored_split::StoredSplit;
 use crate::error::InFile;
 use crate::formats::{Format, GraphFormat, Numbering};
+use crate::lm::ScoreSplit;
 use crate::pipeline::{OutputDir, PipelineWarning};
 use crate::{
     DecodeError, Decoder, Fsa, GrammarError, Input, Label, Result, SymbolTable, TextError,
@@ -31,9 +34,10 @@ pub struct DecodingGraph {
     fsa: Fsa,
     words: SymbolTable,
     words_path: PathBuf,
-    /// These two are present only for graphs that this library built.
+    /// These three are present only for graphs that this library built.
     metadata: Option<Metadata>,
     tokens: Option<SymbolTable>,
+    score_split: Option<Shared<ScoreSplit>>,
 }
 
 /// `HLG.json`.
@@ -41,6 +45,9 @@ pub struct DecodingGraph {
 enum Versioned {
     #[serde(rename = "ctcgraph.hlg.v1")]
     V1(Metadata),
+    /// It adds `rescoring`.
+    #[serde(rename = "ctcgraph.hlg.v2")]
+    V2(Metadata),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -56,11 +63,14 @@ struct Metadata {
     /// The checksum of a `tokens.txt` that was written with the graph, and so may be overwritten.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     tokens_checksum: Option<u32>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    rescoring: Option<StoredSplit>,
 }
 
 impl DecodingGraph {
     /// Wraps a graph that [`hlg`](crate::hlg) built from `vocabulary`. A symbol such as `|` that
-    /// ends every pronunciation is assumed to be the word delimiter.
+    /// ends every pronunciation is assumed to be the word delimiter. Its lattices cannot be
+    /// rescored, as those of a graph from [`HlgRecipe`](super::HlgRecipe) can.
     pub fn new(fsa: Fsa, vocabulary: &Vocabulary) -> Self {
         Self::with_delimiter(fsa, vocabulary, guess_delimiter(vocabulary))
     }
@@ -80,6 +90,7 @@ impl DecodingGraph {
             arcs: fsa.num_arcs(),
             words_checksum: checksum(vocabulary.words()),
             tokens_checksum: None,
+            rescoring: None,
         };
         let (words, words_path) = (vocabulary.words().clone(), "words.txt".into());
         Self {
@@ -88,7 +99,12 @@ impl DecodingGraph {
             words_path,
             metadata: Some(metadata),
             tokens: tokens_for_sherpa(vocabulary),
+            score_split: None,
         }
+    }
+
+    pub(super) fn with_score_split(self, split: ScoreSplit) -> Self {
+        Self { score_split: Some(split.into()), ..self }
     }
 
     /// Reads `HLG.fst` from the directory at `path`, or else the OpenFst binary file at `path`,
@@ -111,7 +127,14 @@ impl DecodingGraph {
         }
         let words = words?;
         if !metadata_path.exists() {
-            return Ok(Self { fsa, words, words_path, metadata: None, tokens: None });
+            return Ok(Self {
+                fsa,
+                words,
+                words_path,
+                metadata: None,
+                tokens: None,
+                score_split: None,
+            });
         }
         let metadata = Metadata::read(&metadata_path)?;
         if (metadata.states, metadata.arcs) != (fsa.num_states(), fsa.num_arcs()) {
@@ -121,10 +144,13 @@ impl DecodingGraph {
             return Err(DecodeError::OtherWordTable).in_file(words_path);
         }
         let tokens = metadata.own_tokens(&graph_path.with_file_name("tokens.txt"));
-        Ok(Self { fsa, words, words_path, metadata: Some(metadata), tokens })
+        let split = metadata.rescoring.as_ref().map(|stored| stored.read(&graph_path));
+        let score_split = split.transpose()?.flatten().map(Shared::new);
+        Ok(Self { fsa, words, words_path, metadata: Some(metadata), tokens, score_split })
     }
 
-    /// Writes `HLG.fst`, `words.txt`, `tokens.txt` and `HLG.json`, and commits the directory.
+    /// Writes `HLG.fst`, `words.txt`, `tokens.txt`, `HLG.json` and, if rescoring needs it,
+    /// `HLG.scores`, and commits the directory.
     ///
     /// A `words.txt` in a lang directory (one with a lexicon or L) is never replaced. Nor is a
     /// `tokens.txt`, unless it was written with an earlier graph.
@@ -148,9 +174,12 @@ impl DecodingGraph {
             if let Some(tokens) = tokens {
                 directory.write_with("tokens", "txt", |out| tokens.write(out))?;
             }
-            let metadata = Metadata { tokens_checksum: tokens.map(checksum), ..metadata.clone() };
+            let split = self.score_split.as_ref();
+            let rescoring = split.map(|split| StoredSplit::write(split, &directory)).transpose()?;
+            let tokens_checksum = tokens.map(checksum);
+            let metadata = Metadata { tokens_checksum, rescoring, ..metadata.clone() };
             directory.write_with("HLG", "json", |out| -> io::Result<()> {
-                serde_json::to_writer(&mut *out, &Versioned::V1(metadata))?;
+                serde_json::to_writer(&mut *out, &Versioned::V2(metadata))?;
                 writeln!(out)
             })?;
         }
@@ -192,7 +221,7 @@ impl DecodingGraph {
     /// Fails as [`Decoder::new`] does, for example if the word table lacks an output label.
     pub fn decoder(&self) -> Result<Decoder> {
         let decoder = Decoder::new(self.fsa.clone(), Some(self.words.clone()));
-        let decoder = decoder.in_file(&self.words_path)?;
+        let decoder = decoder.in_file(&self.words_path)?.with_score_split(self.score_split.clone());
         Ok(match &self.metadata {
             Some(metadata) => decoder
                 .num_classes(metadata.classes)
@@ -205,7 +234,7 @@ impl DecodingGraph {
 impl Metadata {
     fn read(path: &Path) -> Result<Self> {
         let metadata = serde_json::from_reader(Input::open(path)?);
-        let Versioned::V1(metadata) =
+        let (Versioned::V1(metadata) | Versioned::V2(metadata)) =
             metadata.map_err(|error| TextError::Json(error.to_string())).in_file(path)?;
         Ok(metadata)
     }
@@ -248,9 +277,12 @@ fn guess_delimiter(vocabulary: &Vocabulary) -> Option<Label> {
     (is_mark && endings.all(|ending| ending == token)).then_some(token)
 }
 
-/// FNV-1a over the ids and words, so that line ends and the order of lines do not matter.
+/// It is over the ids and words, so that line ends and the order of lines do not matter.
 fn checksum(words: &SymbolTable) -> u32 {
-    let bytes =
-        words.iter().flat_map(|(word, id)| id.to_le_bytes().into_iter().chain(word.bytes()));
-    bytes.fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    fnv1a(words.iter().flat_map(|(word, id)| id.to_le_bytes().into_iter().chain(word.bytes())))
+}
+
+pub(super) fn fnv1a(bytes: impl IntoIterator<Item = u8>) -> u32 {
+    let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
+    bytes.into_iter().fold(0x811c_9dc5, step)
 }

@@ -50,11 +50,11 @@ impl Recognizer {
     /// Decodes by beam search over `graph`.
     ///
     /// # Errors
-    /// Fails if the beam is not positive or `max_active` is 0, or as [`DecodingGraph::decoder`]
-    /// does.
+    /// Fails if the options are invalid, as for [`decode`], or as [`DecodingGraph::decoder`] does.
     pub fn new(graph: &DecodingGraph, options: DecodeOptions) -> Result<Self> {
-        options.check()?;
-        Ok(Self(Method::Graph(graph.decoder()?.into(), options)))
+        let decoder = graph.decoder()?;
+        options.check_for(&decoder)?;
+        Ok(Self(Method::Graph(decoder.into(), options)))
     }
 
     /// Decodes greedily, taking the best token of each frame. Words are separated by `delimiter`,
@@ -213,7 +213,15 @@ fn transcribe<F: Float>(
         }));
         let frames = if logits { emissions.lengths()[utterance] } else { 0 };
         let score = found.score - emissions.log_normalizer(utterance, frames);
-        Ok(Recognition { words, tokens, score, lm_score: 0.0, partial: false, nbest: Vec::new() })
+        Ok(Recognition {
+            words,
+            tokens,
+            score,
+            lm_score: 0.0,
+            partial: false,
+            nbest: Vec::new(),
+            lattice: None,
+        })
     };
     decode_greedy(emissions, blank)?.into_iter().enumerate().map(spell).collect()
 }
@@ -222,7 +230,7 @@ fn name_words(found: Hypothesis, names: Option<&SymbolTable>) -> Recognition {
     let word = |word: DecodedWord| RecognizedWord {
         word: names.and_then(|names| names.symbol(word.id)).unwrap_or_default().into(),
         span: word.span,
-        confidence: None,
+        confidence: word.confidence,
     };
     Recognition {
         words: found.words.into_iter().map(word).collect(),
@@ -230,6 +238,7 @@ fn name_words(found: Hypothesis, names: Option<&SymbolTable>) -> Recognition {
         score: found.score,
         lm_score: found.graph_score,
         partial: found.partial,
-        nbest: Vec::new(),
+        nbest: found.nbest.into_iter().map(|entry| name_words(entry, names)).collect(),
+        lattice: found.lattice,
     }
 }

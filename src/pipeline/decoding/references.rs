@@ -16,6 +16,8 @@ pub struct References {
     /// Each transcript's position in the index, by the key of its scores.
     positions: HashMap<String, usize>,
     rate: ErrorRate,
+    oracle: ErrorRate,
+    has_lattices: bool,
     warnings: Vec<String>,
 }
 
@@ -61,13 +63,14 @@ impl References {
             unscored(&unused, "scores"),
         ];
         let warnings = warnings.iter().flatten().map(ToString::to_string).collect();
-        Ok(Self { index, positions, rate: ErrorRate::default(), warnings })
+        let (rate, oracle) = Default::default();
+        Ok(Self { index, positions, rate, oracle, has_lattices: false, warnings })
     }
 
     /// Replaces the running count with `rate`, which sets the unit and the normalization.
     #[must_use]
     pub fn counted_by(self, rate: ErrorRate) -> Self {
-        Self { rate, ..self }
+        Self { oracle: rate.clone(), rate, has_lattices: false, ..self }
     }
 
     /// Warnings for utterances that lack a reference or scores, and for labels that may have been
@@ -79,7 +82,12 @@ impl References {
     /// Counts the errors of one utterance, if it has a reference.
     pub fn add(&mut self, key: &str, found: &Recognition) {
         if let Some(&position) = self.positions.get(key) {
-            self.rate.add(self.index[position].text(), &found.text());
+            let reference = self.index[position].text();
+            self.rate.add(reference, &found.text());
+            if let Some(lattice) = &found.lattice {
+                self.oracle.add_oracle(reference, lattice);
+                self.has_lattices = true;
+            }
         }
     }
 
@@ -91,6 +99,11 @@ impl References {
     /// The same, with the unit in which it is counted.
     pub fn rate(&self) -> &ErrorRate {
         &self.rate
+    }
+
+    /// The oracle error rate, if the results had lattices.
+    pub fn oracle(&self) -> Option<&ErrorRate> {
+        self.has_lattices.then_some(&self.oracle)
     }
 }
 

@@ -20,7 +20,7 @@ impl Recognition {
         Ok(writeln!(out, "{key}{gap}{}", self.text())?)
     }
 
-    /// Writes a line of JSON: `key`, `text`, `score`, `partial` and, if they have times, `words`. An
+    /// Writes a line of JSON: `key`, `text`, `score`, `partial` and, if they have times or confidences, `words`. An
     /// n-best list is `nbest`, whose entries have `text`, `score`, `am_score`, `lm_score` and `words`.
     ///
     /// # Errors
@@ -44,15 +44,17 @@ impl Recognition {
     }
 
     fn with_words(&self, mut object: Value) -> Value {
-        let timed = self.words.iter().map(|RecognizedWord { word, span, confidence }| {
-            let mut word =
-                json!({"word": word, "start": span.as_ref()?.start, "end": span.as_ref()?.end});
+        let described = self.words.iter().map(|RecognizedWord { word, span, confidence }| {
+            let mut word = match span {
+                Some(span) => json!({"word": word, "start": span.start, "end": span.end}),
+                None => confidence.map(|_| json!({"word": word}))?,
+            };
             if let Some(confidence) = confidence {
                 word["confidence"] = ((f64::from(*confidence) * 1e4).round() / 1e4).into();
             }
             Some(word)
         });
-        if let Some(words) = timed.collect::<Option<Vec<_>>>() {
+        if let Some(words) = described.collect::<Option<Vec<_>>>() {
             object["words"] = words.into();
         }
         object

@@ -2,13 +2,13 @@
 
 use super::LmDecoder;
 use super::alphabet::{BOUNDARY, TokenLetter};
-use super::histories::{Histories, History, mix};
 use super::hotwords::HotPrefix;
 use super::lexicon::{LISTED_WORD_SCORE, Lexicon};
 use super::model_units::ModelUnits;
 use super::prefix_tree::{Node, OUTSIDE, ROOT};
 use super::spelling_model::RecentLetters;
 use crate::lm::{UNKNOWN_WORD, WordId};
+use crate::search::histories::{Histories, History, mix};
 use crate::{Label, NgramLm};
 
 /// The language side of a hypothesis.

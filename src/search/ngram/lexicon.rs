@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::alphabet::{Alphabet, Letter};
-use super::histories::LOWEST_SCORE;
 use super::prefix_tree::{KeyPrefix, Node, PrefixTree};
 use super::spelling_model::{RecentLetters, SpellingModel};
 use crate::lm::{UNKNOWN_WORD, WordId};
+use crate::search::histories::LOWEST_SCORE;
 use crate::search::{DecodeError, SearchWarning};
 use crate::threads::check_interrupt_at;
 use crate::{NgramLm, Ragged, Result};

@@ -2,7 +2,6 @@
 
 mod alphabet;
 mod decoder;
-mod histories;
 mod hotwords;
 mod language;
 mod lexicon;

@@ -1,7 +1,7 @@
 //! One hypothesis of the prefix beam search.
 
-use super::histories::mix;
 use super::language::Text;
+use crate::search::histories::mix;
 use crate::search::traceback::Backpointer;
 use crate::{EPSILON, Label};
 

@@ -5,10 +5,10 @@ use std::collections::hash_map::Entry;
 use foldhash::HashMap;
 
 use super::LmDecoder;
-use super::histories::Histories;
 use super::language::Language;
 use super::prefix::{Prefix, Step, log_add};
 use super::pruning::{Pruner, best_first};
+use crate::search::histories::Histories;
 use crate::search::traceback::{Backpointer, Traceback};
 use crate::{Float, Label};
 

@@ -5,8 +5,8 @@ use std::cmp::Ordering;
 use foldhash::HashMap;
 
 use super::LmOptions;
-use super::histories::mix;
 use super::prefix::Prefix;
+use crate::search::histories::mix;
 
 /// A score and a position.
 type Ranked = (f64, u32);

@@ -91,6 +91,7 @@ impl PrefixSearch {
             lm_score: prefix.text.score,
             partial,
             nbest: Vec::new(),
+            lattice: None,
         }
     }
 }

@@ -5,9 +5,7 @@ use std::ops::Range;
 use super::{FINAL, NO_FRAME, Row, score_of};
 use crate::formats::FormatError;
 use crate::fsa::{Size, reserve};
-use crate::{
-    Arc, EPSILON, Fsa, FsaVec, Label, MAX_ID, NOT_FINAL, Ragged, Result, StateId, WILDCARD,
-};
+use crate::{Arc, EPSILON, Fsa, Label, MAX_ID, NOT_FINAL, Ragged, Result, StateId, WILDCARD};
 
 /// A label of k2's as one of ours, such that [`decode_label`] gives it back. 0 is ε, and the order by
 /// which arcs are sorted is k2's.
@@ -42,14 +40,14 @@ pub struct Batch<'a> {
     pub rows: &'a [Row],
 }
 
-/// Graphs with final scores, and the rows that they were made of.
+/// A graph with final scores, and the rows that it was made of.
 #[derive(Debug)]
-pub struct ScoredGraphs {
-    pub graphs: FsaVec,
+pub struct ScoredGraph {
+    pub fsa: Fsa,
     /// The row of each arc.
     pub arc_rows: Vec<i32>,
-    /// For each state, the best of the rows that end the graph there, or -1.
-    pub final_rows: Vec<i32>,
+    /// For each state, the rows that end the graph there, with their scores.
+    pub final_rows: Ragged<(i32, f32)>,
 }
 
 impl Batch<'_> {
@@ -87,32 +85,30 @@ impl Batch<'_> {
     ///
     /// # Errors
     /// As for [`to_fsas`](Self::to_fsas), or if a score is NaN or +∞.
-    pub fn to_scored_graphs(&self, plus: impl Fn(f32, f32) -> f32) -> Result<ScoredGraphs> {
+    pub fn to_scored_graphs(&self, plus: impl Fn(f32, f32) -> f32) -> Result<Vec<ScoredGraph>> {
         let class = |label: i32| if label < 0 { EPSILON } else { label.cast_unsigned() };
-        let (mut fsas, mut arc_rows, mut final_rows) = (Vec::new(), Vec::new(), Vec::new());
         let mut rows = 0..;
-        for fsa in self.to_fsas(|_, label| (class(label), class(label)))? {
+        let convert = |fsa: Fsa| {
             let last = fsa.states().end.saturating_sub(1);
             let mut arcs = Ragged::reserved(last as usize, fsa.num_arcs())?;
-            let mut final_scores = Vec::with_capacity(last as usize);
+            let (mut arc_rows, mut final_rows) = (reserve(fsa.num_arcs())?, Ragged::default());
             for state in 0..last {
-                let (mut final_score, mut best) = (NOT_FINAL, (-1, NOT_FINAL));
                 for (arc, row) in fsa.arcs_from(state).iter().zip(&mut rows) {
                     if arc.next == last {
-                        final_score = plus(final_score, arc.score);
-                        best = if arc.score > best.1 { (row, arc.score) } else { best };
+                        final_rows.push_value((row, arc.score));
                     } else {
                         arcs.push_value(*arc);
                         arc_rows.push(row);
                     }
                 }
                 arcs.end_row()?;
-                final_scores.push(final_score);
-                final_rows.push(best.0);
+                final_rows.end_row()?;
             }
-            fsas.push(Fsa::from_rows(arcs, final_scores)?);
-        }
-        Ok(ScoredGraphs { graphs: FsaVec::from_fsas(&fsas)?, arc_rows, final_rows })
+            let sum = |ends: &[(i32, f32)]| ends.iter().map(|end| end.1).fold(NOT_FINAL, &plus);
+            let fsa = Fsa::from_rows(arcs, final_rows.iter().map(sum).collect())?;
+            Ok(ScoredGraph { fsa, arc_rows, final_rows })
+        };
+        self.to_fsas(|_, label| (class(label), class(label)))?.into_iter().map(convert).collect()
     }
 }
 

@@ -4,10 +4,12 @@
 //! a graph of ours, its arcs keep their order, and may have any number of further labels.
 
 mod graphs;
+mod levenshtein;
 mod splits;
 mod text;
 
-pub use graphs::{Batch, Ends, ScoredGraphs, Table, decode_label, encode_label};
+pub use graphs::{Batch, Ends, ScoredGraph, Table, decode_label, encode_label};
+pub use levenshtein::edit_transducer;
 pub use splits::Splits;
 pub use text::{parse, write};
 

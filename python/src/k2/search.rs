@@ -1,0 +1,45 @@
+//! Beam search over graphs in k2's layout.
+
+use ctcgraph::pipeline::k2_search::{Intersection, Searcher};
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use super::arcs::{Arrays, Ints, K2Arcs, arrays};
+use crate::arc_maps::signed;
+use crate::lattice::warn_of;
+use crate::scores::{Precision, Scores, either};
+use crate::search_options::graph_options;
+
+/// The graphs of a batch, prepared once for all searches.
+#[pyclass(module = "ctcgraph._native", frozen)]
+pub(crate) struct K2Searcher(Searcher);
+
+#[pymethods]
+impl K2Searcher {
+    #[new]
+    fn new(py: Python<'_>, arcs: &K2Arcs) -> PyResult<Self> {
+        arcs.work(py, Searcher::new).map(Self)
+    }
+
+    /// The arcs of each segment's lattice or best path, the list of the graph's arcs that each stands
+    /// for, and its frame. `utterances` has each segment's row of `scores`.
+    fn intersect<'py>(
+        &self,
+        scores: &Scores,
+        utterances: Vec<usize>,
+        options: &Bound<'py, PyDict>,
+        allow_partial: bool,
+    ) -> PyResult<(Arrays<'py>, (Ints<'py>, Ints<'py>), Ints<'py>)> {
+        let (py, options) = (options.py(), graph_options(options)?);
+        let Intersection { table, steps, frames, warnings } = either!(&scores.array, |array| {
+            scores.work(py, array, |scores| {
+                self.0.intersect(scores, &utterances, &options, allow_partial)
+            })?
+        });
+        warn_of(py, warnings.iter().map(|(segment, warning)| (*segment, warning)))?;
+        let ((splits, steps), array) =
+            (steps.into_parts(), |values| PyArray1::from_vec(py, values));
+        Ok((arrays(py, table), (array(signed(splits)), array(steps)), array(frames)))
+    }
+}

@@ -1,0 +1,99 @@
+//! The lattices of a corpus, written to files.
+
+use std::io::Write;
+use std::path::Path;
+
+use crate::formats::LatticeView;
+use crate::pipeline::{OutputDir, OutputFile};
+use crate::{Lattice, Result};
+
+/// A way to store lattices.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum LatticeFormat {
+    /// Kaldi's text archive, with an arc for each frame
+    #[default]
+    Kaldi,
+    /// HTK's Standard Lattice Format, with a link for each word
+    Slf,
+    /// A picture of each utterance's word graph
+    Svg,
+    /// The same for Graphviz
+    Dot,
+}
+
+/// Writes lattices, which all appear at [`commit`](Self::commit).
+#[derive(Debug)]
+#[must_use]
+pub struct LatticeWriter {
+    format: LatticeFormat,
+    sink: Sink,
+    frame_shift: Option<f64>,
+}
+
+#[derive(Debug)]
+enum Sink {
+    File(OutputFile),
+    Directory(OutputDir),
+}
+
+impl LatticeWriter {
+    /// Creates the output. It is a directory with a file for each utterance if the format is a
+    /// picture, or if `path` is a directory or ends in a slash. Otherwise it is one file.
+    ///
+    /// # Errors
+    /// Fails if the output cannot be created.
+    pub fn new(format: LatticeFormat, path: &Path) -> Result<Self> {
+        let is_picture = matches!(format, LatticeFormat::Svg | LatticeFormat::Dot);
+        let ends_in_slash = path.to_string_lossy().ends_with(std::path::is_separator);
+        let sink = match is_picture || ends_in_slash || path.is_dir() {
+            true => Sink::Directory(OutputDir::create(path)?),
+            false => Sink::File(OutputFile::create(path)?),
+        };
+        Ok(Self { format, sink, frame_shift: None })
+    }
+
+    /// Sets the frame shift, so that the times in SLF are seconds and not frames.
+    pub fn frame_shift(self, seconds: f64) -> Self {
+        Self { frame_shift: Some(seconds), ..self }
+    }
+
+    /// Writes the lattice of one utterance.
+    ///
+    /// # Errors
+    /// Fails as the methods of [`LatticeView`] do, or if a directory has been given `key` before.
+    pub fn write(&mut self, key: &str, lattice: &Lattice) -> Result<()> {
+        let view = self
+            .frame_shift
+            .into_iter()
+            .try_fold(LatticeView::new(lattice), LatticeView::frame_shift)?;
+        let write = |out: &mut dyn Write| match self.format {
+            LatticeFormat::Kaldi => view.write_kaldi(key, out),
+            LatticeFormat::Slf => view.write_slf(key, out),
+            LatticeFormat::Svg => Ok(out.write_all(view.to_svg()?.as_bytes())?),
+            LatticeFormat::Dot => Ok(out.write_all(view.to_dot()?.as_bytes())?),
+        };
+        let extension = match self.format {
+            LatticeFormat::Kaldi => "ark",
+            LatticeFormat::Slf => "lat",
+            LatticeFormat::Svg => "svg",
+            LatticeFormat::Dot => "dot",
+        };
+        match &mut self.sink {
+            Sink::File(file) => file.write_with(write),
+            Sink::Directory(directory) => directory.write_with(key, extension, write).map(drop),
+        }
+    }
+
+    /// Moves the files into place.
+    ///
+    /// # Errors
+    /// Fails on an I/O error.
+    pub fn commit(self) -> Result<()> {
+        match self.sink {
+            Sink::File(file) => file.commit(),
+            Sink::Directory(directory) => directory.commit(),
+        }
+    }
+}

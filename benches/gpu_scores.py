@@ -1,4 +1,4 @@
-"""Loss and alignment on a GPU, beside PyTorch's native and cuDNN losses and torchaudio.
+"""Losses and alignment on a GPU, beside PyTorch's native and cuDNN CTC losses and torchaudio.
 
 `scripts/gpu-check` runs it. Both sides of a ratio get the same tensors. A turn queues many steps, as
 training does, and ends with a wait for the device, so the slower of host and GPU sets the time.
@@ -18,6 +18,7 @@ from torchaudio.functional import forced_align
 
 import ctcgraph.torch as ct
 import score
+import transducer
 from harness import Timer, duration, header, median_seconds, row, versus
 
 
@@ -99,6 +100,7 @@ def main() -> None:
     header(f"Alignment on {device}", "torchaudio, looped", "ctcgraph")
     for batch in score.batches(varied=False):
         time_alignment(batch, device)
+    transducer.time_full(device, partial(waiting_timer, device=device))
 
 
 if __name__ == "__main__":

@@ -6,6 +6,7 @@ import argparse
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -32,10 +33,12 @@ TURNS = 5
 def load_decode(checkout: Path, layer: ModuleType) -> Any:
     """icefall/decode.py with this `k2`. What it imports from the rest of icefall is not used here."""
     unused = "", ".context_graph", ".lm_wrapper", ".ngram_lm", ".utils"
-    module = ModuleType("decode")
+    spec = spec_from_file_location("decode", checkout / "icefall/decode.py")
+    assert spec and spec.loader
+    module = module_from_spec(spec)
     modules = {"k2": layer, "decode": module, **{f"icefall{name}": mock.Mock() for name in unused}}
     with mock.patch.dict(sys.modules, modules):
-        exec((checkout / "icefall/decode.py").read_text(), vars(module))
+        spec.loader.exec_module(module)
     return module
 
 

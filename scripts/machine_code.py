@@ -25,11 +25,15 @@ LOSS = ROOT / "src/score/loss/cuda"
 OLDEST = "sm_70"
 # The most instructions for one frame of the chain kernel, with one slot for each thread.
 BUDGETS = {"sm_89": 100, "sm_90": 85, "sm_120": 100}
+# The most for one step of the transducer's forward recursion, with one symbol for each thread.
+TRANSDUCER_BUDGET = 175
 # PyTorch's wheel has no code for sm_89, and such a GPU runs that for sm_86.
 PYTORCH_ARCHITECTURES = {"sm_89": "sm_86"}
 PYTORCH_KERNEL = "ctc_loss_log_alpha_gpu_kernelIfl"  # For float scores and int64 targets.
-# All that the loss runs for each frame of f32 or 16-bit scores, but for the f64 fallback.
-SINGLE_PRECISION = re.compile(r"(chain_loss|gradient)_(f32|f16|bf16)|graph_loss")
+# All that the losses run for each frame of f32 or 16-bit scores, but for the f64 fallback.
+SINGLE_PRECISION = re.compile(
+    r"(chain_loss|gradient|transducer|joiner_scores|joiner_gradient|swoosh)_(f32|f16|bf16)|graph_loss"
+)
 DOUBLE_OPCODE = re.compile(r"D(ADD|MUL|FMA|SETP|MNMX).*|.*\.(F64|RCP64H|RSQ64H).*")
 
 
@@ -99,6 +103,15 @@ def chain_faults(code: Code, architecture: str, pytorch: Path) -> Iterator[str]:
         yield f"a frame has {barriers:g} barriers, and should have one"
 
 
+def transducer_faults(code: Code, architecture: str) -> Iterator[str]:
+    loop = frame_loop(code)
+    print(f"{architecture}: a step of the transducer recursion has {len(loop)} instructions")
+    if len(loop) > TRANSDUCER_BUDGET:
+        yield f"a step has {len(loop)} instructions, and may have {TRANSDUCER_BUDGET}"
+    if count(loop, "BAR") != 1:
+        yield f"a step has {count(loop, 'BAR')} barriers, and should have one"
+
+
 def faults(ptx: Path, architecture: str, pytorch: Path) -> Iterator[str]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         report = run("ptxas", "--verbose", f"-arch={architecture}", ptx, "-o", cubin.name)
@@ -117,6 +130,8 @@ def faults(ptx: Path, architecture: str, pytorch: Path) -> Iterator[str]:
             yield f"{name} has f64 instructions: {', '.join(sorted(doubles))}"
     if ptx == LOSS / "chain.ptx":
         yield from chain_faults(kernels["chain_loss_f32"], architecture, pytorch)
+    if "transducer_f32" in kernels:
+        yield from transducer_faults(kernels["transducer_f32"], architecture)
 
 
 def main() -> None:

@@ -70,11 +70,15 @@ pub use lm::{
     ArpaOptions, DropCause, Dropped, Grammar, GrammarError, KenlmError, LmWarning, NgramLm,
     WordScore,
 };
+#[doc(hidden)]
+pub use score::kernels;
 pub use score::{
     AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaLoss, CudaStep,
-    Emissions, Float, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, ScoreError,
-    TokenSpan, WordSpan, align, arc_counts, loss, posteriors,
+    Emissions, Float, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, RnntLoss,
+    RnntOptions, ScoreError, TokenSpan, WordSpan, align, arc_counts, loss, posteriors, rnnt_loss,
 };
+#[doc(hidden)]
+pub use search::transducer;
 pub use search::{
     DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorUnit, Hotword, Hypothesis,
     Lattice, LatticeArc, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, Recognition,

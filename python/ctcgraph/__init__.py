@@ -57,7 +57,16 @@ from .errors import (
     TextError,
 )
 from .results import Hypothesis, TokenSpan, WordErrors, WordSpan
-from .scoring import align, decode, decode_greedy, lattices, loss, transcribe, word_errors
+from .scoring import (
+    align,
+    decode,
+    decode_greedy,
+    lattices,
+    loss,
+    rnnt_loss,
+    transcribe,
+    word_errors,
+)
 
 __all__ = [
     "EPSILON",
@@ -108,6 +117,7 @@ __all__ = [
     "hlg",
     "lattices",
     "loss",
+    "rnnt_loss",
     "set_num_threads",
     "transcribe",
     "word_errors",

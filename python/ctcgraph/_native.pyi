@@ -99,6 +99,72 @@ class K2Searcher:
     ) -> tuple[_IntsTriple, _IntsPair, _Ints]: ...
 
 @final
+class RnntStream:
+    def __new__(cls, arcs: K2Arcs) -> RnntStream: ...
+    def copy(self) -> RnntStream: ...
+
+@final
+class RnntStreams:
+    def __new__(
+        cls,
+        streams: Sequence[RnntStream],
+        classes: int,
+        context_len: int,
+        beam: float,
+        max_states: int,
+        max_contexts: int,
+    ) -> RnntStreams: ...
+    def contexts(self) -> _IntsPair: ...
+    def advance(self, log_probs: NDArray[np.float32]) -> None: ...
+    def lattices(
+        self, frames: Sequence[int], allow_partial: bool
+    ) -> tuple[_IntsTriple, _IntsTriple]: ...
+
+_GridSizes: TypeAlias = tuple[int, int, int, bool]
+_JoinerSizes: TypeAlias = tuple[_GridSizes, int, int, int, str]
+
+@final
+class Kernels:
+    def __new__(cls, queue: tuple[int, int] | None, dtype: str) -> Kernels: ...
+    @staticmethod
+    def check_boundaries(sizes: _GridSizes, boundaries: NDArray[np.int64]) -> None: ...
+    @staticmethod
+    def check_nodes(
+        sizes: _JoinerSizes,
+        boundaries: NDArray[np.int64],
+        symbols: NDArray[np.int64],
+        ranges: NDArray[np.int64] | None,
+        allows_blank: bool,
+    ) -> None: ...
+    def recursion(
+        self,
+        sizes: _GridSizes,
+        boundaries: int,
+        scores: Sequence[int],
+        totals: int,
+        posteriors: Sequence[int],
+    ) -> None: ...
+    def joiner(
+        self,
+        sizes: _JoinerSizes,
+        nodes: Sequence[int],
+        logits: int,
+        summaries: int,
+        of_arcs: Sequence[int],
+        backward: tuple[int, int, float],
+    ) -> None: ...
+    def swoosh(self, is_left: bool, len: int, inputs: int, outputs: Sequence[int]) -> None: ...
+
+def rnnt_loss(
+    scores: NDArray[Any],
+    targets: TokenIds,
+    lengths: ArrayLike,
+    logits: bool,
+    clamp: float,
+    gradient: bool,
+) -> tuple[NDArray[np.float64], NDArray[Any] | None]: ...
+
+@final
 class Distances:
     @property
     def values(self) -> _Doubles: ...

@@ -27,6 +27,7 @@ from ._native import (
     NgramLm,
     Scores,
     SymbolTable,
+    TokenIds,
 )
 from ._types import ErrorUnit, Hotwords, NormalForm, StrPath
 from .results import Hypothesis, WordErrors
@@ -106,6 +107,46 @@ def loss(
     padded = flat.reshape(len(arrays), max(frames), arrays[0].shape[1])
     is_ragged = min(frames) < max(frames)
     return result.values, [row[:n] for row, n in zip(padded, frames)] if is_ragged else padded
+
+
+def rnnt_loss(
+    logits: ArrayLike,
+    targets: TokenIds | Iterable[Iterable[int]],
+    logit_lengths: ArrayLike | None = None,
+    target_lengths: ArrayLike | None = None,
+    blank: int | None = None,
+    clamp: float = -1,
+    *,
+    fused_log_softmax: bool = True,
+    gradient: bool = True,
+) -> tuple[NDArray[np.float64], Any]:
+    """The exact transducer (RNN-T) loss of each utterance, [N], and the gradient of their sum.
+
+    `logits` are [N, T, U + 1, V]. `targets` are lists of ids, or padded rows with `target_lengths`. The
+    `blank` is that of `TokenIds`, or else by default the last class. The rest is as for
+    `ctcgraph.torch.rnnt_loss`. With `gradient=False`, the gradient is None.
+    """
+    scores = as_matrices("logits", logits, "utterances, frames, symbols + 1, classes")
+    if not isinstance(targets, TokenIds) or blank is not None or target_lengths is not None:
+        rows = targets.tolist() if isinstance(targets, TokenIds) else list(map(as_array, targets))
+        blank = getattr(targets, "blank", -1) if blank is None else blank
+        targets = TokenIds(_unpadded(rows, target_lengths), blank + scores.shape[3] * (blank < 0))
+    frames = [scores.shape[1]] * len(scores) if logit_lengths is None else logit_lengths
+    options = fused_log_softmax, clamp, gradient
+    losses, flat = _native.rnnt_loss(np.ascontiguousarray(scores), targets, frames, *options)
+    return losses, None if flat is None else flat.reshape(scores.shape)
+
+
+def _unpadded(rows: Sequence[Any], lengths: ArrayLike | None) -> Sequence[Any]:
+    if lengths is None:
+        return rows
+    counts = as_array(lengths).tolist()
+    if len(counts) != len(rows):
+        raise ValueError(f"there are {len(counts)} target lengths for {len(rows)} targets")
+    for utterance, (row, count) in enumerate(zip(rows, counts)):
+        if not 0 <= count <= len(row):
+            raise ValueError(f"utterance {utterance} has {len(row)} symbols, not {count}")
+    return [row[:count] for row, count in zip(rows, counts)]
 
 
 def align(

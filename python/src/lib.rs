@@ -22,11 +22,13 @@ mod graph_format;
 mod hypothesis;
 mod ids;
 mod k2;
+mod kernels;
 mod lattice;
 mod lexicon;
 mod ngram;
 mod pickle;
 mod pieces;
+mod rnnt_loss;
 mod scores;
 mod search_options;
 mod source;
@@ -67,10 +69,13 @@ mod _native {
         k2::row_splits::RowSplits,
         k2::search::K2Searcher,
         k2::text::{k2_parse, k2_splits, k2_text},
+        k2::transducer::{RnntStream, RnntStreams},
+        kernels::Kernels,
         lattice::Lattice,
         lexicon::Lexicon,
         ngram::{LmDecoder, NgramLm},
         pieces::SentencePiece,
+        rnnt_loss::rnnt_loss,
         scores::{Loss, Scores},
         stream::Stream,
         symbols::SymbolTable,

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import ctcgraph
+from devices import device, gpu, stand_in  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 # The reasons to skip that no install would cure.

@@ -5,7 +5,7 @@ from collections import Counter
 from functools import partial
 from types import SimpleNamespace
 
-from ctcgraph._native import CudaScores
+from ctcgraph._native import CudaScores, Kernels
 from ctcgraph.torch import _tensors
 
 # The fields of `Counts` in tests/stand_in/driver.h.
@@ -25,6 +25,7 @@ class StandInGpu:
         monkeypatch.setattr(_tensors, "is_on_gpu", lambda _: True)
         monkeypatch.setattr(_tensors, "stream_of", lambda _: place)
         monkeypatch.setattr(_tensors, "CudaScores", self._scores)
+        monkeypatch.setattr(_tensors, "Kernels", self._kernels)
 
     def _call(self, name, *arguments):
         current = ctypes.c_void_p()
@@ -40,7 +41,12 @@ class StandInGpu:
         return Counter(dict(zip(COUNTS, counts)))
 
     def _scores(self, *arguments):
-        native, methods = CudaScores(*arguments), ("plan", "forward", "backward", "align")
+        return self._waiting(CudaScores(*arguments), "plan", "forward", "backward", "align")
+
+    def _kernels(self, *arguments):
+        return self._waiting(Kernels(*arguments), "recursion", "joiner", "swoosh")
+
+    def _waiting(self, native, *methods):
         calls = {name: partial(self._count_and_wait, getattr(native, name)) for name in methods}
         return SimpleNamespace(**calls)
 

@@ -74,8 +74,8 @@ def test_partial_paths_end_in_arcs_of_their_own():
 
 
 def test_too_many_arcs_narrow_the_beam():
+    lattice = intersect(beam=100, max_arcs=30)
     with pytest.warns(ctcgraph.DataWarning, match="utterance 0: .* more than 30 arcs"):
-        lattice = intersect(beam=100, max_arcs=30)
         assert 13 < lattice.num_arcs < 35
     assert lattice.clone().get_tot_scores(True, False) == intersect().get_tot_scores(True, False)
 

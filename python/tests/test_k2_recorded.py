@@ -10,6 +10,7 @@ from ctcgraph import k2
 from k2_calls import CALLS, record, segments
 from k2_lattice_calls import CALLS as LATTICE_CALLS
 from k2_operation_calls import CALLS as OPERATION_CALLS
+from k2_transducer_calls import CALLS as TRANSDUCER_CALLS
 
 
 def recorded(fixtures, name):
@@ -44,6 +45,11 @@ def test_an_operation_gives_what_k2_gave(fixtures, name):
 @pytest.mark.parametrize("name", LATTICE_CALLS)
 def test_a_lattice_gives_what_k2_gave(fixtures, name):
     assert_close(record(LATTICE_CALLS[name], k2), recorded(fixtures, "lattices.json")[name])
+
+
+@pytest.mark.parametrize("name", TRANSDUCER_CALLS)
+def test_a_transducer_call_gives_what_k2_gave(fixtures, name):
+    assert_close(record(TRANSDUCER_CALLS[name], k2), recorded(fixtures, "transducer.json")[name])
 
 
 def test_ctc_graphs_are_equal_arc_for_arc(fixtures):

@@ -1,7 +1,4 @@
-"""A training step on each device, against PyTorch's in float64 on the CPU.
-
-The `gpu` is a real one, or else the stand-in driver in a process of its own.
-"""
+"""A training step on each device, against PyTorch's in float64 on the CPU."""
 
 import math
 import os
@@ -16,11 +13,7 @@ from torch.nn import functional
 
 import ctcgraph
 import ctcgraph.torch as ct
-from stand_in import StandInGpu
-
-IS_ON_STAND_IN = os.environ.get("LD_LIBRARY_PATH", "") == os.environ.get("STAND_IN_DRIVER")
-HAS_GPU = not IS_ON_STAND_IN and torch.cuda.is_available()
-needs_a_real_gpu = pytest.mark.skipif(not HAS_GPU, reason="needs a real GPU")
+from devices import IS_ON_STAND_IN, needs_a_real_gpu
 
 # The third utterance has no path, and the fourth no target.
 TARGETS = torch.tensor([[1, 2, 2, 4], [3, 3, 9, 9], [2, 2, 2, 9], [9, 9, 9, 9]])
@@ -31,35 +24,9 @@ LISTS = [row[:count].tolist() for row, count in zip(TARGETS, TOKENS)]
 @pytest.mark.skipif("STAND_IN_DRIVER" not in os.environ, reason="needs scripts/test-python")
 def test_on_the_stand_in_driver():
     environment = {**os.environ, "LD_LIBRARY_PATH": os.environ["STAND_IN_DRIVER"]}
-    command = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", __file__, "-k", "gpu"]
+    files = __file__, __file__.replace("test_step", "test_transducer")
+    command = [sys.executable, "-m", "pytest", "--quiet", "--tb=short", *files, "-k", "gpu"]
     subprocess.run(command, env=environment, check=True)
-
-
-@pytest.fixture
-def stand_in(monkeypatch):
-    if not IS_ON_STAND_IN:
-        pytest.skip("runs in the process whose GPU is the stand-in driver")
-    assert ctcgraph.devices() == ["cpu", "cuda:0", "cuda:1"]
-    return StandInGpu(1, monkeypatch)
-
-
-@pytest.fixture
-def gpu(request):
-    """Where to put tensors: the last GPU, with a stream that is not the default one."""
-    if IS_ON_STAND_IN:
-        request.getfixturevalue("stand_in")
-        yield torch.device("cpu")
-    elif HAS_GPU:
-        device = torch.device("cuda", torch.cuda.device_count() - 1)
-        with torch.cuda.device(device), torch.cuda.stream(torch.cuda.Stream(device)):
-            yield device
-    else:
-        pytest.skip("needs a GPU or its stand-in")
-
-
-@pytest.fixture(params=["cpu", "gpu"])
-def device(request):
-    return torch.device("cpu") if request.param == "cpu" else request.getfixturevalue("gpu")
 
 
 def noise(*shape):

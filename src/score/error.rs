@@ -34,6 +34,29 @@ pub enum ScoreError {
     TargetShape { len: usize, rows: usize, width: usize },
     #[error("targets or lengths lie on a GPU, but the scores do not")]
     IntegersOnGpu,
+    #[error(
+        "{len} logits do not make an array of shape {shape:?}, whose third axis must not be empty"
+    )]
+    JoinerShape { len: usize, shape: [usize; 4] },
+    #[error(
+        "utterance {utterance} spans the frames {} to {} and the symbols {} to {}, but there are \
+         {frames} frames and {symbols} symbols",
+        boundary[1], boundary[3], boundary[0], boundary[2]
+    )]
+    BadBoundary { utterance: usize, boundary: [i64; 4], symbols: usize, frames: usize },
+    #[error("utterance {utterance} has the symbol {symbol}, but the scores have {classes} classes")]
+    BadSymbol { utterance: usize, symbol: i64, classes: usize },
+    #[error("the target of utterance {utterance} contains the blank, which is class {blank}")]
+    BlankInTarget { utterance: usize, blank: usize },
+    #[error("the blank is class {blank}, but the scores have {classes} classes")]
+    BlankOutOfRange { blank: usize, classes: usize },
+    #[error(
+        "the range of utterance {utterance} at frame {frame} is not a run of consecutive numbers \
+         from 0 to {symbols}"
+    )]
+    BadRange { utterance: usize, frame: usize, symbols: usize },
+    #[error("the targets are padded to {symbols} symbols, but this GPU takes at most {most}")]
+    TooManySymbolsForGpu { symbols: usize, most: usize },
     #[error("CTCGRAPH_SIMD is {wanted:?}, but this machine has only {}", available.join(", "))]
     InstructionSet { wanted: String, available: Vec<&'static str> },
 }

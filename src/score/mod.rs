@@ -1,5 +1,5 @@
-//! Exact dynamic programming over graphs and acoustic scores: forward-backward for the loss, and
-//! Viterbi for forced alignment.
+//! Exact dynamic programming over graphs and acoustic scores: forward-backward for the CTC and
+//! transducer losses, and Viterbi for forced alignment.
 
 mod align;
 mod batch;
@@ -12,12 +12,17 @@ mod frames;
 mod gather;
 mod gpu;
 mod instruction_set;
+#[doc(hidden)]
+pub mod kernels;
 mod levels;
 mod loss;
 mod posteriors;
 mod scaled;
 mod scanner;
 mod softmax;
+mod stored;
+mod swoosh;
+mod transducer;
 mod vector;
 mod workspace;
 
@@ -29,3 +34,4 @@ pub use gpu::{CudaEmissions, HalfPrecision};
 pub use loss::{Criterion, CudaLoss, CudaStep, Integers, Loss, LossOptions, Reduction, loss};
 pub use posteriors::{ArcCounts, arc_counts, posteriors};
 pub(crate) use scanner::FrameScanner;
+pub use transducer::{RnntLoss, RnntOptions, rnnt_loss};

@@ -117,7 +117,7 @@ fn load_tail<S: Simd, F: Real>(simd: S, tail: &[F]) -> Vector<S, F> {
 
 /// `exp` of logs that are not positive. A negligible result is zero.
 #[inline(always)]
-fn exp<S: Simd, F: Real>(logs: Vector<S, F>) -> Vector<S, F> {
+pub(super) fn exp<S: Simd, F: Real>(logs: Vector<S, F>) -> Vector<S, F> {
     let floor = splat::<S, F>(logs.token(), F::NEGLIGIBLE_EXPONENT / LOG2_E);
     let (counts, logs) = (logs.simd_gt(floor), logs.max(floor));
     // The sum rounds to a whole number, and its lowest bits are those of the result's exponent.

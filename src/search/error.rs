@@ -53,6 +53,12 @@ pub enum DecodeError {
          cannot be rescored; rebuild it with `ctcgraph hlg`, and keep all the files of its directory"
     )]
     NotRescorable,
+    #[error(
+        "a context must have at least one token, and {classes} to the power {context_len} must be from 1 to 2^64"
+    )]
+    BadContext { classes: usize, context_len: u32 },
+    #[error("the lattice of {asked} frames was asked for, but only {decoded} have been decoded")]
+    TooFewFrames { asked: usize, decoded: usize },
     #[error("a stream takes the frames of one utterance, but this chunk is a batch of {0}")]
     ChunkIsBatch(usize),
 }

@@ -17,6 +17,8 @@ mod recognition;
 mod stream;
 mod tokens;
 mod traceback;
+#[doc(hidden)]
+pub mod transducer;
 mod warning;
 mod word_errors;
 

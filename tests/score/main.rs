@@ -22,3 +22,4 @@ fn speech(key: &str) -> Matrix<f32> {
     let matrices = Matrices::open(common::fixture("speech"), &ReadOptions::default()).unwrap();
     matrices.entries()[matrices.position(key).unwrap()].read().unwrap()
 }
+mod transducer;

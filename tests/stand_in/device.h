@@ -46,7 +46,7 @@ T max(T a, T b) {
   return a > b ? a : b;
 }
 
-using std::exp, std::fabs, std::fmax, std::log1p;
+using std::exp, std::fabs, std::fma, std::fmax, std::fmin, std::frexp, std::log, std::log1p, std::rint;
 
 // These stand for those of intrinsics.cuh. The first is off by up to 2 ulp, as a GPU's may be.
 inline float approximate_exp2(float power) {

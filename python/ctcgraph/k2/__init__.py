@@ -1,8 +1,10 @@
-"""k2's graph operations, CTC and LF-MMI training, decoding and rescoring, with no k2 installed.
+"""k2's graph operations, CTC, LF-MMI and transducer losses, decoding and rescoring, with no k2 installed.
 
     from ctcgraph import k2
 
     k2.install()  # so that icefall's own `import k2` finds this module too
+
+Or edit nothing, and run `python -m ctcgraph.k2 train.py`.
 
 Losses are exact, and build no lattice. docs/migrating.md lists each difference.
 """
@@ -52,6 +54,35 @@ from ._operations import (
     top_sort,
     union,
 )
+from ._rnnt_decoding import (
+    RnntDecodingConfig,
+    RnntDecodingStream,
+    RnntDecodingStreams,
+    trivial_graph,
+)
+from ._rnnt_logprobs import (
+    get_rnnt_logprobs,
+    get_rnnt_logprobs_joint,
+    get_rnnt_logprobs_pruned,
+    get_rnnt_logprobs_smoothed,
+)
+from ._rnnt_loss import (
+    do_rnnt_pruning,
+    get_rnnt_prune_ranges,
+    mutual_information_recursion,
+    rnnt_loss,
+    rnnt_loss_pruned,
+    rnnt_loss_simple,
+    rnnt_loss_smoothed,
+)
+from ._swoosh import (
+    swoosh_l,
+    swoosh_l_forward,
+    swoosh_l_forward_and_deriv,
+    swoosh_r,
+    swoosh_r_forward,
+    swoosh_r_forward_and_deriv,
+)
 from .ragged import RaggedShape, RaggedTensor
 from .symbol_table import SymbolTable
 
@@ -62,6 +93,9 @@ __all__ = [
     "Fsa",
     "RaggedShape",
     "RaggedTensor",
+    "RnntDecodingConfig",
+    "RnntDecodingStream",
+    "RnntDecodingStreams",
     "SymbolTable",
     "add_epsilon_self_loops",
     "arc_sort",
@@ -74,9 +108,15 @@ __all__ = [
     "ctc_loss",
     "ctc_topo",
     "determinize",
+    "do_rnnt_pruning",
     "expand_ragged_attributes",
     "get_aux_labels",
     "get_lattice",
+    "get_rnnt_logprobs",
+    "get_rnnt_logprobs_joint",
+    "get_rnnt_logprobs_pruned",
+    "get_rnnt_logprobs_smoothed",
+    "get_rnnt_prune_ranges",
     "index_fsa",
     "index_select",
     "install",
@@ -92,6 +132,7 @@ __all__ = [
     "linear_fst",
     "linear_fst_with_self_loops",
     "load",
+    "mutual_information_recursion",
     "one_best_decoding",
     "prune_on_arc_post",
     "ragged",
@@ -99,9 +140,20 @@ __all__ = [
     "remove_epsilon",
     "remove_epsilon_and_add_self_loops",
     "remove_epsilon_self_loops",
+    "rnnt_loss",
+    "rnnt_loss_pruned",
+    "rnnt_loss_simple",
+    "rnnt_loss_smoothed",
     "shortest_path",
+    "swoosh_l",
+    "swoosh_l_forward",
+    "swoosh_l_forward_and_deriv",
+    "swoosh_r",
+    "swoosh_r_forward",
+    "swoosh_r_forward_and_deriv",
     "to_str",
     "top_sort",
+    "trivial_graph",
     "union",
     "version",
     "with_cuda",

@@ -1,4 +1,4 @@
-"""CTC and LF-MMI losses and forced alignment for any PyTorch 2.x. Tensors are shared, not copied.
+"""CTC, LF-MMI and transducer losses and forced alignment for any PyTorch 2.x. Tensors are shared, not copied.
 
 CUDA tensors are scored on their own GPU and its current stream, in memory from PyTorch's allocator.
 Tensors on any other device are scored on the CPU, and the results and the gradient come back to
@@ -9,11 +9,13 @@ from ..results import TokenSpan
 from ._align import align, decode, forced_align, merge_tokens
 from ._data import Batch, CorpusDataset
 from ._loss import CTCLoss, ctc_loss, graph_loss, mmi_loss
+from ._rnnt import RNNTLoss, rnnt_loss
 
 __all__ = [
     "Batch",
     "CTCLoss",
     "CorpusDataset",
+    "RNNTLoss",
     "TokenSpan",
     "align",
     "ctc_loss",
@@ -22,4 +24,5 @@ __all__ = [
     "graph_loss",
     "merge_tokens",
     "mmi_loss",
+    "rnnt_loss",
 ]

@@ -13,7 +13,7 @@ from torch.utils.dlpack import from_dlpack
 
 from .._native import Criterion, FsaVec, Scores
 from ..scoring import is_time_first
-from ._tensors import Lengths, as_lengths, new_bytes, token_ids, unchecked, view
+from ._tensors import Lengths, as_lengths, new_bytes, real_type, token_ids, unchecked, view
 
 
 class Options(NamedTuple):
@@ -134,8 +134,7 @@ def loss_shape(scores: Tensor, reduction: str) -> tuple[int, ...]:
 
 
 def new_losses(scores: Tensor, reduction: str) -> Tensor:
-    dtype = torch.float64 if scores.dtype == torch.float64 else torch.float32
-    return scores.new_empty(loss_shape(scores, reduction), dtype=dtype)
+    return scores.new_empty(loss_shape(scores, reduction), dtype=real_type(scores))
 
 
 def as_gradient(flat: Tensor, scores: Tensor, time_first: bool) -> Tensor:

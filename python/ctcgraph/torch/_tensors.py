@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from .._arrays import as_array
-from .._native import CudaScores, Scores, TokenIds
+from .._native import CudaScores, Kernels, Scores, TokenIds
 from ..scoring import AXES
 
 Lengths = Union[Tensor, Sequence[int], NDArray[Any]]
@@ -60,6 +60,25 @@ def view(scores: Tensor, lengths: Lengths | None) -> Scores | CudaScores:
     layout = scores.data_ptr(), scores.shape, scores.stride(), _GPU_TYPES[scores.dtype]
     ordinal, stream = stream_of(scores)
     return CudaScores(ordinal, stream, *layout, lengths)
+
+
+def dense(name: str, tensor: Tensor) -> Tensor:
+    """Floats as `kernels` read them: contiguous, on a GPU or else the CPU. Autograd records any copy."""
+    if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
+        kind = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
+        raise TypeError(f"{name} must be a tensor of floating-point numbers, not {kind}")
+    tensor = tensor if is_on_gpu(tensor) else tensor.cpu()
+    return (tensor if tensor.dtype in _GPU_TYPES else tensor.float()).resolve_neg().contiguous()
+
+
+def real_type(tensor: Tensor) -> torch.dtype:
+    """The type in which a tensor is computed with."""
+    return torch.float64 if tensor.dtype == torch.float64 else torch.float32
+
+
+def kernels(tensor: Tensor) -> Kernels:
+    """Those for a `dense` tensor, on its device and stream."""
+    return Kernels(stream_of(tensor) if is_on_gpu(tensor) else None, _GPU_TYPES[tensor.dtype])
 
 
 def new_bytes(scores: Tensor, count: int) -> Tensor:

@@ -6,3 +6,4 @@ pub(crate) mod distances;
 pub(crate) mod row_splits;
 pub(crate) mod search;
 pub(crate) mod text;
+pub(crate) mod transducer;

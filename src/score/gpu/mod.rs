@@ -53,9 +53,10 @@ pub enum HalfPrecision {
 }
 
 /// `ScoreType` of scores.cuh.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
-pub(super) enum ScoreType {
+#[allow(missing_docs, reason = "the names say it")]
+pub enum ScoreType {
     F32,
     F16,
     BF16,

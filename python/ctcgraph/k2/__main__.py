@@ -1,0 +1,44 @@
+"""Runs a program with `import k2` answered by ctcgraph.k2, in the processes that it starts too.
+
+usage: python -m ctcgraph.k2 SCRIPT [ARGUMENT ...]
+       python -m ctcgraph.k2 -m MODULE [ARGUMENT ...]
+"""
+
+from __future__ import annotations
+
+import os
+import runpy
+import sys
+from pathlib import Path
+
+from . import install
+
+# It holds a `k2.py` that installs the layer.
+SHIM = str(Path(__file__).with_name("_shim"))
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    is_module = arguments[:1] == ["-m"]
+    if len(arguments) <= is_module or arguments[is_module].startswith("-"):
+        print(__doc__, end="")
+        sys.exit(0 if arguments[:1] in (["-h"], ["--help"]) else 2)
+    sys.argv = arguments[is_module:]
+    if not is_module:
+        if not os.path.exists(sys.argv[0]):
+            sys.exit(f"error: {sys.argv[0]}: no such file")
+        # Python would have put the script's folder first, in place of the working directory.
+        is_working_directory = sys.path[0] in ("", os.getcwd())
+        sys.path[:is_working_directory] = [os.path.dirname(os.path.realpath(sys.argv[0]))]
+    # New interpreters read the variable, and `multiprocessing` hands on `sys.path`.
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [SHIM, os.environ.get("PYTHONPATH")]))
+    sys.path.insert(1, SHIM)
+    install()
+    if is_module:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    else:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    main()

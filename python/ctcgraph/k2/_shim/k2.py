@@ -1,0 +1,10 @@
+"""What `import k2` finds in the processes that `python -m ctcgraph.k2` starts."""
+
+import sys
+
+import ctcgraph.k2
+
+if __name__ == "k2":
+    # The import then gives what `install` puts in this module's place.
+    del sys.modules["k2"]
+    ctcgraph.k2.install()

@@ -67,7 +67,7 @@ class PrunedStep:
         picked = k2.do_rnnt_pruning(encoder_out, decoder_out, ranges)
         pruned = k2.rnnt_loss_pruned(logits, self.symbols, ranges, 0, **options)
         weights = [None, None, self.of_joiner, self.of_joiner]
-        gradients = torch.autograd.grad([simple, pruned, *picked], self.inputs, weights)  # type: ignore[arg-type]
+        gradients = torch.autograd.grad([simple, pruned, *picked], self.inputs, weights)
         return [simple, pruned, *gradients[:2]]
 
 

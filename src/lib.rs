@@ -82,7 +82,8 @@ pub use search::transducer;
 pub use search::{
     DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorUnit, Hotword, Hypothesis,
     Lattice, LatticeArc, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, Recognition,
-    RecognizedWord, SearchWarning, Stream, WordErrors, decode, decode_greedy, lattices,
+    RecognizedWord, SearchWarning, Segment, SegmentOptions, Segmentation, Stream, WordErrors,
+    decode, decode_greedy, lattices, segment,
 };
 
 /// Runs the manual's examples.

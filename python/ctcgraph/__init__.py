@@ -56,7 +56,7 @@ from .errors import (
     ScoreError,
     TextError,
 )
-from .results import Hypothesis, TokenSpan, WordErrors, WordSpan
+from .results import Hypothesis, Segment, TokenSpan, WordErrors, WordSpan
 from .scoring import (
     align,
     decode,
@@ -67,6 +67,7 @@ from .scoring import (
     transcribe,
     word_errors,
 )
+from .segmentation import segment, write_segments
 
 __all__ = [
     "EPSILON",
@@ -95,6 +96,7 @@ __all__ = [
     "MmiCompiler",
     "NgramLm",
     "ScoreError",
+    "Segment",
     "SentencePiece",
     "Stream",
     "SymbolTable",
@@ -118,7 +120,9 @@ __all__ = [
     "lattices",
     "loss",
     "rnnt_loss",
+    "segment",
     "set_num_threads",
     "transcribe",
     "word_errors",
+    "write_segments",
 ]

@@ -23,7 +23,7 @@ from ._types import (
     Whitespace,
 )
 from .corpus.labels import MlfEntry, Redirection
-from .results import Hypothesis, TokenSpan, WordErrors, WordSpan
+from .results import Hypothesis, Segment, TokenSpan, WordErrors, WordSpan
 
 __version__: str
 EPSILON: int
@@ -614,6 +614,8 @@ class MmiCompiler:
 @final
 class Alignment:
     @property
+    def confidence(self) -> float: ...
+    @property
     def score(self) -> float: ...
     @property
     def path(self) -> _Ints: ...
@@ -759,6 +761,15 @@ class Scores:
     def align(
         self, graphs: FsaVec, logits: bool, open_ends: bool, blank: int, frame_shift: float | None
     ) -> list[Alignment]: ...
+    def segment(
+        self,
+        units: Tokenizer | GraphCompiler,
+        sentences: Iterable[str],
+        logits: bool,
+        padding: int,
+        min_confidence: float | None,
+        frame_shift: float | None,
+    ) -> list[Segment]: ...
     def decode(self, decoder: Decoder, options: dict[str, Any]) -> list[Hypothesis]: ...
     def lattices(self, decoder: Decoder, options: dict[str, Any]) -> list[Lattice]: ...
     def decode_with_lm(self, decoder: LmDecoder, options: dict[str, Any]) -> list[Hypothesis]: ...
@@ -897,6 +908,13 @@ class MlfReader:
     def __iter__(self) -> MlfReader: ...
     def __next__(self) -> MlfEntry | Redirection: ...
 
+def write_segments(
+    path: StrPath,
+    recordings: list[tuple[str, list[Segment]]],
+    format: str | None,
+    frame_shift: float | None,
+    are_many: bool,
+) -> None: ...
 def write_mlf(path: StrPath, entries: Iterable[MlfEntry], encoding: str, octal: bool) -> None: ...
 
 @final

@@ -1,4 +1,4 @@
-"""The results of forced alignment and decoding. A span of frames excludes its end."""
+"""The results of forced alignment, segmentation and decoding. A span of frames excludes its end."""
 
 from __future__ import annotations
 
@@ -39,6 +39,25 @@ class WordSpan:
     """With a vocabulary, which of the word's pronunciations was spoken, from 0."""
     start_seconds: float | None
     """None unless `frame_shift` was given."""
+    end_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Segment:
+    """A sentence of a long text, and where it was spoken."""
+
+    index: int
+    """Its position among the sentences, from 0."""
+    text: str
+    """As it was given."""
+    start: int | None
+    """Its first frame, or None if it was not spoken."""
+    end: int | None
+    confidence: float
+    """From 0 to 1, as for `Alignment.confidence`. It is 0 if the sentence was not spoken."""
+    words: list[WordSpan] = field(repr=False)
+    start_seconds: float | None
+    """None unless it was spoken and `frame_shift` was given."""
     end_seconds: float | None
 
 

@@ -130,6 +130,8 @@ def rnnt_loss(
     if not isinstance(targets, TokenIds) or blank is not None or target_lengths is not None:
         rows = targets.tolist() if isinstance(targets, TokenIds) else list(map(as_array, targets))
         blank = getattr(targets, "blank", -1) if blank is None else blank
+        if blank < -scores.shape[3]:
+            raise ValueError(f"logits of shape {list(scores.shape)} have no blank {blank}")
         targets = TokenIds(_unpadded(rows, target_lengths), blank + scores.shape[3] * (blank < 0))
     frames = [scores.shape[1]] * len(scores) if logit_lengths is None else logit_lengths
     options = fused_log_softmax, clamp, gradient

@@ -1,5 +1,6 @@
 //! `Alignment`.
 
+use ctcgraph::WordSpan;
 use ctcgraph::formats::AlignmentView;
 use numpy::PyReadonlyArray2;
 use pyo3::exceptions::PyValueError;
@@ -13,7 +14,21 @@ use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::symbols::SymbolTable;
 use crate::work::work;
 
-const RESULTS: &str = "ctcgraph.results";
+pub(crate) const RESULTS: &str = "ctcgraph.results";
+
+/// A `ctcgraph.WordSpan` for each word.
+pub(crate) fn word_spans<'py>(
+    py: Python<'py>,
+    words: &[WordSpan],
+    frame_shift: Option<f64>,
+) -> PyResult<Vec<Bound<'py, PyAny>>> {
+    let class = py.import(RESULTS)?.getattr("WordSpan")?;
+    let seconds = |frame: usize| frame_shift.map(|shift| shift * frame as f64);
+    let convert = |&WordSpan { ref word, start, end, score, wildcard, variant, .. }| {
+        class.call1((word, start, end, score, wildcard, variant, seconds(start), seconds(end)))
+    };
+    words.iter().map(convert).collect()
+}
 
 /// The forced alignment of one utterance. Its arrays are read-only.
 #[pyclass(module = "ctcgraph", frozen)]
@@ -84,10 +99,6 @@ impl Alignment {
             .map(|frames| format!("; its graph needs {frames} frames"))
             .unwrap_or_default()
     }
-
-    fn seconds(&self, frame: usize) -> Option<f64> {
-        self.frame_shift.map(|shift| shift * frame as f64)
-    }
 }
 
 #[pymethods]
@@ -96,6 +107,12 @@ impl Alignment {
     #[getter]
     fn score(&self) -> f64 {
         self.inner.score
+    }
+
+    /// How well the text fits the audio, from 0 to 1. Below 0.5, a word is probably missing or wrong.
+    #[getter]
+    fn confidence(&self) -> f64 {
+        self.inner.confidence()
     }
 
     /// The label of each frame.
@@ -123,21 +140,7 @@ impl Alignment {
     /// A `WordSpan` for each word or, on a graph of your own, for each output label.
     #[getter]
     fn words<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let class = py.import(RESULTS)?.getattr("WordSpan")?;
-        let word = |span: &ctcgraph::WordSpan| {
-            let (start, end) = (self.seconds(span.start), self.seconds(span.end));
-            class.call1((
-                &span.word,
-                span.start,
-                span.end,
-                span.score,
-                span.wildcard,
-                span.variant,
-                start,
-                end,
-            ))
-        };
-        self.inner.words.iter().map(word).collect()
+        word_spans(py, &self.inner.words, self.frame_shift)
     }
 
     /// Praat's TextGrid, with the tiers `words` and `tokens`. `tokens` names the tokens, and

@@ -73,7 +73,7 @@ pub(crate) fn ctc_topo(
 /// `whitespace`.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct GraphCompiler {
-    inner: ctcgraph::GraphCompiler,
+    pub(crate) inner: ctcgraph::GraphCompiler,
     /// For pickling.
     arguments: (Py<PyAny>, String, String),
     keywords: Py<PyDict>,

@@ -177,10 +177,8 @@ impl Lattice {
     }
 
     fn _repr_svg_(&self, py: Python<'_>) -> PyResult<Option<String>> {
-        let fits = work(py, || {
-            Ok(self.0.word_graph().is_ok_and(|graph| graph.num_arcs() <= MOST_ARCS_SHOWN))
-        })?;
-        fits.then(|| self.to_svg(py)).transpose()
+        let fits = || self.0.word_graph().is_ok_and(|graph| graph.num_arcs() <= MOST_ARCS_SHOWN);
+        work(py, || Ok(LatticeView::new(&self.0).to_svg().ok().filter(|_| fits())))
     }
 
     fn __repr__(&self) -> String {

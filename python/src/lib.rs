@@ -31,6 +31,7 @@ mod pieces;
 mod rnnt_loss;
 mod scores;
 mod search_options;
+mod segments;
 mod source;
 mod stream;
 mod symbols;
@@ -77,6 +78,7 @@ mod _native {
         pieces::SentencePiece,
         rnnt_loss::rnnt_loss,
         scores::{Loss, Scores},
+        segments::write_segments,
         stream::Stream,
         symbols::SymbolTable,
         threads::{get_num_threads, set_num_threads},

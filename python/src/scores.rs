@@ -1,7 +1,10 @@
 //! An acoustic model's output in a NumPy array, and everything that is computed from it.
 
+use ctcgraph::formats::AlignmentView;
 use ctcgraph::pipeline::Recognizer;
-use ctcgraph::{AlignOptions, Emissions, Float, Label, Layout, Recognition, TokenizerOptions};
+use ctcgraph::{
+    AlignOptions, Emissions, Float, Label, Layout, Recognition, SegmentOptions, TokenizerOptions,
+};
 use numpy::{Element, PyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -9,7 +12,8 @@ use pyo3::types::PyDict;
 
 use crate::alignment::Alignment;
 use crate::batch::FsaVec;
-use crate::convert::{Array, floats, integers, whole};
+use crate::compiler::GraphCompiler;
+use crate::convert::{Array, floats, integers, texts, whole};
 use crate::criterion::Criterion;
 use crate::decoding::Decoder;
 use crate::error::{OrRaise, warn};
@@ -18,8 +22,10 @@ use crate::hypothesis;
 use crate::lattice::{Lattice, warn_of, warnings_of};
 use crate::ngram::LmDecoder;
 use crate::search_options::graph_options;
+use crate::segments;
 use crate::source::Source;
 use crate::symbols::model_table;
+use crate::tokenizer::Tokenizer;
 use crate::vocabulary::table_options;
 use crate::work::work;
 
@@ -130,6 +136,37 @@ impl Scores {
             self.work(py, array, |scores| ctcgraph::align(&graphs.inner, scores, options))?
         });
         Alignment::all(py, found, graphs, frame_shift)
+    }
+
+    fn segment<'py>(
+        &self,
+        units: &Bound<'py, PyAny>,
+        sentences: &Bound<'py, PyAny>,
+        logits: bool,
+        #[pyo3(from_py_with = whole)] padding: usize,
+        min_confidence: Option<f64>,
+        frame_shift: Option<f64>,
+    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
+        let (py, sentences) = (units.py(), texts(sentences)?);
+        let tokenizer = match units.cast::<GraphCompiler>() {
+            Ok(compiler) => compiler.get().inner.tokenizer(),
+            Err(_) => &units.cast::<Tokenizer>()?.get().inner,
+        };
+        let empty = ctcgraph::Alignment::default();
+        frame_shift
+            .map(|it| AlignmentView::new(&empty).frame_shift(it))
+            .transpose()
+            .or_raise(py)?;
+        let options = SegmentOptions::default().logits(logits).padding(padding);
+        let options = min_confidence.into_iter().fold(options, SegmentOptions::min_confidence);
+        let found = either!(&self.array, |array| {
+            self.work(py, array, |scores| {
+                ctcgraph::segment(tokenizer, &sentences, scores, options)
+            })?
+        });
+        warn(py, found.unknowns.as_ref())?;
+        warn(py, &found.warnings)?;
+        segments::to_python(py, &found.segments, frame_shift)
     }
 
     fn decode<'py>(

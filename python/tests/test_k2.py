@@ -64,7 +64,7 @@ def test_install_refuses_to_replace_an_imported_k2(monkeypatch):
 @pytest.mark.parametrize(
     ("owner", "name"),
     [
-        (k2, "rnnt_loss"),
+        (k2, "joint_mutual_information_recursion"),
         (k2.ragged, "random_ragged_shape"),
         (k2.linear_fsa([1]), "draw"),
         (k2.linear_fsa([1]).arcs, "remove_axis"),

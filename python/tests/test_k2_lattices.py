@@ -73,6 +73,22 @@ def test_partial_paths_end_in_arcs_of_their_own():
     assert str(k2.shortest_path(lattice, True)) == str(unread)
 
 
+def test_the_total_of_partial_paths_is_their_lattices():
+    dense = k2.DenseFsaVec(noise(0, 1, 3, 4), segments([0, 0, 3]))
+    graph = k2.ctc_graph([[1, 2, 3, 1]])
+    lattice = k2.intersect_dense_pruned(graph, dense, 20, 20, 30, 1000, allow_partial=True)
+    assert total(lattice) == total(lattice.clone()) > lattice.get_tot_scores(True, False)
+
+
+@pytest.mark.parametrize("operand", ["scores", "graph"])
+def test_a_built_lattice_outlives_a_change_to_its_operands(operand):
+    log_probs, graph = noise(0, 1, 12, 4), k2.ctc_graph([[1, 2, 3]])
+    lattice = k2.intersect_dense(graph, k2.DenseFsaVec(log_probs, segments([0, 0, 12])), 1.0)
+    expected = total(lattice.clone())
+    (log_probs if operand == "scores" else graph.scores).add_(1)
+    assert total(lattice) == expected
+
+
 def test_too_many_arcs_narrow_the_beam():
     lattice = intersect(beam=100, max_arcs=30)
     with pytest.warns(ctcgraph.DataWarning, match="utterance 0: .* more than 30 arcs"):

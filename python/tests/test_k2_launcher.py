@@ -50,6 +50,16 @@ def test_the_status_is_the_scripts(tmp_path):
     assert "usage" in python("-m", "ctcgraph.k2").stdout
 
 
+def test_the_script_is_main_to_the_end(tmp_path, monkeypatch):
+    (tmp_path / "late.py").write_text(
+        "import atexit, os, pickle\nclass Own: pass\nos.chdir('/')\n"
+        "atexit.register(lambda: print(os.path.exists(__file__), bool(pickle.dumps(Own()))))"
+    )
+    monkeypatch.chdir(tmp_path)
+    assert python("-m", "ctcgraph.k2", "late.py").stdout == "True True\n"
+    assert "error: there is no module absent" in python("-m", "ctcgraph.k2", "-m", "absent").stderr
+
+
 def test_the_names_that_a_recipe_lacks_are_found_through_its_imports(tmp_path):
     files = {
         "icefall/__init__.py": "from .utils import used",
@@ -65,7 +75,7 @@ def test_the_names_that_a_recipe_lacks_are_found_through_its_imports(tmp_path):
     assert python(
         Path(__file__).parents[2] / "scripts/k2_names.py", tmp_path
     ).stdout.splitlines() == [
-        "egs/a/ASR: k2.Fsa.deep k2.absent",
-        "egs/b/ASR: lacks none",
+        "egs/a/ASR/net: k2.Fsa.deep k2.absent",
+        "egs/b/ASR/net: lacks none",
         "1 of 2 recipes (50%) lack no name",
     ]

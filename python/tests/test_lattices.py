@@ -84,3 +84,12 @@ def test_a_lattice_is_written_drawn_and_narrowed(decoder, scores):
     assert word in "".join(ElementTree.fromstring(lattice.to_svg()).itertext())
     with pytest.raises(ctcgraph.FormatError, match="white space"):
         lattice.to_kaldi("two words")
+
+
+def test_a_lattice_that_is_too_large_is_not_drawn():
+    tokenizer = ctcgraph.Tokenizer(["<blk>", "A", "B", "C"])
+    decoder = ctcgraph.Decoder(ctcgraph.hlg(tokenizer, words=["A", "B", "C", "AB", "BC", "CA"]))
+    noise = np.log(np.random.default_rng(0).dirichlet([1] * 4, 100))
+    (lattice,) = ctcgraph.lattices(decoder, noise, lattice_beam=20)
+    with pytest.raises(ctcgraph.DataError, match="narrow --lattice-beam"):
+        lattice.to_svg()

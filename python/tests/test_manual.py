@@ -6,12 +6,14 @@ import re
 import shutil
 import subprocess
 import sys
+import wave
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 ROOT = Path(__file__).parents[2]
+LIBRIVOX = Path("/usr/share/pocketsphinx/test/data/librivox")
 # The tests have installed what these would.
 INSTALLS = re.compile(r"^(sudo |pip install|cargo install|scripts/).*\n", re.MULTILINE)
 PROGRAMS = {"ctcgraph": "-m ctcgraph", "python": "", "torchrun": "-m torch.distributed.run"}
@@ -53,6 +55,8 @@ def users_files(checkout, fixtures):
     arpa = "\\data\\\nngram 1=4\n\\1-grams:\n-9 <s>\n-1 </s>\n-1 HE\n-1 WAS\n\\end\\\n"
     Path("lm.arpa.gz").write_bytes(gzip.compress(arpa.encode()))
     Path("vocab.txt").write_text("0 9 a 0\n1 5 b 0\n2 1 c 1\n")
+    shutil.copy(fixtures / "speech/ss-0880.npy", "book.npy")
+    Path("book.txt").write_text("Chapter One\nHe was not an ill-disposed young man.\n")
     np.save("scores.npy", np.eye(3, dtype=np.float32))
     Path("icefall").mkdir()
     Path("icefall/decode.py").write_text(
@@ -102,8 +106,9 @@ optimizer = torch.optim.SGD(network.parameters(), 1e-5)
     assert "%WER" in run("python", "-c", trained + "".join(blocks("docs/tutorial.md", "python")))
 
 
-def test_a_real_model_aligns_real_speech(checkout):
-    if not Path("/usr/share/pocketsphinx/test/data").exists():
+@pytest.fixture
+def real_model(checkout):
+    if not LIBRIVOX.exists():
         pytest.skip("pocketsphinx-testdata is not installed")
     transformers = pytest.importorskip("transformers")
     try:
@@ -111,6 +116,26 @@ def test_a_real_model_aligns_real_speech(checkout):
             part.from_pretrained("facebook/wav2vec2-base-960h")
     except OSError as error:
         pytest.skip(f"the model hub cannot be reached: {error}")
+
+
+def test_the_example_makes_subtitles_across_windows(real_model, speech):
+    with wave.open("book.wav", "w") as book:
+        book.setparams((1, 2, 16_000, 0, "NONE", ""))
+        for path in sorted(LIBRIVOX.glob("*.wav")):
+            with wave.open(str(path)) as clip:
+                book.writeframes(clip.readframes(clip.getnframes()))
+    spoken = [text.capitalize() + "." for text in speech.texts]
+    Path("book.txt").write_text("\n".join(["A title that nobody reads", *spoken]))
+    run("python", "examples/subtitles.py", "book.wav", "book.txt", "book.srt")
+    cues = re.findall(r"--> 00:00:(\d+),(\d+)\n(.+)", Path("book.srt").read_text())
+    assert [text for *_, text in cues] == spoken
+    # Each clip has one frame fewer than its length, and each cue has up to 10 frames of padding.
+    starts = np.cumsum([0, *speech.lengths[:-1]]) + np.arange(5)
+    ends = 0.02 * (starts + [each["words"][-1][2] + 10 for each in speech.expected])
+    np.testing.assert_allclose([float(f"{s}.{ms}") for s, ms, _ in cues], ends, atol=0.15)
+
+
+def test_a_real_model_aligns_real_speech(real_model):
     run_shell(block for block in blocks("docs/tutorial.md", "sh") if "wav2vec2" in block)
     grid = Path("speech.TextGrid").read_text()
     intervals = re.findall(r'xmin = (\S+)\s+xmax = (\S+)\s+text = "(.+)"', grid)

@@ -34,6 +34,10 @@ pub(super) struct Args {
     #[arg(long)]
     open_ends: bool,
 
+    /// Leave out the utterances whose confidence is lower; 0.5 rejects most wrong transcripts
+    #[arg(long, value_name = "C", value_parser = parse_confidence)]
+    min_confidence: Option<f64>,
+
     /// Plot the first utterance's scores, overlaid with its best path and words
     #[arg(long, value_name = "FILE.svg", value_parser = PathBufValueParser::new().try_map(svg_name))]
     plot: Option<PathBuf>,
@@ -59,6 +63,13 @@ pub(super) fn parse_frame_shift(
     Ok(seconds)
 }
 
+pub(super) fn parse_confidence(
+    text: &str,
+) -> Result<f64, Box<dyn std::error::Error + Send + Sync>> {
+    let confidence = text.parse()?;
+    (0.0..=1.0).contains(&confidence).then_some(confidence).ok_or("it must be from 0 to 1".into())
+}
+
 impl Args {
     pub(super) fn run(self, console: &Console) -> Result<()> {
         let compiler = self.scores.compiler(console)?;
@@ -69,10 +80,12 @@ impl Args {
         if let Some(path) = self.plot {
             writer = writer.plot(path, self.plot_key);
         }
+        writer = self.min_confidence.into_iter().fold(writer, AlignmentWriter::min_confidence);
         let options = AlignOptions::default().open_ends(self.open_ends);
         let printed = self.output.as_os_str() == "-";
         self.scores
             .for_each_group(&compiler, console, printed, |group| writer.write(group, options))?;
-        writer.commit()
+        let summary = self.min_confidence.map(|_| writer.summary());
+        writer.commit().map(|()| summary.into_iter().for_each(|summary| console.summary(summary)))
     }
 }

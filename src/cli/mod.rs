@@ -14,6 +14,7 @@ mod interface;
 mod lang;
 mod loss;
 mod scores;
+mod segment;
 mod units;
 mod utterances;
 mod warning;
@@ -48,6 +49,7 @@ enum Command {
     Draw(draw::Args),
     Loss(loss::Args),
     Align(align::Args),
+    Segment(segment::Args),
     #[command(flatten)]
     Corpus(corpus::Command),
     #[command(flatten)]
@@ -66,6 +68,7 @@ impl Command {
             Self::Draw(args) => args.run(console),
             Self::Loss(args) => args.run(console),
             Self::Align(args) => args.run(console),
+            Self::Segment(args) => args.run(console),
             Self::Corpus(command) => command.run(console),
             Self::Lang(command) => command.run(console),
             Self::Decoding(command) => command.run(console),

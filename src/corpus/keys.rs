@@ -10,9 +10,10 @@ use walkdir::WalkDir;
 use wildmatch::WildMatch;
 
 use super::Keys;
-use crate::Result;
+use super::file_names::unescape_file_name;
 use crate::error::InFile;
 use crate::threads::check_interrupt;
+use crate::{Result, TextError};
 
 impl Keys {
     /// The key of a file name or an MLF pattern: the name without a leading `*/` or an extension.
@@ -74,6 +75,20 @@ pub(super) fn files_below(
     }
     files.sort_unstable();
     Ok(files)
+}
+
+/// The file at `path`, or the `.txt` files in and below that folder, each with its key.
+pub(crate) fn text_files(path: &Path) -> Result<Vec<(String, PathBuf)>> {
+    let is_text = |file: &Path| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("txt"));
+    let files = match path.is_dir() {
+        true => files_below(path, is_text)?,
+        false => vec![(path.file_name().unwrap_or_default().to_string_lossy().into(), path.into())],
+    };
+    if files.is_empty() {
+        return Err(TextError::Empty(".txt files")).in_file(path);
+    }
+    let keyed = |(name, path): (String, _)| (unescape_file_name(&Keys::Path.of_name(&name)), path);
+    Ok(files.into_iter().map(keyed).collect())
 }
 
 /// Which script keys a transcript's key can match.

@@ -33,6 +33,7 @@ pub(crate) use error::OnFault;
 pub use features::{HtkFormat, Matrices, Matrix, MatrixEntry, ParameterKind, Real, Shape};
 pub(crate) use file_names::escape_file_name;
 pub(crate) use join::TranscriptIndex;
+pub(crate) use keys::text_files;
 pub use mlf::{
     FrameLabels, IndexEntry, IndexOptions, IndexSkip, MlfEntry, MlfIndex, MlfItem, MlfLabel,
     MlfReader, MlfWriter, Redirection, StateList,

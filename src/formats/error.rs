@@ -42,4 +42,6 @@ pub enum FormatError {
     UnfitScores,
     #[error("{0}")]
     K2Arcs(String),
+    #[error("segment {0} is empty or out of order, or has a word outside it")]
+    SegmentOutOfOrder(usize),
 }

@@ -83,7 +83,7 @@ impl<'a> LatticeView<'a> {
     /// Draws the [word graph](Lattice::word_graph) as SVG.
     ///
     /// # Errors
-    /// Fails as [`Lattice::word_graph`] does.
+    /// Fails if that graph is too large to draw.
     pub fn to_svg(&self) -> Result<String> {
         self.draw(svg)
     }
@@ -91,14 +91,16 @@ impl<'a> LatticeView<'a> {
     /// Describes the [word graph](Lattice::word_graph) in Graphviz's DOT language.
     ///
     /// # Errors
-    /// Fails as [`Lattice::word_graph`] does.
+    /// Fails if that graph is too large to draw.
     pub fn to_dot(&self) -> Result<String> {
         self.draw(dot)
     }
 
     fn draw(&self, draw: fn(Captions<'_>) -> Result<String>) -> Result<String> {
         let words = self.lattice.decoder().words().map(Symbols::of_words);
-        draw(Captions::of_acceptor(&self.lattice.word_graph()?, words.as_ref()))
+        // This allows some 20,000 arcs, which is already more than anyone can read.
+        let graph = self.lattice.word_graph_within(Some(200_000))?;
+        draw(Captions::of_acceptor(&graph, words.as_ref()))
     }
 
     fn slf_word(&self, word: Label) -> String {

@@ -8,6 +8,7 @@ mod error;
 mod graph;
 mod lattice;
 mod nbest;
+mod segments;
 
 pub use alignment::AlignmentView;
 pub use draw::{to_dot, to_svg};
@@ -17,3 +18,4 @@ pub use graph::k2_arcs;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
 pub use lattice::LatticeView;
 pub use nbest::ClassVocabulary;
+pub(crate) use segments::{KaldiSegment, SegmentsView};

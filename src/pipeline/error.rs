@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use crate::Excerpt;
 
 /// Why the inputs of a job do not fit each other, or its results cannot be written.
@@ -35,4 +37,18 @@ pub enum PipelineError {
     KeyCount { keys: usize, graphs: usize },
     #[error("lists of weights need --reference, by which their results are compared")]
     SweepWithoutReference,
+    #[error("the lattices and the transcripts would go to the same place; see --lattices and -o")]
+    LatticesOverResults,
+    #[error(
+        "this format has times in seconds, so it needs --frame-shift, such as 0.02 for wav2vec2"
+    )]
+    NoFrameShift,
+    #[error("{} is a text for the same recording", .0.display())]
+    SecondText(PathBuf),
+    #[error(
+        "no text has the key of a recording: the first text is {}, and the first recording {}",
+        Excerpt(text),
+        Excerpt(scores)
+    )]
+    NoTextMatches { text: String, scores: String },
 }

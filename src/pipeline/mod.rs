@@ -6,6 +6,7 @@ mod graph_writer;
 mod lang;
 mod output;
 mod scoring;
+mod segmentation;
 mod targets;
 mod training;
 mod warning;
@@ -23,6 +24,7 @@ pub use graph_writer::GraphWriter;
 pub use lang::{Lang, Units, read_lang, words_of_text, words_of_transcripts};
 pub use output::{OutputDir, OutputFile};
 pub use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
+pub use segmentation::{KeptSummary, Recordings, SegmentFormat, SegmentWriter};
 pub use targets::{SkipReason, Skipped, Summary, TargetBatch, Targets};
 pub use training::{
     Batch, Batches, Check, Checked, Converted, Converter, Corpus, CorpusOptions, Epoch,

@@ -215,8 +215,16 @@ impl OutputDir {
         extension: &str,
         write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
     ) -> Result<PathBuf> {
-        let name = escape_file_name(&format!("{key}.{extension}"));
-        let path = self.path.join(&name);
+        self.write_named(&escape_file_name(&format!("{key}.{extension}")), write)
+    }
+
+    /// `name` must be a plain file name.
+    pub(super) fn write_named<E: Into<Error>>(
+        &self,
+        name: &str,
+        write: impl FnOnce(&mut dyn Write) -> Result<(), E>,
+    ) -> Result<PathBuf> {
+        let path = self.path.join(name);
         let mut file = match File::create_new(self.staged().join(name)) {
             Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
                 return Err(PipelineError::FileNameTaken).in_file(path);

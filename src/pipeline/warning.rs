@@ -80,6 +80,8 @@ pub(super) enum PipelineWarning {
     ZeroProbability { place: Place, key: String, frames: usize },
     #[error("assuming a frame shift of {0} s; see --frame-shift")]
     AssumedFrameShift(f64),
+    #[error("{place}: this is left out, since it has no {lacks}")]
+    Unpaired { place: Place, lacks: &'static str },
 
     // Decoding graphs.
     #[error("{}: the labels are read as ids of the word table, not as words", .0.display())]

@@ -178,7 +178,7 @@ impl<'a, F: Float> Emissions<'a, F> {
 
     /// Gives the score of each class at one frame.
     #[inline(always)]
-    pub(super) fn scores_at(
+    pub(crate) fn scores_at(
         &self,
         utterance: usize,
         frame: usize,

@@ -9,7 +9,7 @@ use fearless_simd::prelude::*;
 use super::ScoreError;
 
 /// The best instruction set of this machine, or the one that `CTCGRAPH_SIMD` names.
-pub(super) fn instruction_set() -> Result<Level, ScoreError> {
+pub(crate) fn instruction_set() -> Result<Level, ScoreError> {
     static WANTED: LazyLock<String> =
         LazyLock::new(|| env::var_os("CTCGRAPH_SIMD").unwrap_or_default().to_string_lossy().into());
     if WANTED.is_empty() {

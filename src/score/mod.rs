@@ -27,10 +27,12 @@ mod vector;
 mod workspace;
 
 pub use align::{AlignOptions, Alignment, CudaAligner, TokenSpan, WordSpan, align};
+pub(crate) use align::{FrameEvidence, confidence};
 pub use emissions::{Emissions, Layout};
 pub use error::ScoreError;
 pub use float::Float;
 pub use gpu::{CudaEmissions, HalfPrecision};
+pub(crate) use instruction_set::instruction_set;
 pub use loss::{Criterion, CudaLoss, CudaStep, Integers, Loss, LossOptions, Reduction, loss};
 pub use posteriors::{ArcCounts, arc_counts, posteriors};
 pub(crate) use scanner::FrameScanner;

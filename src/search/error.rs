@@ -61,4 +61,8 @@ pub enum DecodeError {
     TooFewFrames { asked: usize, decoded: usize },
     #[error("a stream takes the frames of one utterance, but this chunk is a batch of {0}")]
     ChunkIsBatch(usize),
+    #[error("segmentation takes the scores of one recording, but these are a batch of {0}")]
+    RecordingIsBatch(usize),
+    #[error("the lattice has too many word sequences at a beam of {beam}; narrow --lattice-beam")]
+    WordGraphTooLarge { beam: f32 },
 }

@@ -1,4 +1,4 @@
-//! Beam search over a WFST or with an n-gram model, lattices, greedy decoding, and error rates.
+//! Beam search over a WFST or with an n-gram model, lattices, greedy decoding, segmentation, and error rates.
 
 mod arc_scan;
 mod beam_search;
@@ -14,6 +14,7 @@ mod lattice;
 mod ngram;
 mod options;
 mod recognition;
+mod segment;
 mod stream;
 mod tokens;
 mod traceback;
@@ -34,6 +35,8 @@ pub use lattice::{Lattice, LatticeArc};
 pub use ngram::{Hotword, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary};
 pub use options::DecodeOptions;
 pub use recognition::{Recognition, RecognizedWord};
+pub(crate) use segment::segment_with_progress;
+pub use segment::{Segment, SegmentOptions, Segmentation, segment};
 pub use stream::Stream;
 pub use warning::SearchWarning;
 pub use word_errors::WordErrors;

@@ -47,4 +47,13 @@ pub enum SearchWarning {
     EmptyHotword,
     #[error("the hotword {} is ignored: no token has its {letter:?}", Excerpt(phrase))]
     UnspellableHotword { phrase: String, letter: char },
+    #[error("the scores have {found} classes, but the token table has {expected}")]
+    OtherClasses { found: usize, expected: usize },
+    #[error(
+        "the text does not match the audio: only {:.0}% of the text was found, in {:.0}% of the \
+         speech; check that they belong together, and that the tokens are the model's",
+        100.0 * text,
+        100.0 * speech
+    )]
+    UnrelatedText { text: f64, speech: f64 },
 }

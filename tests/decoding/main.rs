@@ -23,6 +23,7 @@ mod real_model;
 #[cfg(feature = "cli")]
 mod rescoring;
 mod search;
+mod segments;
 mod streams;
 
 use std::io::Cursor;

@@ -276,9 +276,11 @@ fn lattice_flags_need_a_graph_and_sound_values() {
         format!("{DECODE} --json --nbest 0"),
         format!("{DECODE} --lattice-beam -1"),
         format!("{DECODE} --lm-scale 2"),
+        format!("{DECODE} --rescore-lm lm.arpa --alpha 2"),
     ] {
         assert_eq!(dir.ctcgraph(&args).status, Some(2), "{args}");
     }
     dir.ctcgraph(&format!("{DECODE} --rescore-lm lm.arpa --lm-scale nan"))
         .fails(&["the LM scale is NaN"]);
+    dir.ctcgraph(&format!("{DECODE} --lattices same -o ./same")).fails(&["the same place"]);
 }

@@ -6,6 +6,7 @@ mod options;
 mod pieces;
 mod prepare;
 mod punctuation;
+mod raw_text;
 mod remedy;
 mod speller;
 mod spelling;
@@ -13,6 +14,7 @@ mod unknowns;
 mod word;
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use rayon::prelude::*;
 
@@ -57,6 +59,8 @@ pub struct Tokenizer {
     /// context.
     shortcuts: Box<[Label]>,
     adviser: Adviser,
+    /// Made on first use, since its shortcuts take a few milliseconds.
+    for_raw_text: OnceLock<Box<Self>>,
 }
 
 impl fmt::Debug for Tokenizer {
@@ -77,7 +81,10 @@ impl Tokenizer {
     /// Fails if no blank is found, or if a symbol that `options` name is not in the table or is
     /// reserved.
     pub fn new(table: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
-        Self::with_speller(Speller::new(table, options)?, options.delimiter.as_deref(), options)
+        let speller = Speller::new(table, options)?;
+        let delimiter = options.delimiter.as_ref().map(|it| speller.special("the delimiter", it));
+        let delimiter = delimiter.transpose()?;
+        Ok(Self::with_delimiter(speller, delimiter))
     }
 
     /// Makes a tokenizer whose units are the BPE or unigram pieces of `model`, with the ids that
@@ -94,7 +101,7 @@ impl Tokenizer {
     ) -> Result<Self> {
         let speller = Speller::new(table, options)?.default_oov(model.unknown_piece());
         let adviser = Adviser::new(&speller, Some(&model));
-        Ok(Self { model: Some(model), adviser, ..Self::with_speller(speller, None, options)? })
+        Ok(Self { model: Some(model), adviser, ..Self::with_delimiter(speller, None) })
     }
 
     /// Makes a tokenizer that gives the id of each word. A word with no pronunciation is out of
@@ -107,16 +114,11 @@ impl Tokenizer {
     /// # Errors
     /// Fails if the OOV word that `options` name is missing, is reserved or has no pronunciation.
     pub fn for_words(vocabulary: &Vocabulary, options: &TokenizerOptions) -> Result<Self> {
-        Self::with_speller(Speller::for_words(vocabulary, options)?, None, options)
+        Ok(Self::with_delimiter(Speller::for_words(vocabulary, options)?, None))
     }
 
-    fn with_speller(
-        speller: Speller,
-        delimiter: Option<&str>,
-        options: &TokenizerOptions,
-    ) -> Result<Self> {
-        let delimiter =
-            delimiter.map(|symbol| speller.special("the delimiter", symbol)).transpose()?;
+    fn with_delimiter(speller: Speller, delimiter: Option<Label>) -> Self {
+        let options = &speller.options;
         let shortcut = |c: char| match options.whitespace {
             Whitespace::Unicode if c.is_whitespace() => Some(WHITE_SPACE),
             Whitespace::SpaceTab if matches!(c, ' ' | '\t') => Some(WHITE_SPACE),
@@ -126,14 +128,15 @@ impl Tokenizer {
             .map(|code| char::from_u32(code).and_then(shortcut).unwrap_or(NO_SHORTCUT))
             .collect();
         let is_after = options.delimiter_at == Some(DelimiterAt::After);
-        Ok(Self {
+        Self {
             delimiter_between: delimiter.filter(|_| !is_after),
             delimiter_after: delimiter.filter(|_| is_after),
             adviser: Adviser::new(&speller, None),
             speller,
             model: None,
             shortcuts,
-        })
+            for_raw_text: OnceLock::new(),
+        }
     }
 
     /// The token table.

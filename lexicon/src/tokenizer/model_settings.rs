@@ -51,16 +51,9 @@ impl TokenizerOptions {
             ModelFolder::read(path, language)?;
         let has_role =
             |symbol| [&blank, &oov, &delimiter].iter().any(|s| s.as_deref() == Some(symbol));
-        let is_tag = |symbol: &str| symbol.starts_with(['<', '[']) && symbol.ends_with(['>', ']']);
         let spoken =
             || table.tokens().map(|(symbol, _)| symbol).filter(|s| !has_role(s) && !is_tag(s));
-        let has = |is_of_case: fn(char) -> bool| spoken().any(|symbol| symbol.contains(is_of_case));
-        // Upper-case vocabularies list `ß`, which has no single upper-case letter.
-        let case = match (has(char::is_uppercase), has(|c| c.is_lowercase() && c != 'ß')) {
-            (true, false) => Some(Case::Upper),
-            (false, true) if !takes_phones => Some(Case::Lower),
-            _ => None,
-        };
+        let case = case_of(spoken()).filter(|&case| case == Case::Upper || !takes_phones);
         let unit = match takes_phones {
             true => Some(Unit::Token),
             false => spoken().any(|symbol| symbol.chars().count() > 1).then_some(Unit::Longest),
@@ -102,4 +95,19 @@ impl ModelSettings {
     pub fn for_pieces(self) -> Self {
         Self { delimiter: None, delimiter_at: None, unit: None, ..self }
     }
+}
+
+fn is_tag(symbol: &str) -> bool {
+    symbol.starts_with(['<', '[']) && symbol.ends_with(['>', ']'])
+}
+
+/// The case of the letters in `symbols`, if all have the same. Tags such as `<unk>` do not count.
+pub(super) fn case_of<'a>(symbols: impl Iterator<Item = &'a str>) -> Option<Case> {
+    let (mut has_upper, mut has_lower) = (false, false);
+    for symbol in symbols.filter(|symbol| !is_tag(symbol)) {
+        has_upper |= symbol.contains(char::is_uppercase);
+        // Upper-case vocabularies list `ß`, which has no single upper-case letter.
+        has_lower |= symbol.contains(|c: char| c.is_lowercase() && c != 'ß');
+    }
+    (has_upper != has_lower).then_some(if has_upper { Case::Upper } else { Case::Lower })
 }

@@ -14,7 +14,7 @@ pub(super) struct Speller {
     blank: Label,
     oov: Option<Label>,
     /// Present if the units are the words of this vocabulary.
-    vocabulary: Option<Vocabulary>,
+    pub(super) vocabulary: Option<Vocabulary>,
     pub(super) options: TokenizerOptions,
     /// Properties of the table, computed only if the options need them.
     pub(super) apostrophe: Option<char>,
@@ -59,7 +59,10 @@ impl Speller {
     }
 
     /// This speller with other options.
-    pub(super) fn with_options(&self, change: fn(TokenizerOptions) -> TokenizerOptions) -> Self {
+    pub(super) fn with_options(
+        &self,
+        change: impl FnOnce(TokenizerOptions) -> TokenizerOptions,
+    ) -> Self {
         let plain = Self::plain(self.table().clone(), self.blank, change(self.options.clone()));
         Self { oov: self.oov, vocabulary: self.vocabulary.clone(), ..plain }
     }

@@ -47,7 +47,11 @@ impl Tokenizer {
     #[doc(hidden)]
     #[must_use]
     pub fn lenient(&self) -> Self {
-        Self { speller: self.speller.clone().lenient(), ..self.clone() }
+        Self {
+            speller: self.speller.clone().lenient(),
+            for_raw_text: Default::default(),
+            ..self.clone()
+        }
     }
 
     /// How OOV units are handled.

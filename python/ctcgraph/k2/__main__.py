@@ -9,7 +9,9 @@ from __future__ import annotations
 import os
 import runpy
 import sys
+from importlib.util import find_spec
 from pathlib import Path
+from types import ModuleType
 
 from . import install
 
@@ -25,7 +27,7 @@ def main() -> None:
         sys.exit(0 if arguments[:1] in (["-h"], ["--help"]) else 2)
     sys.argv = arguments[is_module:]
     if not is_module:
-        if not os.path.exists(sys.argv[0]):
+        if not os.path.isfile(sys.argv[0]):
             sys.exit(f"error: {sys.argv[0]}: no such file")
         # Python would have put the script's folder first, in place of the working directory.
         is_working_directory = sys.path[0] in ("", os.getcwd())
@@ -34,10 +36,19 @@ def main() -> None:
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [SHIM, os.environ.get("PYTHONPATH")]))
     sys.path.insert(1, SHIM)
     install()
-    if is_module:
+    if not is_module:
+        _run_script(os.path.abspath(sys.argv[0]))
+    elif find_spec(sys.argv[0].partition(".")[0]):
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     else:
-        runpy.run_path(sys.argv[0], run_name="__main__")
+        sys.exit(f"error: there is no module {sys.argv[0]}")
+
+
+def _run_script(path: str) -> None:
+    """Unlike with `runpy`, the script stays `__main__`, so its classes still pickle at exit."""
+    script = sys.modules["__main__"] = ModuleType("__main__")
+    script.__file__ = path
+    exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(script))
 
 
 if __name__ == "__main__":

@@ -44,6 +44,7 @@ class Lattice(Fsa):
 
     _operands: tuple[Fsa, DenseFsaVec, Search, Numbering | None]
     _graph_edits: tuple[int, int]
+    _dense_version: int
     _is_grad_enabled: bool
     # The arcs as they were built, unless the labels or the scores have been assigned since.
     _built_rows: torch.Tensor | None
@@ -69,6 +70,7 @@ class Lattice(Fsa):
                 batch = dense._batch()
                 built = self._to_fsa(lattices(graph, batch, search), batch)
             vars(self).update(vars(built), _built_rows=built.arcs.rows.clone())
+            vars(self).update(_dense_version=_version(dense))
         return super().arcs
 
     @property
@@ -97,7 +99,10 @@ class Lattice(Fsa):
         losses = ctcgraph.torch.graph_loss(graphs, batch.log_probs, batch.lengths)
         if graph.requires_grad:
             losses = losses - expected_count_term(graph, batch)
-        return -losses[batch.rows].to(dtype)
+        totals = -losses[batch.rows].to(dtype)
+        if search.allow_partial and (is_partial := totals == -torch.inf).any():
+            return torch.where(is_partial, super().get_tot_scores(use_double_scores, True), totals)
+        return totals
 
     def _best_paths(self) -> Fsa:
         graph, dense, search, _ = self._checked_operands()
@@ -110,8 +115,14 @@ class Lattice(Fsa):
         return paths._replace(attributes={**paths.attributes, **numbers}).to_fsa(batch)
 
     def _is_changed(self) -> bool:
-        built = self._built_rows
-        return self._arcs is not None and (built is None or not same_rows(built, self.arcs.rows))
+        """Whether the arcs have been built, and no longer follow from the operands."""
+        if self._arcs is None:
+            return False
+        (graph, dense, *_), built = self._operands, self._built_rows
+        is_stale = (
+            _count_edits(graph) != self._graph_edits or _version(dense) != self._dense_version
+        )
+        return is_stale or built is None or not same_rows(built, self.arcs.rows)
 
     def _has_gradient(self) -> bool:
         graph, dense, *_ = self._operands
@@ -151,6 +162,10 @@ def _plain(fields: dict[str, Any]) -> Fsa:
 
 def _count_edits(graph: Fsa) -> tuple[int, int]:
     return graph._replacements, 0 if graph._arcs is None else graph.arcs.rows._version
+
+
+def _version(dense: DenseFsaVec) -> int:
+    return 0 if dense._log_probs.is_inference() else dense._log_probs._version
 
 
 def _path_totals(paths: Paths, scores: torch.Tensor) -> torch.Tensor:

@@ -132,6 +132,7 @@ def of_logits(
     utterances, frames, width, _ = scores.shape
     if normalization == "hat" and blank != 0:
         raise ValueError(f"termination_symbol is {blank}, but the HAT loss needs it to be 0")
+    symbols = torch.as_tensor(symbols)
     count = width - 1 if ranges is None or symbols.dim() == 0 else symbols.shape[-1]
     sizes = Sizes(utterances, count, frames, _is_regular(rnnt_type))
     symbols = integers("symbols", symbols, sizes[:2], scores)

@@ -1,6 +1,6 @@
 """k2's transducer losses, and the pruning between its simple loss and its full one.
 
-Each loss is exact, and is float32 unless its input is float64. `boundary` has a row for each utterance:
+Each loss sums over every path, and is float32 unless its input is float64. `boundary` has a row for each utterance:
 its first symbol and frame, and then its last. A `delay_penalty` favours early tokens. An utterance with
 no path has the loss +inf and a zero gradient.
 """
@@ -183,7 +183,13 @@ def do_rnnt_pruning(am: Tensor, lm: Tensor, ranges: Tensor) -> tuple[Tensor, Ten
     ranges = integers("ranges", ranges, (*am.shape[:2], ranges.shape[2]), lm)
     utterances, nodes, _ = lm.shape
     firsts = torch.arange(utterances, device=lm.device)[:, None, None] * nodes
-    # A node that its utterance lacks is an index error, and not one of a neighbour's.
-    rows = (firsts + ranges).masked_fill((ranges < 0) | (ranges >= nodes), utterances * nodes)
-    picked = lm.flatten(0, 1).index_select(0, rows.flatten()).view(*ranges.shape, lm.shape[2])
+    if (is_bad := ((ranges < 0) | (ranges >= nodes)).flatten(1).any(1)).any():
+        raise IndexError(
+            f"utterance {int(is_bad.nonzero()[0])} has a range outside its {nodes} nodes"
+        )
+    picked = (
+        lm.flatten(0, 1)
+        .index_select(0, (firsts + ranges).flatten())
+        .view(*ranges.shape, lm.shape[2])
+    )
     return am[:, :, None].expand(-1, -1, ranges.shape[2], -1), picked

@@ -76,6 +76,13 @@ impl RnntStreams {
             );
             return Err(PyValueError::new_err(message));
         }
+        // Checked first, so that the streams stay in step.
+        let usable =
+            |scores: &[f32]| scores.iter().fold(true, |all, &it| all & (it < f32::INFINITY));
+        if let Some(row) = rest.chunks(classes).position(|scores| !usable(scores)) {
+            let message = format!("row {row} of logprobs has a score that is NaN or plus infinity");
+            return Err(PyValueError::new_err(message));
+        }
         brief(py, || {
             streams.into_iter().enumerate().try_for_each(|(utterance, stream)| {
                 let own = rest.split_off(..stream.num_contexts() * classes).unwrap_or_default();

@@ -124,7 +124,7 @@ impl Args {
         }
         let mut references = references.map(|references| references.counted_by(self.new_rate()));
         let mut out = OutputFile::create(&self.output)?;
-        let mut lattices = self.lattices.writer()?;
+        let mut lattices = self.lattices.writer(&self.output)?;
         let (mut done, mut has_met_unknown_words) = (0, false);
         let warn = |warning: &_| console.warn(warning);
         self.recognizer(console)?.for_each_with_warnings(&matrices, warn, |entry, found| {

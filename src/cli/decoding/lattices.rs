@@ -1,13 +1,13 @@
 //! The arguments of `decode --graph` that concern lattices.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 
 use super::lm::read_model;
 use crate::cli::Console;
 use crate::cli::align::parse_frame_shift;
-use crate::pipeline::{LatticeFormat, LatticeWriter};
+use crate::pipeline::{LatticeFormat, LatticeWriter, PipelineError};
 use crate::{DecodeOptions, Result};
 
 #[derive(clap::Args)]
@@ -50,8 +50,12 @@ impl LatticeArgs {
         })
     }
 
-    pub(super) fn writer(&self) -> Result<Option<LatticeWriter>> {
+    /// `results` is where the transcripts go.
+    pub(super) fn writer(&self, results: &Path) -> Result<Option<LatticeWriter>> {
         let Some(path) = &self.lattices else { return Ok(None) };
+        if std::path::absolute(path)? == std::path::absolute(results)? {
+            return Err(PipelineError::LatticesOverResults.into());
+        }
         let writer = LatticeWriter::new(self.lattice_format, path)?;
         Ok(Some(self.frame_shift.into_iter().fold(writer, LatticeWriter::frame_shift)))
     }

@@ -13,7 +13,7 @@ use crate::{
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-#[group(requires = "lm")]
+#[group(requires = "lm", conflicts_with = "graph")]
 pub(super) struct LmArgs {
     /// Search with this ARPA file or KenLM binary and no graph, over an open vocabulary
     #[arg(long, value_name = "FILE", requires = "units")]

@@ -1,12 +1,12 @@
 //! Output formats for forced alignments.
 
 mod plot;
-mod textgrid;
+pub(super) mod textgrid;
 
 use serde_json::{Value, json};
 
 use super::FormatError;
-use crate::{Alignment, Label, Result, SymbolTable, WILDCARD};
+use crate::{Alignment, Label, Result, SymbolTable, WILDCARD, WordSpan};
 
 /// An [`Alignment`] with the token names and frame shift needed to display it.
 #[derive(Clone, Copy, Debug)]
@@ -58,7 +58,7 @@ impl<'a> AlignmentView<'a> {
         }
     }
 
-    /// One line of JSON: `key`, `score`, `path`, `tokens` and `words`. A score that is not finite
+    /// One line of JSON: `key`, `score`, `confidence`, `path`, `tokens` and `words`. A score that is not finite
     /// is null.
     pub fn to_json(&self, key: &str) -> String {
         let Alignment { score, path, tokens, words, .. } = self.alignment;
@@ -67,19 +67,12 @@ impl<'a> AlignmentView<'a> {
             let (token, start, end) = (self.token_name(span.token), time(span.start), time(span.end));
             json!({"token": token, "id": span.token, "start": start, "end": end, "score": span.score})
         });
-        let words = words.iter().map(|span| {
-            let (start, end) = (time(span.start), time(span.end));
-            let mut word =
-                json!({"word": span.word, "start": start, "end": end, "score": span.score});
-            span.variant.into_iter().for_each(|variant| word["variant"] = variant.into());
-            if span.wildcard {
-                word["wildcard"] = true.into();
-            }
-            word
-        });
-        let (tokens, words): (Value, Value) = (tokens.collect(), words.collect());
-        json!({"key": key, "score": score, "path": path, "tokens": tokens, "words": words})
-            .to_string()
+        let (tokens, words): (Value, _) = (tokens.collect(), words_as_json(words, time));
+        let confidence = self.alignment.confidence();
+        json!({
+            "key": key, "score": score, "confidence": confidence, "path": path, "tokens": tokens, "words": words
+        })
+        .to_string()
     }
 
     /// NIST's CTM: `key 1 start duration word confidence` for each word. A word with no frames, or
@@ -88,18 +81,39 @@ impl<'a> AlignmentView<'a> {
     /// # Errors
     /// Fails if the key or a word is empty or contains white space.
     pub fn to_ctm(&self, key: &str) -> Result<String> {
-        let fit = |text: &str| match text.is_empty() || text.contains(char::is_whitespace) {
-            true => Err(FormatError::UnfitForCtm(text.into())),
-            false => Ok(()),
-        };
-        fit(key)?;
-        let mut text = String::new();
-        for span in &self.alignment.words {
-            fit(&span.word)?;
-            let (start, duration) = (self.time(span.start), self.time(span.end - span.start));
-            let confidence = if span.score.is_nan() || span.wildcard { 0.0 } else { span.score };
-            text += &format!("{key} 1 {start} {duration} {} {confidence:.3}\n", span.word);
-        }
-        Ok(text)
+        ctm(key, &self.alignment.words, |frame| self.time(frame))
     }
+}
+
+pub(super) fn words_as_json(words: &[WordSpan], time: impl Fn(usize) -> Value) -> Value {
+    let word = |span: &WordSpan| {
+        let (start, end) = (time(span.start), time(span.end));
+        let mut word = json!({"word": span.word, "start": start, "end": end, "score": span.score});
+        span.variant.into_iter().for_each(|variant| word["variant"] = variant.into());
+        if span.wildcard {
+            word["wildcard"] = true.into();
+        }
+        word
+    };
+    words.iter().map(word).collect()
+}
+
+pub(super) fn ctm<'a>(
+    key: &str,
+    words: impl IntoIterator<Item = &'a WordSpan>,
+    time: impl Fn(usize) -> f64,
+) -> Result<String> {
+    let fit = |text: &str| match text.is_empty() || text.contains(char::is_whitespace) {
+        true => Err(FormatError::UnfitForCtm(text.into())),
+        false => Ok(()),
+    };
+    fit(key)?;
+    let mut text = String::new();
+    for span in words {
+        fit(&span.word)?;
+        let (start, duration) = (time(span.start), time(span.end - span.start));
+        let confidence = if span.score.is_nan() || span.wildcard { 0.0 } else { span.score };
+        text += &format!("{key} 1 {start} {duration} {} {confidence:.3}\n", span.word);
+    }
+    Ok(text)
 }

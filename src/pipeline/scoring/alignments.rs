@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::ScoreGroup;
 use crate::corpus::{CorpusError, MlfEntry, MlfLabel, MlfWriter};
 use crate::formats::AlignmentView;
-use crate::pipeline::{OutputDir, OutputFile, PipelineError, PipelineWarning};
+use crate::pipeline::{KeptSummary, OutputDir, OutputFile, PipelineError, PipelineWarning};
 use crate::{AlignOptions, Alignment, Result, SymbolTable};
 
 /// HTK's time units (100 ns) per second.
@@ -17,7 +17,7 @@ const USUAL_FRAME_SHIFT: f64 = 0.01;
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum AlignmentFormat {
-    /// A JSON object for each utterance: key, score, path, tokens, words
+    /// A JSON object for each utterance: key, score, confidence, path, tokens, words
     #[default]
     Json,
     /// A line for each word: key, channel, start, duration, word, confidence
@@ -42,6 +42,8 @@ pub struct AlignmentWriter<'a> {
     /// The pending plot: its file, and the key of its utterance.
     plot: Option<(PathBuf, Option<String>)>,
     aligned: usize,
+    min_confidence: Option<f64>,
+    summary: KeptSummary,
 }
 
 #[derive(Debug)]
@@ -79,6 +81,8 @@ impl<'a> AlignmentWriter<'a> {
             has_assumed_shift: false,
             plot: None,
             aligned: 0,
+            min_confidence: None,
+            summary: KeptSummary::default(),
         })
     }
 
@@ -86,6 +90,16 @@ impl<'a> AlignmentWriter<'a> {
     /// the other formats take the period that an HTK file states, or else 10 ms with a warning.
     pub fn frame_shift(self, seconds: f64) -> Self {
         Self { frame_shift: Some(seconds), ..self }
+    }
+
+    /// Leaves out the utterances with no path, or with a lower [`Alignment::confidence`].
+    pub fn min_confidence(self, min_confidence: f64) -> Self {
+        Self { min_confidence: Some(min_confidence), ..self }
+    }
+
+    /// How many utterances and frames have been kept so far.
+    pub fn summary(&self) -> KeptSummary {
+        KeptSummary { frame_shift: self.frame_shift, ..self.summary }
     }
 
     /// Also draws the utterance `key`, or the first that has a path, as SVG.
@@ -101,7 +115,8 @@ impl<'a> AlignmentWriter<'a> {
     pub fn write(&mut self, group: &mut ScoreGroup<'_>, options: AlignOptions) -> Result<()> {
         for (index, alignment) in group.align(options)?.iter().enumerate() {
             let (key, has_path) = (&group.keys[index], alignment.score.is_finite());
-            if !has_path && self.format != AlignmentFormat::Json {
+            let is_kept = self.count(alignment, group.scores[index].rows());
+            if !is_kept && (self.format != AlignmentFormat::Json || self.min_confidence.is_some()) {
                 continue;
             }
             let mut view = AlignmentView::new(alignment).tokens(self.tokens);
@@ -122,6 +137,18 @@ impl<'a> AlignmentWriter<'a> {
             self.aligned += usize::from(has_path);
         }
         Ok(())
+    }
+
+    /// Adds an utterance to the summary, and says whether it is kept.
+    fn count(&mut self, alignment: &Alignment, frames: usize) -> bool {
+        let has_path = alignment.score.is_finite();
+        let is_kept = has_path && self.min_confidence.is_none_or(|it| alignment.confidence() >= it);
+        self.summary.kept += usize::from(is_kept);
+        self.summary.unspoken += usize::from(!has_path);
+        self.summary.rejected += usize::from(has_path && !is_kept);
+        self.summary.kept_frames += if is_kept { frames } else { 0 };
+        self.summary.frames += frames;
+        is_kept
     }
 
     fn shift_of(&mut self, group: &mut ScoreGroup<'_>, index: usize) -> Result<Option<f64>> {
@@ -179,7 +206,9 @@ impl<'a> AlignmentWriter<'a> {
         if let Some((_, Some(key))) = self.plot {
             return Err(PipelineError::NothingToPlot(key).into());
         }
-        if self.aligned == 0 && (self.format != AlignmentFormat::Json || self.plot.is_some()) {
+        if self.aligned + self.summary.rejected == 0
+            && (self.format != AlignmentFormat::Json || self.plot.is_some())
+        {
             return Err(PipelineError::NothingAligned.into());
         }
         match self.sink {

@@ -1,6 +1,7 @@
 //! Forced alignment: the exact Viterbi path through a graph.
 
 mod chain;
+mod confidence;
 mod cpu;
 mod cuda;
 mod general;
@@ -9,6 +10,7 @@ mod path;
 mod slices;
 mod spans;
 
+pub(crate) use confidence::{FrameEvidence, confidence};
 pub use cuda::CudaAligner;
 pub use spans::{Alignment, TokenSpan, WordSpan};
 

@@ -40,7 +40,7 @@ pub struct TokenSpan {
 }
 
 /// The frames of a word, from its first token to its last.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct WordSpan {
     /// The word as the transcript spells it, or `*` for speech on an open end.

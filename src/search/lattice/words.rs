@@ -2,7 +2,9 @@
 
 use super::Lattice;
 use crate::algo::{self, ArcPaths, Mapped, Semiring};
-use crate::{EPSILON, Fsa, Label, NOT_FINAL, Result, Side, StateId};
+use crate::{
+    DecodeError, EPSILON, ErrorKind, Fsa, FsaError, Label, NOT_FINAL, Result, Side, StateId,
+};
 
 /// A word lattice with times, as HTK has them. It has one end, which is its last node.
 pub(crate) struct WordLattice {
@@ -27,7 +29,17 @@ impl Lattice {
     /// # Errors
     /// Fails if the result would pass the size limit of [`algo::determinize`].
     pub fn word_graph(&self) -> Result<Fsa> {
-        Ok(algo::determinize(&self.word_arcs()?.fsa, Semiring::Tropical, None)?.fsa)
+        self.word_graph_within(None)
+    }
+
+    pub(crate) fn word_graph_within(&self, size_limit: Option<usize>) -> Result<Fsa> {
+        let words = algo::determinize(&self.word_arcs()?.fsa, Semiring::Tropical, size_limit);
+        words.map(|words| words.fsa).map_err(|error| match error.kind() {
+            ErrorKind::Fsa(FsaError::DeterminizeLimit { .. }) => {
+                DecodeError::WordGraphTooLarge { beam: self.beam() }.into()
+            }
+            _ => error,
+        })
     }
 
     /// Its nodes are the states that follow a word's label.

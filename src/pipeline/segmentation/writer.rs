@@ -1,0 +1,170 @@
+//! Writing the segmentations of one recording or of many.
+
+use std::io::Write;
+use std::path::Path;
+
+use super::KeptSummary;
+use crate::formats::{AlignmentView, KaldiSegment, SegmentsView};
+use crate::pipeline::{OutputDir, OutputFile, PipelineError};
+use crate::{Result, Segmentation};
+
+/// A way to store segmentations. Only JSON lists the sentences that were not spoken.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+#[non_exhaustive]
+pub enum SegmentFormat {
+    /// A JSON object for each sentence: key, index, text, start, end, confidence, words
+    #[default]
+    Json,
+    /// SubRip subtitles
+    Srt,
+    /// WebVTT subtitles
+    Vtt,
+    /// For Praat, with sentences and words
+    #[cfg_attr(feature = "cli", value(name = "textgrid"))]
+    TextGrid,
+    /// A line for each word: key, channel, start, duration, word, confidence
+    Ctm,
+    /// A data directory of segments, text, utt2spk and spk2utt
+    Kaldi,
+    /// A manifest of supervisions, with word alignments
+    Lhotse,
+}
+
+impl SegmentFormat {
+    /// The format that the extension of `path` names, or else JSON.
+    pub fn of_path(path: &Path) -> Self {
+        let has = |name: &str| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(name));
+        let named = [Self::Srt, Self::Vtt, Self::TextGrid].into_iter();
+        let mut named = named.filter(|format| format.extension().is_some_and(has));
+        named.next().unwrap_or(if has("ctm") { Self::Ctm } else { Self::Json })
+    }
+
+    /// Only a format that holds one recording in a file has one.
+    fn extension(self) -> Option<&'static str> {
+        match self {
+            Self::Srt => Some("srt"),
+            Self::Vtt => Some("vtt"),
+            Self::TextGrid => Some("TextGrid"),
+            Self::Json | Self::Ctm | Self::Kaldi | Self::Lhotse => None,
+        }
+    }
+}
+
+/// Writes segmentations, and counts what they keep.
+#[derive(Debug)]
+#[must_use]
+pub struct SegmentWriter {
+    format: SegmentFormat,
+    sink: Sink,
+    /// Kaldi's files are sorted, so they are written last.
+    utterances: Vec<KaldiSegment>,
+    recordings: usize,
+    summary: KeptSummary,
+}
+
+#[derive(Debug)]
+enum Sink {
+    File(OutputFile),
+    Directory(OutputDir),
+}
+
+impl SegmentWriter {
+    /// Creates the output. It is a directory for Kaldi's format. It is also one for subtitles and
+    /// TextGrids, with a file for each key, if it exists as one or if there `are_many` recordings.
+    /// Without a `frame_shift` in seconds, JSON counts frames.
+    ///
+    /// # Errors
+    /// Fails if the frame shift is invalid or another format lacks it, or if the output cannot be
+    /// created.
+    pub fn new(
+        format: SegmentFormat,
+        output: &Path,
+        frame_shift: Option<f64>,
+        are_many: bool,
+    ) -> Result<Self> {
+        frame_shift.into_iter().try_for_each(AlignmentView::check_frame_shift)?;
+        if frame_shift.is_none() && format != SegmentFormat::Json {
+            return Err(PipelineError::NoFrameShift.into());
+        }
+        let has_file_for_each = format.extension().is_some() && (are_many || output.is_dir());
+        let sink = match has_file_for_each || format == SegmentFormat::Kaldi {
+            true => Sink::Directory(OutputDir::create(output)?),
+            false => Sink::File(OutputFile::create(output)?),
+        };
+        let summary = KeptSummary { frame_shift, ..KeptSummary::default() };
+        Ok(Self { format, sink, utterances: Vec::new(), recordings: 0, summary })
+    }
+
+    /// Writes the segmentation of the recording `key`.
+    ///
+    /// # Errors
+    /// Fails if the segments are out of order, if the format cannot hold the key or a second
+    /// recording, or if writing fails.
+    pub fn write(&mut self, key: &str, segmentation: &Segmentation) -> Result<()> {
+        let view = SegmentsView { key, segmentation, frame_shift: self.summary.frame_shift };
+        view.check()?;
+        self.summary.add(segmentation);
+        self.recordings += 1;
+        let text = match self.format {
+            SegmentFormat::Json => view.to_json(),
+            SegmentFormat::Srt => view.to_srt(),
+            SegmentFormat::Vtt => view.to_vtt(),
+            SegmentFormat::TextGrid => view.to_textgrid(),
+            SegmentFormat::Ctm => view.to_ctm()?,
+            SegmentFormat::Lhotse => view.to_lhotse(),
+            SegmentFormat::Kaldi => {
+                self.utterances.extend(view.to_kaldi()?);
+                return Ok(());
+            }
+        };
+        let write = |out: &mut dyn Write| out.write_all(text.as_bytes());
+        match (&mut self.sink, self.format.extension()) {
+            (Sink::File(_), Some(_)) if self.recordings > 1 => {
+                Err(PipelineError::DirectoryNeeded.into())
+            }
+            (Sink::File(file), _) => file.write_with(write),
+            (Sink::Directory(directory), extension) => {
+                directory.write_with(key, extension.unwrap_or_default(), write).map(drop)
+            }
+        }
+    }
+
+    /// Moves the files into place.
+    ///
+    /// # Errors
+    /// Fails on an I/O error.
+    pub fn commit(self) -> Result<KeptSummary> {
+        match self.sink {
+            Sink::File(file) => file.commit()?,
+            Sink::Directory(directory) => {
+                if self.format == SegmentFormat::Kaldi {
+                    write_data_directory(&directory, self.utterances)?;
+                }
+                directory.commit()?;
+            }
+        }
+        Ok(self.summary)
+    }
+}
+
+/// Each recording is a speaker.
+fn write_data_directory(directory: &OutputDir, mut utterances: Vec<KaldiSegment>) -> Result<()> {
+    utterances.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+    let table = |name, value: fn(&KaldiSegment) -> String| {
+        let line =
+            |out: &mut dyn Write, it: &KaldiSegment| writeln!(out, "{} {}", it.id, value(it));
+        directory.write_named(name, |out| utterances.iter().try_for_each(|it| line(out, it)))
+    };
+    table("segments", |it| format!("{} {} {}", it.recording, it.seconds.start, it.seconds.end))?;
+    table("text", |it| it.text.clone())?;
+    table("utt2spk", |it| it.recording.clone())?;
+    utterances.sort_by(|a, b| a.recording.cmp(&b.recording));
+    let spk2utt = |out: &mut dyn Write| {
+        utterances.chunk_by(|a, b| a.recording == b.recording).try_for_each(|own| {
+            let ids: Vec<_> = own.iter().map(|utterance| &*utterance.id).collect();
+            writeln!(out, "{} {}", own[0].recording, ids.join(" "))
+        })
+    };
+    directory.write_named("spk2utt", spk2utt).map(drop)
+}

@@ -1,0 +1,113 @@
+//! Widening sentences into the gaps between them, for wildcards and padding.
+//!
+//! No token bounds a wildcard at the edge of a sentence, as in "It was 1984". So it takes the gap's
+//! speech up to the longest pause within its reach.
+
+use std::ops::Range;
+
+use super::placement::Placement;
+use super::recording::Recording;
+use super::sentence::Sentence;
+use crate::Float;
+
+/// The frames of a sentence that was spoken. Each range contains the one before.
+#[derive(Clone)]
+pub(super) struct Extent {
+    /// From its first token to its last. It is empty if the sentence has only wildcards.
+    pub(super) tokens: Range<usize>,
+    pub(super) speech: Range<usize>,
+    pub(super) padded: Range<usize>,
+}
+
+impl Extent {
+    fn new(tokens: Range<usize>, speech: Range<usize>) -> Self {
+        Self { tokens, padded: speech.clone(), speech }
+    }
+}
+
+/// The extent of each sentence that was spoken.
+pub(super) fn extend<F: Float>(
+    recording: &Recording<'_, F>,
+    sentences: &[Sentence<'_>],
+    placements: &[Placement],
+) -> Vec<Option<Extent>> {
+    let frames: usize = placements.iter().map(|placement| placement.frames.len()).sum();
+    let bytes: usize = placements.iter().map(|it| sentences[it.sentence].text_len()).sum();
+    let in_frames = |reach: usize| reach.saturating_mul(frames.div_ceil(bytes.max(1)).max(1));
+    let mut extents = vec![None; sentences.len()];
+    let mut speech: Vec<_> = placements.iter().map(|placement| placement.frames.clone()).collect();
+    for next in 0..=placements.len() {
+        let (left, right) = (next.checked_sub(1).map(|at| &placements[at]), placements.get(next));
+        let gap =
+            left.map_or(0, |it| it.frames.end)..right.map_or(recording.len(), |it| it.frames.start);
+        let left_reach = left.map_or(0, |it| in_frames(sentences[it.sentence].trailing_reach));
+        let right_reach = right.map_or(0, |it| in_frames(sentences[it.sentence].leading_reach));
+        let all_pauses = pauses(recording, gap.clone());
+        let mut pauses = &all_pauses[..];
+
+        if left_reach > 0 {
+            let reached = pauses.partition_point(|pause| pause.start - gap.start <= left_reach);
+            let takes_all = reached == pauses.len() && right_reach == 0;
+            pauses = &pauses[if takes_all { reached - 1 } else { longest(&pauses[..reached]) }..];
+            speech[next - 1].end = pauses[0].start;
+        }
+        if right_reach > 0 {
+            let first = pauses.partition_point(|pause| gap.end - pause.end > right_reach);
+            pauses = &pauses[..=if first == 0 { 0 } else { first + longest(&pauses[first..]) }];
+            speech[next].start = pauses[pauses.len() - 1].end;
+        }
+        // A sentence of nothing but wildcards was spoken if the speech that is left fits it.
+        if let [first, .., last] = pauses {
+            let rest = first.end..last.start;
+            let mut between = left.map_or(0, |it| it.sentence + 1)
+                ..right.map_or(sentences.len(), |it| it.sentence);
+            let fits = |it: &Sentence<'_>| {
+                it.slots.is_empty() && in_frames(it.trailing_reach) >= rest.len()
+            };
+            if let Some(index) = between.find(|&index| fits(&sentences[index])) {
+                extents[index] = Some(Extent::new(rest.end..rest.end, rest));
+            }
+        }
+    }
+    for (placement, speech) in placements.iter().zip(speech) {
+        extents[placement.sentence] = Some(Extent::new(placement.frames.clone(), speech));
+    }
+    extents
+}
+
+/// Adds up to `padding` frames at each end, but only half of a pause that other speech shares.
+pub(super) fn pad<F: Float>(
+    recording: &Recording<'_, F>,
+    extents: &mut [Option<Extent>],
+    padding: usize,
+) {
+    let spans: Vec<_> = extents.iter().flatten().map(|extent| extent.speech.clone()).collect();
+    for (index, extent) in extents.iter_mut().flatten().enumerate() {
+        let Range { start, end } = extent.speech;
+        let previous = index.checked_sub(1).map(|before| spans[before].end);
+        let next = spans.get(index + 1).map(|span| span.start);
+        let last_speech = (previous.unwrap_or(0)..start).rfind(|&at| recording.is_speech(at));
+        let next_speech =
+            (end..next.unwrap_or(recording.len())).find(|&at| recording.is_speech(at));
+        let before = last_speech.map(|at| at + 1).or(previous).map_or(start, |at| (start - at) / 2);
+        let after = next_speech.or(next).map_or(recording.len() - end, |at| (at - end) / 2);
+        extent.padded = start - before.min(padding)..end + after.min(padding);
+    }
+}
+
+/// The runs of silence in a gap. There is one at each end, even if it is empty.
+fn pauses<F: Float>(recording: &Recording<'_, F>, gap: Range<usize>) -> Vec<Range<usize>> {
+    let (mut pauses, mut start) = (Vec::new(), gap.start);
+    for frame in gap.clone().filter(|&frame| recording.is_speech(frame)) {
+        if start < frame || pauses.is_empty() {
+            pauses.push(start..frame);
+        }
+        start = frame + 1;
+    }
+    pauses.push(start..gap.end);
+    pauses
+}
+
+fn longest(pauses: &[Range<usize>]) -> usize {
+    (0..pauses.len()).max_by_key(|&at| pauses[at].len()).unwrap_or(0)
+}

@@ -18,8 +18,9 @@ import kaldi_decoder
 import kaldifst
 import numpy as np
 
+import ctcgraph
 from decoding_data import spoken_pieces, write_character_model, write_trigram_model
-from harness import Worker, duration, header, median_seconds, row, timer, versus
+from harness import duration, header, median_seconds, row, timer, versus
 
 PARTS = ["kaldi", "growth", "characters"]
 ACTIVE = {"min_active": 30, "max_active": 10_000}
@@ -93,6 +94,11 @@ class KaldiDecoder:
         return results
 
 
+def decode_each(decoder: ctcgraph.Decoder, clips: list[Any], beam: float) -> list[str]:
+    limits: dict[str, Any] = {"beam": beam, **ACTIVE}
+    return [ctcgraph.decode(decoder, clip, **limits)[0].text for clip in clips]
+
+
 def compare_builds(args: argparse.Namespace, scratch: Path, tokens: dict[str, Path]) -> None:
     model = scratch / "kjv.arpa"  # kaldilm does not unpack it.
     model.write_bytes(gzip.decompress((args.data / "lm/kjv.arpa.gz").read_bytes()))
@@ -122,12 +128,12 @@ def compare_builds(args: argparse.Namespace, scratch: Path, tokens: dict[str, Pa
 def compare_searches(args: argparse.Namespace, scratch: Path) -> None:
     expected = json.loads((args.data / "lm/speech_decoded.json").read_text())
     emissions = {"letters": args.data / "speech", "bpe": spoken_pieces(args.data / "lm", scratch)}
-    worker = Worker(args.worker, threads=1)
+    ctcgraph.set_num_threads(1)
     header("Search", "kaldi-decoder, Kaldi's graph", "on ours", "ctcgraph", "on Kaldi's graph")
     for name, clips in emissions.items():
         folders = [scratch / name, scratch / f"{name}.kaldi"]
         on_ours, on_theirs = (KaldiDecoder(folder, clips) for folder in folders)
-        load: Any = partial(worker.load, emissions=str(clips), **ACTIVE)
+        decoders = [ctcgraph.Decoder(ctcgraph.DecodingGraph.read(folder)) for folder in folders]
 
         best = on_theirs.decode(WIDE_BEAM)
         if name == "letters":
@@ -135,16 +141,14 @@ def compare_searches(args: argparse.Namespace, scratch: Path) -> None:
         for (text, cost), (found, found_cost) in zip(best, on_ours.decode(WIDE_BEAM)):
             if found != text or abs(found_cost - cost) > 0.05:
                 sys.exit(f"{name}: on our graph, kaldi-decoder finds {found} at {found_cost}")
-        for folder in folders:
-            if load(graph=str(folder), beam=WIDE_BEAM) != [text for text, _ in best]:
+        for folder, decoder in zip(folders, decoders):
+            if decode_each(decoder, on_ours.clips, WIDE_BEAM) != [text for text, _ in best]:
                 sys.exit(f"{name}: our decoder misses the best path on {folder.name}")
 
-        second = Worker(args.worker, threads=1)
         for beam in BEAMS[name]:
-            load(graph=str(folders[0]), beam=beam)
-            second.load(graph=str(folders[1]), emissions=str(clips), beam=beam, **ACTIVE)
+            ours = [timer(partial(decode_each, each, on_ours.clips, beam)) for each in decoders]
             peers = [timer(partial(peer.decode, beam)) for peer in (on_theirs, on_ours)]
-            theirs, *others = median_seconds([*peers, worker.time, second.time])
+            theirs, *others = median_seconds([*peers, *ours])
             row(f"{name}, beam {beam}", duration(theirs), *(versus(theirs, s) for s in others))
 
 
@@ -180,12 +184,11 @@ def main() -> None:
     shared = Path("../shared")
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("program")
-    parser.add_argument("worker")
     parser.add_argument("--data", type=Path, default=shared / "data", help="has lm/ and speech/")
     parser.add_argument("--peer", type=Path, default=shared / "peers/kaldi_hlg.py")
     parser.add_argument("--turns", type=int, default=3, help="runs of each slow build")
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
-    args = parser.parse_args()
+    args = parser.parse_known_args()[0]
 
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)

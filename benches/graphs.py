@@ -15,9 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import k2
+import numpy
 import torch
 
-from harness import Worker, duration, header, median_seconds, row, timer, versus
+import ctcgraph
+from harness import compare, duration, header, median_seconds, timer
 
 # Utterances, tokens in each, and classes.
 BATCHES = {"chars": (128, 15, 4336), "bpe": (64, 80, 500), "letters": (16, 200, 32)}
@@ -51,13 +53,6 @@ def from_icefall(checkout: Path, tokens: Path) -> Compile:
     return lambda texts: compiler.compile(compiler.texts_to_ids(texts))
 
 
-def checksum(graphs: Any) -> int:
-    """Depends on every arc and on their order. It wraps at 64 bits."""
-    arcs = graphs.arcs.values().long()
-    mixed = arcs[:, 0] + 3 * arcs[:, 1] + 5 * arcs[:, 2] + 7 * graphs.aux_labels.long()
-    return int((mixed * torch.arange(1, len(mixed) + 1)).sum())
-
-
 def random_texts(count: int, unknown: float = 0.0) -> list[str]:
     """Five words of three characters each. The table lacks the share `unknown` of those."""
     characters = random.choices(CHARACTERS, k=15 * count)
@@ -73,42 +68,47 @@ def text_batches() -> Iterator[tuple[str, list[str]]]:
     yield "120,000 texts", random_texts(120_000)
 
 
+def compare_graphs(name: str, peer: Callable[[], Any], ours: Callable[[], ctcgraph.FsaVec]) -> None:
+    # k2 has arcs labelled -1 in place of final scores, and 0 in place of ε.
+    theirs, arrays = peer(), ours().to_arrays()
+    expected = numpy.column_stack([theirs.arcs.values()[:, :3], theirs.aux_labels])
+    columns = [arrays[field] for field in ("sources", "destinations", "inputs")]
+    arcs = numpy.column_stack([*columns, arrays["outputs"].clip(min=0)])
+    if not numpy.array_equal(arcs, expected[expected[:, 2] != -1]):
+        sys.exit(f"{name}: our graphs differ from k2's")
+    compare(name, peer, ours)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("worker")
     parser.add_argument("--icefall", type=Path, help="a checkout whose compiler is to be the peer")
-    args = parser.parse_args()
+    icefall = parser.parse_known_args()[0].icefall
     random.seed(0)
-    workers = [Worker(args.worker), Worker(args.worker, threads=1)]
-
-    def compare(name: str, peer: Callable[[], Any], **workload: Any) -> None:
-        expected = checksum(peer())
-        if any(worker.load(**workload) != expected for worker in workers):
-            sys.exit(f"{name}: our graphs differ from k2's")
-        theirs, *ours = median_seconds([timer(peer), *(worker.time for worker in workers)])
-        row(name, duration(theirs), *(versus(theirs, seconds) for seconds in ours))
-
-    header("Ids to graphs", "`k2.ctc_graph`", "ctcgraph", "on one thread")
+    header("Lists of ids to graphs", "`k2.ctc_graph`", "`ctc_graphs`")
     for name, (count, length, classes) in BATCHES.items():
         for suffix, shortest in (("", length), (", lengths from half to full", length // 2)):
             lengths = [random.randint(shortest, length) for _ in range(count)]
             lists = [random.choices(range(1, classes), k=length) for length in lengths]
-            compare(name + suffix, partial(k2.ctc_graph, lists), lists=lists)
+            compare_graphs(
+                name + suffix, partial(k2.ctc_graph, lists), partial(ctcgraph.ctc_graphs, lists)
+            )
 
     with tempfile.TemporaryDirectory() as folder:
         tokens = Path(folder) / "tokens.txt"
-        symbols = ["<blk>", "<sos/eos>", "<unk>", *CHARACTERS]
-        tokens.write_text("".join(f"{s} {i}\n" for i, s in enumerate(symbols)), encoding="utf-8")
-        peer = from_icefall(args.icefall, tokens) if args.icefall else like_icefall(tokens)
+        ctcgraph.SymbolTable(["<blk>", "<sos/eos>", "<unk>", *CHARACTERS]).write(tokens)
+        peer = from_icefall(icefall, tokens) if icefall else like_icefall(tokens)
+        tokenizer = ctcgraph.Tokenizer(tokens)
 
-        header("Text to graphs", "icefall with k2", "ctcgraph", "on one thread")
-        for name, texts in text_batches():
-            compare(name, partial(peer, texts), tokens=str(tokens), texts=texts)
+    def ours(texts: list[str]) -> ctcgraph.FsaVec:
+        return ctcgraph.ctc_graphs(tokenizer.encode(texts))
 
-        large = Worker(args.worker)
-        large.load(tokens=str(tokens), texts=random_texts(1_200_000))
-        before, after = median_seconds([workers[0].time, large.time])
-        print(f"\n1,200,000 texts take {duration(after)}, {after / before:.1f} times 120,000.")
+    header("Strings to graphs", "icefall with k2", "`encode` and `ctc_graphs`")
+    for name, texts in text_batches():
+        compare_graphs(name, partial(peer, texts), partial(ours, texts))
+
+    timers = [timer(partial(ours, random_texts(count))) for count in (120_000, 1_200_000)]
+    before, after = median_seconds(timers, 5)
+    print(f"\n1,200,000 texts take {duration(after)}, {after / before:.1f} times 120,000.")
 
 
 if __name__ == "__main__":

@@ -1,1 +1,2 @@
-k2_python benches/graphs.py "$(executable bench graphs)" "$@"
+scripts/develop --release
+PYTHONPATH=$PWD/python k2_python benches/graphs.py "$@"

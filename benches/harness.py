@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import json
-import os
 import statistics
 import subprocess
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 # Runs a workload so many times, and gives the seconds that took.
@@ -18,15 +18,13 @@ TURN_SECONDS = 0.1
 
 
 class Worker:
-    """One of the Rust programs in this folder. `benches/run` has built it."""
+    """A Rust program of this folder, for a peer that is in Rust too. `benches/run` has built it."""
 
-    def __init__(self, executable: str, threads: int | None = None) -> None:
-        limit = {"RAYON_NUM_THREADS": str(threads)} if threads else {}
+    def __init__(self, executable: str) -> None:
         self.process = subprocess.Popen(
             [executable],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env={**os.environ, **limit},
             text=True,
         )
 
@@ -80,3 +78,22 @@ def header(*cells: str) -> None:
 
 def row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
+
+
+def compare(
+    name: str, peer: Callable[[], object], ours: Callable[[], object], turns: int = TURNS
+) -> None:
+    """Prints a row with the peer's time, and ours with the ratio."""
+    theirs, seconds = median_seconds([timer(peer), timer(ours)], turns)
+    row(name, duration(theirs), versus(theirs, seconds))
+
+
+def with_peak_memory(work: Callable[[], object]) -> tuple[float, float]:
+    """The seconds of one run, and the megabytes by which it raised the memory of the process."""
+
+    def megabytes(field: str) -> float:
+        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
+
+    Path("/proc/self/clear_refs").write_text("5")
+    before = megabytes("VmRSS:")
+    return timer(work)(1), megabytes("VmHWM:") - before

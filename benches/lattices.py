@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable
+import warnings
 from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -19,7 +19,7 @@ import torch
 import ctcgraph
 import ctcgraph.icefall
 import ctcgraph.k2
-from harness import duration, header, median_seconds, row, timer, versus
+from harness import compare, header
 from icefall_scripts import run_script
 
 # icefall's defaults, in the order of `get_lattice`'s arguments.
@@ -109,11 +109,6 @@ def check(theirs: Side, ours: Side) -> None:
     print(f"Rescoring gives k2's words for {same} of {len(found)} pairs of clip and scale.")
 
 
-def compare(name: str, theirs: Callable[[], object], ours: Callable[[], object]) -> None:
-    peer, own = median_seconds([timer(theirs), timer(ours)], TURNS)
-    row(name, duration(peer), versus(peer, own))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -123,6 +118,7 @@ def main() -> None:
     if args.icefall is None:
         print("\nThe comparison with k2 is skipped: name a checkout of icefall with --icefall")
         return
+    warnings.filterwarnings("ignore", "dropped")  # The lexicon has no <unk>.
     torch.set_num_threads(1)
     ctcgraph.set_num_threads(1)
     ctcgraph.icefall.save_lexicon_graphs(args.folder / "data/lang")
@@ -158,17 +154,18 @@ def main() -> None:
             lattice.rescore(lm, scale).best_path() for lattice in lattices for scale in LM_SCALES
         ]
 
+    time = partial(compare, turns=TURNS)
     header("Call", "k2", "ctcgraph")
-    compare("`get_lattice`, with its arcs read", theirs.generate, ours.generate)
-    compare("`rescore_with_n_best_list`", theirs.rescore_nbest, ours.rescore_nbest)
-    compare("`rescore_with_whole_lattice`", theirs.rescore_whole, ours.rescore_whole)
-    compare("`ctcgraph.lattices`, beside `get_lattice`", theirs.generate, generate)
-    compare(
+    time("`get_lattice`, with its arcs read", theirs.generate, ours.generate)
+    time("`rescore_with_n_best_list`", theirs.rescore_nbest, ours.rescore_nbest)
+    time("`rescore_with_whole_lattice`", theirs.rescore_whole, ours.rescore_whole)
+    time("`ctcgraph.lattices`, beside `get_lattice`", theirs.generate, generate)
+    time(
         "`rescore` and `nbest`, beside `rescore_with_n_best_list`",
         theirs.rescore_nbest,
         rescore_nbest,
     )
-    compare("`rescore` at each scale, beside the same", theirs.rescore_nbest, rescore_at_each_scale)
+    time("`rescore` at each scale, beside the same", theirs.rescore_nbest, rescore_at_each_scale)
 
 
 if __name__ == "__main__":

@@ -8,16 +8,18 @@ from __future__ import annotations
 import argparse
 import json
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy
 import torch
 
-from harness import Worker, duration, header, median_seconds, row, timer, versus
+import ctcgraph
+import ctcgraph.torch as ct
+from harness import compare, duration, header, median_seconds, row, timer, with_peak_memory
 
 SPEECH = Path(__file__).parent.parent / "fixtures" / "speech"
 # Utterances, tokens, frames and classes.
@@ -102,74 +104,130 @@ def torchaudio_align(batch: Batch) -> Callable[[], list[Any]]:
     return lambda: [forced_align(scores, target)[1] for scores, target in inputs]
 
 
-class Ours:
-    def __init__(self, executable: str, folder: Path) -> None:
-        self.worker = Worker(executable)
-        self.file = folder / "scores.f32"
+def our_loss(batch: Batch, part: str) -> Callable[[], tuple[Any, Any]]:
+    """From a tensor to `.grad`. `ctc_loss` builds its graphs each time, as part of the call."""
+    time_first = batch.scores.transpose(0, 1).contiguous()
+    targets = torch.tensor([token for target in batch.targets for token in target])
+    lengths = torch.tensor(batch.lengths), torch.tensor([len(t) for t in batch.targets])
+    general = ctcgraph.FsaVec(ctcgraph.ctc_graphs(batch.targets))
 
-    def load(self, task: str, batch: Batch) -> Any:
-        batch.scores.numpy().tofile(self.file)
-        shape, scores = list(batch.scores.shape), str(self.file)
-        return self.worker.load(
-            task=task, scores=scores, shape=shape, lengths=batch.lengths, targets=batch.targets
-        )
+    def run() -> tuple[Any, Any]:
+        leaf = time_first.detach().requires_grad_()
+        if part == "general":
+            losses = ct.graph_loss(general, leaf.transpose(0, 1), lengths[0])
+        else:
+            losses = ct.ctc_loss(leaf, targets, *lengths, reduction="none", logits=part == "logits")
+        losses.sum().backward()
+        return losses.detach(), leaf.grad.transpose(0, 1)
 
-    def check_loss(self, task: str, batch: Batch) -> None:
-        """Against PyTorch in f64, whose gradient always includes that of a log-softmax."""
-        losses = torch.tensor(self.load(task, batch)["values"], dtype=torch.float64)
-        gradient = torch.from_numpy(numpy.fromfile(self.file.with_suffix(".gradient"), "f4"))
-        gradient = gradient.view_as(batch.scores)
-        if task != "logits":
+    return run
+
+
+def time_loss(part: str) -> None:
+    titles = {
+        "loss": ("Tensor to `.grad`", "PyTorch's `ctc_loss`", "`ctc_loss`"),
+        "logits": ("Logits to `.grad`", "`log_softmax` and `ctc_loss`", "`logits=True`"),
+        "general": ("The general kernel", "`k2.ctc_loss`", "`graph_loss`"),
+    }
+    header(*titles[part])
+    for batch in batches(varied=part == "loss"):
+        ours, logits = our_loss(batch, part), part == "logits"
+        losses, gradient = ours()
+        if not logits:  # PyTorch's gradient always includes that of a log-softmax.
             gradient -= batch.scores.exp() * gradient.sum(2, keepdim=True)
         expected = pytorch_loss(batch, batch.scores.double(), logits=True)()
-        if not torch.allclose(losses, expected[0], 1e-5, 1e-4):
+        if not torch.allclose(losses.double(), expected[0], 1e-5, 1e-4):
             sys.exit(f"{batch.name}: our losses differ from PyTorch's")
         if (gradient - expected[1]).abs().max() > 1e-4:
             sys.exit(f"{batch.name}: our gradient differs from PyTorch's")
+        if part == "general":
+            compare(batch.name, k2_loss(batch), ours, TURNS)
+        else:
+            compare(batch.name, pytorch_loss(batch, batch.scores, logits), ours, TURNS)
 
-    def compare(self, batch: Batch, peer: Callable[[], object]) -> None:
-        theirs, ours = median_seconds([timer(peer), self.worker.time], TURNS)
-        row(batch.name, duration(theirs), versus(theirs, ours))
+
+def time_clearing() -> None:
+    """With many classes, the loss is little more than obtaining a dense gradient and clearing it."""
+    header("Tensor to `.grad`", "Clearing a new gradient", "`ctc_loss`", "Share of that time")
+    torch.manual_seed(0)
+    batch = noise("chars", SHAPES["chars"])
+
+    def clear() -> object:
+        # NumPy asks for huge pages.
+        return torch.from_numpy(numpy.empty(batch.scores.shape, numpy.float32)).zero_()
+
+    cleared, seconds = median_seconds([timer(clear), timer(our_loss(batch, "loss"))])
+    row(batch.name, duration(cleared), duration(seconds), f"**{seconds / cleared:.2f}**")
 
 
-def measure_memory(executable: str, folder: Path) -> None:
-    header("Workload", "Memory beyond input and output", "Time")
-    for task, batch in (
-        ("align", noise("Align 135,000 frames to 30,000 tokens", (1, 30_000, 135_000, 32))),
-        ("bigram", noise("Loss of a shared bigram, 16 x 400 x 500", (16, 0, 400, 500))),
-    ):
-        ours = Ours(executable, folder)  # A new process, with no freed memory to reuse.
-        memory = ours.load(task, batch)["memory"]
-        row(batch.name, f"{memory / 1e6:.0f} MB", duration(ours.worker.time(1)))
+def time_alignment() -> None:
+    header("Alignment", "torchaudio, looped", "`forced_align`")
+    for batch in batches(varied=False):
+        peer = torchaudio_align(batch)
+        ours = partial(ct.forced_align, batch.scores, torch.tensor(batch.targets))
+        if not torch.allclose(ours()[1].sum(1), torch.cat(peer()).sum(1), 1e-5, 1e-4):
+            sys.exit(f"{batch.name}: our best scores differ from torchaudio's")
+        compare(batch.name, peer, ours)
+
+
+def time_general_alignment() -> None:
+    header("Alignment, the general kernel", "torchaudio, looped", "`align`")
+    for batch in batches(varied=False):
+        peer = torchaudio_align(batch)
+        ours = partial(ct.align, ctcgraph.FsaVec(ctcgraph.ctc_graphs(batch.targets)), batch.scores)
+        scores = torch.tensor([alignment.score for alignment in ours()])
+        if not torch.allclose(scores, torch.cat(peer()).sum(1), 1e-5, 1e-4):
+            sys.exit(f"{batch.name}: our best scores differ from torchaudio's")
+        compare(batch.name, peer, ours)
+
+
+def bigram(classes: int) -> ctcgraph.Fsa:
+    """The standard topology composed with a full token bigram, as the denominator of LF-MMI is.
+
+    State `t` is within token `t`, and state `classes + t - 1` is the blank after it.
+    """
+    states, inputs = numpy.divmod(numpy.arange((2 * classes - 1) * classes), classes)
+    blanks = numpy.where((states > 0) & (states < classes), states + classes - 1, states)
+    is_new = (inputs > 0) & (inputs != states)
+    return ctcgraph.Fsa(
+        final_scores=numpy.zeros(2 * classes - 1),
+        sources=states,
+        destinations=numpy.where(inputs == 0, blanks, inputs),
+        inputs=inputs,
+        outputs=numpy.where(is_new, inputs, ctcgraph.EPSILON),
+        scores=is_new * -numpy.log(classes - 1),
+    )
+
+
+def measure_memory() -> None:
+    header("Workload", "Memory beyond the input", "Time")
+    long, wide = noise("", (1, 30_000, 135_000, 32)), noise("", (16, 0, 400, 500))
+    workloads: dict[str, Callable[[], object]] = {
+        "Loss of a shared bigram, 16 x 400 x 500": partial(ctcgraph.loss, bigram(500), wide.scores),
+        "Align 135,000 frames to 30,000 tokens": partial(
+            ctcgraph.align, ctcgraph.ctc_graphs(long.targets), long.scores
+        ),
+    }
+    for name, work in workloads.items():
+        seconds, megabytes = with_peak_memory(work)
+        row(name, f"{megabytes:.0f} MB", duration(seconds))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("worker")
-    parser.add_argument("part", choices=["loss", "logits", "general", "align", "memory"])
-    parser.add_argument("--full-lengths-only", action="store_true")
-    parser.add_argument("--title")
-    args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        if args.part == "memory":
-            measure_memory(args.worker, Path(folder))
-            return
-        ours = Ours(args.worker, Path(folder))
-        header(args.title or args.part, "Peer", "ctcgraph")
-        for batch in batches(varied=not args.full_lengths_only):
-            if args.part == "align":
-                peer = torchaudio_align(batch)
-                theirs = torch.stack([scores.double().sum() for scores in peer()])
-                scores = torch.tensor(ours.load("align", batch)["values"], dtype=torch.float64)
-                if not torch.allclose(scores, theirs, 1e-5, 1e-4):
-                    sys.exit(f"{batch.name}: our best scores differ from torchaudio's")
-                ours.compare(batch, peer)
-            elif args.part == "general":
-                ours.check_loss("general", batch)
-                ours.compare(batch, k2_loss(batch))
-            else:
-                ours.check_loss(args.part, batch)
-                ours.compare(batch, pytorch_loss(batch, batch.scores, args.part == "logits"))
+    parser.add_argument(
+        "part", choices=["loss", "clearing", "logits", "general", "align", "memory"]
+    )
+    part = parser.parse_args().part
+    if part == "align":
+        time_alignment()
+        time_general_alignment()
+    elif part == "clearing":
+        time_clearing()
+    elif part == "memory":
+        measure_memory()
+    else:
+        time_loss(part)
 
 
 if __name__ == "__main__":

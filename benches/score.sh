@@ -1,10 +1,14 @@
-worker=$(executable bench score)
+scripts/develop --release
 python_env torch torch==2.11.0 torchaudio==2.11.0 numpy
-score() { "$ENVS/torch/bin/python" benches/score.py "$worker" "$@"; }
+export PYTHONPATH=$PWD/python
+score() { "$ENVS/torch/bin/python" benches/score.py "$1"; }
 
-score loss --title "Loss and gradient"
-THP_MEM_ALLOC_ENABLE=1 score loss --full-lengths-only --title "The same, with huge pages for PyTorch"
-score logits --title "From logits"
-k2_python benches/score.py "$worker" general --full-lengths-only --title "The general kernel"
-score align --title "Alignment"
-score memory
+score loss
+printf '\nThe same, with huge pages for PyTorch:\n'
+THP_MEM_ALLOC_ENABLE=1 score loss
+score clearing
+score logits
+k2_python benches/score.py general
+score align
+# Large blocks then always go back to the system, so freed memory hides no peak.
+MALLOC_MMAP_THRESHOLD_=65536 score memory

@@ -6,7 +6,7 @@ import argparse
 import random
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple, Optional
@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import ctcgraph
-from harness import duration, header, median_seconds, row, timer, versus
+from harness import duration, header, median_seconds, row, timer, versus, with_peak_memory
 
 Matrix = NDArray[np.float32]
 Span = Optional[tuple[float, float]]
@@ -155,16 +155,6 @@ def report_speed(tokenizer: ctcgraph.Tokenizer, symbols: list[str], recording: R
     row("`segment`", versus(peer, own), *accuracy(ours(tokenizer, recording), recording.spans))
 
 
-def added_megabytes(work: Callable[[], object]) -> float:
-    def read(field: str) -> float:
-        return int(Path("/proc/self/status").read_text().split(field)[1].split()[0]) / 1024
-
-    Path("/proc/self/clear_refs").write_text("5")
-    before = read("VmRSS:")
-    work()
-    return read("VmHWM:") - before
-
-
 def report_scaling(tokenizer: ctcgraph.Tokenizer, pool: Sequence[Utterance]) -> None:
     header(
         "One thread",
@@ -176,7 +166,7 @@ def report_scaling(tokenizer: ctcgraph.Tokenizer, pool: Sequence[Utterance]) -> 
     for hours in 1, 10:
         recording = joined(shuffled(pool, 60 * hours, random.Random(0)))
         work = partial(ours, tokenizer, recording)
-        memory, (seconds,) = added_megabytes(work), median_seconds([timer(work)], 3)
+        (_, memory), (seconds,) = with_peak_memory(work), median_seconds([timer(work)], 3)
         row(f"{hours} h", duration(seconds), f"{memory:.0f} MB", *accuracy(work(), recording.spans))
 
 

@@ -16,7 +16,7 @@ import torch
 import ctcgraph
 import ctcgraph.k2
 import ctcgraph.torch
-from harness import Timer, duration, header, median_seconds, row, timer, versus
+from harness import Timer, duration, header, median_seconds, row, timer, versus, with_peak_memory
 
 # Utterances, frames, symbols and classes.
 PRUNED_SHAPE = 30, 400, 90, 500
@@ -71,10 +71,6 @@ class PrunedStep:
         return [simple, pruned, *gradients[:2]]
 
 
-def megabytes(field: str) -> float:
-    return int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0]) / 1024
-
-
 def peak_memory(name: str) -> float:
     """What one step adds to a new process that has its inputs."""
     return float(subprocess.check_output([sys.executable, *sys.argv, "--memory-of", name]))
@@ -127,9 +123,7 @@ def main() -> None:
     parser.add_argument("--memory-of", help=argparse.SUPPRESS)
     args, _ = parser.parse_known_args()
     if args.memory_of:
-        step, layer, before = PrunedStep(), layer_of(args.memory_of, args.k2), megabytes("VmRSS")
-        step(layer)
-        print(megabytes("VmHWM") - before)
+        print(with_peak_memory(partial(PrunedStep(), layer_of(args.memory_of, args.k2)))[1])
     elif args.loss == "pruned":
         time_pruned(args.k2)
     else:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import argparse
 import math
 import random
+import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -15,13 +15,16 @@ from typing import Any
 import k2
 import torch
 
-from harness import Worker, duration, header, median_seconds, row, timer, versus
+import ctcgraph
+from harness import compare, header
 
 WORDS = 20_000
 # Units, the most in a word, the share of words with a second pronunciation, and the silence.
-LEXICONS = {"phones": (70, 10, 0.2, "SIL"), "pieces": (500, 4, 0.0, None)}
+LEXICONS = {"phones": (70, 10, 0.2, "SIL"), "pieces": (500, 4, 0.0, "none")}
 # Utterances, and words in each.
 BATCHES = [(32, 35), (128, 10)]
+# The totals of so many graphs are compared.
+CHECKED = 4
 
 
 class Peer:
@@ -106,46 +109,55 @@ def write_bigram(path: Path, classes: int) -> None:
     path.write_text("\n".join(lines))
 
 
+def check_and_compare(
+    name: str, peer: Callable[[], Any], ours: Callable[[], ctcgraph.FsaVec], log_probs: Any
+) -> None:
+    theirs, graphs = peer(), ours()
+    for index in range(min(len(graphs), CHECKED)):
+        expected = total(theirs[index] if len(theirs.shape) == 3 else theirs, log_probs)
+        found = -ctcgraph.loss(graphs[index], log_probs.numpy(), gradient=False)[0][0]
+        if abs(found - expected) > 1e-3:
+            sys.exit(f"{name}: our total is {found}, and k2's {expected}")
+    compare(name, peer, ours, 5)
+
+
+def time_lexicon(name: str, lang: Path) -> None:
+    units, longest, variants, silence = LEXICONS[name]
+    lexicon, bigram = lang / "dictionary.txt", lang / "P.fst.txt"
+    write_lexicon(lexicon, units, longest, variants)
+    command = "lang", "phone", "--lexicon", lexicon, "--silence", silence, "-o", lang
+    subprocess.run(
+        [sys.executable, "-m", "ctcgraph", *map(str, command)], check=True, capture_output=True
+    )
+    peer, compiler = Peer(lang), ctcgraph.GraphCompiler(ctcgraph.Vocabulary.read(lang))
+    write_bigram(bigram, peer.classes)
+    log_probs = torch.randn(35 * longest, peer.classes).double().log_softmax(1)
+    check = partial(check_and_compare, log_probs=log_probs)
+
+    for count, length in BATCHES:
+        words = [random.choices(range(WORDS), k=length) for _ in range(count)]
+        texts = [" ".join(f"W{word}" for word in text) for text in words]
+        batch = f"{name}, {count} texts of {length} words"
+        check(batch, partial(peer.word_graphs, texts), partial(compiler.compile, texts))
+
+    model, own_model = read_fst(bigram), ctcgraph.Fsa.read(bigram)
+    numerators = partial(peer.numerators, peer.denominator(model), texts)
+    mmi = ctcgraph.MmiCompiler(compiler, own_model)
+    check(f"{batch}, MMI numerators", numerators, partial(mmi.numerators, texts))
+    check(
+        f"{name}, MMI denominator",
+        partial(peer.denominator, model),
+        lambda: ctcgraph.MmiCompiler(compiler, own_model).denominator(),
+    )
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("worker")
-    args = parser.parse_args()
     random.seed(0)
     torch.manual_seed(0)
-    workers = [Worker(args.worker), Worker(args.worker, threads=1)]
-
-    def compare(name: str, peer: Callable[[], Any], log_probs: Any, **workload: Any) -> None:
-        graphs = peer()
-        ours, *others = (worker.load(**workload) for worker in workers)
-        for index, text in enumerate(ours):
-            expected = total(graphs[index] if len(graphs.shape) == 3 else graphs, log_probs)
-            found = total(k2.Fsa.from_str(text, acceptor=False), log_probs)
-            if abs(found - expected) > 1e-3 or others != [ours]:
-                sys.exit(f"{name}: our total is {found}, and k2's {expected}")
-        theirs, *times = median_seconds([timer(peer), *(worker.time for worker in workers)], 5)
-        row(name, duration(theirs), *(versus(theirs, seconds) for seconds in times))
-
-    header("Text to graphs", "k2", "ctcgraph", "on one thread")
-    for name, (units, longest, variants, silence) in LEXICONS.items():
+    header("Text to graphs", "k2", "ctcgraph")
+    for name in LEXICONS:
         with tempfile.TemporaryDirectory() as lang:
-            lexicon, bigram = Path(lang) / "dictionary.txt", Path(lang) / "P.fst.txt"
-            write_lexicon(lexicon, units, longest, variants)
-            workers[0].load(lexicon=str(lexicon), silence=silence, output=lang)
-            peer = Peer(Path(lang))
-            write_bigram(bigram, peer.classes)
-            log_probs = torch.randn(35 * longest, peer.classes).double().log_softmax(1)
-            check = partial(compare, log_probs=log_probs, lang=lang)
-
-            for count, length in BATCHES:
-                words = [random.choices(range(WORDS), k=length) for _ in range(count)]
-                texts = [" ".join(f"W{word}" for word in text) for text in words]
-                batch = f"{name}, {count} texts of {length} words"
-                check(batch, partial(peer.word_graphs, texts), texts=texts)
-
-            model = read_fst(bigram)
-            numerators = partial(peer.numerators, peer.denominator(model), texts)
-            check(f"{batch}, MMI numerators", numerators, bigram=str(bigram), texts=texts)
-            check(f"{name}, MMI denominator", partial(peer.denominator, model), bigram=str(bigram))
+            time_lexicon(name, Path(lang))
 
 
 if __name__ == "__main__":

@@ -1,1 +1,2 @@
-k2_python benches/words.py "$(executable bench words)" "$@"
+scripts/develop --release
+PYTHONPATH=$PWD/python k2_python benches/words.py

@@ -48,7 +48,7 @@ def _run_script(path: str) -> None:
     """Unlike with `runpy`, the script stays `__main__`, so its classes still pickle at exit."""
     script = sys.modules["__main__"] = ModuleType("__main__")
     script.__file__ = path
-    exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(script))
+    exec(compile(Path(path).read_bytes(), path, "exec", dont_inherit=True), vars(script))  # noqa: S102
 
 
 if __name__ == "__main__":

@@ -51,7 +51,7 @@ def write_segments(
     """Writes the segments of one recording, whose key is the file's stem, or a dict of them by key.
 
     The default `format` is the one that the extension names, or else JSON. All but JSON need
-    `frame_shift`. `path` is a directory for "kaldi", and for the subtitles or TextGrids of a dict.
+    `frame_shift`, here or in `segment`. `path` is a directory for "kaldi", and for the subtitles or TextGrids of a dict.
     """
     by_key = (
         segments
@@ -59,4 +59,6 @@ def write_segments(
         else {Path(Path(path).name.removesuffix(".gz")).stem: segments}
     )
     recordings = [(key, list(own)) for key, own in by_key.items()]
+    timed = (s.end_seconds / s.end for _, own in recordings for s in own if s.end and s.end_seconds)
+    frame_shift = next(timed, None) if frame_shift is None else frame_shift
     _native.write_segments(path, recordings, format, frame_shift, by_key is segments)

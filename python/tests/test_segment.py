@@ -117,6 +117,27 @@ def test_pieces_and_pronunciations_are_units_too(fixtures):
     assert [(w.start, w.end) for w in found.words] == [(1, 3), (5, 8)] and found.confidence == 1
 
 
+def test_one_wrong_piece_is_enough_to_lower_the_confidence():
+    pieces = ctcgraph.Tokenizer(
+        ["<blk>", "▁THOU", "▁SHALT", "▁NOT", "▁GO", "▁UP", "▁INTO", "▁EGYPT"], unit="token"
+    )
+    scores = certain([x for each in (1, 2, 3, 4, 5, 6, 7) for x in (each, 0, 0)], 8) * 0.6
+    for text in "▁THOU ▁SHALT ▁GO ▁UP ▁INTO ▁EGYPT", "▁THOU ▁SHALT ▁NOT ▁GO ▁NOT ▁INTO ▁EGYPT":
+        (found,) = ctcgraph.segment(pieces, [text], scores)
+        assert found.start == 0 and found.confidence < 0.5
+
+
+@pytest.mark.parametrize(
+    "text", ["42 was not an ill disposed young man", "He was not an ill disposed young 42"]
+)
+def test_a_number_at_the_edge_takes_the_frames_of_its_word(wav2vec2, clips, speech, text):
+    (found,) = ctcgraph.segment(wav2vec2, [text], clips[1])
+    (forced,) = ctcgraph.align(ctcgraph.ctc_graphs(wav2vec2.encode(speech.texts[1:2])), clips[1])
+    expected = [(word.start, word.end) for word in forced.words]
+    np.testing.assert_allclose([(w.start, w.end) for w in found.words], expected, atol=1)
+    assert found.confidence > 0.8
+
+
 def test_align_has_the_confidence_too(wav2vec2, clips, command, fixtures):
     texts = ["HE WAS NOT AN ILL DISPOSED YOUNG MAN", "HE WAS NOT AN ILL YOUNG MAN"]
     right, lacking = ctcgraph.align(ctcgraph.ctc_graphs(wav2vec2.encode(texts)), [clips[1]] * 2)
@@ -174,8 +195,8 @@ def test_folders_give_a_data_directory_or_a_file_each(command):
     command("segment texts --emissions scores --frame-shift 0.02 --format kaldi -o data")
     assert Path("data/segments").read_text().splitlines()[1] == "b-000001 b 0.26 2.64"
     assert Path("data/text").read_text().splitlines()[1] == f"b-000001 {MARKUP}"
-    assert Path("data/utt2spk").read_text() == "a-000000 a\nb-000001 b\n"
-    assert Path("data/spk2utt").read_text() == "a a-000000\nb b-000001\n"
+    assert Path("data/utt2spk").read_text() == "a-000000 a-000000\nb-000001 b-000001\n"
+    assert Path("data/spk2utt").read_text() == Path("data/utt2spk").read_text()
     command("segment texts --emissions scores --frame-shift 0.02 --format vtt -o cues")
     assert sorted(path.name for path in Path("cues").iterdir()) == ["a.vtt", "b.vtt"]
 
@@ -199,8 +220,10 @@ def test_bad_input_is_named(command, arguments, message):
 
 
 def test_edited_segments_are_checked_and_a_line_break_ends_no_cue(wav2vec2, clips, tmp_path):
-    (found,) = ctcgraph.segment(wav2vec2, ["He was not\n\nan ill disposed young man"], clips[1])
-    ctcgraph.write_segments(tmp_path / "a.srt", [found], frame_shift=100)
+    (found,) = ctcgraph.segment(
+        wav2vec2, ["He was not\n\nan ill disposed young man"], clips[1], frame_shift=100
+    )
+    ctcgraph.write_segments(tmp_path / "a.srt", [found])
     assert "00:21:40,000 --> 03:40:00,000\nHe was not an ill" in (tmp_path / "a.srt").read_text()
     with pytest.raises(ctcgraph.FormatError, match="segment 0 is empty or out of order"):
         ctcgraph.write_segments(tmp_path / "a.json", [dataclasses.replace(found, end=20)])

@@ -1,5 +1,7 @@
 use std::path::PathBuf;
 
+use clap::Arg;
+
 use super::Console;
 use super::align::{parse_confidence, parse_frame_shift};
 use super::units::{self, Units};
@@ -14,6 +16,7 @@ use crate::{Encoding, Result, SegmentOptions};
 #[derive(clap::Args)]
 #[command(after_help = "Example:
   ctcgraph segment --tokens wav2vec2/ book.txt --emissions book.npy --frame-shift 0.02 -o book.srt")]
+#[command(mut_args = with_own_defaults)]
 pub(super) struct Args {
     /// A file with a sentence on each line, or a folder of KEY.txt
     text: PathBuf,
@@ -59,6 +62,18 @@ pub(super) struct Args {
 
     #[command(flatten)]
     units: Units,
+}
+
+/// The shared options for units have other defaults here.
+fn with_own_defaults(arg: Arg) -> Arg {
+    match arg.get_id().as_str() {
+        "on_oov" => arg
+            .hide_default_value(true)
+            .help("How to handle a digit or another unit that the model lacks [default: wildcard, also for map]"),
+        "case" => arg.help("Change the case before lookup [default: that of the tokens]"),
+        "punctuation" => arg.hide(true),
+        _ => arg,
+    }
 }
 
 impl Args {

@@ -119,6 +119,21 @@ fn repeated_passages_and_lines_of_one_word_find_their_own_place() {
 }
 
 #[test]
+fn a_text_that_repeats_with_faults_is_not_shifted_by_a_copy() {
+    let (mut rng, mut audio) = (Rng::with_seed(4), Audio::default());
+    let verses: Vec<_> = (0..8).map(|_| random_sentence(&mut rng)).collect();
+    let (mut texts, mut expected) = (Vec::new(), Vec::new());
+    for (at, verse) in verses.iter().enumerate().cycle().take(8 * 40) {
+        let span = (at != 2).then(|| audio.say(verse));
+        if at != 5 {
+            texts.push(verse);
+            expected.push(span);
+        }
+    }
+    assert_eq!(spans(&audio.segment(&texts)), expected);
+}
+
+#[test]
 fn a_false_start_is_left_in_the_gap() {
     let (text, mut audio) =
         ("IT WAS THE BEST OF TIMES IT WAS THE WORST OF TIMES", Audio::default());
@@ -162,6 +177,11 @@ fn confidence_falls_for_a_missing_an_extra_or_a_wrong_word() {
     for middle in ["shells", "small pink shells", "large shells"] {
         assert!(confidence(middle) < 0.5, "{middle}");
     }
+    for cut in ["seven small shells by the shore last summer", "She sold seven small shells by the"]
+    {
+        let found = &audio.segment(&[cut]).segments[0];
+        assert!(found.span.is_some() && found.confidence < 0.5, "{cut}");
+    }
 }
 
 #[test]
@@ -180,7 +200,7 @@ fn raw_text_keeps_its_spelling_and_wildcards_take_their_speech() {
         "In 1984, we’ll meet at the café.",
         "— 12 men & women paid $5",
         "He said * and left!",
-        "...",
+        "* * *",
         "42",
         "“Then she went *”",
     ];
@@ -201,7 +221,9 @@ fn raw_text_keeps_its_spelling_and_wildcards_take_their_speech() {
 fn unrelated_text_gives_a_warning_and_not_even_a_chance_match() {
     let (mut rng, mut audio) = (Rng::with_seed(2), Audio::default());
     let mut texts: Vec<_> = (0..60).map(|_| random_sentence(&mut rng)).collect();
-    (0..60).for_each(|_| drop(audio.say(&(random_sentence(&mut rng) + " HE SAID NO MORE"))));
+    for _ in 0..60 {
+        audio.say(&(random_sentence(&mut rng) + " HE SAID NO MORE"));
+    }
     texts[3] = "He said no more.".into();
     let found = audio.segment(&texts);
     assert!(matches!(found.warnings[..], [SearchWarning::UnrelatedText { .. }]));

@@ -34,6 +34,8 @@ pub enum SegmentFormat {
 impl SegmentFormat {
     /// The format that the extension of `path` names, or else JSON.
     pub fn of_path(path: &Path) -> Self {
+        let is_packed = path.extension().is_some_and(|end| end == "gz");
+        let path = if is_packed { &path.with_extension("") } else { path };
         let has = |name: &str| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(name));
         let named = [Self::Srt, Self::Vtt, Self::TextGrid].into_iter();
         let mut named = named.filter(|format| format.extension().is_some_and(has));
@@ -148,7 +150,7 @@ impl SegmentWriter {
     }
 }
 
-/// Each recording is a speaker.
+/// As Kaldi advises when speakers are not known, each utterance is one.
 fn write_data_directory(directory: &OutputDir, mut utterances: Vec<KaldiSegment>) -> Result<()> {
     utterances.sort_unstable_by(|a, b| a.id.cmp(&b.id));
     let table = |name, value: fn(&KaldiSegment) -> String| {
@@ -158,13 +160,6 @@ fn write_data_directory(directory: &OutputDir, mut utterances: Vec<KaldiSegment>
     };
     table("segments", |it| format!("{} {} {}", it.recording, it.seconds.start, it.seconds.end))?;
     table("text", |it| it.text.clone())?;
-    table("utt2spk", |it| it.recording.clone())?;
-    utterances.sort_by(|a, b| a.recording.cmp(&b.recording));
-    let spk2utt = |out: &mut dyn Write| {
-        utterances.chunk_by(|a, b| a.recording == b.recording).try_for_each(|own| {
-            let ids: Vec<_> = own.iter().map(|utterance| &*utterance.id).collect();
-            writeln!(out, "{} {}", own[0].recording, ids.join(" "))
-        })
-    };
-    directory.write_named("spk2utt", spk2utt).map(drop)
+    table("utt2spk", |it| it.id.clone())?;
+    table("spk2utt", |it| it.id.clone()).map(drop)
 }

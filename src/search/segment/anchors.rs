@@ -10,10 +10,11 @@ use crate::threads::check_interrupt_at;
 /// An n-gram is long enough to have this much information, judged by the text's unigram entropy.
 const SEED_BITS: f64 = 32.0;
 const MAX_ORDER: usize = 24;
-/// A frequent n-gram gives this many seeds, those nearest to where the text is likely to be.
-const SEEDS_PER_NGRAM: usize = 16;
-/// To judge that place, a chain loses 1 for so many tokens of text that it has passed. Otherwise a
-/// chain that leaps ahead to a later copy of the same words would lead.
+/// A frequent n-gram gives only the seeds that are so near, in its occurrences, to either of two guesses
+/// at the place in the text: the same share of its length as has been heard, and the leading chain's end.
+const NEAREST: usize = 6;
+/// To be judged the leader, a chain loses 1 for so many tokens of text that it has passed. Otherwise
+/// one that leaps ahead to a later copy of the same words would lead.
 const TOKENS_PER_POINT: i64 = 32;
 
 /// The positions of an n-gram in the text and in the greedy transcript.
@@ -38,10 +39,15 @@ pub(super) fn find(text: &[Label], heard: &[Label]) -> Vec<Anchor> {
     for (position, ngram) in heard.windows(order).enumerate().step_by(order.div_ceil(2)) {
         check_interrupt_at(position);
         let hash = hash(ngram);
-        let middle = index.partition_point(|&entry| entry < (hash, chains.likely_position));
-        let near = &index[middle.saturating_sub(SEEDS_PER_NGRAM / 2)..];
+        let proportional = (position as u64 * text.len() as u64 / heard.len() as u64) as usize;
+        let mut middles = [proportional, chains.likely_position]
+            .map(|guess| index.partition_point(|&entry| entry < (hash, guess)));
+        middles.sort_unstable();
+        let [low, high] =
+            middles.map(|it| it.saturating_sub(NEAREST)..index.len().min(it + NEAREST));
+        let near = index[low.start..low.end.min(high.start)].iter().chain(&index[high]);
         // Backwards, so that the seeds of one n-gram cannot chain with each other.
-        for &(_, text) in near.iter().take(SEEDS_PER_NGRAM).rev().filter(|entry| entry.0 == hash) {
+        for &(_, text) in near.rev().filter(|entry| entry.0 == hash) {
             chains.add(Anchor { text, heard: position });
         }
     }

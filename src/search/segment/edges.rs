@@ -10,18 +10,24 @@ use super::recording::Recording;
 use super::sentence::Sentence;
 use crate::Float;
 
-/// The frames of a sentence that was spoken. Each range contains the one before.
+/// A pause between utterances is as long as so many tokens.
+const PAUSE_TOKENS: f32 = 4.0;
+
+/// The frames of a sentence that was spoken.
 #[derive(Clone)]
 pub(super) struct Extent {
     /// From its first token to its last. It is empty if the sentence has only wildcards.
     pub(super) tokens: Range<usize>,
+    /// With its wildcards.
     pub(super) speech: Range<usize>,
+    /// With any untranscribed speech that runs into it with no pause, and so is probably words that it lacks.
+    pub(super) judged: Range<usize>,
     pub(super) padded: Range<usize>,
 }
 
 impl Extent {
     fn new(tokens: Range<usize>, speech: Range<usize>) -> Self {
-        Self { tokens, padded: speech.clone(), speech }
+        Self { tokens, judged: speech.clone(), padded: speech.clone(), speech }
     }
 }
 
@@ -33,7 +39,7 @@ pub(super) fn extend<F: Float>(
 ) -> Vec<Option<Extent>> {
     let frames: usize = placements.iter().map(|placement| placement.frames.len()).sum();
     let bytes: usize = placements.iter().map(|it| sentences[it.sentence].text_len()).sum();
-    let in_frames = |reach: usize| reach.saturating_mul(frames.div_ceil(bytes.max(1)).max(1));
+    let in_frames = |reach: usize| reach.saturating_mul(frames.div_ceil(bytes.max(1)));
     let mut extents = vec![None; sentences.len()];
     let mut speech: Vec<_> = placements.iter().map(|placement| placement.frames.clone()).collect();
     for next in 0..=placements.len() {
@@ -75,8 +81,9 @@ pub(super) fn extend<F: Float>(
     extents
 }
 
-/// Adds up to `padding` frames at each end, but only half of a pause that other speech shares.
-pub(super) fn pad<F: Float>(
+/// Sets the frames that are judged, and adds up to `padding` frames at each end, but only half of a pause
+/// that other speech shares.
+pub(super) fn widen<F: Float>(
     recording: &Recording<'_, F>,
     extents: &mut [Option<Extent>],
     padding: usize,
@@ -92,7 +99,25 @@ pub(super) fn pad<F: Float>(
         let before = last_speech.map(|at| at + 1).or(previous).map_or(start, |at| (start - at) / 2);
         let after = next_speech.or(next).map_or(recording.len() - end, |at| (at - end) / 2);
         extent.padded = start - before.min(padding)..end + after.min(padding);
+        extent.judged = start - until_pause(recording, (previous.unwrap_or(0)..start).rev())
+            ..end + until_pause(recording, end..next.unwrap_or(recording.len()));
     }
+}
+
+/// How many of `frames` it takes to reach the last speech before a pause.
+fn until_pause<F: Float>(
+    recording: &Recording<'_, F>,
+    frames: impl Iterator<Item = usize>,
+) -> usize {
+    let mut taken = 0;
+    for (passed, frame) in frames.enumerate() {
+        if (passed - taken) as f32 >= PAUSE_TOKENS * recording.token_interval {
+            break;
+        } else if recording.is_speech(frame) {
+            taken = passed + 1;
+        }
+    }
+    taken
 }
 
 /// The runs of silence in a gap. There is one at each end, even if it is empty.

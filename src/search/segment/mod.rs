@@ -141,7 +141,7 @@ pub(crate) fn segment_with_progress<F: Float, T: AsRef<str> + Sync>(
     let mismatch = mismatch(&recording, &sentences, &placements);
     placements.retain(|placement| mismatch.is_none() || placement.gain >= CHANCE_GAIN);
     let mut extents = edges::extend(&recording, &sentences, &placements);
-    edges::pad(&recording, &mut extents, options.padding);
+    edges::widen(&recording, &mut extents, options.padding);
 
     let describe = |(index, extent): (usize, &Option<edges::Extent>)| {
         let align = |extent| timestamps::align(&recording, &sentences[index], extent);

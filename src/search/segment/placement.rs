@@ -34,10 +34,12 @@ pub(super) struct Placement {
 struct Prefix {
     score: f64,
     last: usize,
+    /// Whether it ends with a wildcard, so that speech may follow at no cost.
+    is_open: bool,
 }
 
 impl Prefix {
-    const NONE: Self = Self { score: f64::NEG_INFINITY, last: usize::MAX };
+    const NONE: Self = Self { score: f64::NEG_INFINITY, last: usize::MAX, is_open: false };
     const EMPTY: Self = Self { score: 0.0, ..Self::NONE };
 
     fn or(self, other: Self) -> Self {
@@ -55,14 +57,23 @@ struct Gap {
     silent: Prefix,
     /// The best that has paid for any speech.
     open: Prefix,
+    /// It is 0 if the sentence starts with a wildcard.
+    opening_cost: f64,
 }
 
 impl Gap {
-    const EMPTY: Self = Self { silent: Prefix::NONE, open: Prefix::NONE };
+    const EMPTY: Self =
+        Self { silent: Prefix::NONE, open: Prefix::NONE, opening_cost: GAP_OPENING_COST };
 
     fn enter(&mut self, prefix: Prefix) {
         self.silent = self.silent.or(prefix);
-        self.open = self.open.or(prefix.plus(-GAP_OPENING_COST));
+        self.enter_earlier(prefix);
+    }
+
+    /// For a prefix that may have met any speech since it ended.
+    fn enter_earlier(&mut self, prefix: Prefix) {
+        self.open =
+            self.open.or(prefix.plus(if prefix.is_open { 0.0 } else { -self.opening_cost }));
     }
 
     fn wait<F: Float>(&mut self, recording: &Recording<'_, F>, frame: usize) {
@@ -110,7 +121,7 @@ pub(super) fn search<F: Float>(
             None => search.latest.clear(),
         }
     }
-    let entries = search.entries(search.passed.0..recording.len());
+    let entries = search.entries(search.passed.0..recording.len(), false);
     let candidate = |position: usize| search.candidates.get(position);
     let last = candidate(entries[entries.len() - 1].last);
     let chain = std::iter::successors(last, |&&(_, before)| candidate(before));
@@ -121,13 +132,15 @@ pub(super) fn search<F: Float>(
 
 impl<F: Float> Search<'_, F> {
     /// The best prefix before the next sentence, at each frame of its window and at the end.
-    fn entries(&mut self, window: Range<usize>) -> Vec<Prefix> {
+    fn entries(&mut self, window: Range<usize>, starts_open: bool) -> Vec<Prefix> {
         let passed = self.endings[self.passed.0..window.start].iter();
         self.passed = (window.start, passed.copied().fold(self.passed.1, Prefix::or));
-        let open = self.passed.1.plus(-SKIP_COST - GAP_OPENING_COST);
-        let (mut gap, mut latest) = (Gap { open, ..Gap::EMPTY }, self.latest.iter().peekable());
+        let opening_cost = if starts_open { 0.0 } else { GAP_OPENING_COST };
+        let (mut gap, mut latest) =
+            (Gap { opening_cost, ..Gap::EMPTY }, self.latest.iter().peekable());
+        gap.enter_earlier(self.passed.1.plus(-SKIP_COST));
         while let Some((_, prefix)) = latest.next_if(|(end, _)| *end < window.start) {
-            gap.open = gap.open.or(prefix.plus(-GAP_OPENING_COST));
+            gap.enter_earlier(*prefix);
         }
         let entry = |frame: usize| {
             if frame > window.start {
@@ -144,7 +157,7 @@ impl<F: Float> Search<'_, F> {
 
     /// Adds the candidates of the next sentence.
     fn add(&mut self, index: usize, sentence: &Sentence<'_>, window: Range<usize>) {
-        let entries = self.entries(window.clone());
+        let entries = self.entries(window.clone(), sentence.leading_reach > 0);
         let (mut trellis, mut after) = (Trellis::new(&sentence.slots, BEAM), Gap::EMPTY);
         self.latest.clear();
         for (frame, entry) in window.clone().zip(&entries) {
@@ -157,7 +170,11 @@ impl<F: Float> Search<'_, F> {
             }
             let (before, frames) = (entries[start - window.start], start..frame + 1);
             if score > before.score {
-                let prefix = Prefix { score, last: self.candidates.len() };
+                let prefix = Prefix {
+                    score,
+                    last: self.candidates.len(),
+                    is_open: sentence.trailing_reach > 0,
+                };
                 after.enter(prefix);
                 self.latest.push((frames.end, prefix));
                 self.endings[frames.end] = self.endings[frames.end].or(prefix);

@@ -55,6 +55,8 @@ pub(super) struct Recording<'a, F> {
     emissions: &'a Emissions<'a, F>,
     pub(super) units: &'a Units<'a>,
     pub(super) level: Level,
+    /// The usual frames from one token to the next. The frame shift is not known, so pauses are measured by this.
+    pub(super) token_interval: f32,
     frames: Vec<Frame>,
 }
 
@@ -89,19 +91,24 @@ impl<'a, F: Float> Recording<'a, F> {
         let each = frames.par_iter_mut().enumerate().with_min_len(SCORES_PER_TASK / classes.max(1));
         match each.map_init(Vec::new, summarize).flatten_iter().min() {
             Some(frame) => Err(DecodeError::BadScore { utterance: 0, frame }.into()),
-            None => {
-                Ok(Self { emissions, units, level: instruction_set()?, frames }.with_pause_costs())
+            None => Ok(Self {
+                emissions,
+                units,
+                level: instruction_set()?,
+                token_interval: 0.0,
+                frames,
             }
+            .with_pause_costs()),
         }
     }
 
-    /// The frame shift is not known, so pauses are measured by the usual time from token to token.
     fn with_pause_costs(mut self) -> Self {
         let starts: Vec<_> = self.greedy_tokens().map(|(_, frame)| frame).collect();
         let mut intervals: Vec<_> = starts.windows(2).map(|pair| pair[1] - pair[0]).collect();
         intervals.sort_unstable();
         intervals.truncate(intervals.len() - intervals.len() / 10);
         let interval = intervals.iter().sum::<usize>().max(1) as f32 / intervals.len() as f32;
+        self.token_interval = interval;
         let is_silent = |frame: &Frame| frame.silence_cost == 0.0;
         for pause in self.frames.chunk_by_mut(|a, b| is_silent(a) && is_silent(b)) {
             let len = pause.len() as f32;

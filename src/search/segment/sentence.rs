@@ -125,6 +125,11 @@ impl<'a> Sentence<'a> {
             sentence.words.push((text, first..sentence.pieces.len()));
         }
         sentence.trailing_reach = sentence.put_at_edge(&pending);
+        let stars = sentence.words.iter().flat_map(|(text, _)| text.matches('*'));
+        // A line such as `* * *` is a break between scenes.
+        if sentence.slots.is_empty() && stars.count() > 1 {
+            sentence.trailing_reach = 0;
+        }
         sentence
     }
 

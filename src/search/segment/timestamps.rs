@@ -16,7 +16,7 @@ const BEAM: f32 = 200.0;
 pub(super) fn align<F: Float>(
     recording: &Recording<'_, F>,
     sentence: &Sentence<'_>,
-    Extent { tokens, speech, .. }: &Extent,
+    Extent { tokens, speech, judged, .. }: &Extent,
 ) -> (Vec<WordSpan>, f64) {
     // The state of each frame, which never falls.
     let mut states = vec![0; tokens.start - speech.start];
@@ -66,13 +66,15 @@ pub(super) fn align<F: Float>(
             variant: None,
         }
     };
-    let words = sentence.words.iter().map(word).collect();
-    let spelled = tokens.clone().filter(|frame| !is_wildcard[states[frame - speech.start]]);
-    let evidence = spelled.map(|frame| FrameEvidence {
-        log_prob: recording.log_prob(frame, token_at(frame)),
-        is_blank: token_at(frame).is_none(),
+    let words: Vec<_> = sentence.words.iter().map(word).collect();
+    let is_spelled =
+        |frame: &usize| !speech.contains(frame) || !is_wildcard[states[frame - speech.start]];
+    let evidence = judged.clone().filter(is_spelled).map(|frame| {
+        let token = speech.contains(&frame).then(|| token_at(frame)).flatten();
+        FrameEvidence { log_prob: recording.log_prob(frame, token), is_blank: token.is_none() }
     });
-    (words, confidence(evidence))
+    let confidence = confidence(evidence, &words);
+    (words, confidence)
 }
 
 /// The states of the best path that starts and ends with a token.

@@ -10,6 +10,7 @@ import ctcgraph
 
 assert "torch" not in sys.modules
 assert {"py.typed", "_native.pyi"} <= {p.name for p in Path(ctcgraph.__file__).parent.iterdir()}
+assert (Path(ctcgraph.__file__).parent / "k2/_shim/k2.py").is_file()
 tokenizer = ctcgraph.Tokenizer(ctcgraph.SymbolTable(["<blk>", "a", "b"]))
 graphs = ctcgraph.ctc_graphs(tokenizer.encode(["abb"]))
 loss, _ = ctcgraph.loss(graphs, np.zeros((1, 4, 3), np.float32), logits=True)

@@ -8,6 +8,8 @@ import argparse
 import ctypes
 import sys
 import sysconfig
+from difflib import unified_diff
+from itertools import islice
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -59,6 +61,9 @@ def main() -> None:
         if not check:
             target.write_bytes(ptx)
         elif not target.exists() or target.read_bytes() != ptx:
+            committed = target.read_text().splitlines() if target.exists() else []
+            changes = unified_diff(committed, ptx.decode().splitlines(), lineterm="")
+            print(*islice(changes, 30), sep="\n")
             sys.exit(f"{name} is stale: run scripts/ptx")
         print(f"{name} is current")
 

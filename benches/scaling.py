@@ -19,7 +19,7 @@ COMMANDS = {
     "`text` of an MLF": "text words.mlf",
     "`index`": "index words.mlf",
     "`ids` of Kaldi text": "ids --tokens tokens.txt text",
-    "`ids` of a packed manifest": "ids --tokens tokens.txt supervisions.jsonl.gz",
+    "`ids` of a gzipped manifest": "ids --tokens tokens.txt supervisions.jsonl.gz",
     "`compile --scp`": "compile --tokens tokens.txt words.mlf --scp train.scp",
     "`check --scp`": "check --tokens tokens.txt words.mlf --scp train.scp",
     "`lang char`": "lang char --text words -o lang",

@@ -45,3 +45,11 @@ pub enum FormatError {
     #[error("segment {0} is empty or out of order, or has a word outside it")]
     SegmentOutOfOrder(usize),
 }
+
+/// Checks that `text` is one field of a line that is split at white space.
+pub(super) fn check_field(text: &str, unfit: fn(String) -> FormatError) -> Result<(), FormatError> {
+    match text.is_empty() || text.contains(char::is_whitespace) {
+        true => Err(unfit(text.into())),
+        false => Ok(()),
+    }
+}

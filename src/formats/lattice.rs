@@ -4,6 +4,7 @@ use std::fmt::Write as _;
 use std::io::Write;
 
 use super::draw::{Captions, dot, svg};
+use super::error::check_field;
 use super::{AlignmentView, FormatError, Symbols};
 use crate::search::WordLattice;
 use crate::{EPSILON, Label, Lattice, NOT_FINAL, Result};
@@ -37,9 +38,7 @@ impl<'a> LatticeView<'a> {
     /// # Errors
     /// Fails if `key` is empty or has white space, a word has the id 0, or writing to `out` fails.
     pub fn write_kaldi(&self, key: &str, mut out: impl Write) -> Result<()> {
-        if key.is_empty() || key.contains(char::is_whitespace) {
-            return Err(FormatError::UnfitForKaldi(key.into()).into());
-        }
+        check_field(key, FormatError::UnfitForKaldi)?;
         let (fsa, cost) = (self.lattice.fsa(), |score: f32| 0.0 - score);
         if fsa.arcs().iter().any(|arc| arc.output == 0) {
             return Err(FormatError::WordIdZero.into());

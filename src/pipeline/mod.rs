@@ -1,6 +1,7 @@
 //! Complete jobs that connect the readers, the graph compilers and the writers.
 
 mod decoding;
+mod destination;
 mod error;
 mod graph_writer;
 mod lang;
@@ -19,6 +20,7 @@ pub use decoding::k2_search;
 pub use decoding::{
     DecodingGraph, HlgRecipe, LatticeFormat, LatticeWriter, Recognizer, References, read_grammar,
 };
+use destination::Destination;
 pub use error::PipelineError;
 pub use graph_writer::GraphWriter;
 pub use lang::{Lang, Units, read_lang, words_of_text, words_of_transcripts};

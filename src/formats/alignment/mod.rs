@@ -6,6 +6,7 @@ pub(super) mod textgrid;
 use serde_json::{Value, json};
 
 use super::FormatError;
+use super::error::check_field;
 use crate::{Alignment, Label, Result, SymbolTable, WILDCARD, WordSpan};
 
 /// An [`Alignment`] with the token names and frame shift needed to display it.
@@ -103,14 +104,10 @@ pub(super) fn ctm<'a>(
     words: impl IntoIterator<Item = &'a WordSpan>,
     time: impl Fn(usize) -> f64,
 ) -> Result<String> {
-    let fit = |text: &str| match text.is_empty() || text.contains(char::is_whitespace) {
-        true => Err(FormatError::UnfitForCtm(text.into())),
-        false => Ok(()),
-    };
-    fit(key)?;
+    check_field(key, FormatError::UnfitForCtm)?;
     let mut text = String::new();
     for span in words {
-        fit(&span.word)?;
+        check_field(&span.word, FormatError::UnfitForCtm)?;
         let (start, duration) = (time(span.start), time(span.end - span.start));
         let confidence = if span.score.is_nan() || span.wildcard { 0.0 } else { span.score };
         text += &format!("{key} 1 {start} {duration} {} {confidence:.3}\n", span.word);

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::alignment::textgrid::{textgrid, word_intervals};
 use super::alignment::{ctm, words_as_json};
+use super::error::check_field;
 use super::{AlignmentView, FormatError};
 use crate::{Result, Segment, Segmentation, WordSpan};
 
@@ -101,9 +102,7 @@ impl<'a> SegmentsView<'a> {
     }
 
     pub(crate) fn to_kaldi(self) -> Result<Vec<KaldiSegment>, FormatError> {
-        if self.key.is_empty() || self.key.contains(char::is_whitespace) {
-            return Err(FormatError::UnfitForKaldi(self.key.into()));
-        }
+        check_field(self.key, FormatError::UnfitForKaldi)?;
         let utterance = |(segment, span): (&Segment, Range<usize>)| KaldiSegment {
             id: self.id(segment),
             recording: self.key.into(),

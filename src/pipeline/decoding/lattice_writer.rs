@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::formats::LatticeView;
-use crate::pipeline::{OutputDir, OutputFile};
+use crate::pipeline::Destination;
 use crate::{Lattice, Result};
 
 /// A way to store lattices.
@@ -28,14 +28,8 @@ pub enum LatticeFormat {
 #[must_use]
 pub struct LatticeWriter {
     format: LatticeFormat,
-    sink: Sink,
+    sink: Destination,
     frame_shift: Option<f64>,
-}
-
-#[derive(Debug)]
-enum Sink {
-    File(OutputFile),
-    Directory(OutputDir),
 }
 
 impl LatticeWriter {
@@ -47,10 +41,7 @@ impl LatticeWriter {
     pub fn new(format: LatticeFormat, path: &Path) -> Result<Self> {
         let is_picture = matches!(format, LatticeFormat::Svg | LatticeFormat::Dot);
         let ends_in_slash = path.to_string_lossy().ends_with(std::path::is_separator);
-        let sink = match is_picture || ends_in_slash || path.is_dir() {
-            true => Sink::Directory(OutputDir::create(path)?),
-            false => Sink::File(OutputFile::create(path)?),
-        };
+        let sink = Destination::create(path, is_picture || ends_in_slash || path.is_dir())?;
         Ok(Self { format, sink, frame_shift: None })
     }
 
@@ -80,10 +71,7 @@ impl LatticeWriter {
             LatticeFormat::Svg => "svg",
             LatticeFormat::Dot => "dot",
         };
-        match &mut self.sink {
-            Sink::File(file) => file.write_with(write),
-            Sink::Directory(directory) => directory.write_with(key, extension, write).map(drop),
-        }
+        self.sink.write_with(key, extension, write)
     }
 
     /// Moves the files into place.
@@ -91,9 +79,6 @@ impl LatticeWriter {
     /// # Errors
     /// Fails on an I/O error.
     pub fn commit(self) -> Result<()> {
-        match self.sink {
-            Sink::File(file) => file.commit(),
-            Sink::Directory(directory) => directory.commit(),
-        }
+        self.sink.commit()
     }
 }

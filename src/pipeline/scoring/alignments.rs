@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 use super::ScoreGroup;
 use crate::corpus::{CorpusError, MlfEntry, MlfLabel, MlfWriter};
 use crate::formats::AlignmentView;
-use crate::pipeline::{KeptSummary, OutputDir, OutputFile, PipelineError, PipelineWarning};
+use crate::pipeline::{
+    Destination, KeptSummary, OutputDir, OutputFile, PipelineError, PipelineWarning,
+};
 use crate::{AlignOptions, Alignment, Result, SymbolTable};
 
 /// HTK's time units (100 ns) per second.
@@ -35,21 +37,14 @@ pub enum AlignmentFormat {
 pub struct AlignmentWriter<'a> {
     format: AlignmentFormat,
     tokens: &'a SymbolTable,
-    sink: Sink,
+    sink: Destination,
     mlf: Option<MlfWriter>,
     frame_shift: Option<f64>,
     has_assumed_shift: bool,
     /// The pending plot: its file, and the key of its utterance.
     plot: Option<(PathBuf, Option<String>)>,
-    aligned: usize,
     min_confidence: Option<f64>,
     summary: KeptSummary,
-}
-
-#[derive(Debug)]
-enum Sink {
-    File(OutputFile),
-    Directory(OutputDir),
 }
 
 impl<'a> AlignmentWriter<'a> {
@@ -64,13 +59,13 @@ impl<'a> AlignmentWriter<'a> {
         let mut mlf = None;
         let sink =
             if format == AlignmentFormat::TextGrid && !is_one_grid && output.as_os_str() != "-" {
-                Sink::Directory(OutputDir::create(output)?)
+                Destination::Directory(OutputDir::create(output)?)
             } else {
                 let mut file = OutputFile::create(output)?;
                 if format == AlignmentFormat::Mlf {
                     file.write_with(|out| MlfWriter::start(out).map(|writer| mlf = Some(writer)))?;
                 }
-                Sink::File(file)
+                Destination::File(file)
             };
         Ok(Self {
             format,
@@ -80,7 +75,6 @@ impl<'a> AlignmentWriter<'a> {
             frame_shift: None,
             has_assumed_shift: false,
             plot: None,
-            aligned: 0,
             min_confidence: None,
             summary: KeptSummary::default(),
         })
@@ -134,7 +128,6 @@ impl<'a> AlignmentWriter<'a> {
                 file.commit()?;
             }
             self.write_one(key, alignment, view)?;
-            self.aligned += usize::from(has_path);
         }
         Ok(())
     }
@@ -169,8 +162,8 @@ impl<'a> AlignmentWriter<'a> {
         view: AlignmentView<'_>,
     ) -> Result<()> {
         let file = match &mut self.sink {
-            Sink::File(file) => file,
-            Sink::Directory(directory) => {
+            Destination::File(file) => file,
+            Destination::Directory(directory) => {
                 let grid = view.to_textgrid();
                 return directory
                     .write_with(key, "TextGrid", |out| out.write_all(grid.as_bytes()))
@@ -187,7 +180,7 @@ impl<'a> AlignmentWriter<'a> {
             (_, Some(mlf)) => {
                 return file.write_with(|out| mlf.write(&mlf_entry(key, alignment, view), out));
             }
-            (AlignmentFormat::TextGrid, _) if self.aligned > 0 => {
+            (AlignmentFormat::TextGrid, _) if self.summary.kept > 1 => {
                 return Err(PipelineError::SeveralTextGrids.into());
             }
             (AlignmentFormat::TextGrid, _) => view.to_textgrid(),
@@ -206,15 +199,12 @@ impl<'a> AlignmentWriter<'a> {
         if let Some((_, Some(key))) = self.plot {
             return Err(PipelineError::NothingToPlot(key).into());
         }
-        if self.aligned + self.summary.rejected == 0
+        if self.summary.kept + self.summary.rejected == 0
             && (self.format != AlignmentFormat::Json || self.plot.is_some())
         {
             return Err(PipelineError::NothingAligned.into());
         }
-        match self.sink {
-            Sink::File(file) => file.commit(),
-            Sink::Directory(directory) => directory.commit(),
-        }
+        self.sink.commit()
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::KeptSummary;
 use crate::formats::{AlignmentView, KaldiSegment, SegmentsView};
-use crate::pipeline::{OutputDir, OutputFile, PipelineError};
+use crate::pipeline::{Destination, OutputDir, PipelineError};
 use crate::{Result, Segmentation};
 
 /// A way to store segmentations. Only JSON lists the sentences that were not spoken.
@@ -58,17 +58,11 @@ impl SegmentFormat {
 #[must_use]
 pub struct SegmentWriter {
     format: SegmentFormat,
-    sink: Sink,
+    sink: Destination,
     /// Kaldi's files are sorted, so they are written last.
     utterances: Vec<KaldiSegment>,
     recordings: usize,
     summary: KeptSummary,
-}
-
-#[derive(Debug)]
-enum Sink {
-    File(OutputFile),
-    Directory(OutputDir),
 }
 
 impl SegmentWriter {
@@ -90,10 +84,8 @@ impl SegmentWriter {
             return Err(PipelineError::NoFrameShift.into());
         }
         let has_file_for_each = format.extension().is_some() && (are_many || output.is_dir());
-        let sink = match has_file_for_each || format == SegmentFormat::Kaldi {
-            true => Sink::Directory(OutputDir::create(output)?),
-            false => Sink::File(OutputFile::create(output)?),
-        };
+        let sink =
+            Destination::create(output, has_file_for_each || format == SegmentFormat::Kaldi)?;
         let summary = KeptSummary { frame_shift, ..KeptSummary::default() };
         Ok(Self { format, sink, utterances: Vec::new(), recordings: 0, summary })
     }
@@ -120,16 +112,12 @@ impl SegmentWriter {
                 return Ok(());
             }
         };
-        let write = |out: &mut dyn Write| out.write_all(text.as_bytes());
-        match (&mut self.sink, self.format.extension()) {
-            (Sink::File(_), Some(_)) if self.recordings > 1 => {
-                Err(PipelineError::DirectoryNeeded.into())
-            }
-            (Sink::File(file), _) => file.write_with(write),
-            (Sink::Directory(directory), extension) => {
-                directory.write_with(key, extension.unwrap_or_default(), write).map(drop)
-            }
+        let extension = self.format.extension();
+        if matches!(self.sink, Destination::File(_)) && extension.is_some() && self.recordings > 1 {
+            return Err(PipelineError::DirectoryNeeded.into());
         }
+        self.sink
+            .write_with(key, extension.unwrap_or_default(), |out| out.write_all(text.as_bytes()))
     }
 
     /// Moves the files into place.
@@ -137,15 +125,11 @@ impl SegmentWriter {
     /// # Errors
     /// Fails on an I/O error.
     pub fn commit(self) -> Result<KeptSummary> {
-        match self.sink {
-            Sink::File(file) => file.commit()?,
-            Sink::Directory(directory) => {
-                if self.format == SegmentFormat::Kaldi {
-                    write_data_directory(&directory, self.utterances)?;
-                }
-                directory.commit()?;
-            }
+        if let (Destination::Directory(directory), SegmentFormat::Kaldi) = (&self.sink, self.format)
+        {
+            write_data_directory(directory, self.utterances)?;
         }
+        self.sink.commit()?;
         Ok(self.summary)
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! It takes one sentence at a time, over all the frames of its window. So a path is only ever pruned
 //! against others at the same place in the text, and no run of skipped sentences or of other speech is
-//! too long for the beam. As in sequence alignment with affine gaps, each run has one cost.
+//! too long for the beam. As in sequence alignment with affine gaps, a run pays once to open.
 
 use std::ops::Range;
 

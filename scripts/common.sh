@@ -46,6 +46,14 @@ executable() {
         sed -n 's/.*"kind":\["'"$1"'"\].*"executable":"\([^"]*\)".*/\1/p'
 }
 
+# built_library PATTERN [OPTION...]: builds the Python module, and prints the path of the library of
+# that name, which is the module or a crate in it. Options go to cargo.
+built_library() {
+    PYO3_BUILD_EXTENSION_MODULE=1 cargo build --package ctcgraph-python --locked "${@:2}" \
+        --message-format=json-render-diagnostics |
+        sed -n 's|.*"filenames":\["\([^"]*/'"$1"'\)".*|\1|p'
+}
+
 # k2_python ARGUMENT...: runs a Python that has k2, whose newest wheel on PyPI needs Python 3.9.
 k2_python() {
     local env=$ENVS/k2

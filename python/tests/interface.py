@@ -1,6 +1,7 @@
 """Lists what a program may use of the package, and finds what breaks an earlier list.
 
-Run as a script, it prints the list. A line is a signature, or a fact that must stay as it is.
+Run as a script, it prints the part of the list that the manual shows, which is a release's snapshot.
+A line is a signature, or a fact that must stay as it is.
 `Class().name` is a member of an instance.
 """
 
@@ -16,6 +17,7 @@ import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from inspect import Parameter, Signature
+from pathlib import Path
 from types import ModuleType
 from typing import Generic
 
@@ -119,6 +121,19 @@ def _plain(parameter: Parameter) -> Parameter:
     return parameter.replace(annotation=Parameter.empty, default=default)
 
 
+def shown(lines: Iterable[str], manual: str) -> list[str]:
+    """The lines of which every name occurs in the manual's examples or between its backticks."""
+    code = re.findall(r"```.*?```|`[^`]+`", manual, re.DOTALL)
+    names = {*re.findall(r"\w+", " ".join(code)), *PROTOCOLS}
+
+    def is_shown(line: str) -> bool:
+        subject, _, fact = _parse(line)[0].partition(" ")
+        base = re.findall(r"derives from (\w+)", fact)
+        return names.issuperset(re.findall(r"\w+", subject) + base)
+
+    return list(filter(is_shown, lines))
+
+
 def breaks(released: Iterable[str], current: Iterable[str]) -> list[str]:
     """What would stop a program that was written against `released`."""
     offered = dict(map(_parse, current))
@@ -179,4 +194,6 @@ def _keeps_default(old: object, new: object) -> bool:
 
 
 if __name__ == "__main__":
-    print(*describe(importlib.import_module("ctcgraph")), sep="\n")
+    root = Path(__file__).parents[2]
+    pages = [page.read_text("utf-8") for page in (root / "README.md", *root.glob("docs/*.md"))]
+    print(*shown(describe(importlib.import_module("ctcgraph")), "".join(pages)), sep="\n")

@@ -1,4 +1,4 @@
-"""A program that was written against a release keeps working."""
+"""A program that follows the release's manual keeps working."""
 
 import numpy as np
 import pytest
@@ -6,23 +6,24 @@ import torch
 
 import ctcgraph
 import ctcgraph.torch
-from interface import breaks, describe
+from interface import breaks, describe, shown
 
 SIGNATURE = "p.f(a, /, b, c=1, *, d='x', **options)"
 
 
 @pytest.fixture
-def snapshots(fixtures):
-    paths = sorted(fixtures.glob("interface/python/*.txt"))
-    assert paths
-    return {path.stem: path.read_text(encoding="utf-8").splitlines() for path in paths}
+def released(fixtures):
+    return (fixtures / "interface/python.txt").read_text(encoding="utf-8").splitlines()
 
 
-def test_every_released_name_and_signature_is_offered(snapshots):
-    current = describe(ctcgraph)
-    for version, released in snapshots.items():
-        found = breaks(released, current)
-        assert not found, "\n".join([f"the interface of {version} is broken:", *found])
+def test_every_released_name_and_signature_is_offered(released):
+    assert breaks(released, describe(ctcgraph)) == []
+
+
+def test_a_snapshot_has_only_what_the_manual_shows():
+    kept = ["p.C", "p.C derives from Error", "p.C().__len__", "p.f(a, b=1)"]
+    others = ["p.C derives from Base", "p.C().g()", "p.D().f()", "p.g"]
+    assert shown(kept + others, "A `p.C` is an `Error`, not a Base or a g.\n```\nf(1)\n```") == kept
 
 
 def test_the_keywords_that_signatures_do_not_show_are_accepted(fixtures, phones):
@@ -77,12 +78,12 @@ def test_a_signature_may_accept_more(current):
     [
         (ctcgraph.Fsa, "scores", "ctcgraph.Fsa().scores"),
         (ctcgraph.Fsa, "read", "ctcgraph.Fsa.read()"),
-        (ctcgraph.FsaVec, "select", "ctcgraph.FsaVec().select()"),
+        (ctcgraph.FsaVec, "to", "ctcgraph.FsaVec().to()"),
         (ctcgraph.Corpus, "__iter__", "ctcgraph.Corpus().__iter__"),
         (ctcgraph.torch.CTCLoss, "__init__", "ctcgraph.torch.CTCLoss().blank"),
         (ctcgraph.errors, "DataError", "ctcgraph.errors.DataError"),
     ],
 )
-def test_a_planted_removal_is_found(snapshots, monkeypatch, owner, name, subject):
+def test_a_planted_removal_is_found(released, monkeypatch, owner, name, subject):
     monkeypatch.delattr(owner, name)
-    assert f"{subject}: this is gone" in breaks(snapshots["0.1.0"], describe(ctcgraph))
+    assert f"{subject}: this is gone" in breaks(released, describe(ctcgraph))

@@ -1,4 +1,7 @@
-"""The manual's shell and Python examples run. Those in Rust are doctests."""
+"""The manual's shell and Python examples run. Those in Rust are doctests.
+
+`scripts/compatibility` sets CTCGRAPH_MANUAL to a copy of the release, whose examples are then run.
+"""
 
 import gzip
 import os
@@ -12,7 +15,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(os.environ.get("CTCGRAPH_MANUAL", Path(__file__).parents[2]))
 LIBRIVOX = Path("/usr/share/pocketsphinx/test/data/librivox")
 # The tests have installed what these would.
 INSTALLS = re.compile(r"^(sudo |pip install|cargo install|scripts/).*\n", re.MULTILINE)

@@ -1,6 +1,6 @@
-//! Checks the commands and their arguments against the snapshot of each release.
+//! Checks the commands and their arguments against the snapshot of the release.
 //!
-//! It asks clap, since the help leaves out aliases and hidden flags. A line of a snapshot is one
+//! The snapshot has what `--help` shows, so no hidden flag or alias. Each of its lines is one
 //! fact, such as `ctcgraph ids: -o is --output`. `#1` is the first positional argument.
 
 use std::collections::BTreeSet;
@@ -8,7 +8,7 @@ use std::{env, fs};
 
 use clap::{Arg, ArgAction, ArgGroup, Command, CommandFactory};
 
-const SNAPSHOTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/interface/commands");
+const SNAPSHOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/interface/commands.txt");
 const DEFAULTS_TO: &str = " defaults to ";
 const REQUIRES: &str = ": requires ";
 
@@ -23,7 +23,8 @@ fn describe(mut program: Command) -> Facts {
 
 fn describe_command(path: &str, command: &Command, facts: &mut Facts) {
     facts.insert(path.into());
-    facts.extend(command.get_arguments().flat_map(describe_arg).map(|of| format!("{path}: {of}")));
+    let shown = command.get_arguments().filter(|arg| !arg.is_hide_set());
+    facts.extend(shown.flat_map(describe_arg).map(|of| format!("{path}: {of}")));
 
     let required_args = command.get_arguments().filter(|arg| arg.is_required_set()).map(spellings);
     let required_groups = command.get_groups().filter(|group| group.is_required_set());
@@ -36,7 +37,7 @@ fn describe_command(path: &str, command: &Command, facts: &mut Facts) {
     }
 
     for child in command.get_subcommands().filter(|child| child.get_name() != "help") {
-        for name in child.get_all_aliases().chain([child.get_name()]) {
+        for name in child.get_visible_aliases().chain([child.get_name()]) {
             describe_command(&format!("{path} {name}"), child, facts);
         }
     }
@@ -46,9 +47,8 @@ fn describe_arg(arg: &Arg) -> Vec<String> {
     let mut facts = Vec::new();
     if arg.get_action().takes_values() {
         facts.push("takes a value".to_owned());
-        for value in arg.get_possible_values() {
-            facts.extend(value.get_name_and_aliases().map(|name| format!("takes {name}")));
-        }
+        let values = arg.get_possible_values().into_iter().filter(|value| !value.is_hide_set());
+        facts.extend(values.map(|value| format!("takes {}", value.get_name())));
         let defaults = arg.get_default_values().iter();
         facts.extend(defaults.map(|value| format!("defaults to {}", value.display())));
     }
@@ -71,8 +71,8 @@ fn describe_arg(arg: &Arg) -> Vec<String> {
 }
 
 fn spellings(arg: &Arg) -> Vec<String> {
-    let longs = arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default());
-    let shorts = arg.get_short().into_iter().chain(arg.get_all_short_aliases().unwrap_or_default());
+    let longs = arg.get_long().into_iter().chain(arg.get_visible_aliases().unwrap_or_default());
+    let shorts = arg.get_short().into_iter().chain(arg.get_visible_short_aliases().unwrap_or_default());
     (longs.map(|long| format!("--{long}")))
         .chain(shorts.map(|short| format!("-{short}")))
         .chain(arg.get_index().map(|index| format!("#{index}")))
@@ -103,21 +103,16 @@ fn requirement(fact: &str) -> Option<(&str, BTreeSet<&str>)> {
     Some((command, alternatives.split(" or ").collect()))
 }
 
-/// `CTCGRAPH_NEW_SNAPSHOT=VERSION` first writes the snapshot of a new release.
+/// `CTCGRAPH_NEW_SNAPSHOT=1` first writes the snapshot of a new release.
 #[test]
 fn every_released_command_line_is_accepted() {
     let current = describe(super::Command::command());
-    if let Ok(version) = env::var("CTCGRAPH_NEW_SNAPSHOT") {
+    if env::var_os("CTCGRAPH_NEW_SNAPSHOT").is_some() {
         let lines: String = current.iter().flat_map(|fact| [fact, "\n"]).collect();
-        fs::write(format!("{SNAPSHOTS}/{version}.txt"), lines).unwrap();
+        fs::write(SNAPSHOT, lines).unwrap();
     }
-    let snapshots: Vec<_> = fs::read_dir(SNAPSHOTS).unwrap().map(|e| e.unwrap().path()).collect();
-    assert!(!snapshots.is_empty());
-    for snapshot in snapshots {
-        let released = fs::read_to_string(&snapshot).unwrap().lines().map(String::from).collect();
-        let found = breaks(&released, &current);
-        assert!(found.is_empty(), "{} is broken:\n{}", snapshot.display(), found.join("\n"));
-    }
+    let released = fs::read_to_string(SNAPSHOT).unwrap().lines().map(String::from).collect();
+    assert_eq!(breaks(&released, &current), [""; 0]);
 }
 
 type Change = fn(Command) -> Command;
@@ -162,8 +157,8 @@ fn additions_break_nothing() {
     let changes: [Change; 7] = [
         |run| run.arg(Arg::new("x").long("x")),
         |run| run.subcommand(Command::new("new").arg(Arg::new("x").required(true))),
-        |run| run.name("go").alias("run"),
-        |run| run.mut_arg("mode", |a| a.long("kind").alias("mode")),
+        |run| run.name("go").visible_alias("run"),
+        |run| run.mut_arg("mode", |a| a.long("kind").visible_alias("mode")),
         |run| run.mut_arg("mode", |a| a.value_parser(["a", "b", "c"])),
         |run| run.mut_arg("mode", |a| a.default_value(None)),
         |run| run.mut_arg("input", |a| a.required(false)),

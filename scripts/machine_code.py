@@ -20,13 +20,14 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 NVIDIA = Path(sysconfig.get_path("purelib")) / "nvidia"
-LOSS = ROOT / "src/score/loss/cuda"
 
 OLDEST = "sm_70"
 # The most instructions for one frame of the chain kernel, with one slot for each thread.
 BUDGETS = {"sm_89": 100, "sm_90": 85, "sm_120": 100}
 # The most for one step of the transducer's forward recursion, with one symbol for each thread.
 TRANSDUCER_BUDGET = 175
+# src/cuda/context.rs leaves this much beside the dynamic shared memory.
+STATIC_SHARED_BYTES = 1024
 # PyTorch's wheel has no code for sm_89, and such a GPU runs that for sm_86.
 PYTORCH_ARCHITECTURES = {"sm_89": "sm_86"}
 PYTORCH_KERNEL = "ctc_loss_log_alpha_gpu_kernelIfl"  # For float scores and int64 targets.
@@ -115,20 +116,22 @@ def transducer_faults(code: Code, architecture: str) -> Iterator[str]:
 def faults(ptx: Path, architecture: str, pytorch: Path) -> Iterator[str]:
     with tempfile.NamedTemporaryFile(suffix=".cubin") as cubin:
         report = run("ptxas", "--verbose", f"-arch={architecture}", ptx, "-o", cubin.name)
-        if architecture not in BUDGETS:
-            return
         local_memory = re.findall(r"properties for (\S+)\s+(\d+ bytes stack frame.*)", report)
         if len(local_memory) < ptx.read_text().count(".entry "):
             yield f"ptxas did not report on every kernel:\n{report}"
         yield from (f"{name}: {use}" for name, use in local_memory if re.search("[1-9]", use))
-        if not SINGLE_PRECISION.search(report):
+        static = max(map(int, re.findall(r"(\d+) bytes smem", report)), default=0)
+        if static > STATIC_SHARED_BYTES:
+            yield f"a kernel has {static} bytes of static shared memory"
+        # The disassembler no longer reads the oldest architecture.
+        if architecture not in BUDGETS or not SINGLE_PRECISION.search(report):
             return
         kernels = parse(run("cuobjdump", "-sass", cubin.name))
     for name in filter(SINGLE_PRECISION.fullmatch, kernels):
         doubles = {each.opcode for each in kernels[name] if DOUBLE_OPCODE.fullmatch(each.opcode)}
         if doubles:
             yield f"{name} has f64 instructions: {', '.join(sorted(doubles))}"
-    if ptx == LOSS / "chain.ptx":
+    if "chain_loss_f32" in kernels:
         yield from chain_faults(kernels["chain_loss_f32"], architecture, pytorch)
     if "transducer_f32" in kernels:
         yield from transducer_faults(kernels["transducer_f32"], architecture)
@@ -143,12 +146,12 @@ def main() -> None:
         place = f"{ptx.relative_to(ROOT)} on {architecture}"
         return [f"{place}: {fault}" for fault in faults(ptx, architecture, pytorch)]
 
-    jobs = product(sorted((ROOT / "src").rglob("*.ptx")), [OLDEST, *BUDGETS])
+    jobs = product(sorted((ROOT / "ptx").iterdir()), [OLDEST, *BUDGETS])
     with ThreadPoolExecutor() as pool:
         found = [fault for each in pool.map(check, *zip(*jobs)) for fault in each]
     if found:
         sys.exit("\n".join(found))
-    print(f"All kernels assemble for {OLDEST}. On {', '.join(BUDGETS)}, none spills registers.")
+    print(f"No kernel spills registers on {', '.join([OLDEST, *BUDGETS])}.")
 
 
 if __name__ == "__main__":

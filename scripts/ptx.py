@@ -1,15 +1,17 @@
-"""Compiles each kernel file under src/ to the PTX beside it, with no CUDA toolkit.
+"""Compiles each kernel file under src/ to its PTX in ptx/, with no CUDA toolkit.
 
-Run it as `scripts/ptx`, which installs the compiler. With --check it changes nothing, and fails if
-any PTX is stale.
+Run it as `scripts/ptx`, which installs the compiler. NVRTC does not always give the same PTX for the
+same source, so a rebuild cannot tell whether a file is stale. Each file therefore starts with a digest
+of the compiler, its options, the sources and the PTX itself, and only stale files are compiled.
 """
 
 import argparse
 import ctypes
+import hashlib
+import re
 import sys
 import sysconfig
-from difflib import unified_diff
-from itertools import islice
+from importlib.metadata import version
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -48,24 +50,47 @@ def compile_to_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
     return result("PTX")
 
 
+def target_of(source: Path) -> Path:
+    """src/score/loss/cuda/chain.cu has ptx/score_loss_chain.ptx."""
+    *folders, name = source.relative_to(ROOT / "src").with_suffix(".ptx").parts
+    return ROOT / "ptx" / "_".join([*(each for each in folders if each != "cuda"), name])
+
+
+def with_includes(source: Path) -> bytes:
+    text = source.read_bytes()
+    included = re.findall(r'^#include "(.+)"', text.decode(), re.MULTILINE)
+    return text + b"".join(with_includes(source.parent / name) for name in included)
+
+
+def stamped(source: Path, ptx: bytes) -> bytes:
+    compiler = version("nvidia-cuda-nvrtc-cu11").encode()
+    digest = hashlib.sha256(b"\0".join([compiler, *OPTIONS, with_includes(source), ptx]))
+    name = source.relative_to(ROOT).as_posix()
+    return f"// scripts/ptx made this of {name}. Digest: {digest.hexdigest()}\n".encode() + ptx
+
+
+def is_current(source: Path) -> bool:
+    target = target_of(source)
+    committed = target.read_bytes() if target.exists() else b""
+    return committed == stamped(source, committed.partition(b"\n")[2])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--check", action="store_true", help="fail if any PTX is stale")
     check = parser.parse_args().check
 
-    nvrtc = load_nvrtc()
-    for source in sorted((ROOT / "src").rglob("*.cu")):
-        target = source.with_suffix(".ptx")
-        name = target.relative_to(ROOT)
-        ptx = compile_to_ptx(nvrtc, source)
-        if not check:
-            target.write_bytes(ptx)
-        elif not target.exists() or target.read_bytes() != ptx:
-            committed = target.read_text().splitlines() if target.exists() else []
-            changes = unified_diff(committed, ptx.decode().splitlines(), lineterm="")
-            print(*islice(changes, 30), sep="\n")
-            sys.exit(f"{name} is stale: run scripts/ptx")
-        print(f"{name} is current")
+    sources = sorted((ROOT / "src").rglob("*.cu"))
+    stale = [source for source in sources if not is_current(source)]
+    orphans = set((ROOT / "ptx").iterdir()) - set(map(target_of, sources))
+    if check and (stale or orphans):
+        names = sorted(path.name for path in (*map(target_of, stale), *orphans))
+        sys.exit(f"stale in ptx/: {', '.join(names)}; run scripts/ptx")
+    for orphan in orphans:
+        orphan.unlink()
+    for source in stale:
+        target_of(source).write_bytes(stamped(source, compile_to_ptx(load_nvrtc(), source)))
+        print(f"compiled {source.relative_to(ROOT)}")
 
 
 if __name__ == "__main__":

@@ -20,8 +20,10 @@ pub(crate) fn run() -> Result<()> {
         let ids = TokenIds::from_lists(&(0..count).map(&mut target).collect::<Vec<_>>(), 0)?;
         let build = |device| ctc_graphs(&ids, Topology::Standard, device)?.to(GPU);
         assert!(build(GPU)?.to_fsas()? == build(Device::Cpu)?.to_fsas()?, "{name}: wrong graphs");
-        let [cpu, gpu] =
-            median_times([&mut || build(Device::Cpu).map(drop), &mut || build(GPU).map(drop)])?;
+        // Building does not wait for the GPU, but reading a graph back waits for all before it.
+        let marker = ctc_graphs(&ids.select(&[0])?, Topology::Standard, GPU)?;
+        let time = |device| build(device).and_then(|_| marker.get(0)).map(drop);
+        let [cpu, gpu] = median_times([&mut || time(Device::Cpu), &mut || time(GPU)])?;
         println!("| {name} | {cpu:.1?} | {gpu:.1?}, **{:.1}x** |", cpu.div_duration_f64(gpu));
     }
     Ok(())

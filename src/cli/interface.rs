@@ -72,7 +72,8 @@ fn describe_arg(arg: &Arg) -> Vec<String> {
 
 fn spellings(arg: &Arg) -> Vec<String> {
     let longs = arg.get_long().into_iter().chain(arg.get_visible_aliases().unwrap_or_default());
-    let shorts = arg.get_short().into_iter().chain(arg.get_visible_short_aliases().unwrap_or_default());
+    let shorts =
+        arg.get_short().into_iter().chain(arg.get_visible_short_aliases().unwrap_or_default());
     (longs.map(|long| format!("--{long}")))
         .chain(shorts.map(|short| format!("-{short}")))
         .chain(arg.get_index().map(|index| format!("#{index}")))

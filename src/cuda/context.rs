@@ -8,7 +8,8 @@ use foldhash::HashMap;
 
 use super::device::{Attribute, PhysicalGpu};
 use super::driver::{Driver, Handle, PoolProperties, call, query};
-use super::event::InUse;
+use super::in_use::InUse;
+use super::pinned::PinnedRing;
 use super::{CudaError, Kernel, Module, Result};
 
 /// Freed memory up to this much is kept for the next batch. The default pool would release all of
@@ -30,6 +31,7 @@ pub(super) struct Context {
     /// Keyed by the address of their `Module`.
     modules: Mutex<HashMap<usize, LoadedModule>>,
     pub(super) in_use: InUse,
+    pub(super) pinned: PinnedRing,
 }
 
 struct LoadedModule {
@@ -53,6 +55,7 @@ impl Context {
             shared_bytes: shared_bytes.saturating_sub(STATIC_SHARED_BYTES),
             modules: Mutex::default(),
             in_use: InUse::default(),
+            pinned: PinnedRing::default(),
         };
         if gpu.attribute(Attribute::MemoryPoolsSupported)? != 0 {
             context.pool = Some(context.enter(|driver| create_pool(driver, ordinal))?);

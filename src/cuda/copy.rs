@@ -3,9 +3,9 @@
 use std::ptr;
 
 use super::driver::call;
-use super::{Address, DeviceRepr, Gpu, Grid, Kernel, Module, Result};
+use super::{Address, DeviceRepr, Gpu, Grid, Kernel, Module, Result, module};
 
-static MODULE: Module = Module { ptx: include_str!("copy.ptx") };
+static MODULE: Module = module!("copy");
 const STORE: Kernel = MODULE.kernel("store_argument");
 const STORE_THREADS: u32 = 256;
 /// A kernel's argument may have 4 KiB.
@@ -32,15 +32,10 @@ impl Gpu {
         if bytes == 0 {
             return Ok(());
         } else if !self.is_capturing()? {
-            return self.context.enter(|driver| {
-                // Loaded here, so that a warm-up step loads every kernel that a later capture
-                // needs.
-                self.context.function(&STORE)?;
-                // SAFETY: the driver stages pageable memory before it returns.
-                unsafe {
-                    call!(driver, cuMemcpyHtoDAsync_v2(to.get(), from.cast(), bytes, self.stream))
-                }
-            });
+            // Loaded here, so that a warm-up step loads every kernel that a later capture needs.
+            self.context.enter(|_| self.context.function(&STORE))?;
+            // SAFETY: the caller guarantees the size of `to`.
+            return unsafe { self.context.pinned.upload(self, from, bytes, to.offset(0)) };
         }
         // A captured copy would read `values` again at each replay, but a launch keeps its argument.
         for start in (0..bytes).step_by(STORE_BYTES) {

@@ -28,7 +28,7 @@ impl Status {
     pub(super) const NOT_READY: Self = Self(600);
 }
 
-/// A context, stream, event, module, function or memory pool.
+/// A context, stream, event, module, function, memory pool, graph or user object.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 #[repr(transparent)]
 pub(super) struct Handle(pub(super) usize);
@@ -76,7 +76,11 @@ entry_points! {
     cuThreadExchangeStreamCaptureMode(*mut c_int);
     cuStreamCreate(*mut Handle, c_uint);
     cuStreamSynchronize(Handle);
-    cuStreamIsCapturing(Handle, *mut c_int);
+    cuStreamGetCaptureInfo_v2(Handle, *mut c_int, *mut u64, *mut Handle, *mut usize, *mut usize);
+    cuUserObjectCreate(
+        *mut Handle, *mut c_void, unsafe extern "system" fn(*mut c_void), c_uint, c_uint
+    );
+    cuGraphRetainUserObject(Handle, Handle, c_uint, c_uint);
     cuStreamWaitEvent(Handle, Handle, c_uint);
     cuEventCreate(*mut Handle, c_uint);
     cuEventRecord(Handle, Handle);
@@ -87,6 +91,7 @@ entry_points! {
     cuMemPoolSetAttribute(Handle, c_int, *const c_void);
     cuMemAlloc_v2(*mut u64, usize);
     cuMemFree_v2(u64);
+    cuMemHostAlloc(*mut usize, usize, c_uint);
     cuMemAllocFromPoolAsync(*mut u64, usize, Handle, Handle);
     cuMemFreeAsync(u64, Handle);
     cuMemcpyHtoDAsync_v2(u64, *const c_void, usize, Handle);

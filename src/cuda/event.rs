@@ -1,8 +1,6 @@
 //! Ordering work between streams, with no wait on the host.
 
-use std::any::Any;
 use std::ffi::c_uint;
-use std::sync::{Arc, Mutex, PoisonError};
 
 use super::context::Context;
 use super::driver::{Handle, Status, call, query};
@@ -13,10 +11,6 @@ pub(crate) struct Event {
     context: &'static Context,
     handle: Handle,
 }
-
-/// Owners of device memory that queued work reads, each with the event that follows that work.
-#[derive(Default)]
-pub(super) struct InUse(Mutex<Vec<(Event, Arc<dyn Any + Send + Sync>)>>);
 
 impl Gpu {
     /// Marks the end of all that has been queued so far. The stream must not be under capture.
@@ -32,38 +26,27 @@ impl Gpu {
 
     /// Makes all later work on this stream wait for `event`.
     pub(crate) fn follow(&self, event: &Event) -> Result<()> {
-        let is_capturing = self.is_capturing()?;
+        if self.is_capturing()? {
+            // A CUDA graph cannot depend on work outside it.
+            return event.wait();
+        }
         // SAFETY: the stream and the event are live.
         self.context.enter(|driver| unsafe {
-            match is_capturing {
-                // A CUDA graph cannot depend on work outside it.
-                true => call!(driver, cuEventSynchronize(event.handle)),
-                false => call!(driver, cuStreamWaitEvent(self.stream, event.handle, 0)),
-            }
+            call!(driver, cuStreamWaitEvent(self.stream, event.handle, 0))
         })
-    }
-
-    /// Keeps `owner` alive until the work queued so far is done, so that memory which belongs to
-    /// another stream is not freed while in use. Owners whose work is done are dropped.
-    pub(crate) fn keep_until_done(&self, owner: Arc<dyn Any + Send + Sync>) -> Result<()> {
-        if self.is_capturing()? {
-            // A CUDA graph may be replayed at any time.
-            std::mem::forget(owner);
-            return Ok(());
-        }
-        let event = self.record()?;
-        let mut in_use = self.context.in_use.0.lock().unwrap_or_else(PoisonError::into_inner);
-        in_use.retain(|(event, _)| event.is_pending());
-        in_use.push((event, owner));
-        Ok(())
     }
 }
 
 impl Event {
-    fn is_pending(&self) -> bool {
+    pub(super) fn is_pending(&self) -> bool {
         // SAFETY: the event is live.
         let status = self.context.enter(|driver| Ok(unsafe { (driver.cuEventQuery)(self.handle) }));
         status == Ok(Status::NOT_READY)
+    }
+
+    pub(super) fn wait(&self) -> Result<()> {
+        // SAFETY: the event is live.
+        self.context.enter(|driver| unsafe { call!(driver, cuEventSynchronize(self.handle)) })
     }
 }
 

@@ -16,6 +16,14 @@ pub(crate) struct Module {
     pub(crate) ptx: &'static str,
 }
 
+/// The [`Module`] of that name in `ptx/`.
+macro_rules! module {
+    ($name:literal) => {
+        Module { ptx: include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/ptx/", $name, ".ptx")) }
+    };
+}
+pub(crate) use module;
+
 /// An entry point of a module. It takes one argument, a struct that describes the job.
 pub(crate) struct Kernel {
     pub(super) module: &'static Module,
@@ -87,16 +95,6 @@ impl Gpu {
     /// The most dynamic shared memory that a block may have.
     pub(crate) fn max_shared_bytes(&self) -> usize {
         self.context.shared_bytes
-    }
-
-    /// Whether work on this stream is being recorded in a CUDA graph, and not run.
-    pub(crate) fn is_capturing(&self) -> Result<bool> {
-        let mut status = 0;
-        // SAFETY: the stream is live, and the pointer is to a live integer.
-        self.context.enter(|driver| unsafe {
-            call!(driver, cuStreamIsCapturing(self.stream, &mut status))
-        })?;
-        Ok(status != 0)
     }
 
     /// Queues `kernel`, unless there are no blocks.

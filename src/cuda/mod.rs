@@ -10,11 +10,13 @@ mod driver;
 mod error;
 mod event;
 mod gpu;
+mod in_use;
+mod pinned;
 
 pub(crate) use buffer::{Address, Buffer, DeviceRepr};
 pub use device::{Device, GpuInfo, gpus};
 pub use error::CudaError;
 pub(crate) use event::Event;
-pub(crate) use gpu::{Gpu, Grid, Kernel, Module};
+pub(crate) use gpu::{Gpu, Grid, Kernel, Module, module};
 
 type Result<T, E = CudaError> = std::result::Result<T, E>;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Arc, Arrays};
 use crate::CudaError;
-use crate::cuda::{Address, Buffer, DeviceRepr, Gpu};
+use crate::cuda::{Address, Buffer, DeviceRepr, Event, Gpu};
 
 // SAFETY: `Arc` is `repr(C)` plain data without padding, and fsa.cuh declares the same fields.
 unsafe impl DeviceRepr for Arc {}
@@ -16,6 +16,8 @@ pub(crate) struct DeviceArrays {
     pub(crate) arc_starts: Buffer<u32>,
     pub(crate) final_scores: Buffer<f32>,
     pub(crate) arcs: Buffer<Arc>,
+    /// Another stream must follow this before it reads them.
+    pub(crate) written: Event,
 }
 
 /// `Graphs` of fsa.cuh.
@@ -30,15 +32,42 @@ pub(crate) struct GraphAddresses {
 
 impl DeviceArrays {
     pub(super) fn upload(gpu: &'static Gpu, arrays: &Arrays) -> Result<Self, CudaError> {
-        let uploaded = Self {
+        Ok(Self {
             gpu,
             state_starts: Buffer::upload(gpu, &arrays.state_starts)?,
             arc_starts: Buffer::upload(gpu, &arrays.arc_starts)?,
             final_scores: Buffer::upload(gpu, &arrays.final_scores)?,
             arcs: Buffer::upload(gpu, &arrays.arcs)?,
+            written: gpu.record()?,
+        })
+    }
+
+    /// Allocates arrays for so many graphs, states and arcs.
+    ///
+    /// # Safety
+    /// `fill` must queue kernels on `gpu` that write every element.
+    pub(crate) unsafe fn filled(
+        gpu: &'static Gpu,
+        [graphs, states, arcs]: [usize; 3],
+        fill: impl FnOnce(GraphAddresses) -> Result<(), CudaError>,
+    ) -> Result<Self, CudaError> {
+        // SAFETY: the caller guarantees that they are written.
+        let (state_starts, arc_starts, final_scores, arcs) = unsafe {
+            let starts = |rows: usize| Buffer::uninit(gpu, rows + 1);
+            (
+                starts(graphs)?,
+                starts(states)?,
+                Buffer::uninit(gpu, states)?,
+                Buffer::uninit(gpu, arcs)?,
+            )
         };
-        gpu.wait()?;
-        Ok(uploaded)
+        fill(GraphAddresses {
+            state_starts: state_starts.address(),
+            arc_starts: arc_starts.address(),
+            final_scores: final_scores.address(),
+            arcs: arcs.address(),
+        })?;
+        Ok(Self { gpu, state_starts, arc_starts, final_scores, arcs, written: gpu.record()? })
     }
 
     /// Copies a range of the graphs to the host.

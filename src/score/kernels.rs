@@ -17,12 +17,12 @@ pub use super::transducer::joiner::{Joiner, Nodes, Normalization};
 use super::transducer::recursion;
 use super::{Float, ScoreError};
 use crate::Result;
-use crate::cuda::{DeviceRepr, Gpu, Grid, Module};
+use crate::cuda::{DeviceRepr, Gpu, Grid, Module, module};
 use crate::memory::ask_for_huge_pages;
 
-static RECURSION: Module = Module { ptx: include_str!("transducer/recursion.ptx") };
-static JOINER: Module = Module { ptx: include_str!("transducer/joiner.ptx") };
-static SWOOSH: Module = Module { ptx: include_str!("swoosh.ptx") };
+static RECURSION: Module = module!("score_transducer_recursion");
+static JOINER: Module = module!("score_transducer_joiner");
+static SWOOSH: Module = module!("score_swoosh");
 const THREADS: usize = 256;
 
 /// A GPU's ordinal and a stream on it, or `None` for the CPU.

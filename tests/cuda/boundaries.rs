@@ -144,3 +144,18 @@ fn large_utterances_of_10_000_frames_are_accurate() {
     check(&[1], &confident, 8, true);
     check(&[1], &log_softmax(&confident, 8), 8, false);
 }
+
+/// Uploads pass through 64 MiB of pinned memory. The last GPU has its own, so no other test waits.
+#[test]
+#[ignore = "needs a CUDA driver"]
+fn large_uploads_reuse_pinned_memory_only_once_it_has_been_read() {
+    const CLASSES: usize = 1 << 19;
+    const FRAMES: usize = 40;
+    let mut scores = vec![0.0_f32; FRAMES * CLASSES];
+    (1..).zip(scores.chunks_mut(CLASSES)).for_each(|(frame, row)| row[0] = -(frame as f32));
+    let graphs = chains(&[[0; 0]], Topology::Standard, 0, crate::last_gpu());
+    let emissions = Emissions::new(&scores, [1, FRAMES, CLASSES]).unwrap();
+    let options = ctcgraph::LossOptions::default().gradient(false);
+    let loss = ctcgraph::loss(&graphs, &emissions, options).unwrap();
+    assert_close(loss.values(), &[(FRAMES * (FRAMES + 1) / 2) as f64], 1e-3);
+}

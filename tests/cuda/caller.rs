@@ -33,8 +33,11 @@ impl Caller {
     }
 
     pub(crate) fn write<T>(&self, address: u64, values: &[T]) -> u64 {
-        // SAFETY: the tests write only what they have allocated.
-        unsafe { driver::memcpy_htod_async(address, values, self.stream) }.unwrap();
+        // SAFETY: the tests write only what they have allocated, and the wait ends the copy.
+        unsafe {
+            driver::memcpy_htod_async(address, values, self.stream).unwrap();
+            driver::stream::synchronize(self.stream).unwrap();
+        }
         address
     }
 
@@ -104,20 +107,40 @@ impl Caller {
         (losses, self.floats(step.gradient, shape.iter().product()))
     }
 
-    /// Captures what `queue` queues in a CUDA graph, and gives the function that replays it.
-    pub(crate) fn capture(&self, queue: impl FnOnce()) -> Box<dyn Fn() + '_> {
+    /// Captures what `queue` queues. As in PyTorch, only the executable graph is kept.
+    pub(crate) fn capture(&self, queue: impl FnOnce()) -> Captured {
         // A global capture would forbid other tests to allocate or wait meanwhile.
         let mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_THREAD_LOCAL;
         let mut executable = std::ptr::null_mut();
-        // SAFETY: the stream is live, and the graph is never destroyed.
+        // SAFETY: the stream is live, and so is the graph until it is destroyed.
         unsafe {
             driver::stream::begin_capture(self.stream, mode).unwrap();
             queue();
             let graph = driver::stream::end_capture(self.stream).unwrap();
             sys::cuGraphInstantiateWithFlags(&raw mut executable, graph, 0).result().unwrap();
+            driver::graph::destroy(graph).unwrap();
         }
-        // SAFETY: as above.
-        Box::new(move || unsafe { driver::graph::launch(executable, self.stream) }.unwrap())
+        Captured { executable, stream: self.stream }
+    }
+}
+
+/// An executable CUDA graph.
+pub(crate) struct Captured {
+    executable: sys::CUgraphExec,
+    stream: sys::CUstream,
+}
+
+impl Captured {
+    pub(crate) fn replay(&self) {
+        // SAFETY: both are live.
+        unsafe { driver::graph::launch(self.executable, self.stream) }.unwrap();
+    }
+}
+
+impl Drop for Captured {
+    fn drop(&mut self) {
+        // SAFETY: it is not used again.
+        unsafe { driver::graph::exec_destroy(self.executable) }.unwrap();
     }
 }
 

@@ -1,12 +1,12 @@
 //! What a step asks of the driver, which only the stand-in driver counts.
 
-use ctcgraph::{Criterion, Emissions, LossOptions, Reduction, Topology};
+use ctcgraph::{Criterion, Device, Emissions, LossOptions, Reduction, Topology};
 use libloading::Library;
 
 use crate::GPU;
 use crate::caller::Caller;
-use crate::checks::criterion::{LENGTHS, SHAPE, TARGETS, scores};
-use crate::checks::{both_kernels, chains, narrow, noise, run};
+use crate::checks::criterion::{LENGTHS, SHAPE, TARGETS, reference, scores};
+use crate::checks::{assert_close, both_kernels, chains, narrow, noise, run};
 
 /// `Counts` of driver.h.
 #[derive(Debug, Default, PartialEq)]
@@ -100,4 +100,58 @@ fn only_what_f32_cannot_hold_falls_back_to_f64() {
             assert_eq!(counts.fallback_barriers > FRAMES as u64, falls_back, "{:?}", &scores[..4]);
         }
     }
+}
+
+#[test]
+#[ignore = "needs the stand-in driver"]
+fn new_graphs_at_each_step_cost_no_wait() {
+    let caller = Caller::new();
+    let emissions = caller.emissions::<f32>(caller.upload(&narrow(&scores())), SHAPE);
+    for is_general in [false, true] {
+        let compile = || match is_general {
+            true => both_kernels(chains(&TARGETS, Topology::Standard, 0, Device::Cpu))[0].to(GPU),
+            false => Ok(chains(&TARGETS, Topology::Standard, 0, GPU)),
+        };
+        let plan = || {
+            let graphs = compile().unwrap();
+            let criterion = Criterion::of_graphs(&graphs).unchecked_lengths(LENGTHS[..].into());
+            criterion.cuda_step(&emissions).unwrap()
+        };
+        let workspace = caller.allocate(plan().workspace_bytes());
+        let losses = caller.allocate(size_of::<[f32; 4]>());
+        // SAFETY: both have the sizes that are asked for.
+        let counts = count(|| unsafe { plan().forward(&emissions, workspace, losses) }.unwrap());
+        assert_eq!(counts.waits, 0);
+        assert_close(&caller.floats(losses, 4), &reference(&scores(), false).0, 1e-5);
+    }
+}
+
+#[test]
+#[ignore = "needs the stand-in driver"]
+fn a_captured_graph_keeps_its_graphs_until_it_is_destroyed() {
+    // No other test has a graph of this size, whose arcs are one allocation.
+    const TOKENS: usize = 1237;
+    let caller = Caller::new();
+    let emissions = caller.emissions::<f32>(caller.upload(&narrow(&scores())), SHAPE);
+    let plan = |target: &[u32]| {
+        let graphs = chains(&[target], Topology::Standard, 0, GPU);
+        let bytes = graphs.num_arcs() * size_of::<ctcgraph::Arc>();
+        (caller.plan(Criterion::of_graphs(&graphs), emissions.clone(), SHAPE), bytes)
+    };
+    let (step, bytes) = plan(&[1; TOKENS]);
+    let is_allocated = || {
+        // Another step drops what is over, and a download waits for the stream that frees it.
+        plan(&[1]).0.queue();
+        chains(&[[1]], Topology::Standard, 0, GPU).get(0).unwrap();
+        // SAFETY: the stand-in driver has this function.
+        unsafe {
+            let driver = Library::new("libcuda.so.1").unwrap();
+            driver.get::<extern "C" fn(usize) -> bool>("stand_in_has_allocation").unwrap()(bytes)
+        }
+    };
+    let captured = caller.capture(|| step.queue());
+    drop(step);
+    assert!(is_allocated());
+    drop(captured);
+    assert!(!is_allocated());
 }

@@ -5,7 +5,7 @@ use ctcgraph::{
     Topology, align,
 };
 
-use crate::caller::{Caller, make_current};
+use crate::caller::{Caller, Captured, make_current};
 use crate::checks::criterion::{
     LENGTHS, SHAPE, TARGETS, assert_nan_in, assert_reduces, bad_targets, reference, scores,
 };
@@ -113,14 +113,14 @@ fn a_captured_step_reads_new_scores_and_targets_at_each_replay() {
         caller.emissions(input, SHAPE),
         SHAPE,
     );
-    let replay = caller.capture(|| step.queue());
+    let captured = caller.capture(|| step.queue());
 
     caller.write(input, &narrow(&scores()));
     for (new_ids, _, new_lengths, bad) in bad_targets().into_iter().filter(|case| case.1.is_some())
     {
         caller.write(ids, &new_ids);
         caller.write(lengths, &new_lengths);
-        replay();
+        captured.replay();
         assert_nan_in(&bad, caller.results(&step, SHAPE));
     }
 }
@@ -134,15 +134,15 @@ fn graphs_and_steps_may_be_dropped_while_work_on_them_is_queued_or_captured() {
             let emissions = caller.emissions(caller.upload(&narrow(&scores())), SHAPE);
             let criterion = Criterion::of_graphs(&graphs).unchecked_lengths(LENGTHS[..].into());
             let step = caller.plan::<f32>(criterion, emissions, SHAPE);
-            let replay = is_captured.then(|| caller.capture(|| step.queue()));
+            let captured = is_captured.then(|| caller.capture(|| step.queue()));
             if !is_captured {
                 step.queue();
             }
             let outputs = [(step.losses, 4), (step.gradient, scores().len())];
             drop((step, graphs));
             // This waits for the stream on which our memory is freed.
-            chains(&[[1]], Topology::Standard, 0, GPU);
-            replay.inspect(|replay| replay());
+            chains(&[[1]], Topology::Standard, 0, GPU).get(0).unwrap();
+            captured.iter().for_each(Captured::replay);
             let [losses, gradient] = outputs.map(|(address, len)| caller.floats(address, len));
             assert_nan_in(&[], (losses, gradient));
         }

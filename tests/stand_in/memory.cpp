@@ -3,9 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <map>
 #include <memory>
-#include <vector>
 
 #include "driver.h"
 
@@ -68,6 +68,13 @@ Status cuMemPoolCreate(Context* pool, const int* properties) {
   return is_valid ? answer(pool, properties[3] + 1) : INVALID_VALUE;
 }
 
+// Whether some device memory of exactly this size has not been freed.
+bool stand_in_has_allocation(std::size_t bytes) {
+  const std::lock_guard guard(lock);
+  const auto has_size = [=](const auto& each) { return each.second.memory->bytes == bytes; };
+  return std::any_of(allocations.begin(), allocations.end(), has_size);
+}
+
 Status cuMemPoolSetAttribute(Context, int, const void*) { return SUCCESS; }
 
 Status cuMemAlloc_v2(char** address, std::size_t bytes) {
@@ -96,14 +103,14 @@ Status cuMemFreeAsync(char* address, Stream* stream) {
   return enqueue(stream, [=] { return release(address); });
 }
 
-// As the driver does with pageable memory, this takes its copy of the source at once. A captured copy
-// reads the source at each replay.
+Status cuMemHostAlloc(void** address, std::size_t bytes, unsigned) {
+  return is_in_strict_capture() ? CAPTURE_UNSUPPORTED : answer(address, std::malloc(bytes));
+}
+
+// The source is read as late as the driver's documentation allows.
 Status cuMemcpyHtoDAsync_v2(char* to, const char* from, std::size_t bytes, Stream* stream) {
   ++counts.uploads;
-  if (is_capturing(stream)) return enqueue(stream, [=] { return copy(to, from, bytes, to); });
-  return enqueue(stream, [to, staged = std::vector<char>(from, from + bytes)] {
-    return copy(to, staged.data(), staged.size(), to);
-  });
+  return enqueue(stream, [=] { return copy(to, from, bytes, to); });
 }
 
 Status cuMemcpyDtoHAsync_v2(char* to, char* from, std::size_t bytes, Stream* stream) {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <utility>
+#include <vector>
 
 #include "driver.h"
 
@@ -11,10 +12,18 @@ namespace stand_in {
 
 using Work = std::deque<std::function<Status()>>;
 
+// Its destructor runs when the last graph that holds it is destroyed.
+using UserObject = std::shared_ptr<void>;
+
+struct Graph {
+  Work work;
+  std::vector<UserObject> objects;
+};
+
 struct Stream {
   Context context;
   Work queue = {};
-  Work* capture = nullptr;
+  Graph* capture = nullptr;
 };
 
 namespace {
@@ -62,7 +71,7 @@ Status run_to(const Event& event) {
 Status enqueue(Stream* stream, std::function<Status()> work) {
   const std::lock_guard guard(lock);
   Stream& own = checked(stream);
-  (own.capture ? *own.capture : own.queue).push_back(std::move(work));
+  (own.capture ? own.capture->work : own.queue).push_back(std::move(work));
   return SUCCESS;
 }
 
@@ -113,24 +122,48 @@ Status cuThreadExchangeStreamCaptureMode(int* mode) {
   return SUCCESS;
 }
 
-Status cuStreamIsCapturing(Stream* stream, int* status) { return answer(status, is_capturing(stream)); }
+Status cuStreamGetCaptureInfo_v2(Stream* stream, int* status, void*, Graph** graph, void*, void*) {
+  *graph = checked(stream).capture;
+  return answer(status, is_capturing(stream));
+}
 
 Status cuStreamBeginCapture_v2(Stream* stream, int) {
   ++captures_begun;
-  return answer(&checked(stream).capture, new Work);
+  return answer(&checked(stream).capture, new Graph);
 }
 
-Status cuStreamEndCapture(Stream* stream, Work** graph) {
+Status cuStreamEndCapture(Stream* stream, Graph** graph) {
   --captures_begun;
   return answer(graph, std::exchange(checked(stream).capture, nullptr));
 }
 
-Status cuGraphInstantiateWithFlags(Work** executable, Work* graph, unsigned long long) {
-  return answer(executable, graph);
+Status cuUserObjectCreate(UserObject** object, void* pointer, void (*destroy)(void*), unsigned count,
+                          unsigned flags) {
+  enum { NO_DESTRUCTOR_SYNC = 1 };
+  if (count != 1 || flags != NO_DESTRUCTOR_SYNC) return INVALID_VALUE;
+  return answer(object, new UserObject(pointer, destroy));
 }
 
-Status cuGraphLaunch(Work* graph, Stream* stream) {
-  for (const auto& work : *graph) enqueue(stream, work);
+Status cuGraphRetainUserObject(Graph* graph, UserObject* object, unsigned count, unsigned flags) {
+  enum { MOVE = 1 };
+  if (count != 1 || flags != MOVE) return INVALID_VALUE;
+  graph->objects.push_back(*std::unique_ptr<UserObject>(object));
+  return SUCCESS;
+}
+
+Status cuGraphInstantiateWithFlags(Graph** executable, Graph* graph, unsigned long long) {
+  return answer(executable, new Graph(*graph));
+}
+
+Status cuGraphDestroy(Graph* graph) {
+  delete graph;
+  return SUCCESS;
+}
+
+Status cuGraphExecDestroy(Graph* executable) { return cuGraphDestroy(executable); }
+
+Status cuGraphLaunch(Graph* graph, Stream* stream) {
+  for (const auto& work : graph->work) enqueue(stream, work);
   return SUCCESS;
 }
 

@@ -1,11 +1,11 @@
 //! Launches the kernels of chain.cu.
 
 use super::size;
-use crate::cuda::{Address, Buffer, DeviceRepr, Gpu, Grid, Kernel, Module};
+use crate::cuda::{Address, Buffer, DeviceRepr, Gpu, Grid, Kernel, Module, module};
 use crate::fsa::{DeviceArrays, GraphAddresses, Size, TopologyRule};
 use crate::{Label, Result, TokenIds, Topology};
 
-static MODULE: Module = Module { ptx: include_str!("chain.ptx") };
+static MODULE: Module = module!("graph_chain_chain");
 const COUNT: Kernel = MODULE.kernel("chain_count");
 const SCAN: Kernel = MODULE.kernel("chain_scan");
 const FILL: Kernel = MODULE.kernel("chain_fill");
@@ -50,27 +50,21 @@ pub(super) fn compile(
     // that they are given, and `Job` mirrors their argument.
     unsafe {
         let block_arcs = Buffer::uninit(gpu, blocks as usize)?;
-        let arrays = DeviceArrays {
-            gpu,
-            state_starts: Buffer::uninit(gpu, targets.len() + 1)?,
-            arc_starts: Buffer::uninit(gpu, states + 1)?,
-            final_scores: Buffer::uninit(gpu, states)?,
-            arcs: Buffer::uninit(gpu, arcs)?,
+        let fill = |out| {
+            let job = Job {
+                ids: ids.address(),
+                slot_starts: slot_starts.address(),
+                block_arcs: block_arcs.address(),
+                out,
+                graphs: targets.len() as u32,
+                blocks,
+                blank: targets.blank(),
+                rule: topology.rule(),
+            };
+            gpu.launch(&COUNT, Grid::new(blocks, THREADS), &job)?;
+            gpu.launch(&SCAN, Grid::new(1, THREADS), &job)?;
+            gpu.launch(&FILL, Grid::new(blocks, THREADS), &job)
         };
-        let job = Job {
-            ids: ids.address(),
-            slot_starts: slot_starts.address(),
-            block_arcs: block_arcs.address(),
-            out: arrays.addresses(),
-            graphs: targets.len() as u32,
-            blocks,
-            blank: targets.blank(),
-            rule: topology.rule(),
-        };
-        gpu.launch(&COUNT, Grid::new(blocks, THREADS), &job)?;
-        gpu.launch(&SCAN, Grid::new(1, THREADS), &job)?;
-        gpu.launch(&FILL, Grid::new(blocks, THREADS), &job)?;
-        gpu.wait()?;
-        Ok(arrays)
+        Ok(DeviceArrays::filled(gpu, [targets.len(), states, arcs], fill)?)
     }
 }

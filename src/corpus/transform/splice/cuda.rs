@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::Splice;
 use crate::corpus::{Matrix, Real};
-use crate::cuda::{Address, Buffer, DeviceRepr, Gpu, Grid, Kernel, Module};
+use crate::cuda::{Address, Buffer, DeviceRepr, Gpu, Grid, Kernel, Module, module};
 use crate::{Device, Result};
 
-static MODULE: Module = Module { ptx: include_str!("splice.ptx") };
+static MODULE: Module = module!("corpus_transform_splice_splice");
 const SPLICE_32: Kernel = MODULE.kernel("splice_32");
 const SPLICE_64: Kernel = MODULE.kernel("splice_64");
 const THREADS: u32 = 256;

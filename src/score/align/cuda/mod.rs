@@ -7,7 +7,7 @@ use std::fmt;
 use super::general::Incoming;
 use super::path::{BestPath, Visit};
 use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
-use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module};
+use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::score::batch::{Batch, Columns, Plan};
 use crate::score::checkpointing::segment_len;
 use crate::score::gpu::{
@@ -17,8 +17,8 @@ use crate::score::{CudaEmissions, Float};
 use crate::{Fsa, FsaVec, Result};
 use plans::{PackedPlans, PlanSummary};
 
-static TABLE: Module = Module { ptx: include_str!("table.ptx") };
-static ALIGN: Module = Module { ptx: include_str!("align.ptx") };
+static TABLE: Module = module!("score_align_table");
+static ALIGN: Module = module!("score_align_align");
 const FILL: Kernel = TABLE.kernel("table_fill");
 const CHAINS: Kernel = ALIGN.kernel("align_chains");
 const GRAPHS: Kernel = ALIGN.kernel("align_graphs");

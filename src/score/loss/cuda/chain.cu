@@ -20,7 +20,8 @@ typedef Number Exchange[2][1 + MAX_THREADS];
 
 template <typename T, u32 SLOTS>
 struct ChainRecursion {
-  static constexpr int GROUP = PREFETCH_FRAMES;
+  // With many slots a frame takes longer, and the oldest GPUs lack the registers for more frames.
+  static constexpr int GROUP = SLOTS == 1 ? PREFETCH_FRAMES : PREFETCH_FRAMES / 2;
   static_assert(GROUP % 2 == 0, "a frame's place in its group tells which half of Exchange it reads");
 
   struct Fetched {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::scratch::{self, DOUBLE, Trellis};
 use super::staging::{IntegersJob, Located, Staging};
 use super::{FINISH, Forward, PREPARE, StepJob};
-use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module};
+use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::fsa::{DeviceArrays, GraphAddresses, Storage, TopologyRule};
 use crate::score::emissions::Shape;
 use crate::score::gpu::{MAX_THREADS, Part, ScoreType, Workspace, utterance_threads};
@@ -15,7 +15,7 @@ use crate::score::loss::unchecked::UncheckedTargets;
 use crate::score::{CudaEmissions, Float};
 use crate::{Label, Result, TokenIds, Topology, WILDCARD};
 
-static CHAIN: Module = Module { ptx: include_str!("chain.ptx") };
+static CHAIN: Module = module!("score_loss_chain");
 const PREPARE_CHAINS: Kernel = PREPARE.kernel("prepare_chains");
 const FINISH_CHAINS: Kernel = FINISH.kernel("finish_chains");
 /// By [`ScoreType`].
@@ -188,6 +188,7 @@ impl Chains {
         // SAFETY: the caller guarantees that the workspace is valid, and the graphs are kept alive
         // below.
         unsafe {
+            self.targets.graphs.iter().try_for_each(|graphs| gpu.follow(&graphs.written))?;
             gpu.launch(&PREPARE_CHAINS, forward.prepare_grid, &job)?;
             if let Some(graphs) = &self.targets.graphs {
                 gpu.keep_until_done(graphs.clone())?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::scratch::{self, DOUBLE, SINGLE, Trellis};
 use super::staging::{IntegersJob, Located, Staging};
 use super::{FINISH, Forward, PREPARE, StepJob, graph_plans};
-use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module};
+use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::fsa::gpu_plans::{DoubleWeight, GpuPlans, GpuTerm, GraphPlan, GraphSummary};
 use crate::score::emissions::Shape;
 use crate::score::gpu::{ScoreType, Workspace, shared_bytes_for_rows};
@@ -13,7 +13,7 @@ use crate::score::loss::Criterion;
 use crate::score::{CudaEmissions, Float, ScoreError};
 use crate::{FsaVec, Result};
 
-static GRAPH: Module = Module { ptx: include_str!("graph.ptx") };
+static GRAPH: Module = module!("score_loss_graph");
 const PREPARE_GRAPHS: Kernel = PREPARE.kernel("prepare_graphs");
 const RECURSION: Kernel = GRAPH.kernel("graph_loss");
 const FINISH_GRAPHS: Kernel = FINISH.kernel("finish_graphs");

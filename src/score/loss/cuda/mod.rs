@@ -16,16 +16,16 @@ pub(super) use pooled::Uploaded;
 use super::criterion::Supervision;
 use super::{Criterion, LossOptions, Reduction};
 use crate::Result;
-use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module};
+use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::score::gpu::{Part, ScoreType, ScoresJob, WARP, Workspace};
 use crate::score::{CudaEmissions, Float, Layout, ScoreError};
 use chains::Chains;
 use graphs::Graphs;
 use staging::{Located, Staging};
 
-static PREPARE: Module = Module { ptx: include_str!("prepare.ptx") };
-static FINISH: Module = Module { ptx: include_str!("finish.ptx") };
-static GRADIENT: Module = Module { ptx: include_str!("gradient.ptx") };
+static PREPARE: Module = module!("score_loss_prepare");
+static FINISH: Module = module!("score_loss_finish");
+static GRADIENT: Module = module!("score_loss_gradient");
 /// By [`ScoreType`].
 const GRADIENTS: [Kernel; 4] = [
     GRADIENT.kernel("gradient_f32"),

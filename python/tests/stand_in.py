@@ -9,7 +9,7 @@ from ctcgraph._native import CudaScores, Kernels
 from ctcgraph.torch import _tensors
 
 # The fields of `Counts` in tests/stand_in/driver.h.
-COUNTS = "allocations", "waits", "launches", "uploads", "modules", "fallback_barriers"
+COUNTS = "allocations", "waits", "launches", "uploads", "modules", "fallback_barriers", "graph_barriers"
 
 
 class StandInGpu:

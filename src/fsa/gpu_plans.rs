@@ -2,7 +2,7 @@
 //! that is used at every training step, such as an LF-MMI denominator, is arranged and uploaded
 //! once.
 //!
-//! `score` computes them, and its graph.cuh explains the structs.
+//! `score` computes them, and its graph.cuh and shared_graph.cu explain the structs.
 
 use super::StateId;
 use crate::Label;
@@ -13,6 +13,7 @@ use crate::cuda::{Buffer, DeviceRepr, Event};
 pub(crate) struct GpuPlans {
     pub(crate) ordinal: usize,
     pub(crate) summaries: Vec<GraphSummary>,
+    pub(crate) shared: Option<SharedGraphPlan>,
     pub(crate) plans: Buffer<GraphPlan>,
     pub(crate) words: Buffer<u32>,
     pub(crate) terms: Buffer<GpuTerm>,
@@ -61,9 +62,42 @@ pub(crate) struct GpuTerm {
 #[repr(C)]
 pub(crate) struct DoubleWeight(pub(crate) f64, pub(crate) f64);
 
-// SAFETY: this and the next two are `repr(C)` plain data.
+/// A batch of one large graph, as shared_graph.cu reads it.
+pub(crate) struct SharedGraphPlan {
+    /// For each launch of a frame, the start and the end of its tasks in each direction.
+    pub(crate) levels: Vec<[[u32; 2]; 2]>,
+    /// A bound on the paths that a vertex's floors join, relative to the peaks of their rows.
+    pub(crate) floor_weight: f64,
+    pub(crate) tasks: Buffer<Task>,
+    pub(crate) terms: Buffer<FourTerms>,
+}
+
+#[derive(Clone, Copy, Default)]
+#[repr(C)]
+pub(crate) struct Task {
+    pub(crate) first: u32,
+    pub(crate) split: u32,
+    pub(crate) end: u32,
+    pub(crate) warps: u32,
+    pub(crate) vertex: u32,
+    pub(crate) column: u32,
+    pub(crate) entry: f32,
+    pub(crate) unused: u32,
+}
+
+#[repr(C)]
+pub(crate) struct FourTerms {
+    pub(crate) sources: [u32; 4],
+    pub(crate) weights: [f32; 4],
+}
+
+// SAFETY: this and the next four are `repr(C)` plain data.
 unsafe impl DeviceRepr for GraphPlan {}
 // SAFETY: as above.
 unsafe impl DeviceRepr for GpuTerm {}
 // SAFETY: as above.
 unsafe impl DeviceRepr for DoubleWeight {}
+// SAFETY: as above.
+unsafe impl DeviceRepr for Task {}
+// SAFETY: as above.
+unsafe impl DeviceRepr for FourTerms {}

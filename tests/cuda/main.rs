@@ -11,6 +11,7 @@ mod boundaries;
 mod caller;
 mod foreign;
 mod graphs;
+mod shared_graph;
 mod splice;
 mod stand_in;
 mod step;

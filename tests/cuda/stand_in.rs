@@ -18,6 +18,7 @@ struct Counts {
     uploads: u64,
     modules: u64,
     fallback_barriers: u64,
+    graph_barriers: u64,
 }
 
 /// What this thread asks for during `work`.
@@ -154,4 +155,25 @@ fn a_captured_graph_keeps_its_graphs_until_it_is_destroyed() {
     assert!(is_allocated());
     drop(captured);
     assert!(!is_allocated());
+}
+
+#[test]
+#[ignore = "needs the stand-in driver"]
+fn a_large_shared_graph_takes_a_launch_for_each_frame_and_seldom_falls_back() {
+    use crate::shared_graph::{check, dense, detour, ergodic, scores, with_epsilons};
+    // `check` runs each loss twice.
+    let counts = |fsa, scores: &[_]| count(|| check(&fsa, scores, false));
+    for spread in [1.0, 30.0] {
+        let shared = counts(dense(), &scores(&[20, 7, 1], spread));
+        assert_eq!((shared.launches, shared.graph_barriers), (2 * (4 + 3 + 21), 0));
+    }
+    let levels = counts(with_epsilons(), &scores(&[2], 8.0));
+    assert_eq!((levels.launches, levels.graph_barriers), (2 * (4 + 3 + 4 * 3), 0));
+    // The start state has one more term.
+    assert_eq!(counts(ergodic(&[8190]), &scores(&[2], 1.0)).launches, 2 * 4);
+    assert_eq!(counts(ergodic(&[8191]), &scores(&[2], 1.0)).launches, 2 * (4 + 3 + 3));
+    for (depth, falls_back) in [(12.0, false), (120.0, true)] {
+        let (fsa, scores) = detour(depth);
+        assert_eq!(counts(fsa, &[scores]).graph_barriers > 0, falls_back);
+    }
 }

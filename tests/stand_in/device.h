@@ -61,6 +61,7 @@ inline void* dynamic_shared_memory() { return stand_in::position().shared; }
 // Blocks run one after another, so each sees all that those before it wrote.
 inline void __threadfence() {}
 inline unsigned atomicAdd(unsigned* sum, unsigned term) { return std::exchange(*sum, *sum + term); }
+inline unsigned atomicMax(unsigned* most, unsigned value) { return std::exchange(*most, max(*most, value)); }
 
 inline void __syncthreads() {
   stand_in::barriers += threadIdx.x == 0;

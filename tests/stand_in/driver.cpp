@@ -21,7 +21,7 @@ constexpr int OPT_IN_SHARED_BYTES = 64 << 10;
 
 struct Function {
   const Kernel& kernel;
-  const bool has_fallback;
+  const bool is_graph_loss, has_fallback;
   int shared_bytes = DEFAULT_SHARED_BYTES;
 };
 
@@ -79,7 +79,8 @@ Status cuModuleGetFunction(Function** function, const std::string* ptx, const ch
   if (found == kernels.end()) return NOT_FOUND;
   const auto argument = found->first + "_param_0[" + std::to_string(found->second.job_bytes) + "]";
   if (ptx->find(argument) == std::string::npos) return NOT_FOUND;
-  return answer(function, new Function{found->second, found->first.find("finish_") == 0});
+  return answer(function, new Function{found->second, name == std::string("graph_loss"),
+                                       found->first.find("finish_") == 0});
 }
 
 Status cuFuncSetAttribute(Function* function, int attribute, int value) {
@@ -103,6 +104,7 @@ Status cuLaunchKernel(const Function* function, unsigned blocks, unsigned blocks
     const GuardedMemory shared(shared_bytes);
     barriers = 0;
     const char* fault = run_grid(blocks, threads, shared, [&] { function->kernel.run(job.data()); });
+    if (function->is_graph_loss) launcher->graph_barriers += barriers;
     if (function->has_fallback) launcher->fallback_barriers += barriers;
     if (fault) std::fprintf(stderr, "stand-in driver: %s\n", fault);
     return fault ? LAUNCH_FAILED : SUCCESS;

@@ -32,6 +32,8 @@ struct Counts {
   std::uint64_t allocations, waits, launches, uploads, modules;
   // Those of the kernels that hold the loss's f64 fallback, which tell whether it ran.
   std::uint64_t fallback_barriers;
+  // Those of the f32 kernel with a block for each general graph, which a shared graph falls back to.
+  std::uint64_t graph_barriers;
 };
 
 struct Stream;

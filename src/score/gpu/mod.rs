@@ -64,6 +64,7 @@ pub enum ScoreType {
 }
 
 /// `Scores` of scores.cuh.
+#[derive(Clone, Copy)]
 #[repr(C)]
 pub(super) struct ScoresJob {
     address: Address<u8>,

@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::shared_graph_plan;
 use crate::cuda::{Buffer, Gpu};
 use crate::fsa::gpu_plans::{DoubleWeight, GpuPlans, GpuTerm, GraphPlan, GraphSummary};
 use crate::score::ScoreError;
@@ -24,6 +25,11 @@ pub(super) fn upload(graphs: &FsaVec, ordinal: usize) -> Result<GpuPlans> {
         (TransitionMatrix::new(fsa, &columns), columns, fsa.num_arcs())
     };
     let matrices: Vec<_> = graphs.to_fsas()?.par_iter().map(order).collect();
+    let gpu = Gpu::get(ordinal)?;
+    let shared = match &matrices[..] {
+        [(Ok(matrix), ..)] => shared_graph_plan::upload(gpu, matrix)?,
+        _ => None,
+    };
     let (mut arrays, mut plans, mut summaries) = (Arrays::default(), Vec::new(), Vec::new());
     for (matrix, columns, arcs) in matrices {
         let cycle = matrix.as_ref().err().copied();
@@ -41,10 +47,10 @@ pub(super) fn upload(graphs: &FsaVec, ordinal: usize) -> Result<GpuPlans> {
     if u32::try_from(arrays.words.len().max(arrays.terms.len())).is_err() {
         return Err(ScoreError::TooManyArcsForGpu.into());
     }
-    let gpu = Gpu::get(ordinal)?;
     Ok(GpuPlans {
         ordinal,
         summaries,
+        shared,
         plans: Buffer::upload(gpu, &plans)?,
         words: Buffer::upload(gpu, &arrays.words)?,
         terms: Buffer::upload(gpu, &arrays.terms)?,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::scratch::{self, DOUBLE, SINGLE, Trellis};
+use super::shared_graph::SharedGraph;
 use super::staging::{IntegersJob, Located, Staging};
 use super::{FINISH, Forward, PREPARE, StepJob, graph_plans};
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
@@ -18,8 +19,9 @@ const PREPARE_GRAPHS: Kernel = PREPARE.kernel("prepare_graphs");
 const RECURSION: Kernel = GRAPH.kernel("graph_loss");
 const FINISH_GRAPHS: Kernel = FINISH.kernel("finish_graphs");
 
+#[derive(Clone, Copy)]
 #[repr(C)]
-struct GraphJob {
+pub(super) struct GraphJob {
     step: StepJob,
     lengths: IntegersJob,
     placements: Address<u8>,
@@ -35,6 +37,7 @@ unsafe impl DeviceRepr for GraphJob {}
 pub(super) struct Graphs {
     plans: Arc<GpuPlans>,
     placements: Located,
+    shared: Option<SharedGraph>,
     pub(super) work_bytes: usize,
 }
 
@@ -45,6 +48,7 @@ impl Graphs {
         criterion: &Criterion<'_>,
         emissions: &CudaEmissions<F>,
         staging: &mut Staging,
+        workspace: &mut Workspace,
     ) -> Result<Self> {
         let (plans, shape) =
             (graphs.gpu_plans(emissions.gpu.ordinal(), graph_plans::upload)?, &emissions.shape);
@@ -54,6 +58,7 @@ impl Graphs {
         }
         let (gradient, is_single) =
             (criterion.options.gradient, emissions.stored != ScoreType::F64);
+        let shared = is_single.then(|| SharedGraph::new(&plans, shape, workspace)).flatten();
         let mut work_bytes = 0_usize;
         let place = |(utterance, &frames): (usize, &usize)| {
             let frames = if criterion.lengths.is_some() { shape.frames } else { frames };
@@ -65,8 +70,10 @@ impl Graphs {
                     true => trellis.segment_len(frames, number_bytes),
                     false => Trellis::shortest_segment_len(frames),
                 };
-            let (single, double) =
-                (segment_len(SINGLE, is_single), segment_len(DOUBLE, !is_single));
+            let (single, double) = (
+                segment_len(SINGLE, is_single && shared.is_none()),
+                segment_len(DOUBLE, !is_single),
+            );
             let scratch = trellis.scratch_bytes(frames, single, SINGLE);
             let scratch = scratch.max(trellis.scratch_bytes(frames, double, DOUBLE));
             let posteriors = if gradient { frames * trellis.columns * size_of::<F>() } else { 0 };
@@ -78,7 +85,7 @@ impl Graphs {
                 .map(|word| word as u32)
         };
         let placements = staging.push(shape.lengths.iter().enumerate().flat_map(place));
-        Ok(Self { plans, placements, work_bytes })
+        Ok(Self { plans, placements, shared, work_bytes })
     }
 
     /// # Safety
@@ -106,6 +113,9 @@ impl Graphs {
         // below.
         unsafe {
             gpu.launch(&PREPARE_GRAPHS, forward.prepare_grid, &job)?;
+            if let Some(shared) = &self.shared {
+                shared.queue(&self.plans, job, forward)?;
+            }
             if forward.emissions.stored != ScoreType::F64 {
                 let (blocks, shared_bytes) = (utterances as u32, job.step.shared_bytes);
                 gpu.launch(&RECURSION, Grid { blocks, threads, shared_bytes }, &job)?;

@@ -5,6 +5,8 @@ mod graph_plans;
 mod graphs;
 mod pooled;
 mod scratch;
+mod shared_graph;
+mod shared_graph_plan;
 mod staging;
 
 use std::fmt;
@@ -46,6 +48,7 @@ type ClassMask = [u32; 2];
 type Summary<F> = [F; 3];
 
 /// `Step` of step.cuh.
+#[derive(Clone, Copy)]
 #[repr(C)]
 struct StepJob {
     scores: ScoresJob,
@@ -139,9 +142,9 @@ impl<F: Float> CudaStep<F> {
         let dimensions @ [utterances, frames, classes] = emissions.shape.dimensions();
         let (mut workspace, mut staging) = (Workspace::default(), Staging::default());
         let kind = match criterion.supervision {
-            Supervision::Graphs(graphs) if graphs.token_chains().is_none() => {
-                Kind::Graphs(Graphs::new(graphs, criterion, emissions, &mut staging)?)
-            }
+            Supervision::Graphs(graphs) if graphs.token_chains().is_none() => Kind::Graphs(
+                Graphs::new(graphs, criterion, emissions, &mut staging, &mut workspace)?,
+            ),
             _ => Kind::Chains(Chains::new(criterion, emissions, &mut staging, &mut workspace)?),
         };
         let lengths = staging.lengths(criterion.lengths, &emissions.shape);

@@ -21,7 +21,7 @@ pub(super) enum Located {
 }
 
 /// `Integers` of step.cuh.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub(super) struct IntegersJob {
     pub(super) address: Address<u8>,

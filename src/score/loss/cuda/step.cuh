@@ -2,7 +2,8 @@
 //
 // The forward pass is three launches, none of which the host waits for:
 //   1. prepare.cu checks each utterance, and finds the peak of each frame.
-//   2. chain.cu or graph.cu runs forward-backward in f32.
+//   2. chain.cu or graph.cu runs forward-backward in f32. For one large graph, the many launches of
+//      shared_graph.cu come first, and leave little to do.
 //   3. finish.cu runs it in f64 where f32 was not enough, and reduces the losses.
 // The backward pass is gradient.cu. Every sum has a fixed order.
 #pragma once

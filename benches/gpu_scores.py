@@ -6,9 +6,7 @@ training does, and ends with a wait for the device, so the slower of host and GP
 
 from __future__ import annotations
 
-import argparse
 import sys
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -19,19 +17,8 @@ from torchaudio.functional import forced_align
 import ctcgraph.torch as ct
 import score
 import transducer
-from harness import Timer, duration, header, median_seconds, row, versus
-
-
-def waiting_timer(work: Callable[[], object], device: torch.device) -> Timer:
-    def run(repeats: int) -> float:
-        start = time.perf_counter()
-        for _ in range(repeats):
-            work()
-        if device.type == "cuda":
-            torch.cuda.synchronize(device)
-        return time.perf_counter() - start
-
-    return run
+from gpu_training import run_parts, waiting_timer
+from harness import duration, header, median_seconds, row, versus
 
 
 def step(loss: Callable[..., Any], scores: Any, *inputs: Any) -> tuple[Any, Any]:
@@ -88,19 +75,26 @@ def time_alignment(batch: score.Batch, device: torch.device) -> None:
     row(batch.name, duration(peer), versus(peer, seconds))
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", type=torch.device, default="cuda")
-    device = parser.parse_args().device
+def time_losses(device: torch.device) -> None:
     for logits, source in ((False, "Log-probabilities"), (True, "Logits")):
         for cudnn, peer in ((False, "PyTorch's own kernels"), (True, "PyTorch through cuDNN")):
             header(f"{source} to `.grad` on {device}", peer, "`ctc_loss`", "`validate=False`")
             for batch in score.batches(varied=not cudnn):
                 time_loss(batch, device, cudnn, logits)
+
+
+def time_alignments(device: torch.device) -> None:
     header(f"Alignment on {device}", "torchaudio, looped", "ctcgraph")
     for batch in score.batches(varied=False):
         time_alignment(batch, device)
+
+
+def time_transducer(device: torch.device) -> None:
     transducer.time_full(device, partial(waiting_timer, device=device))
+
+
+def main() -> None:
+    run_parts(__doc__, {"ctc": time_losses, "alignment": time_alignments, "rnnt": time_transducer})
 
 
 if __name__ == "__main__":

@@ -43,7 +43,7 @@ def layer_of(name: str, checkout: Path | None) -> Any:
 class PrunedStep:
     """The four calls of icefall's training step. Fixed tensors stand for the joiner between them."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: torch.device | str = "cpu") -> None:
         n, t, u, v = PRUNED_SHAPE
         torch.manual_seed(0)
         shapes = (
@@ -53,19 +53,22 @@ class PrunedStep:
             (n, t, JOINER_WIDTH),
             (n, t, S_RANGE, v),
         )
-        self.inputs = [torch.randn(shape, requires_grad=True) for shape in shapes]
-        self.of_joiner = torch.randn(n, t, S_RANGE, JOINER_WIDTH)
-        self.symbols, self.boundary = torch.randint(1, v, (n, u)), torch.tensor([[0, 0, u, t]] * n)
+        self.inputs = [torch.randn(shape, device=device, requires_grad=True) for shape in shapes]
+        self.of_joiner = torch.randn(n, t, S_RANGE, JOINER_WIDTH, device=device)
+        self.symbols = torch.randint(1, v, (n, u), device=device)
+        self.boundary = torch.tensor([[0, 0, u, t]] * n, device=device)
 
     def __call__(self, k2: Any) -> list[torch.Tensor]:
         lm, am, decoder_out, encoder_out, logits = self.inputs
-        options = {"boundary": self.boundary, "reduction": "sum"}
+        # As in training, they are new at each step, and so are checked.
+        symbols, boundary = self.symbols.clone(), self.boundary.clone()
+        options = {"boundary": boundary, "reduction": "sum"}
         simple, posteriors = k2.rnnt_loss_smoothed(
-            lm, am, self.symbols, 0, 0.25, 0.0, return_grad=True, **options
+            lm, am, symbols, 0, 0.25, 0.0, return_grad=True, **options
         )
-        ranges = k2.get_rnnt_prune_ranges(*posteriors, self.boundary, S_RANGE)
+        ranges = k2.get_rnnt_prune_ranges(*posteriors, boundary, S_RANGE)
         picked = k2.do_rnnt_pruning(encoder_out, decoder_out, ranges)
-        pruned = k2.rnnt_loss_pruned(logits, self.symbols, ranges, 0, **options)
+        pruned = k2.rnnt_loss_pruned(logits, symbols, ranges, 0, **options)
         weights = [None, None, self.of_joiner, self.of_joiner]
         gradients = torch.autograd.grad([simple, pruned, *picked], self.inputs, weights)
         return [simple, pruned, *gradients[:2]]

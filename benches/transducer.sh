@@ -4,3 +4,4 @@ export PYTHONPATH=$PWD/python
 
 k2_python benches/transducer.py pruned "$@"
 "$ENVS/torch/bin/python" benches/transducer.py full
+"$ENVS/torch/bin/python" benches/gpu_training.py swoosh --device cpu

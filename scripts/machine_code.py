@@ -32,9 +32,7 @@ STATIC_SHARED_BYTES = 1024
 PYTORCH_ARCHITECTURES = {"sm_89": "sm_86"}
 PYTORCH_KERNEL = "ctc_loss_log_alpha_gpu_kernelIfl"  # For float scores and int64 targets.
 # All that the losses run for each frame of f32 or 16-bit scores, but for the f64 fallback.
-SINGLE_PRECISION = re.compile(
-    r"\w+_(f32|f16|bf16)|graph_loss|shared_graph_\w+"
-)
+SINGLE_PRECISION = re.compile(r"\w+_(f32|f16|bf16)|graph_loss|shared_graph_\w+")
 DOUBLE_OPCODE = re.compile(r"D(ADD|MUL|FMA|SETP|MNMX).*|.*\.(F64|RCP64H|RSQ64H).*")
 
 

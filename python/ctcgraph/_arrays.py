@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,18 @@ from numpy.typing import NDArray
 _DLPACK_CPU = 1
 
 
+def refuse_tracing(what: str) -> None:
+    """A tracer does not see what native code does with a tensor, and would keep the first result."""
+    if sys.modules["torch"].jit.is_tracing():
+        raise RuntimeError(f"torch.jit.trace cannot record {what}: call it outside the traced code")
+
+
 def as_array(values: Any) -> NDArray[Any]:
     """Copies GPU arrays to the host, and converts bfloat16, which NumPy lacks, to float32."""
     if isinstance(values, np.ndarray) or not hasattr(values, "__dlpack__"):
         array = np.asarray(values)
     elif hasattr(values, "detach"):  # PyTorch, whose DLPack works with any version of NumPy.
+        refuse_tracing("a call of ctcgraph that reads a tensor on the host")
         # DLPack would lose the sign of a negated view.
         values = values.detach().cpu().resolve_neg()
         array = np.from_dlpack(values.float() if str(values.dtype) == "torch.bfloat16" else values)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import secrets
 from itertools import count
 from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
@@ -18,7 +19,8 @@ class _Key(ctypes.c_int64):
     graphs: FsaVec
 
 
-_NUMBERS = count()
+# A trace that another process saved must not find other graphs under its number.
+_NUMBERS = count(secrets.randbits(62))
 _LIVE_KEYS: WeakValueDictionary[int, _Key] = WeakValueDictionary()
 
 

@@ -26,6 +26,7 @@ from .corpus.labels import MlfEntry, Redirection
 from .results import Hypothesis, Segment, TokenSpan, WordErrors, WordSpan
 
 __version__: str
+BOUNDARY_WORDS: int
 EPSILON: int
 MAX_UNPACK_RATIO: int
 SPARE_UNPACK_BYTES: int
@@ -120,41 +121,61 @@ class RnntStreams:
         self, frames: Sequence[int], allow_partial: bool
     ) -> tuple[_IntsTriple, _IntsTriple]: ...
 
-_GridSizes: TypeAlias = tuple[int, int, int, bool]
-_JoinerSizes: TypeAlias = tuple[_GridSizes, int, int, int, str]
+_Tensor: TypeAlias = Any  # PyTorch's, or None where it is optional.
+_Tensors: TypeAlias = Sequence[_Tensor]
+_OfArcs: TypeAlias = tuple[_Tensors, _Tensor, int, float]
 
 @final
-class Kernels:
-    def __new__(cls, queue: tuple[int, int] | None, dtype: str) -> Kernels: ...
-    @staticmethod
-    def check_boundaries(sizes: _GridSizes, boundaries: NDArray[np.int64]) -> None: ...
-    @staticmethod
-    def check_nodes(
-        sizes: _JoinerSizes,
-        boundaries: NDArray[np.int64],
-        symbols: NDArray[np.int64],
-        ranges: NDArray[np.int64] | None,
-        allows_blank: bool,
+class Transducer:
+    def __new__(
+        cls,
+        targets: _Tensor,
+        sizes: Sequence[int],
+        rnnt_type: str,
+        delay_penalty: float,
+    ) -> Transducer: ...
+    def check(
+        self,
+        given: _Tensors,
+        placed: _Tensors,
+        width: int,
+        classes: int,
+        forbidden_symbol: int,
+        keeps_whole_grids: bool,
+    ) -> int | None: ...
+    def check_picks(self, given: _Tensor, placed: _Tensor, width: int) -> None: ...
+    def write_ranges(
+        self, real: object, posteriors: _Tensors, width: int, ranges: _Tensor, are_valid: bool
     ) -> None: ...
     def recursion(
-        self,
-        sizes: _GridSizes,
-        boundaries: int,
-        scores: Sequence[int],
-        totals: int,
-        posteriors: Sequence[int],
+        self, real: object, scores: _Tensors, totals: _Tensor, posteriors: _Tensors, negates: bool
     ) -> None: ...
     def joiner(
         self,
-        sizes: _JoinerSizes,
-        nodes: Sequence[int],
-        logits: int,
-        summaries: int,
-        of_arcs: Sequence[int],
-        backward: tuple[int, int, float],
+        stored: object,
+        joiner: tuple[int, int, int, str],
+        tensors: _Tensors,
+        scores: _Tensors,
+        of_arcs: _OfArcs | None = None,
+        clamp: float = 0.0,
     ) -> None: ...
-    def swoosh(self, is_left: bool, len: int, inputs: int, outputs: Sequence[int]) -> None: ...
+    def simple(
+        self,
+        step: int,
+        real: object,
+        joiner: tuple[int, int, float, float],
+        sides: Sequence[_Tensors],
+        tensors: _Tensors,
+        scores: _Tensors,
+        of_arcs: _OfArcs | None = None,
+    ) -> None: ...
 
+def cuda_waits() -> int: ...
+def upload(host: _Tensor, bytes: int, to: _Tensor) -> None: ...
+def swoosh(x: _Tensor, is_left: bool, outputs: _Tensors, backward: _Tensors) -> None: ...
+def pick_rows(
+    rows: _Tensor, ranges: _Tensor, picks: int, picked: _Tensor, is_backward: bool
+) -> None: ...
 def rnnt_loss(
     scores: NDArray[Any],
     targets: TokenIds,

@@ -71,7 +71,8 @@ mod _native {
         k2::search::K2Searcher,
         k2::text::{k2_parse, k2_splits, k2_text},
         k2::transducer::{RnntStream, RnntStreams},
-        kernels::Kernels,
+        kernels::transducer::Transducer,
+        kernels::{pick_rows, swoosh, upload},
         lattice::Lattice,
         lexicon::Lexicon,
         ngram::{LmDecoder, NgramLm},
@@ -101,9 +102,16 @@ mod _native {
         devices.map(|device| device.to_string()).collect()
     }
 
+    /// How often our own driver calls have made the host wait for a GPU.
+    #[pyfunction]
+    fn cuda_waits() -> u64 {
+        ctcgraph::kernels::waits()
+    }
+
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+        module.add("BOUNDARY_WORDS", crate::kernels::BOUNDARY_WORDS)?;
         module.add("EPSILON", ctcgraph::EPSILON.cast_signed())?;
         module.add("MAX_UNPACK_RATIO", ctcgraph::MAX_UNPACK_RATIO)?;
         module.add("SPARE_UNPACK_BYTES", ctcgraph::SPARE_UNPACK_BYTES)?;

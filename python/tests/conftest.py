@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import ctcgraph
-from devices import device, gpu, stand_in  # noqa: F401
+from devices import capture, device, gpu, stand_in, waits_of  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 # The reasons to skip that no install would cure.
@@ -81,3 +81,12 @@ def phones(fixtures):
     mmi = ctcgraph.MmiCompiler(vocabulary, ctcgraph.Fsa.read(lang / "P.fst.txt"))
     scores = np.load(lang / "log_probs.npy")
     return SimpleNamespace(lang=lang, vocabulary=vocabulary, mmi=mmi, scores=scores)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """`-m gpu` picks the tests that use a GPU or its stand-in."""
+    for item in items:
+        parameters = item.callspec.params if hasattr(item, "callspec") else {}
+        if {"gpu", "stand_in"} & set(item.fixturenames) or parameters.get("device") == "gpu":
+            item.add_marker("gpu")

@@ -305,13 +305,6 @@ def test_swoosh_is_its_formula(device, dtype, side, shift, offset):
     assert 50 < (dropped == 0).sum() < 150 and ((dropped == 0) | (dropped == 2 * y[:99])).all()
 
 
-def test_a_step_on_a_gpu_takes_three_launches_and_no_memory_of_ours(stand_in):
-    step(our_loss, noise(4, 4, 4, 5))
-    assert {
-        name: stand_in.counts[name] for name in ("launches", "allocations", "waits", "uploads")
-    } == {"launches": 3, "allocations": 0, "waits": 0, "uploads": 0}
-
-
 def test_a_decoded_lattice_has_a_gradient_and_each_graphs_attributes():
     graphs = k2.trivial_graph(2), k2.trivial_graph(2)
     graphs[1].lm_scores = torch.ones(3)

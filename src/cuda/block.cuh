@@ -58,16 +58,39 @@ __device__ inline T warp_max(T value) {
   return warp_reduce(value, [](T a, T b) { return a > b ? a : b; });
 }
 
-// Every thread gets the sum, which has a fixed order. The block must be whole warps.
-template <typename T>
-__device__ inline T block_sum(T value) {
+// Every thread gets the result, which has a fixed order. The block must be whole warps, and combining
+// with 0 must change nothing.
+template <typename T, typename Combine>
+__device__ inline T block_reduce(T value, Combine combine) {
   __shared__ T warp_totals[WARP];
   const u32 lane = threadIdx.x % WARP;
-  value = warp_sum(value);
+  value = warp_reduce(value, combine);
   if (lane == 0) warp_totals[threadIdx.x / WARP] = value;
   __syncthreads();
-  value = warp_sum(lane < blockDim.x / WARP ? warp_totals[lane] : T(0));
+  value = warp_reduce(lane < blockDim.x / WARP ? warp_totals[lane] : T(0), combine);
   __syncthreads();  // The next call writes the totals again.
+  return value;
+}
+
+template <typename T>
+__device__ inline T block_sum(T value) {
+  return block_reduce(value, [](T a, T b) { return a + b; });
+}
+
+__device__ inline u64 block_max(u64 value) {
+  return block_reduce(value, [](u64 a, u64 b) { return a > b ? a : b; });
+}
+
+// Combines each lane with the same lane of the other warps, in a fixed order. The dynamic shared
+// memory must hold a value for each thread.
+template <typename T, typename Combine>
+__device__ inline T reduce_over_warps(T value, Combine combine) {
+  T* const values = static_cast<T*>(dynamic_shared_memory());
+  values[threadIdx.x] = value;
+  __syncthreads();
+  value = values[threadIdx.x % WARP];
+  for (u32 at = threadIdx.x % WARP + WARP; at < blockDim.x; at += WARP) value = combine(value, values[at]);
+  __syncthreads();  // The next call writes them again.
   return value;
 }
 

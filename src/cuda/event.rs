@@ -1,9 +1,11 @@
 //! Ordering work between streams, with no wait on the host.
 
 use std::ffi::c_uint;
+use std::sync::atomic::Ordering;
 
 use super::context::Context;
 use super::driver::{Handle, Status, call, query};
+use super::gpu::WAITS;
 use super::{Gpu, Result};
 
 /// A point in the work of a stream.
@@ -45,6 +47,7 @@ impl Event {
     }
 
     pub(super) fn wait(&self) -> Result<()> {
+        WAITS.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the event is live.
         self.context.enter(|driver| unsafe { call!(driver, cuEventSynchronize(self.handle)) })
     }

@@ -3,6 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::ffi::c_uint;
 use std::ptr;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{LazyLock, Mutex, PoisonError};
 
 use foldhash::HashMap;
@@ -10,6 +11,13 @@ use foldhash::HashMap;
 use super::context::Context;
 use super::driver::{Handle, call, query};
 use super::{Device, DeviceRepr, Result};
+
+pub(super) static WAITS: AtomicU64 = AtomicU64::new(0);
+
+/// How often the host has waited for a stream or an event. PyTorch's own count does not see these.
+pub fn waits() -> u64 {
+    WAITS.load(Ordering::Relaxed)
+}
 
 /// The committed PTX of one `.cu` file. It is a `static`, since it is loaded once for each address.
 pub(crate) struct Module {
@@ -138,6 +146,7 @@ impl Gpu {
 
     /// Waits for all that has been queued, and reports any fault in it.
     pub(crate) fn wait(&self) -> Result<()> {
+        WAITS.fetch_add(1, Ordering::Relaxed);
         // SAFETY: the stream is live.
         self.context.enter(|driver| unsafe { call!(driver, cuStreamSynchronize(self.stream)) })
     }

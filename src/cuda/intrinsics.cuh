@@ -10,6 +10,13 @@ __device__ inline float approximate_exp2(float power) {
   return value;
 }
 
+// Within 1 ulp.
+__device__ inline float approximate_reciprocal(float divisor) {
+  float value;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(value) : "f"(divisor));
+  return value;
+}
+
 __device__ inline float half_to_float(unsigned short bits) {
   float value;
   asm("cvt.f32.f16 %0, %1;" : "=f"(value) : "h"(bits));

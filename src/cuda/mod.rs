@@ -17,6 +17,7 @@ pub(crate) use buffer::{Address, Buffer, DeviceRepr};
 pub use device::{Device, GpuInfo, gpus};
 pub use error::CudaError;
 pub(crate) use event::Event;
+pub use gpu::waits;
 pub(crate) use gpu::{Gpu, Grid, Kernel, Module, module};
 
 type Result<T, E = CudaError> = std::result::Result<T, E>;

@@ -51,10 +51,13 @@ pub enum ScoreError {
     #[error("the blank is class {blank}, but the scores have {classes} classes")]
     BlankOutOfRange { blank: usize, classes: usize },
     #[error(
-        "the range of utterance {utterance} at frame {frame} is not a run of consecutive numbers \
-         from 0 to {symbols}"
+        "the range of utterance {utterance} at frame {frame} goes outside the nodes 0 to {symbols}"
     )]
-    BadRange { utterance: usize, frame: usize, symbols: usize },
+    RangeOutside { utterance: usize, frame: usize, symbols: usize },
+    #[error(
+        "the range of utterance {utterance} at frame {frame} is not a run of consecutive nodes"
+    )]
+    RangeWithGap { utterance: usize, frame: usize },
     #[error("the targets are padded to {symbols} symbols, but this GPU takes at most {most}")]
     TooManySymbolsForGpu { symbols: usize, most: usize },
     #[error("CTCGRAPH_SIMD is {wanted:?}, but this machine has only {}", available.join(", "))]

@@ -17,6 +17,7 @@ pub mod kernels;
 mod levels;
 mod loss;
 mod posteriors;
+mod queue;
 mod scaled;
 mod scanner;
 mod softmax;

@@ -1,11 +1,11 @@
 //! The maximum and the softmax over all classes of a frame.
 
-use std::f64::consts::LOG2_E;
+use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 
 use fearless_simd::prelude::*;
 
 use super::float::Real;
-use super::scaled::{biased_magic, exp_near_zero};
+use super::scaled::{Scaled, biased_magic, exp_near_zero};
 use super::vector::{MAX_LANES, Vector, lanes, load, splat};
 use crate::memory::prefetch;
 
@@ -90,17 +90,88 @@ impl FrameSummary {
         out: &mut [F],
     ) {
         let (peak, scale) = (F::of(self.peak), F::of(weight.wide() * (-self.log_sum).exp()));
-        let vectors = logits.chunks_exact(lanes::<S, F>());
-        let tail = vectors.remainder();
-        for (index, (vector, out)) in vectors.zip(out.chunks_exact_mut(lanes::<S, F>())).enumerate()
-        {
-            prefetch(upcoming.wrapping_add(index * lanes::<S, F>()));
-            (exp::<S, F>(load(simd, vector, 0) - peak) * scale).store_slice(out);
-        }
-        if !tail.is_empty() {
-            let softmax = exp::<S, F>(load_tail(simd, tail) - peak) * scale;
-            out[logits.len() - tail.len()..].copy_from_slice(&softmax.as_slice()[..tail.len()]);
-        }
+        map(
+            simd,
+            logits,
+            upcoming,
+            out,
+            #[inline(always)]
+            |logits| exp::<S, F>(logits - peak) * scale,
+        );
+    }
+}
+
+/// Writes 2^`BOOST` × `exp(logit - peak)`, which reaches that much further down than `exp` does. It
+/// also prefetches as many scores from `upcoming`.
+#[inline(always)]
+pub(super) fn write_boosted_exps<S: Simd, F: Real, const BOOST: u32>(
+    simd: S,
+    logits: &[F],
+    peak: F,
+    upcoming: *const F,
+    out: &mut [F],
+) {
+    map(
+        simd,
+        logits,
+        upcoming,
+        out,
+        #[inline(always)]
+        |logits| boosted_exp::<S, F>(logits - peak, BOOST),
+    );
+}
+
+/// Writes the log of each value times `scale`. It is rubbish unless that is a positive normal number.
+#[inline(always)]
+pub(super) fn write_logs<S: Simd, F: Real>(simd: S, values: &[F], scale: F, out: &mut [F]) {
+    map(
+        simd,
+        values,
+        values.as_ptr(),
+        out,
+        #[inline(always)]
+        |values| {
+            let number =
+                Scaled::<S, F> { mantissa: values * scale, exponent: splat::<S, F>(simd, 0.0) };
+            let Scaled { mantissa, exponent } = number.normalized();
+            let is_high = mantissa.simd_gt(F::of(SQRT_2));
+            let near_one = is_high.select(mantissa * F::of(0.5), mantissa);
+            let exponent = is_high.select(exponent + F::of(1.0), exponent);
+            exponent.mul_add(F::of(LN_2), ln_1p::<S, F>(near_one - F::of(1.0)))
+        },
+    );
+}
+
+/// The log of one plus a number from -0.5 to 1.
+#[inline(always)]
+pub(super) fn ln_1p<S: Simd, F: Real>(small: Vector<S, F>) -> Vector<S, F> {
+    // It is 2 atanh(u), whose series gains over 3 bits with each term.
+    let u = small / (small + F::of(2.0));
+    let mut series = splat::<S, F>(small.token(), 0.0);
+    for term in (0..=F::FRACTION_BITS / 3).rev() {
+        series = series.mul_add(u * u, F::of(2.0 / f64::from(2 * term + 1)));
+    }
+    series * u
+}
+
+/// Writes a function of each of `values`, and prefetches as many from `upcoming`.
+#[inline(always)]
+fn map<S: Simd, F: Real>(
+    simd: S,
+    values: &[F],
+    upcoming: *const F,
+    out: &mut [F],
+    function: impl Fn(Vector<S, F>) -> Vector<S, F>,
+) {
+    let vectors = values.chunks_exact(lanes::<S, F>());
+    let tail = vectors.remainder();
+    for (index, (vector, out)) in vectors.zip(out.chunks_exact_mut(lanes::<S, F>())).enumerate() {
+        prefetch(upcoming.wrapping_add(index * lanes::<S, F>()));
+        function(load(simd, vector, 0)).store_slice(out);
+    }
+    if !tail.is_empty() {
+        let results = function(load_tail(simd, tail));
+        out[values.len() - tail.len()..].copy_from_slice(&results.as_slice()[..tail.len()]);
     }
 }
 
@@ -118,10 +189,15 @@ fn load_tail<S: Simd, F: Real>(simd: S, tail: &[F]) -> Vector<S, F> {
 /// `exp` of logs that are not positive. A negligible result is zero.
 #[inline(always)]
 pub(super) fn exp<S: Simd, F: Real>(logs: Vector<S, F>) -> Vector<S, F> {
-    let floor = splat::<S, F>(logs.token(), F::NEGLIGIBLE_EXPONENT / LOG2_E);
+    boosted_exp::<S, F>(logs, 0)
+}
+
+#[inline(always)]
+fn boosted_exp<S: Simd, F: Real>(logs: Vector<S, F>, boost: u32) -> Vector<S, F> {
+    let floor = splat::<S, F>(logs.token(), (F::NEGLIGIBLE_EXPONENT - f64::from(boost)) / LOG2_E);
     let (counts, logs) = (logs.simd_gt(floor), logs.max(floor));
     // The sum rounds to a whole number, and its lowest bits are those of the result's exponent.
-    let magic = F::of(biased_magic::<F>());
+    let magic = F::of(biased_magic::<F>() + f64::from(boost));
     let biased = logs.mul_add(F::of(LOG2_E), magic);
     let exponent = biased - magic;
     let rest = exponent.mul_add(F::of(-F::LN_2_PARTS.0), logs);

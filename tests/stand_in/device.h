@@ -48,11 +48,15 @@ T max(T a, T b) {
 
 using std::exp, std::fabs, std::fma, std::fmax, std::fmin, std::frexp, std::log, std::log1p, std::rint;
 
-// These stand for those of intrinsics.cuh. The first is off by up to 2 ulp, as a GPU's may be.
-inline float approximate_exp2(float power) {
-  const int error = power == 0 ? 0 : int((bit_cast<unsigned>(power) * 2654435761u >> 16) % 5) - 2;
-  return __int_as_float(__float_as_int(exp2f(power)) + error);
+// A result that is off by up to so many ulp, as a GPU's may be. Zero, infinity and NaN stay.
+inline float perturbed(float value, float argument, int ulp) {
+  const int error = int((bit_cast<unsigned>(argument) * 2654435761u >> 16) % (2 * ulp + 1)) - ulp;
+  return std::isnormal(value) ? __int_as_float(__float_as_int(value) + error) : value;
 }
+
+// These stand for those of intrinsics.cuh.
+inline float approximate_exp2(float power) { return power == 0 ? 1 : perturbed(exp2f(power), power, 2); }
+inline float approximate_reciprocal(float divisor) { return perturbed(1 / divisor, divisor, 1); }
 inline float half_to_float(unsigned short bits) { return bit_cast<_Float16>(bits); }
 inline unsigned short float_to_half(float value) { return bit_cast<unsigned short>(_Float16(value)); }
 inline void prefetch(const void* global) { (void)*static_cast<const volatile char*>(global); }

@@ -31,6 +31,13 @@ extern "C" {
 
 void stand_in_take_counts(Counts* out) { *out = std::exchange(counts, {}); }
 
+// Takes those of the thread with that number, if so many threads have had any.
+bool stand_in_take_counts_of(std::size_t thread, Counts* out) {
+  const std::lock_guard guard(lock);
+  if (thread < all_counts.size()) *out = std::exchange(all_counts[thread], {});
+  return thread < all_counts.size();
+}
+
 Status cuInit(unsigned) {
   if (const char* code = getenv("STAND_IN_ERROR")) return Status(atoi(code));
   return is_set("STAND_IN_GPUS", "0") ? NO_DEVICE : SUCCESS;

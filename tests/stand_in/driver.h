@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
+#include <deque>
 #include <functional>
 #include <mutex>
 
@@ -42,8 +43,12 @@ constexpr std::size_t MEMORY_BYTES = std::size_t{4} << 30;
 
 inline std::recursive_mutex lock;
 inline thread_local Context current_context;
-// Never freed, since work that a thread has queued may run after it has ended.
-inline thread_local Counts& counts = *new Counts{};
+// Those of each thread stay, since work that it has queued may run after it has ended.
+inline std::deque<Counts> all_counts;
+inline thread_local Counts& counts = []() -> Counts& {
+  const std::lock_guard guard(lock);
+  return all_counts.emplace_back();
+}();
 
 // Work is done only when its stream is waited for, so a missing wait gives a wrong result.
 Status enqueue(Stream* stream, std::function<Status()> work);

@@ -25,3 +25,10 @@ bool offer(const char* name, void (*kernel)(Job)) {
 }  // namespace stand_in
 
 #define OFFER(kernel) const bool kernel##_is_offered = stand_in::offer(#kernel, kernel)
+#define OFFER_FOR_REALS(kernel) \
+  OFFER(kernel##_f32);          \
+  OFFER(kernel##_f64)
+#define OFFER_FOR_ALL_TYPES(kernel) \
+  OFFER_FOR_REALS(kernel);          \
+  OFFER(kernel##_f16);              \
+  OFFER(kernel##_bf16)

@@ -117,6 +117,10 @@ Status cuStreamWaitEvent(Stream* stream, Event* event, unsigned) {
   return enqueue(stream, [awaited = *event] { return run_to(awaited); });
 }
 
+Status cuLaunchHostFunc(Stream* stream, void (*function)(void*), void* argument) {
+  return enqueue(stream, [=] { return function(argument), SUCCESS; });
+}
+
 Status cuThreadExchangeStreamCaptureMode(int* mode) {
   std::swap(*mode, capture_mode);
   return SUCCESS;

@@ -14,7 +14,7 @@ from ctcgraph import k2
 from ctcgraph._pickles import Versioned
 from ctcgraph.k2._loss import WRITES_WORDS
 from ctcgraph.k2._sources import Compiled
-from ctcgraph.k2._tensors import native_device, to_numpy, torch_device
+from ctcgraph.k2._tensors import to_numpy, torch_device
 
 from ._lexicon import Lexicon, UniqLexicon, native_table, word_ids
 
@@ -38,16 +38,16 @@ class CtcTrainingGraphCompiler(Versioned):
         self.ctc_topo = k2.ctc_topo(max(lexicon.tokens), device=device)
         self.device = device
         self._need_repeat_flag = need_repeat_flag
-        self._compiler = _compiler(lexicon, oov, device)
+        self._compiler = _compiler(lexicon, oov)
 
     def compile(self, texts: Iterable[str]) -> k2.Fsa:
         """The graph of each text, which reads a class for each frame and writes words."""
         graphs = self._compiler.compile(self._compiler.encode(texts, warn=False))
-        fsa = _word_graphs(graphs, self.device)
+        fsa = _word_graphs(graphs, "cpu")
         if self._need_repeat_flag:
             sources, destinations = fsa.arcs.values()[:, :2].unbind(1)
             fsa._is_repeat_token_ = (sources == destinations) & (fsa.labels > 0)
-        return fsa
+        return fsa._shown_on(torch_device(self.device))
 
     def texts_to_ids(self, texts: Iterable[str]) -> list[list[int]]:
         """The word ids of each text."""
@@ -76,7 +76,7 @@ class MmiTrainingGraphCompiler(Versioned):
         self.L_inv = self.lexicon.L_inv.to(device)
         self.oov_id = self.lexicon.word_table[oov]
         self.sos_id, self.eos_id = sos_id, eos_id
-        self._compiler = _compiler(self.lexicon, oov, device)
+        self._compiler = _compiler(self.lexicon, oov)
         self.build_ctc_topo_P()
 
     def build_ctc_topo_P(self) -> None:
@@ -107,7 +107,7 @@ def _word_graphs(graphs: ctcgraph.FsaVec, device: str | torch.device) -> k2.Fsa:
     return fsa
 
 
-def _compiler(lexicon: Lexicon, oov: str, device: str | torch.device) -> ctcgraph.GraphCompiler:
+def _compiler(lexicon: Lexicon, oov: str) -> ctcgraph.GraphCompiler:
     """Uses only what icefall's own `Lexicon` has too."""
     inverted = k2.Fsa.from_dict(lexicon.L_inv.as_dict())
     (acceptor,) = inverted.arcs.native().to_graphs()
@@ -125,7 +125,7 @@ def _compiler(lexicon: Lexicon, oov: str, device: str | torch.device) -> ctcgrap
     )
     tables = native_table(lexicon.token_table), native_table(lexicon.word_table)
     vocabulary = ctcgraph.Vocabulary.from_fsa(graph, *tables)
-    return ctcgraph.GraphCompiler(vocabulary, device=native_device(torch_device(device)), oov=oov)
+    return ctcgraph.GraphCompiler(vocabulary, oov=oov)
 
 
 def _spelled(inverted: k2.Fsa, words: list[list[int]]) -> k2.Fsa:

@@ -66,15 +66,9 @@ from ._rnnt_logprobs import (
     get_rnnt_logprobs_pruned,
     get_rnnt_logprobs_smoothed,
 )
-from ._rnnt_loss import (
-    do_rnnt_pruning,
-    get_rnnt_prune_ranges,
-    mutual_information_recursion,
-    rnnt_loss,
-    rnnt_loss_pruned,
-    rnnt_loss_simple,
-    rnnt_loss_smoothed,
-)
+from ._rnnt_loss import rnnt_loss, rnnt_loss_pruned, rnnt_loss_simple, rnnt_loss_smoothed
+from ._rnnt_pruning import do_rnnt_pruning, get_rnnt_prune_ranges
+from ._rnnt_recursion import mutual_information_recursion
 from ._swoosh import (
     swoosh_l,
     swoosh_l_forward,

@@ -1,7 +1,10 @@
 """Runs a program with `import k2` answered by ctcgraph.k2, in the processes that it starts too.
 
-usage: python -m ctcgraph.k2 SCRIPT [ARGUMENT ...]
-       python -m ctcgraph.k2 -m MODULE [ARGUMENT ...]
+usage: python -m ctcgraph.k2 [--torch-losses] SCRIPT [ARGUMENT ...]
+       python -m ctcgraph.k2 [--torch-losses] -m MODULE [ARGUMENT ...]
+
+  --torch-losses  Also run PyTorch's ctc_loss, and torchaudio's rnnt_loss and forced_align, through
+                  ctcgraph, as ctcgraph.torch.install() does
 """
 
 from __future__ import annotations
@@ -13,7 +16,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from types import ModuleType
 
-from . import install
+from ._install import TORCH_LOSSES, install_for_launcher
 
 # It holds a `k2.py` that installs the layer.
 SHIM = str(Path(__file__).with_name("_shim"))
@@ -21,6 +24,8 @@ SHIM = str(Path(__file__).with_name("_shim"))
 
 def main() -> None:
     arguments = sys.argv[1:]
+    if arguments[:1] == ["--torch-losses"]:
+        os.environ[TORCH_LOSSES] = arguments.pop(0)
     is_module = arguments[:1] == ["-m"]
     if len(arguments) <= is_module or arguments[is_module].startswith("-"):
         print(__doc__, end="")
@@ -35,7 +40,7 @@ def main() -> None:
     # New interpreters read the variable, and `multiprocessing` hands on `sys.path`.
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [SHIM, os.environ.get("PYTHONPATH")]))
     sys.path.insert(1, SHIM)
-    install()
+    install_for_launcher()
     if not is_module:
         _run_script(os.path.abspath(sys.argv[0]))
     elif find_spec(sys.argv[0].partition(".")[0]):

@@ -13,9 +13,10 @@ from numpy.typing import NDArray
 
 import ctcgraph
 from ctcgraph._native import K2Arcs, k2_splits
+from ctcgraph.torch._tensors import upload
 
 from ._ragged_shape import RaggedShape
-from ._tensors import Device, Partial, copy_of, flat_ints, not_offered, to_torch
+from ._tensors import Device, Partial, copy_of, flat_ints, not_offered, take, to_torch
 
 FINAL = -1
 # The label of an arc that takes no frame. An HLG.fst has such arcs, and k2 has no way to say so.
@@ -55,9 +56,9 @@ class Arcs(metaclass=Partial):
         return torch.cat([head, self.state_splits, self.arc_splits, self.rows.flatten()])
 
     @staticmethod
-    def of_arrays(arrays: Sequence[NDArray[Any]], single: bool, device: Device = "cpu") -> Arcs:
+    def of_arrays(arrays: Sequence[NDArray[Any]], single: bool) -> Arcs:
         """Takes what the native module gives: the state splits, the arc splits and the flat rows."""
-        *splits, rows = (to_torch(array).to(device) for array in arrays)
+        *splits, rows = map(to_torch, arrays)
         return Arcs(RaggedShape(*splits), rows.view(-1, 4), single)
 
     @staticmethod
@@ -76,7 +77,7 @@ class Arcs(metaclass=Partial):
 
     def native(self) -> K2Arcs:
         """A view for the native module, of a copy if the arcs are on a GPU."""
-        return K2Arcs(*map(flat_ints, (self.state_splits, self.batch.row_splits(2), self.rows)))
+        return K2Arcs(*map(flat_ints, (*self.batch._splits, self.rows)))
 
     @staticmethod
     def cat(parts: Sequence[Arcs]) -> Arcs:
@@ -87,7 +88,13 @@ class Arcs(metaclass=Partial):
         return Arcs(shape, torch.cat([part.rows for part in parts]), single=False)
 
     def to(self, device: Device) -> Arcs:
-        return Arcs(self.batch.to(device), self.rows.to(device), self.single)
+        shape = self.batch.to(device)
+        return Arcs(shape, upload(self.rows, shape.device), self.single)
+
+    def take(self, graphs: torch.Tensor) -> tuple[Arcs, torch.Tensor]:
+        """The batch of these graphs, of which -1 is empty, and the positions of its arcs."""
+        shape, positions = self.batch._take(graphs)
+        return Arcs(shape, take(self.rows, positions), single=False), positions
 
     @property
     def state_splits(self) -> torch.Tensor:

@@ -7,6 +7,8 @@ from typing import Any
 
 import torch
 
+from ctcgraph.torch._tensors import upload
+
 from . import ragged
 from ._arcs import FINAL
 from ._tensors import take
@@ -26,6 +28,12 @@ def is_score(value: object) -> bool:
 
 def map_per_arc(attributes: Attributes, change: Callable[[Any], Any]) -> Attributes:
     return {name: change(v) if is_per_arc(v) else v for name, v in attributes.items()}
+
+
+def moved(attributes: Attributes, device: torch.device) -> Attributes:
+    return map_per_arc(
+        attributes, lambda v: upload(v, device) if torch.is_tensor(v) else v.to(device)
+    )
 
 
 def filler_of(attributes: Attributes, name: str) -> Any:

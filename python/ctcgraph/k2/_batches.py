@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import torch
 
-from ._arcs import Arcs
 from ._attributes import is_per_arc
 from ._fsa import Fsa
-from ._tensors import take
+from ._placement import on_cpu
+from ._tensors import as_ints, take
 
 
 def create_fsa_vec(fsas: Sequence[Fsa]) -> Fsa:
@@ -17,6 +17,7 @@ def create_fsa_vec(fsas: Sequence[Fsa]) -> Fsa:
     return Fsa.from_fsas(fsas)
 
 
+@on_cpu
 def cat(srcs: Sequence[Fsa]) -> Fsa:
     """Joins batches. As in k2, only the tensor attributes that all of them have are kept."""
     if any(src.arcs.single for src in srcs):
@@ -31,10 +32,16 @@ def cat(srcs: Sequence[Fsa]) -> Fsa:
 
 def index_fsa(src: Fsa, indexes: torch.Tensor) -> Fsa:
     """The graphs of a batch at `indexes`. -1 gives an empty graph."""
-    if src.arcs.single:
+    if len(src.shape) != 3:
         raise TypeError("only a batch of graphs can be indexed")
-    shape, positions = src.arcs.batch._take(indexes)
-    return src._with_arcs(Arcs(shape, take(src.arcs.rows, positions), single=False), positions)
+    host, indexes = src._on_host(), as_ints(indexes)
+    if (
+        src.shape[0] == 1
+        and not host.requires_grad
+        and (indexes.device.type != "cpu" or not indexes.any())
+    ):
+        return host._copies(indexes.clone())._shown_on(src.device)
+    return host._with_arcs(*host.arcs.take(indexes))._shown_on(src.device)
 
 
 def index_select(src: torch.Tensor, index: torch.Tensor, default_value: float = 0) -> torch.Tensor:

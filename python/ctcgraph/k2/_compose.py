@@ -10,12 +10,14 @@ from ._arcs import FINAL, Arcs
 from ._attributes import Attributes, merge, select
 from ._fsa import Fsa
 from ._graphs import ctc_topo
+from ._placement import on_cpu
 from ._sources import CtcTopology
 from ._tensors import flat_ints, take, to_torch
 
 WithMaps = tuple[Fsa, torch.Tensor, torch.Tensor]
 
 
+@on_cpu
 def compose(
     a_fsa: Fsa, b_fsa: Fsa, treat_epsilons_specially: bool = True, inner_labels: str | None = None
 ) -> Fsa:
@@ -97,6 +99,7 @@ def intersect_device(
     return result if ret_arc_maps else result[0]
 
 
+@on_cpu
 def _intersection(
     a_fsa: Fsa, b_fsa: Fsa, b_to_a_map: torch.Tensor | None, zero_is_epsilon: bool
 ) -> WithMaps:
@@ -117,8 +120,8 @@ def _product(
     (a_fsa, of_a), (b_fsa, of_b) = left, right
     a, b = a_fsa.arcs, b_fsa.arcs
     arrays, *maps = a.native().compose(flat_ints(matched), b.native(), b_to_a_map, zero_is_epsilon)
-    a_map, b_map = (to_torch(each).to(a_fsa.device) for each in maps)
-    arcs = Arcs.of_arrays(arrays, a.single and b.single, a_fsa.device)
+    a_map, b_map = map(to_torch, maps)
+    arcs = Arcs.of_arrays(arrays, a.single and b.single)
     result = Fsa._of(arcs, merge(select(of_a, a_map), select(of_b, b_map)))
     if a_fsa.requires_grad or b_fsa.requires_grad:
         result.scores = take(a_fsa.scores, a_map) + take(b_fsa.scores, b_map)
@@ -133,7 +136,7 @@ def _without(attributes: Attributes, *names: str) -> Attributes:
 def _topology_for(rule: CtcTopology, labels: torch.Tensor, topo: Fsa) -> tuple[Arcs, Attributes]:
     """The part of a topology that writes these labels."""
     tokens = torch.unique(labels[(labels > 0) & (labels <= rule.max_token)])
-    part = ctc_topo(len(tokens), rule.modified, labels.device)
+    part = ctc_topo(len(tokens), rule.modified)
     # An index of -1 picks the last entry.
     names = torch.cat([tokens.new_zeros(1), tokens, tokens.new_full([1], FINAL)])
     part.labels = names[part.labels.long()]

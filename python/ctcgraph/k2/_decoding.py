@@ -15,6 +15,7 @@ from ._dense import DenseFsaVec
 from ._fsa import Fsa
 from ._lattice import intersect_dense_pruned, shortest_path
 from ._operations import remove_epsilon_self_loops
+from ._placement import on_cpu
 from ._ragged_shape import RaggedShape
 from ._ragged_tensor import RaggedTensor, adopt
 from ._tensors import Device, flat_ints, to_torch
@@ -48,6 +49,7 @@ def one_best_decoding(lattice: Fsa, use_double_scores: bool = True) -> Fsa:
     return shortest_path(lattice, use_double_scores)
 
 
+@on_cpu
 def get_aux_labels(best_paths: Fsa) -> list[list[int]]:
     """The output labels of each linear graph, without 0 and -1."""
     graphs, outputs = RaggedShape(best_paths.arcs.arc_splits), best_paths.aux_labels
@@ -56,6 +58,7 @@ def get_aux_labels(best_paths: Fsa) -> list[list[int]]:
     return RaggedTensor(graphs, outputs).remove_values_leq(0).tolist()
 
 
+@on_cpu
 def random_paths(fsas: Fsa, use_double_scores: bool, num_paths: int) -> RaggedTensor:
     """The arcs of `num_paths` paths of each graph that has any, on the axes graph, path and arc.
 
@@ -64,9 +67,10 @@ def random_paths(fsas: Fsa, use_double_scores: bool, num_paths: int) -> RaggedTe
     if num_paths < 1:
         raise ValueError(f"num_paths is {num_paths}, but it must be at least 1")
     *splits, positions = map(to_torch, fsas.arcs.native().sample_paths(num_paths))
-    return RaggedTensor(RaggedShape(*splits), positions, fsas.device)
+    return RaggedTensor(RaggedShape(*splits), positions)
 
 
+@on_cpu
 def prune_on_arc_post(fsas: Fsa, threshold_prob: float, use_double_scores: bool) -> Fsa:
     """Keeps the arcs whose posterior probability is at least `threshold_prob`, and trims the result."""
     if not 0 < threshold_prob < 1:
@@ -87,14 +91,15 @@ def levenshtein_graph(
         lists = RaggedTensor(lists, torch.int32, device)
     if lists.num_axes != 2 or (lists.values <= 0).any():
         raise ValueError("symbols must be lists of labels above 0")
-    splits, values = flat_ints(lists.shape.row_splits(1)), flat_ints(lists.values)
+    splits, values = flat_ints(lists.shape._on_host(1)), flat_ints(lists.values)
     arrays, outputs = K2Arcs.levenshtein(splits, values, ins_del_score)
-    fsa = Fsa(Arcs.of_arrays(arrays, False, lists.device), to_torch(outputs).to(lists.device))
+    fsa = Fsa(Arcs.of_arrays(arrays, False), to_torch(outputs))
     is_loop = fsa.arcs.rows[:, 0] == fsa.arcs.rows[:, 1]
     setattr(fsa, _TIE_BREAKER, is_loop * (ins_del_score + 0.5))
-    return fsa
+    return fsa._shown_on(lists.device)
 
 
+@on_cpu
 def levenshtein_alignment(
     refs: Fsa, hyps: Fsa, hyp_to_ref_map: torch.Tensor, sorted_match_ref: bool = False
 ) -> Fsa:

@@ -6,6 +6,9 @@ from typing import NamedTuple, NoReturn
 
 import torch
 
+from ctcgraph._arrays import refuse_tracing
+from ctcgraph.torch._tensors import upload
+
 from ._tensors import Device, Partial, not_offered
 
 
@@ -28,6 +31,7 @@ class DenseFsaVec(metaclass=Partial):
     def __init__(
         self, log_probs: torch.Tensor, supervision_segments: torch.Tensor, allow_truncate: int = 0
     ) -> None:
+        refuse_tracing("a DenseFsaVec")
         if log_probs.ndim != 3:
             raise ValueError(f"log_probs must be [N, T, V], not {list(log_probs.shape)}")
         if supervision_segments.shape[1:] != (3,) or supervision_segments.is_floating_point():
@@ -81,7 +85,7 @@ class DenseFsaVec(metaclass=Partial):
             return Batch(self._log_probs, lengths[segments].tolist(), rows, segments.tolist())
         frames = starts[:, None] + torch.arange(max([1, *lengths.tolist()]))
         frames.clamp_(max=self._log_probs.shape[1] - 1)
-        cut = self._log_probs[utterances[:, None], frames]
+        cut = self._log_probs[upload(utterances[:, None], self.device), upload(frames, self.device)]
         return Batch(cut, lengths.tolist(), in_order, in_order)
 
     def __getattr__(self, name: str) -> NoReturn:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import torch
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ import ctcgraph
 from . import _forward_backward, _text, ragged
 from ._arcs import FINAL, NO_FRAME, Arcs
 from ._attributes import Attributes, along_paths, cat, filler_of, is_per_arc, map_per_arc, select
+from ._placement import on_cpu
 from ._sources import Compiled, Source
 from ._store import Store
 from ._tensors import Device, splits_of, take, to_numpy, to_torch, torch_device
@@ -48,9 +49,8 @@ class Fsa(Store):
 
     @staticmethod
     def _lazy(source: Source, device: Device) -> Fsa:
-        fsa = object.__new__(Fsa)
-        fsa._reset(source, None, {}, torch_device(device))
-        return fsa
+        fsa: Fsa = Fsa._new(source, None, {})
+        return fsa._shown_on(torch_device(device))
 
     @staticmethod
     def _of_graph(graph: ctcgraph.Fsa, acceptor: bool = False) -> Fsa:
@@ -99,10 +99,13 @@ class Fsa(Store):
         return {"arcs": self.arcs.to_tensor(), **self._attributes}
 
     @staticmethod
+    @on_cpu
     def from_fsas(fsas: Sequence[Fsa]) -> Fsa:
         """Puts single graphs in a batch, with their attributes."""
         if not all(fsa.arcs.single for fsa in fsas):
             raise ValueError("create_fsa_vec takes single graphs, not batches")
+        if len(fsas) == 1 and not fsas[0].requires_grad:
+            return fsas[0]._copies(torch.zeros(1, dtype=torch.int32))
         return Fsa._joined(fsas, [fsa._attributes for fsa in fsas])
 
     @staticmethod
@@ -115,6 +118,7 @@ class Fsa(Store):
     def arcs_as_tensor(self) -> torch.Tensor:
         return self.arcs.to_tensor()
 
+    @on_cpu
     def to_str(self, openfst: bool = False) -> str:
         """The text of each graph, after a heading."""
         if len(self.shape) == 2:
@@ -125,13 +129,11 @@ class Fsa(Store):
     @property
     def shape(self) -> tuple[int | None, ...]:
         """`(states, None)` for one graph, and `(graphs, None, None)` for a batch."""
-        if self._source is not None:
-            return self._source.shape
-        return self.arcs.shape().dim0, *[None] * (self.arcs.num_axes() - 1)
-
-    @property
-    def device(self) -> torch.device:
-        return self._device
+        graph = self._stand_in() or self
+        if graph._source is not None:
+            return cast(Source, graph._source).shape
+        shape = (graph._arcs or graph.arcs).shape()
+        return shape.dim0, *[None] * (shape.num_axes - 1)
 
     def is_cpu(self) -> bool:
         return self._device.type == "cpu"
@@ -189,13 +191,14 @@ class Fsa(Store):
         device = torch_device(device)
         if device == self._device:
             return self
-        moved, arcs = object.__new__(Fsa), self._arcs and self.arcs.to(device)
-        attributes = map_per_arc(self._attributes, lambda value: value.to(device))
-        moved._reset(self._unedited_source(), arcs, attributes, device)
-        if self.requires_grad:
-            moved.scores = self.scores
-        return moved
+        host = self._on_host()
+        attributes = map_per_arc(host._attributes, lambda value: value.clone())
+        copy: Fsa = Fsa._new(host._unedited_source(), host._arcs and host.arcs.clone(), attributes)
+        if host.requires_grad:
+            copy.scores = host.scores.clone()
+        return copy._shown_on(device)
 
+    @on_cpu
     def clone(self) -> Fsa:
         """A copy, through which gradients flow back."""
         copy = Fsa._of(self.arcs.clone(), map_per_arc(self._attributes, lambda v: v.clone()))
@@ -209,6 +212,7 @@ class Fsa(Store):
         attributes = self._attributes.items()
         return Fsa._of(arcs, {k: v.detach() if torch.is_tensor(v) else v for k, v in attributes})
 
+    @on_cpu
     def invert(self) -> Fsa:
         """Swaps `labels` and `aux_labels`. An arc with several of those becomes a chain."""
         return self._inverted()[0]
@@ -221,21 +225,25 @@ class Fsa(Store):
         vars(self).update(vars(inverted), _replacements=self._replacements + 1)
         return self
 
+    @on_cpu
     def get_tot_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
         """For each graph, the log of the sum over all paths, or the best path's score."""
         forward_scores = self.get_forward_scores(use_double_scores, log_semiring)
         return _forward_backward.totals(self, forward_scores)
 
+    @on_cpu
     def get_forward_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
         """For each state, the same over the paths from the start to it."""
         scores = _forward_backward.distances(self, log_semiring)
         return scores if use_double_scores else scores.float()
 
+    @on_cpu
     def get_backward_scores(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
         """For each state, the same over the paths from it to the end."""
         scores = _forward_backward.distances(self, log_semiring, backward=True)
         return scores if use_double_scores else scores.float()
 
+    @on_cpu
     def get_arc_post(self, use_double_scores: bool, log_semiring: bool) -> torch.Tensor:
         """The log posterior of each arc, by the forward-backward algorithm."""
         posteriors = _forward_backward.arc_posteriors(self, log_semiring)
@@ -250,17 +258,17 @@ class Fsa(Store):
 
     def _mapped(self, arrays: _Arrays, arc_map: NDArray[Any]) -> tuple[Fsa, torch.Tensor]:
         """The result of a native operation, and its arc map."""
-        positions = to_torch(arc_map).to(self._device)
-        arcs = Arcs.of_arrays(arrays, self.arcs.single, self._device)
+        positions = to_torch(arc_map)
+        arcs = Arcs.of_arrays(arrays, self.arcs.single)
         return self._with_arcs(arcs, positions), positions
 
     def _along_paths(
         self, arrays: _Arrays, lists: _Arrays, remove_filler: bool = True, is_pushed: bool = False
     ) -> Fsa:
         """The trimmed result of a native operation whose arcs each stand for a list of arcs here."""
-        splits, positions = (to_torch(each).to(self._device) for each in lists)
+        splits, positions = map(to_torch, lists)
         paths = RaggedTensor(RaggedShape(splits), positions)
-        arcs = Arcs.of_arrays(arrays, self.arcs.single, self._device)
+        arcs = Arcs.of_arrays(arrays, self.arcs.single)
         result = Fsa._of(arcs, along_paths(self._attributes, paths, self.labels, remove_filler))
         if self.requires_grad:
             sums = ragged.index_and_sum(self.scores, paths)
@@ -306,13 +314,14 @@ class Fsa(Store):
             result, arc_map = self._expanded(["aux_labels"])
         else:
             result = self.clone()
-            arc_map = torch.arange(self.num_arcs, dtype=torch.int32, device=self._device)
+            arc_map = torch.arange(self.num_arcs, dtype=torch.int32)
         labels = result.labels.clone()
         result.labels.copy_(result.aux_labels.masked_fill(labels == FINAL, FINAL))
         attributes = {_OTHER_SIDE.get(name, name): v for name, v in result._attributes.items()}
         vars(result).update(_attributes={**attributes, "aux_labels": labels})
         return result, arc_map
 
+    @on_cpu
     def __getitem__(self, index: SupportsIndex) -> Fsa:
         if len(self.shape) != 3:
             raise TypeError("only a batch of graphs can be indexed")
@@ -326,6 +335,10 @@ class Fsa(Store):
         return self.to_str()
 
 
+Store._plain = Fsa
+
+
+@on_cpu
 def to_str(fsa: Fsa, openfst: bool = False) -> str:
     """The text of one graph with its integer attributes, in k2's form or in OpenFst's."""
     if len(fsa.shape) != 2:

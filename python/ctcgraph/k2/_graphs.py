@@ -14,10 +14,11 @@ from ctcgraph._native import K2Arcs
 from ._arcs import Arcs
 from ._fsa import Fsa
 from ._operations import add_epsilon_self_loops
+from ._placement import on_cpu
 from ._ragged_shape import RaggedShape
 from ._ragged_tensor import RaggedTensor, adopt
 from ._sources import Compiled, CtcTopology
-from ._tensors import Device, flat_ints, native_device, torch_device
+from ._tensors import Device, flat_ints, torch_device
 
 Lists = Union[Sequence[int], Sequence[Sequence[int]], RaggedTensor]
 
@@ -28,7 +29,7 @@ def ctc_graph(
     """The CTC graph of each list of tokens. With `modified`, equal tokens need no blank between."""
     lists, device = _lists(symbols, device)
     topology: Literal["modified", "standard"] = "modified" if modified else "standard"
-    return Fsa._lazy(Compiled(ctcgraph.ctc_graphs(lists, topology, native_device(device))), device)
+    return Fsa._lazy(Compiled(ctcgraph.ctc_graphs(lists, topology)), device)
 
 
 def ctc_topo(max_token: int, modified: bool = False, device: Device = None) -> Fsa:
@@ -41,27 +42,32 @@ def ctc_topo(max_token: int, modified: bool = False, device: Device = None) -> F
 def linear_fsa(labels: Lists, device: Device = None) -> Fsa:
     """The acceptor of one list of labels, or a batch for a list of lists."""
     lists, single = _as_ragged(labels)
-    if (lists.values < 0).any():
-        lowest = int(lists.values.min())
+    splits, values = flat_ints(lists.shape._on_host(1)), flat_ints(lists.values)
+    if (lowest := values.min(initial=0)) < 0:
         raise ValueError(f"{lowest} cannot be a label: linear_fsa adds the arc that ends a graph")
-    arrays = K2Arcs.linear(flat_ints(lists.shape.row_splits(1)), flat_ints(lists.values))
-    return Fsa(Arcs.of_arrays(arrays, single, device or lists.device))
+    fsa = Fsa(Arcs.of_arrays(K2Arcs.linear(splits, values), single))
+    return fsa._shown_on(torch_device(device or lists.device))
 
 
 def linear_fst(labels: Lists, aux_labels: Lists) -> Fsa:
     """The transducer of one list of labels and one of outputs, or a batch for lists of lists."""
-    fsa, outputs = linear_fsa(labels), linear_fsa(aux_labels)
+    return _with_outputs(linear_fsa(labels), linear_fsa(aux_labels))
+
+
+@on_cpu
+def _with_outputs(fsa: Fsa, outputs: Fsa) -> Fsa:
     if fsa.arcs.shape() != outputs.arcs.shape():
         raise ValueError("labels and aux_labels must have the same lengths")
-    fsa.aux_labels = outputs.labels.clone()
-    return fsa
+    return Fsa(fsa.arcs, outputs.labels.clone())
 
 
+@on_cpu
 def linear_fsa_with_self_loops(fsas: Fsa) -> Fsa:
     """Linear acceptors without their ε arcs, scores or attributes, but with ε self-loops."""
     return add_epsilon_self_loops(_without_epsilons(fsas))
 
 
+@on_cpu
 def linear_fst_with_self_loops(fsts: Fsa) -> Fsa:
     """Linear transducers with ε self-loops. Each ε arc is joined to the next, which gets its score
     and its output, so `aux_labels` become ragged."""

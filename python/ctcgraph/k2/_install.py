@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec, module_from_spec
 
 import torch
 
+import ctcgraph.torch
+
 from . import ragged, symbol_table, version
+
+# The launcher sets this variable for the processes that it starts.
+TORCH_LOSSES = "CTCGRAPH_TORCH_LOSSES"
 
 
 def install() -> None:
@@ -24,6 +30,12 @@ def install() -> None:
     for module in (ragged, symbol_table, version):
         sys.modules["k2." + module.__name__.rpartition(".")[2]] = module
     _answer_pickles()
+
+
+def install_for_launcher() -> None:
+    install()
+    if os.environ.get(TORCH_LOSSES):
+        ctcgraph.torch.install()
 
 
 def answer_pickles_unless_k2_does() -> None:

@@ -14,6 +14,8 @@ from ._dense import Batch, DenseFsaVec
 from ._forward_backward import expected_count_term
 from ._fsa import Fsa
 from ._paths import Paths, Search, best_paths, lattices
+from ._placement import on_cpu
+from ._sources import Copies
 from ._tensors import Device, splits_of, take, torch_device
 
 # The package's own limit, which k2's default of a billion arcs must not raise.
@@ -31,7 +33,7 @@ class Numbering(NamedTuple):
     def attributes(self, paths: Paths) -> dict[str, torch.Tensor]:
         numbers = {self.frame_name: paths.frames} if self.frame_name else {}
         if self.seqframe_name:
-            before = take(self.frames_before.to(paths.frames.device), paths.segments)
+            before = take(self.frames_before, paths.segments)
             numbers[self.seqframe_name] = before + paths.frames
         return numbers
 
@@ -55,7 +57,6 @@ class Lattice(Fsa):
         count = graph.shape[0] if len(graph.shape) == 3 else 1
         if count not in (1, dense.dim0()):
             raise ValueError(f"there are {count} graphs for {dense.dim0()} segments")
-        graph = graph.to(dense.device)
         self._reset(None, None, dict(graph.named_non_tensor_attr()), dense.device)
         vars(self).update(_operands=(graph, dense, search, numbering), _built_rows=None)
         vars(self).update(
@@ -68,8 +69,9 @@ class Lattice(Fsa):
             graph, dense, search, _ = self._checked_operands()
             with torch.set_grad_enabled(self._is_grad_enabled):
                 batch = dense._batch()
-                built = self._to_fsa(lattices(graph, batch, search), batch)
-            vars(self).update(vars(built), _built_rows=built.arcs.rows.clone())
+                built = self._to_fsa(lattices(graph._on_host(), batch, search), batch)
+            rows = built.arcs.rows.clone()
+            vars(self).update(vars(built), _built_rows=rows)
             vars(self).update(_dense_version=_version(dense))
         return super().arcs
 
@@ -88,18 +90,22 @@ class Lattice(Fsa):
         if self._is_changed():
             return super().get_tot_scores(use_double_scores, log_semiring)
         graph, dense, search, _ = self._checked_operands()
-        batch = dense._batch()
+        graph, batch = graph._on_host(), dense._batch()
         dtype = torch.float64 if use_double_scores else torch.float32
         if not log_semiring:
             paths = best_paths(graph, batch, search)
-            return _path_totals(paths, paths.scores(batch).to(dtype))
-        graphs = graph._graphs(dense.device)
-        if len(graphs) > 1 and batch.segments != list(range(len(graphs))):
+            return _path_totals(paths, paths.scores(batch).to(dtype)).to(dense.device)
+        graphs, in_order = graph._graphs(), list(range(dense.dim0()))
+        if len(graphs) > 1 and batch.segments != in_order:
             graphs = graphs.select(batch.segments)
         losses = ctcgraph.torch.graph_loss(graphs, batch.log_probs, batch.lengths)
         if graph.requires_grad:
-            losses = losses - expected_count_term(graph, batch)
-        totals = -losses[batch.rows].to(dtype)
+            losses = losses - expected_count_term(graph, batch).to(dense.device)
+        totals = -(losses if batch.rows == in_order else take(losses, torch.tensor(batch.rows))).to(
+            dtype
+        )
+        if isinstance(graph._source, Copies):
+            totals = graph._source.totals(totals)
         if search.allow_partial and (is_partial := totals == -torch.inf).any():
             return torch.where(is_partial, super().get_tot_scores(use_double_scores, True), totals)
         return totals
@@ -107,7 +113,7 @@ class Lattice(Fsa):
     def _best_paths(self) -> Fsa:
         graph, dense, search, _ = self._checked_operands()
         batch = dense._batch()
-        return self._to_fsa(best_paths(graph, batch, search), batch)
+        return self._to_fsa(best_paths(graph._on_host(), batch, search), batch)
 
     def _to_fsa(self, paths: Paths, batch: Batch) -> Fsa:
         numbering = self._operands[3]
@@ -138,7 +144,7 @@ class Lattice(Fsa):
     def __getattr__(self, name: str) -> Any:
         if operands := vars(self).get("_operands"):
             graph, _, _, numbering = operands
-            if name in graph._attributes or name in (numbering or ())[:2]:
+            if graph._has(name) or name in (numbering or ())[:2]:
                 _ = self.arcs
         return super().__getattr__(name)
 
@@ -161,7 +167,9 @@ def _plain(fields: dict[str, Any]) -> Fsa:
 
 
 def _count_edits(graph: Fsa) -> tuple[int, int]:
-    return graph._replacements, 0 if graph._arcs is None else graph.arcs.rows._version
+    return graph._replacements, 0 if graph._arcs is None else (
+        graph.arcs if graph.requires_grad else graph._arcs
+    ).rows._version
 
 
 def _version(dense: DenseFsaVec) -> int:
@@ -228,4 +236,9 @@ def shortest_path(fsa: Fsa, use_double_scores: bool) -> Fsa:
     """The best path of each graph or segment, or an empty graph where there is none."""
     if isinstance(fsa, Lattice) and fsa._arcs is None:
         return fsa._best_paths()
+    return _shortest_path(fsa)
+
+
+@on_cpu
+def _shortest_path(fsa: Fsa) -> Fsa:
     return fsa._mapped(*fsa.arcs.native().shortest_path())[0]

@@ -6,6 +6,8 @@ from typing import Literal
 
 import torch
 
+from ctcgraph.torch._tensors import upload
+
 from ._arcs import Arcs
 from ._dense import DenseFsaVec
 from ._fsa import Fsa
@@ -33,14 +35,16 @@ def ctc_loss(
     if reduction not in ("none", "mean", "sum"):
         raise ValueError(f"reduction is {reduction!r}, but must be 'none', 'mean' or 'sum'")
     if delay_penalty > 0:
-        decoding_graph, dense_fsa_vec = _delayed(decoding_graph, dense_fsa_vec, delay_penalty)
+        decoding_graph, dense_fsa_vec = _delayed(
+            decoding_graph._on_host(), dense_fsa_vec, delay_penalty
+        )
     lattice = intersect_dense(decoding_graph, dense_fsa_vec, output_beam)
     losses = -lattice.get_tot_scores(use_double_scores=False, log_semiring=True)
     if reduction != "mean":
         return losses.sum() if reduction == "sum" else losses
     if target_lengths is None:
         raise ValueError("the reduction 'mean' needs target_lengths")
-    return (losses / target_lengths.to(losses.device)).mean()
+    return (losses / upload(target_lengths, losses.device)).mean()
 
 
 def _delayed(graph: Fsa, dense: DenseFsaVec, penalty: float) -> tuple[Fsa, DenseFsaVec]:
@@ -62,7 +66,7 @@ def _delayed(graph: Fsa, dense: DenseFsaVec, penalty: float) -> tuple[Fsa, Dense
 
     lengths = torch.tensor(batch.lengths, dtype=torch.int64)
     gains = penalty * (lengths[:, None] // 2 - torch.arange(frames))
-    gained = batch.log_probs + gains[:, :, None].to(dense.device)
+    gained = batch.log_probs + upload(gains[:, :, None], dense.device)
     log_probs = torch.cat([batch.log_probs.to(gained.dtype), gained], dim=2)
     segments = lengths.new_tensor([[row, 0, batch.lengths[row]] for row in batch.rows])
     delayed = Fsa._of(Arcs(graph.arcs.batch, rows, graph.arcs.single), {"scores": graph.scores})

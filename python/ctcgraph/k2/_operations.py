@@ -10,6 +10,7 @@ import torch
 
 from ._arcs import FINAL, Arcs
 from ._fsa import Fsa
+from ._placement import on_cpu
 from ._ragged_tensor import RaggedTensor
 from ._sources import CtcTopology
 from ._tensors import to_torch
@@ -28,11 +29,13 @@ class DeterminizeWeightPushingType(enum.Enum):
 _PUSHING_SEMIRINGS: tuple[Literal["tropical", "log"] | None, ...] = ("tropical", "log", None)
 
 
+@on_cpu
 def connect(fsa: Fsa) -> Fsa:
     """Keeps the states that lie on a path from the start to the last state."""
     return fsa.clone() if fsa.arcs.is_trimmed else fsa._mapped(*fsa.arcs.native().connect())[0]
 
 
+@on_cpu
 def top_sort(fsa: Fsa) -> Fsa:
     """Sorts the states topologically. Self-loops may stay, and any other cycle is an error."""
     return fsa._mapped(*fsa.arcs.native().top_sort())[0]
@@ -42,6 +45,7 @@ def top_sort(fsa: Fsa) -> Fsa:
 def arc_sort(fsa: Fsa, ret_arc_map: Literal[False] = False) -> Fsa: ...
 @overload
 def arc_sort(fsa: Fsa, ret_arc_map: Literal[True]) -> WithMap: ...
+@on_cpu
 def arc_sort(fsa: Fsa, ret_arc_map: bool = False) -> Fsa | WithMap:
     """Orders each state's arcs by label, with -1 last, and then by destination."""
     if not ret_arc_map and (rule := fsa._rule()) and not rule.modified:
@@ -57,12 +61,14 @@ def arc_sort(fsa: Fsa, ret_arc_map: bool = False) -> Fsa | WithMap:
 def invert(fsa: Fsa, ret_arc_map: Literal[False] = False) -> Fsa: ...
 @overload
 def invert(fsa: Fsa, ret_arc_map: Literal[True]) -> WithMap: ...
+@on_cpu
 def invert(fsa: Fsa, ret_arc_map: bool = False) -> Fsa | WithMap:
     """Swaps `labels` and `aux_labels`. An arc with several of those becomes a chain."""
     result = fsa._inverted()
     return result if ret_arc_map else result[0]
 
 
+@on_cpu
 def expand_ragged_attributes(
     fsas: Fsa, ret_arc_map: bool = False, ragged_attribute_names: Sequence[str] | None = None
 ) -> Fsa | WithMap:
@@ -78,17 +84,20 @@ def expand_ragged_attributes(
 def add_epsilon_self_loops(fsa: Fsa, ret_arc_map: Literal[False] = False) -> Fsa: ...
 @overload
 def add_epsilon_self_loops(fsa: Fsa, ret_arc_map: Literal[True]) -> WithMap: ...
+@on_cpu
 def add_epsilon_self_loops(fsa: Fsa, ret_arc_map: bool = False) -> Fsa | WithMap:
     """Gives each state but the last a self-loop with the label 0, before its other arcs."""
     result = fsa._mapped(*fsa.arcs.native().add_epsilon_self_loops())
     return result if ret_arc_map else result[0]
 
 
+@on_cpu
 def remove_epsilon_self_loops(fsa: Fsa) -> Fsa:
     """Removes the self-loops with the label 0."""
     return fsa._mapped(*fsa.arcs.native().remove_epsilon_self_loops())[0]
 
 
+@on_cpu
 def remove_epsilon(fsa: Fsa) -> Fsa:
     """Removes the arcs with the label 0, in the tropical semiring, and trims the result.
 
@@ -100,6 +109,7 @@ def remove_epsilon(fsa: Fsa) -> Fsa:
     return result
 
 
+@on_cpu
 def remove_epsilon_and_add_self_loops(fsa: Fsa, remove_filler: bool = True) -> Fsa:
     """`remove_epsilon`, if there are any such arcs, and then `add_epsilon_self_loops`."""
     if (fsa.labels == 0).any():
@@ -107,6 +117,7 @@ def remove_epsilon_and_add_self_loops(fsa: Fsa, remove_filler: bool = True) -> F
     return add_epsilon_self_loops(fsa)
 
 
+@on_cpu
 def determinize(
     fsa: Fsa,
     weight_pushing_type: DeterminizeWeightPushingType = DeterminizeWeightPushingType.kNoWeightPushing,
@@ -125,12 +136,14 @@ def determinize(
     return fsa._along_paths(*native.determinize(semiring, size_limit), is_pushed=bool(semiring))
 
 
+@on_cpu
 def union(fsas: Fsa) -> Fsa:
     """One graph with the paths of all graphs of a batch."""
     arrays, arc_map = fsas.arcs.native().union()
-    return fsas._with_arcs(Arcs.of_arrays(arrays, True, fsas.device), to_torch(arc_map))
+    return fsas._with_arcs(Arcs.of_arrays(arrays, True), to_torch(arc_map))
 
 
+@on_cpu
 def closure(fsa: Fsa) -> Fsa:
     """The Kleene closure, whose paths go through the graph any number of times."""
     result = fsa._mapped(*fsa.arcs.native().closure())[0]

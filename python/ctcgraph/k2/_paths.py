@@ -15,7 +15,7 @@ from ._attributes import Attributes, is_score, select
 from ._dense import Batch
 from ._fsa import Fsa
 from ._sources import CtcTopology
-from ._tensors import splits_of, take, to_torch
+from ._tensors import pick, splits_of, take, to_torch
 from .ragged import RaggedShape, RaggedTensor, index_and_sum
 
 
@@ -29,7 +29,7 @@ class Search(NamedTuple):
 
 
 class Paths(NamedTuple):
-    """A graph for each segment, which has no states if there is no path."""
+    """A graph for each segment, which has no states if there is no path. It is on the host."""
 
     arcs: Arcs
     frames: torch.Tensor
@@ -45,11 +45,13 @@ class Paths(NamedTuple):
         """The score of each arc with that of its frame, which has a gradient."""
         labels, frames = self.arcs.labels.long(), self.frames.long()
         reads, rows = labels != FINAL, take(labels.new_tensor(batch.rows), self.segments)
-        read = batch.log_probs[rows[reads], frames[reads], labels[reads]]
+        read = pick(batch.log_probs, rows[reads], frames[reads], labels[reads])
         return self.graph_scores + read.new_zeros(len(reads)).masked_scatter(reads, read)
 
     def to_fsa(self, batch: Batch) -> Fsa:
-        return Fsa._of(self.arcs, {**self.attributes, "scores": self.scores(batch)})
+        return Fsa._of(self.arcs, {**self.attributes, "scores": self.scores(batch)})._shown_on(
+            batch.log_probs.device
+        )
 
 
 def lattices(graph: Fsa, batch: Batch, search: Search) -> Paths:
@@ -79,8 +81,8 @@ def _search(graph: Fsa, batch: Batch, options: dict[str, Any]) -> Paths:
     scores = Scores(as_array(readable(batch.log_probs.detach().cpu())), batch.lengths)
     allow_partial = options.pop("allow_partial")
     arrays, lists, found_frames = searcher.intersect(scores, batch.rows, options, allow_partial)
-    splits, steps, frames = (to_torch(each).to(graph.device) for each in (*lists, found_frames))
-    arcs = Arcs.of_arrays(arrays, False, graph.device)
+    splits, steps, frames = map(to_torch, (*lists, found_frames))
+    arcs = Arcs.of_arrays(arrays, False)
     if not has_silent_arcs:
         return Paths(arcs, frames, take(graph.scores, steps), select(graph._attributes, steps))
     joined = RaggedTensor(RaggedShape(splits), steps)
@@ -105,7 +107,7 @@ def _join(attributes: Attributes, steps: RaggedTensor) -> Attributes:
 def _linear_arcs(steps: RaggedShape, labels: torch.Tensor) -> Arcs:
     lengths = steps.row_splits(1).diff()
     state_splits = splits_of(lengths + (lengths > 0))
-    has_arc = torch.ones(int(state_splits[-1]), dtype=torch.int32, device=labels.device)
+    has_arc = torch.ones(int(state_splits[-1]), dtype=torch.int32)
     has_arc[state_splits[1:][lengths > 0].long() - 1] = 0
     sources = steps._places(1)
     rows = torch.stack([sources, sources + 1, labels, torch.zeros_like(sources)], dim=1)
@@ -117,9 +119,10 @@ def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
     classes = batch.log_probs.shape[2]
     if classes <= rule.max_token:
         raise ValueError(f"the scores have {classes} classes, but max_token is {rule.max_token}")
-    scores, best = batch.log_probs.detach()[:, :, : rule.max_token + 1].max(dim=2)
+    found = batch.log_probs.detach()[:, :, : rule.max_token + 1].max(dim=2)
+    scores, best = found.values.cpu(), found.indices.cpu()
     lengths = best.new_tensor(batch.lengths)[batch.rows, None]
-    frames = torch.arange(best.shape[1] + 1, device=best.device)
+    frames = torch.arange(best.shape[1] + 1)
     scores = scores[batch.rows].masked_fill(frames[:-1] >= lengths, 0)
     if not (scores < torch.inf).all():
         raise ValueError("a frame has a score that is NaN or plus infinity")
@@ -129,7 +132,7 @@ def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
     labels = padded.masked_fill(frames == lengths, FINAL)[frames <= lengths].int()
     held = (labels == labels.roll(1)) & (labels != FINAL)
     shape = RaggedShape(splits_of(lengths[:, 0] + 1))
-    zeros = torch.zeros(len(labels), device=labels.device)
+    zeros = torch.zeros(len(labels))
     attributes = {"aux_labels": labels.masked_fill(held, 0)}
     return Paths(_linear_arcs(shape, labels), shape._places(1), zeros, attributes)
 

@@ -11,15 +11,18 @@ from typing import Any, NoReturn, SupportsIndex
 import numpy as np
 import torch
 
+from ctcgraph._arrays import refuse_tracing
 from ctcgraph._native import RowSplits
+from ctcgraph.torch._tensors import upload
 
-from ._tensors import Device, Partial, flat_ints, not_offered, splits_of, to_torch
+from ._tensors import Device, Partial, flat_ints, not_offered, splits_of, to_torch, torch_device
 
 
 class RaggedShape(metaclass=Partial):
     """The sizes of nested lists. Each axis after the first has the start of each of its rows.
 
-    It is made from those row splits, or from a text such as `[ [x x] [] ]`.
+    It is made from those row splits, or from a text such as `[ [x x] [] ]`. The splits stay on the
+    host, so no size is ever read from a GPU. Another device gets a copy of them when it is asked for.
     """
 
     __module__ = "ctcgraph.k2.ragged"
@@ -27,11 +30,15 @@ class RaggedShape(metaclass=Partial):
     def __init__(self, *row_splits: torch.Tensor | str) -> None:
         if not row_splits:
             raise ValueError("a ragged shape has at least two axes")
+        refuse_tracing("a ragged tensor or a graph")
         axes = (
             flatten(parse(each.replace("x", "0")))[0]._splits if isinstance(each, str) else [each]
             for each in row_splits
         )
-        self._splits: tuple[torch.Tensor, ...] = tuple(s.int() for s in chain.from_iterable(axes))
+        given = list(chain.from_iterable(axes))
+        self._splits: tuple[torch.Tensor, ...] = tuple(splits.int().cpu() for splits in given)
+        self._device = given[0].device
+        self._uploaded: dict[int, torch.Tensor] = {}
 
     @staticmethod
     def regular_ragged_shape(dim0: int, dim1: int) -> RaggedShape:
@@ -50,7 +57,7 @@ class RaggedShape(metaclass=Partial):
 
     @property
     def device(self) -> torch.device:
-        return self._splits[0].device
+        return self._device
 
     def numel(self) -> int:
         """The number of elements on the last axis."""
@@ -58,35 +65,35 @@ class RaggedShape(metaclass=Partial):
 
     def tot_size(self, axis: int) -> int:
         """The number of elements on `axis`."""
-        return int(self.row_splits(axis)[-1]) if axis else self.dim0
+        return int(self._on_host(axis)[-1]) if axis else self.dim0
 
     def tot_sizes(self) -> tuple[int, ...]:
         return tuple(map(self.tot_size, range(self.num_axes)))
 
     def max_size(self, axis: int) -> int:
         """The length of the longest row on `axis`, from 1."""
-        sizes = self.row_splits(axis).diff()
+        sizes = self._on_host(axis).diff()
         return int(sizes.max()) if len(sizes) else 0
 
     def row_splits(self, axis: int) -> torch.Tensor:
         """Where each row starts on `axis`, from 1, and then their total."""
-        if not 0 < axis < self.num_axes:
-            raise ValueError(f"a shape of {self.num_axes} axes has no row splits on axis {axis}")
-        return self._splits[axis - 1]
+        if axis not in self._uploaded:
+            self._uploaded[axis] = upload(self._on_host(axis), self._device)
+        return self._uploaded[axis]
 
     def row_ids(self, axis: int) -> torch.Tensor:
         """The row of each element on `axis`, from 1."""
-        return to_torch(self._native(axis).row_ids()).to(self.device)
+        return upload(self._row_ids(axis), self._device)
 
     def get_layer(self, layer: int) -> RaggedShape:
         """The shape of the axes `layer` and `layer + 1`."""
-        return RaggedShape(self.row_splits(layer + 1))
+        return self._with(self._on_host(layer + 1))
 
     def compose(self, other: RaggedShape) -> RaggedShape:
         """The shape in which each element of this one is a row of `other`."""
         if self.numel() != other.dim0:
             raise ValueError(f"{self.numel()} elements cannot be {other.dim0} rows")
-        return RaggedShape(*self._splits, *other._splits)
+        return self._with(*self._splits, *other._splits)
 
     def remove_axis(self, axis: int) -> RaggedShape:
         """Joins the lists on `axis`."""
@@ -96,7 +103,7 @@ class RaggedShape(metaclass=Partial):
         if 0 < axis < len(splits):
             splits[axis - 1] = splits[axis].index_select(0, splits[axis - 1])
         del splits[min(axis, len(splits) - 1)]
-        return RaggedShape(*splits)
+        return self._with(*splits)
 
     def index(
         self, axis: int, indexes: torch.Tensor, need_value_indexes: bool = True
@@ -105,27 +112,46 @@ class RaggedShape(metaclass=Partial):
 
         On axis 0, -1 is an empty row. On another, the elements must stay in the order of their rows.
         """
+        shape, positions = self._index(axis, indexes)
+        return shape, upload(positions, self._device) if need_value_indexes else None
+
+    def to(self, device: Device) -> RaggedShape:
+        device = torch_device(device or self._device)
+        return self if device == self._device else self._with(*self._splits, device=device)
+
+    def _with(self, *splits: torch.Tensor, device: torch.device | None = None) -> RaggedShape:
+        """The shape of these splits on the host, by default for this one's device."""
+        shape = RaggedShape(*splits)
+        shape._device = device or self._device
+        return shape
+
+    # The tensors that the private methods give are on the host.
+    def _on_host(self, axis: int) -> torch.Tensor:
+        if not 0 < axis < self.num_axes:
+            raise ValueError(f"a shape of {self.num_axes} axes has no row splits on axis {axis}")
+        return self._splits[axis - 1]
+
+    def _native(self, axis: int) -> RowSplits:
+        return RowSplits(flat_ints(self._on_host(axis)))
+
+    def _row_ids(self, axis: int) -> torch.Tensor:
+        return to_torch(self._native(axis).row_ids())
+
+    def _places(self, axis: int) -> torch.Tensor:
+        """The position of each element on `axis` within its row."""
+        starts = self._on_host(axis).index_select(0, self._row_ids(axis))
+        return torch.arange(len(starts), dtype=torch.int32) - starts
+
+    def _index(self, axis: int, indexes: torch.Tensor) -> tuple[RaggedShape, torch.Tensor]:
         if axis == 0:
-            shape, positions = self._take(indexes)
-            return shape, positions if need_value_indexes else None
-        positions = indexes.to(self.device, torch.int32)
-        rows = self.row_ids(axis).index_select(0, positions)
+            return self._take(indexes)
+        positions = indexes.to("cpu", torch.int32)
+        rows = self._row_ids(axis).index_select(0, positions)
         splits = [*self._splits[: axis - 1], splits_of_ids(rows, self.tot_size(axis - 1))]
         if axis + 1 < self.num_axes:
             inner, positions = RaggedShape(*self._splits[axis:])._take(positions)
             splits += inner._splits
-        return RaggedShape(*splits), positions if need_value_indexes else None
-
-    def to(self, device: Device) -> RaggedShape:
-        return RaggedShape(*(splits.to(device) for splits in self._splits))
-
-    def _native(self, axis: int) -> RowSplits:
-        return RowSplits(flat_ints(self.row_splits(axis)))
-
-    def _places(self, axis: int) -> torch.Tensor:
-        """The position of each element on `axis` within its row."""
-        starts = self.row_splits(axis).index_select(0, self.row_ids(axis))
-        return torch.arange(len(starts), dtype=torch.int32, device=self.device) - starts
+        return self._with(*splits), positions
 
     def _take(self, rows: torch.Tensor) -> tuple[RaggedShape, torch.Tensor]:
         """The shape of these rows, of which -1 is empty, and the positions of their elements."""
@@ -136,7 +162,7 @@ class RaggedShape(metaclass=Partial):
         for axis in range(1, self.num_axes):
             splits, positions = self._native(axis).take(positions.view(np.uint32))
             taken.append(to_torch(splits))
-        return RaggedShape(*taken).to(self.device), to_torch(positions).to(self.device)
+        return self._with(*taken), to_torch(positions)
 
     def _slice(self, start: int, end: int) -> tuple[RaggedShape, int, int]:
         """The shape of a run of rows, and where their elements start and end."""
@@ -144,7 +170,7 @@ class RaggedShape(metaclass=Partial):
         for splits in self._splits:
             taken.append(splits[start : end + 1] - splits[start])
             start, end = int(splits[start]), int(splits[end])
-        return RaggedShape(*taken), start, end
+        return self._with(*taken), start, end
 
     @staticmethod
     def _cat(shapes: Sequence[RaggedShape]) -> RaggedShape:
@@ -153,7 +179,7 @@ class RaggedShape(metaclass=Partial):
                 "ragged tensors can be joined only if they have the same number of axes"
             )
         axes = zip(*(shape._splits for shape in shapes))
-        return RaggedShape(*(splits_of(torch.cat([s.diff() for s in axis])) for axis in axes))
+        return shapes[0]._with(*(splits_of(torch.cat([s.diff() for s in axis])) for axis in axes))
 
     def _nest(self, items: list[Any]) -> list[Any]:
         for splits in reversed(self._splits):
@@ -179,6 +205,12 @@ class RaggedShape(metaclass=Partial):
         """k2's text, such as `[ [ x x ] [ ] ]`."""
         words = json.dumps(self._nest([0] * self.numel())).replace(", ", "").replace("0", "x")
         return " ".join(words)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"_splits": tuple(map(self.row_splits, range(1, self.num_axes)))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        RaggedShape.__init__(self, *state["_splits"])
 
     def __getattr__(self, name: str) -> NoReturn:
         not_offered(f"RaggedShape.{name}")

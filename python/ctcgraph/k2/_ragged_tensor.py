@@ -10,9 +10,19 @@ from typing import Any, NoReturn, SupportsIndex, overload
 import torch
 
 from ctcgraph._native import RowSplits
+from ctcgraph.torch._tensors import upload
 
 from ._ragged_shape import RaggedShape, flatten, parse
-from ._tensors import Device, Partial, not_offered, splits_of, take, to_numpy, to_torch
+from ._tensors import (
+    Device,
+    Partial,
+    not_offered,
+    splits_of,
+    take,
+    to_numpy,
+    to_torch,
+    torch_device,
+)
 
 # The module that a pickle names for k2's ragged tensors.
 STORED_MODULE = "_k2.ragged"
@@ -45,7 +55,9 @@ class RaggedTensor(metaclass=Partial):
             data, value = _shape_and_values(data, dtype)
         if not isinstance(value, torch.Tensor) or value.shape != (data.numel(),):
             raise ValueError(f"this shape needs a vector of {data.numel()} values")
-        self.values: torch.Tensor = value.to(device=device, dtype=dtype)
+        self.values: torch.Tensor = upload(
+            value.to(dtype=dtype), torch_device(device or value.device)
+        )
         self.shape: RaggedShape = data.to(self.values.device)
 
     @property
@@ -130,9 +142,9 @@ class RaggedTensor(metaclass=Partial):
         """Ragged `indexes` are each replaced by a row. A tensor works as in `RaggedShape.index`."""
         if isinstance(indexes, RaggedTensor):
             rows = self._take(indexes.values)
-            return RaggedTensor(indexes.shape.to(self.device).compose(rows.shape), rows.values)
-        shape, positions = self.shape.index(axis, indexes)
-        assert positions is not None
+            return RaggedTensor(indexes.shape.compose(rows.shape), rows.values)
+        shape, positions = self.shape._index(axis, indexes)
+        positions = upload(positions, self.device)
         taken = RaggedTensor(shape, self.values.index_select(0, positions))
         return taken, positions if need_value_indexes else None
 
@@ -184,9 +196,9 @@ class RaggedTensor(metaclass=Partial):
         """A matrix of the rows. The `mode` `replicate` repeats the nearest value, if there is one."""
         if self.num_axes != 2 or mode not in ("constant", "replicate"):
             raise ValueError("pad needs two axes, and the mode 'constant' or 'replicate'")
-        splits, width = self.shape.row_splits(1)[:, None], self.shape.max_size(1)
+        splits, width = self.shape._on_host(1)[:, None], self.shape.max_size(1)
         starts, ends = splits[:-1], splits[1:]
-        positions = (ends - width if pad_left else starts) + torch.arange(width, device=self.device)
+        positions = (ends - width if pad_left else starts) + torch.arange(width, dtype=torch.int32)
         if mode == "replicate":
             positions = positions.maximum(starts).minimum(ends - 1)
         positions.masked_fill_((positions < starts) | (positions >= ends), -1)
@@ -194,7 +206,7 @@ class RaggedTensor(metaclass=Partial):
 
     def sum(self, initial_value: float = 0) -> torch.Tensor:
         sums = self.values.new_full((self.tot_size(self.num_axes - 2),), initial_value)
-        return sums.index_add(0, self._row_ids(), self.values)
+        return sums.index_add(0, upload(self._row_ids(), self.device), self.values)
 
     def logsumexp(self, initial_value: float = -math.inf) -> torch.Tensor:
         peaks = self.max(initial_value).detach().nan_to_num(posinf=0, neginf=0)
@@ -230,7 +242,7 @@ class RaggedTensor(metaclass=Partial):
         return self.shape._native(self.num_axes - 1)
 
     def _row_ids(self) -> torch.Tensor:
-        return self.shape.row_ids(self.num_axes - 1)
+        return self.shape._row_ids(self.num_axes - 1)
 
     def _limits(self) -> torch.finfo | torch.iinfo:
         return (torch.finfo if self.values.is_floating_point() else torch.iinfo)(self.dtype)
@@ -240,7 +252,7 @@ class RaggedTensor(metaclass=Partial):
 
     def _keep(self, kept: torch.Tensor) -> RaggedTensor:
         *outer, last = self.shape._splits
-        shape = RaggedShape(*outer, splits_of(kept).index_select(0, last))
+        shape = RaggedShape(*outer, splits_of(kept.cpu()).index_select(0, last))
         return RaggedTensor(shape, self.values[kept])
 
     def _take(self, rows: torch.Tensor) -> RaggedTensor:
@@ -287,8 +299,8 @@ class RaggedTensor(metaclass=Partial):
 
     def __getstate__(self) -> tuple[Any, ...]:
         # This is k2's layout, in which a name stands for the row ids that it leaves out.
-        axes = enumerate(self.shape._splits, 1)
-        return *(item for axis, splits in axes for item in (splits, f"row_ids{axis}")), self.values
+        axes = ((self.shape.row_splits(axis), f"row_ids{axis}") for axis in range(1, self.num_axes))
+        return *(item for axis in axes for item in axis), self.values
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         *axes, values = state

@@ -8,11 +8,12 @@ from dataclasses import astuple, dataclass
 import torch
 
 from ctcgraph._native import RnntStream, RnntStreams
+from ctcgraph.torch._tensors import upload
 
 from ._arcs import FINAL, NO_FRAME, Arcs
 from ._attributes import Attributes, cat, is_per_arc, select
 from ._fsa import Fsa
-from ._tensors import Device, splits_of, take, to_numpy, to_torch
+from ._tensors import Device, pick, splits_of, take, to_numpy, to_torch
 from .ragged import RaggedShape
 
 
@@ -41,6 +42,8 @@ class RnntDecodingStream:
     """One utterance, which may be decoded in chunks."""
 
     def __init__(self, fsa: Fsa) -> None:
+        self.fsa, self.device, fsa = fsa, fsa.device, fsa._on_host()
+
         def start() -> RnntStream:
             if fsa.arcs.batch.dim0 != 1:
                 raise ValueError(f"a stream takes one graph, not a batch of {fsa.arcs.batch.dim0}")
@@ -48,7 +51,6 @@ class RnntDecodingStream:
                 raise ValueError("a transducer's graph cannot have arcs that take no frame")
             return RnntStream(fsa.arcs.native())
 
-        self.fsa, self.device = fsa, fsa.device
         self.stream = fsa._derive("transducer", start).copy()
 
 
@@ -66,8 +68,9 @@ class RnntDecodingStreams:
 
     def get_contexts(self) -> tuple[RaggedShape, torch.Tensor]:
         """The shape [stream][context], and each context's tokens, [contexts, decoder_history_len]."""
-        counts, tokens = (to_torch(each).to(self.device) for each in self.streams.contexts())
-        return RaggedShape(splits_of(counts)), tokens.view(-1, self._config.decoder_history_len)
+        counts, tokens = map(to_torch, self.streams.contexts())
+        contexts = upload(tokens.view(-1, self._config.decoder_history_len), self.device)
+        return RaggedShape(splits_of(counts)).to(self.device), contexts
 
     def advance(self, logprobs: torch.Tensor) -> None:
         """Takes a frame, given the joiner's log-probabilities [contexts, vocab_size]."""
@@ -95,10 +98,10 @@ class RnntDecodingStreams:
         if len(num_frames) != self.num_streams:
             raise ValueError(f"there are {len(num_frames)} lengths for {self.num_streams} streams")
         arrays, origins = self.streams.lattices(list(map(int, num_frames)), allow_partial)
-        arcs = Arcs.of_arrays(arrays, False, self.device)
-        graph_arcs, frames, contexts = (to_torch(each).to(self.device) for each in origins)
+        arcs = Arcs.of_arrays(arrays, False)
+        graph_arcs, frames, contexts = map(to_torch, origins)
         graphs, each_arcs = (
-            [s.fsa for s in self.src_streams],
+            [s.fsa._on_host() for s in self.src_streams],
             graph_arcs.split(arcs.arc_splits.diff().tolist()),
         )
         lattice = Fsa._of(arcs, _attributes(graphs, each_arcs))
@@ -107,15 +110,15 @@ class RnntDecodingStreams:
         if log_probs is not None:
             if t2s2c_shape is None or t2s2c_shape.tot_size(2) != len(log_probs):
                 raise ValueError("t2s2c_shape must have a context for each row of log_probs")
-            streams = take(t2s2c_shape.row_splits(1), frames) + RaggedShape(
-                arcs.arc_splits
-            ).row_ids(1)
-            rows = (take(t2s2c_shape.row_splits(2), streams) + contexts).long()
-            read = log_probs[rows, lattice.labels.clamp(min=0).long()].masked_fill(
+            streams = take(t2s2c_shape._on_host(1), frames) + RaggedShape(arcs.arc_splits).row_ids(
+                1
+            )
+            rows = (take(t2s2c_shape._on_host(2), streams) + contexts).long()
+            read = pick(log_probs, rows, lattice.labels.clamp(min=0)).masked_fill(
                 lattice.labels < 0, 0
             )
             lattice.scores = lattice.scores + (read - read.detach())
-        return lattice
+        return lattice._shown_on(self.device)
 
 
 def _attributes(graphs: Sequence[Fsa], arcs: Sequence[torch.Tensor]) -> Attributes:

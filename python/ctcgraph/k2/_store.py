@@ -1,32 +1,43 @@
-"""What a k2 graph holds: its arcs, made when they are first read, its scores and its attributes."""
+"""What a k2 graph holds: its arcs, made when they are first read, its scores and its attributes.
+
+Operations and losses take a graph from the host. So one on another device has a *twin* on the CPU, and
+its own tensors are made only when they are first read. Until then no call waits for the device.
+"""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar, cast
+from dataclasses import replace
+from typing import Any, ClassVar, TypeVar, cast
 
 import torch
+from typing_extensions import Self
 
 import ctcgraph
 from ctcgraph._pickles import Versioned
 
 from ._arcs import FINAL, Arcs, same_rows
-from ._attributes import Attributes, is_per_arc
+from ._attributes import Attributes, is_per_arc, map_per_arc, moved
 from ._ragged_tensor import RaggedTensor, adopt
-from ._sources import CtcTopology, Source
-from ._tensors import Partial, native_device, not_offered
+from ._sources import GRAPHS, Copies, CtcTopology, Source
+from ._tensors import CPU, Partial, not_offered
 
 T = TypeVar("T")
+Graph = TypeVar("Graph", bound="Store")
 
 
 class Store(Versioned, metaclass=Partial):
     """The state of an `Fsa`, and the rules for reading and assigning it."""
 
+    # The class of a graph that is nothing more.
+    _plain: ClassVar[Any]
     # The output labels of a transducer: a tensor, or a `RaggedTensor` with any number on each arc.
     aux_labels: Any
 
+    # Only a graph on the CPU has one.
     _source: Source | None
     _arcs: Arcs | None
+    # While there are no arcs, this lacks what the source will add, or else is the twin's own.
     _attributes: Attributes
     _device: torch.device
     # The scores, if they have a gradient. The arcs then hold a copy.
@@ -39,27 +50,97 @@ class Store(Versioned, metaclass=Partial):
     _original_rows: torch.Tensor | None
     # How often the arcs or an attribute were replaced as a whole, which a tensor does not count.
     _replacements: int = 0
+    _twin: Any
+    # The versions of the tensors that the twin was copied from, unless one has been handed out since.
+    _twin_versions: list[int] | None
 
     def _reset(
         self, source: Source | None, arcs: Arcs | None, attributes: Attributes, device: torch.device
     ) -> None:
         vars(self).update(_arcs=arcs, _attributes=attributes, _device=device)
-        vars(self).update(_tracked_scores=None, _scores_view=None)
+        vars(self).update(_tracked_scores=None, _scores_view=None, _twin=None, _twin_versions=None)
         self._set_source(source)
 
     def _set_source(self, source: Source | None) -> None:
         original = None if source is None or self._arcs is None else self._arcs.rows.clone()
         vars(self).update(_source=source, _derived={}, _original_rows=original)
 
+    @classmethod
+    def _new(
+        cls,
+        source: Source | None,
+        arcs: Arcs | None,
+        attributes: Attributes,
+        device: torch.device = CPU,
+    ) -> Any:
+        graph = object.__new__(cls._plain)
+        graph._reset(source, arcs, attributes, device)
+        return graph
+
+    def _shown_on(self, device: torch.device) -> Self:
+        """The graph on `device` whose twin this is. Nothing else may keep this one."""
+        if device.type == "cpu":
+            return self
+        shown: Self = self._new(None, None, self._attributes, device)
+        vars(shown).update(_twin=self)
+        return shown
+
+    def _stand_in(self) -> Any:
+        """The twin, while it is all that there is of this graph."""
+        return self._twin if self._arcs is None else None
+
+    def _on_host(self) -> Self:
+        """This graph if it is on the CPU, and else its twin. It is for reading only."""
+        if self._device.type == "cpu":
+            return self
+        if self._stand_in() is None:
+            if self._twin_versions is None or self._twin_versions != self._versions():
+                self._copy_to_twin()
+            others = {k: v for k, v in self._attributes.items() if not is_per_arc(v)}
+            vars(self._twin).update(_attributes={**_per_arc(self._twin._attributes), **others})
+        return cast(Self, self._twin)
+
+    def _versions(self) -> list[int] | None:
+        """None if the twin cannot be kept: for a gradient, or for a tensor that counts no changes."""
+        values = [
+            v.values if isinstance(v, RaggedTensor) else v
+            for v in _per_arc(self._attributes).values()
+        ]
+        tensors = cast(Arcs, self._arcs).rows, *values
+        if self.requires_grad or any(each.requires_grad or each.is_inference() for each in tensors):
+            return None
+        return [self._replacements, *(each._version for each in tensors)]
+
+    def _copy_to_twin(self) -> None:
+        old, twin = self._twin, self._new(None, self.arcs.to(CPU), moved(self._attributes, CPU))
+        if old is not None and old._arcs is not None and same_rows(old.arcs.rows, twin.arcs.rows):
+            vars(twin).update(
+                {name: vars(old)[name] for name in ("_source", "_derived", "_original_rows")}
+            )
+        if self.requires_grad:
+            twin.scores = self.scores.cpu()
+        vars(self).update(_twin=twin, _twin_versions=self._versions())
+
+    def _build(self) -> None:
+        if self._twin is None:
+            source = cast(Source, self._source)
+            arcs, attributes = source.build()
+            self._attributes.update({**attributes, **self._attributes})
+            self._reset(None if isinstance(source, Copies) else source, arcs, self._attributes, CPU)
+            return
+        # A tensor that is made in a block with no gradients must still have the twin's.
+        with torch.inference_mode(False), torch.enable_grad():
+            twin, arcs = self._twin, self._twin.arcs.to(self._device)
+            vars(self).update(_arcs=arcs, _attributes=moved(twin._attributes, self._device))
+            if twin.requires_grad:
+                vars(self).update(_tracked_scores=twin.scores.to(self._device))
+
     @property
     def arcs(self) -> Arcs:
         if self._arcs is None:
-            compiled = cast(Source, self._source).expanded()
-            arcs, aux_labels = Arcs.of_graphs(compiled.graphs, compiled.single)
-            if not compiled.acceptor:
-                self._attributes["aux_labels"] = aux_labels.to(self._device)
-            self._reset(self._source, arcs.to(self._device), self._attributes, self._device)
+            self._build()
         arcs = cast(Arcs, self._arcs)
+        vars(self).update(_twin_versions=None)
         if self._tracked_scores is not None:  # An optimizer changes them in place.
             bits = self._tracked_scores.detach().float().contiguous().view(torch.int32)
             if not bits.equal(arcs.rows[:, 3]):
@@ -73,7 +154,7 @@ class Store(Versioned, metaclass=Partial):
 
     @labels.setter
     def labels(self, labels: torch.Tensor) -> None:
-        if ((labels == FINAL) != (self.labels == FINAL)).any():
+        if ((labels.to(self._device) == FINAL) != (self.labels == FINAL)).any():
             raise ValueError("the arcs that end a graph, and no others, have the label -1")
         self.labels.copy_(labels)
 
@@ -81,6 +162,7 @@ class Store(Versioned, metaclass=Partial):
     def scores(self) -> torch.Tensor:
         """The score of each arc. Changing it in place changes the graph."""
         _ = self._arcs or self.arcs  # Building a lattice may give it scores with a gradient.
+        vars(self).update(_twin_versions=None)
         if self._tracked_scores is not None:
             return self._tracked_scores
         if self._scores_view is None:
@@ -90,17 +172,22 @@ class Store(Versioned, metaclass=Partial):
 
     @scores.setter
     def scores(self, scores: torch.Tensor) -> None:
+        _ = self._arcs or self.arcs
         vars(self).update(_tracked_scores=None, _scores_view=None)
         self.arcs.scores.copy_(scores.detach())
         vars(self).update(_tracked_scores=scores.to(self._device) if scores.requires_grad else None)
 
     @property
+    def device(self) -> torch.device:
+        return self._device
+
+    @property
     def num_arcs(self) -> int:
-        return len(self.arcs.rows)
+        return len((self._arcs or (self._stand_in() or self).arcs).rows)
 
     @property
     def requires_grad(self) -> bool:
-        return self._has_gradient()
+        return (self._stand_in() or self)._has_gradient()
 
     @requires_grad.setter
     def requires_grad(self, requires_grad: bool) -> None:
@@ -110,6 +197,12 @@ class Store(Versioned, metaclass=Partial):
     def _has_gradient(self) -> bool:
         view = self._scores_view
         return self._tracked_scores is not None or (view is not None and view.requires_grad)
+
+    def _has(self, name: str) -> bool:
+        """Whether there is such an attribute, with no tensor made."""
+        graph = self._stand_in() or self
+        is_pending = graph._arcs is None and graph._source is not None and graph._source.has(name)
+        return is_pending or name in graph._attributes
 
     def _notice_edits(self) -> None:
         if self._original_rows is not None and not same_rows(self._original_rows, self.arcs.rows):
@@ -125,32 +218,44 @@ class Store(Versioned, metaclass=Partial):
         unread = isinstance(self._source, CtcTopology) and self._arcs is None
         return cast(CtcTopology, self._source) if unread else None
 
+    def _watch_for_edits(self) -> None:
+        self._notice_edits()
+        if self._original_rows is None and self._arcs is not None:
+            vars(self).update(_original_rows=self.arcs.rows.clone())
+
     def _derive(self, key: Hashable, make: Callable[[], T]) -> T:
         """The result of `make`, which is kept until a label or a score changes."""
-        self._notice_edits()
+        self._watch_for_edits()
         if key not in self._derived:
-            if self._original_rows is None and self._arcs is not None:
-                vars(self).update(_original_rows=self.arcs.rows.clone())
             made = make()
             self._derived[key] = made
         return cast(T, self._derived[key])
 
-    def _graphs(self, device: torch.device) -> ctcgraph.FsaVec:
+    def _graphs(self) -> ctcgraph.FsaVec:
         """The package's graphs for a loss: one for each of these, or one for all."""
+        return self._derive(
+            GRAPHS, lambda: self._source.graphs if self._source else self.arcs.native().to_graphs()
+        )
 
-        def make() -> ctcgraph.FsaVec:
-            graphs = self._source.graphs if self._source else self.arcs.native().to_graphs()
-            return graphs.to(native_device(device))
-
-        return self._derive(device, make)
+    def _copies(self, indexes: torch.Tensor) -> Self:
+        """The batch of `Copies` of this one graph, which is on the CPU and has no gradient."""
+        source = self._source if self._arcs is None else None
+        if not isinstance(source, Copies) or source.indexes.device.type != "cpu":
+            shape = self.arcs.batch
+            self._watch_for_edits()
+            arcs = Arcs(shape, cast(torch.Tensor, self._original_rows), single=False)
+            attributes = map_per_arc(_per_arc(self._attributes), lambda value: value.clone())
+            source = Copies(arcs, attributes, self._derived, indexes)
+        others = {k: v for k, v in self._attributes.items() if not is_per_arc(v)}
+        return cast(Self, self._new(replace(source, indexes=indexes), None, others))
 
     def __getattr__(self, name: str) -> Any:
-        if name == "aux_labels":
-            _ = self.arcs
-        attributes = vars(self).get("_attributes", {})
-        if name not in attributes:
+        if "_attributes" not in vars(self) or not self._has(name):
             not_offered(f"this graph has no such attribute, and Fsa.{name}")
-        return attributes[name]
+        if name not in self._attributes or is_per_arc(self._attributes[name]):
+            _ = self._arcs or self.arcs
+            vars(self).update(_twin_versions=None)
+        return self._attributes[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
         value = adopt(value)
@@ -168,22 +273,33 @@ class Store(Versioned, metaclass=Partial):
         if not is_per_arc(value):
             raise TypeError(f"{name} must be a tensor, not {type(value).__name__}")
         rows = (value.dim0,) if isinstance(value, RaggedTensor) else value.shape[:1]
-        if tuple(rows) != (self.num_arcs,):
-            raise ValueError(f"{name} must have a row for each of {self.num_arcs} arcs")
+        if tuple(rows) != (count := len(self.arcs.rows),):
+            raise ValueError(f"{name} must have a row for each of {count} arcs")
 
     def __delattr__(self, name: str) -> None:
-        getattr(self, name)
+        getattr(self._stand_in() or self, name)
         del self._attributes[name]
         vars(self).update(_replacements=self._replacements + 1)
 
     def _pickled_fields(self) -> dict[str, Any]:
-        graph = {"source": self._unedited_source(), "arcs": self._arcs and self.arcs}
+        host = self._on_host()
+        if isinstance(host._source, Copies):
+            _ = host.arcs
+        graph = {"source": host._unedited_source(), "arcs": host._arcs and host.arcs}
         gradient = {"requires_grad": True} if self.requires_grad else {}
-        return {**graph, "attributes": dict(self._attributes), "device": self._device, **gradient}
+        return {**graph, "attributes": dict(host._attributes), "device": self._device, **gradient}
 
     def _unpickle_fields(self, fields: dict[str, Any]) -> None:
         arcs = fields["arcs"]
-        arcs = arcs and Arcs(arcs.batch, arcs.rows, arcs.single)
-        attributes = {name: adopt(value) for name, value in fields["attributes"].items()}
-        self._reset(fields["source"], arcs, attributes, fields["device"])
+        arcs = arcs and Arcs(arcs.batch, arcs.rows, arcs.single).to(CPU)
+        attributes = moved(
+            {name: adopt(value) for name, value in fields["attributes"].items()}, CPU
+        )
+        vars(self).update(
+            vars(self._new(fields["source"], arcs, attributes)._shown_on(fields["device"]))
+        )
         self.requires_grad = fields.get("requires_grad", False)
+
+
+def _per_arc(attributes: Attributes) -> Attributes:
+    return {name: value for name, value in attributes.items() if is_per_arc(value)}

@@ -5,47 +5,55 @@ SwooshL is log(1 + exp(x - 4)) - 0.08 x - 0.035, and SwooshR log(1 + exp(x - 1))
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from ctcgraph.torch._tensors import dense, eager, kernels, real_type
-
-_VALUES, _DERIVATIVES = 0, 1
-
-
-@eager
-def _compute(x: Tensor, is_left: bool, *wanted: int) -> list[Tensor]:
-    inputs = dense("x", x.detach())
-    outputs = {which: torch.empty_like(inputs, dtype=real_type(x)) for which in wanted}
-    addresses = [
-        outputs[each].data_ptr() if each in wanted else 0 for each in (_VALUES, _DERIVATIVES)
-    ]
-    kernels(inputs).swoosh(is_left, inputs.numel(), inputs.data_ptr(), addresses)
-    return [output.to(x.device) for output in outputs.values()]
+from ctcgraph._native import swoosh
+from ctcgraph.torch._operator import Gradient, Operator, Tensors
+from ctcgraph.torch._tensors import REAL_TYPES, refuse_type
 
 
-class _Swoosh(torch.autograd.Function):
+def _allocate(x: Tensor, is_left: bool, has_derivatives: bool, _: bool) -> Tensors:
+    real = REAL_TYPES.get(x.dtype) or refuse_type("x", x)
+    return x.new_empty(x.shape, dtype=real), x.new_empty(
+        x.shape if has_derivatives else 0, dtype=real
+    )
+
+
+def _fill(outputs: Tensors, x: Tensor, is_left: bool, has_derivatives: bool, _: bool) -> None:
+    written = outputs if has_derivatives else (outputs[0], None)
+    swoosh(x, is_left, written, (None, None))
+
+
+def _allocate_gradient(weights: Tensor, derivatives: Tensor, x: Tensor, *_: bool) -> Tensors:
+    return (x.new_empty(x.shape),)
+
+
+def _fill_gradient(
+    outputs: Tensors, weights: Tensor, derivatives: Tensor, x: Tensor, is_left: bool, *_: bool
+) -> None:
     """The derivative is computed again from the input, and so is exact."""
-
-    @staticmethod
-    def forward(ctx: Any, x: Tensor, is_left: bool) -> Tensor:
-        ctx.is_left = is_left
-        ctx.save_for_backward(x)
-        return _compute(x, is_left, _VALUES)[0]
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor, None]:
-        (x,) = ctx.saved_tensors
-        return _compute(x, ctx.is_left, _DERIVATIVES)[0].mul_(weights).to(x.dtype), None
+    swoosh(x, is_left, (None, None), (weights, outputs[0]))
 
 
-@eager
+_INPUTS = "Tensor x, bool is_left, bool has_derivatives, bool gradient"
+_gradient = Operator(
+    "swoosh_gradient",
+    f"Tensor weights, Tensor derivatives, {_INPUTS}",
+    _allocate_gradient,
+    _fill_gradient,
+)
+_swoosh = Operator(
+    "swoosh",
+    _INPUTS,
+    _allocate,
+    _fill,
+    Gradient(_gradient, outputs=1, inputs=1),
+)
+
+
 def _differentiable(x: Tensor, is_left: bool, dropout_prob: float) -> Tensor:
-    y: Tensor = _Swoosh.apply(x, is_left)  # type: ignore[no-untyped-call]
+    y, _ = _swoosh(x, is_left, False)
     return torch.nn.functional.dropout(y, dropout_prob) if dropout_prob and x.requires_grad else y
 
 
@@ -61,19 +69,19 @@ def swoosh_r(x: Tensor, dropout_prob: float = 0.0) -> Tensor:
 
 def swoosh_l_forward(x: Tensor) -> Tensor:
     """SwooshL, with no gradient."""
-    return _compute(x, True, _VALUES)[0]
+    return _swoosh(x.detach(), True, False)[0]
 
 
 def swoosh_r_forward(x: Tensor) -> Tensor:
     """SwooshR, with no gradient."""
-    return _compute(x, False, _VALUES)[0]
+    return _swoosh(x.detach(), False, False)[0]
 
 
 def swoosh_l_forward_and_deriv(x: Tensor) -> tuple[Tensor, ...]:
     """SwooshL and its derivative, in one pass."""
-    return tuple(_compute(x, True, _VALUES, _DERIVATIVES))
+    return _swoosh(x.detach(), True, True)
 
 
 def swoosh_r_forward_and_deriv(x: Tensor) -> tuple[Tensor, ...]:
     """SwooshR and its derivative, in one pass."""
-    return tuple(_compute(x, False, _VALUES, _DERIVATIVES))
+    return _swoosh(x.detach(), False, True)

@@ -8,7 +8,11 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
+from ctcgraph._arrays import refuse_tracing
+from ctcgraph.torch._tensors import upload
+
 Device = Union[str, torch.device, None]
+CPU = torch.device("cpu")
 
 
 def not_offered(name: str) -> NoReturn:
@@ -27,13 +31,9 @@ def torch_device(device: Device) -> torch.device:
     return torch.empty(0, device=device or "cpu").device
 
 
-def native_device(device: torch.device) -> str:
-    """Where the graphs lie that score tensors on `device`."""
-    return str(device) if device.type == "cuda" else "cpu"
-
-
 # DLPack works between any versions of PyTorch and NumPy, which `Tensor.numpy` does not.
 def to_numpy(tensor: torch.Tensor) -> NDArray[Any]:
+    refuse_tracing("an operation on graphs or ragged tensors")
     return np.from_dlpack(tensor.detach().cpu().resolve_neg())
 
 
@@ -51,20 +51,34 @@ def copy_of(tensor: torch.Tensor) -> torch.Tensor:
     return to_torch(to_numpy(tensor).copy()) if tensor.device.type == "cpu" else tensor.clone()
 
 
-def flat_ints(tensor: torch.Tensor) -> NDArray[np.int32]:
-    """The integers as the native module takes them."""
+def as_ints(tensor: torch.Tensor) -> torch.Tensor:
     if tensor.numel() and (tensor.is_floating_point() or tensor.dtype == torch.bool):
         raise TypeError(f"labels and indexes are integers, not {tensor.dtype}")
-    return to_numpy(tensor.int().contiguous().view(-1))
+    return tensor.int().contiguous().view(-1)
+
+
+def flat_ints(tensor: torch.Tensor) -> NDArray[np.int32]:
+    """The integers as the native module takes them."""
+    return to_numpy(as_ints(tensor))
 
 
 def take(values: torch.Tensor, positions: torch.Tensor, filler: float = 0) -> torch.Tensor:
-    """`values[positions]`, with `filler` where a position is -1. It is differentiable."""
-    positions = positions.to(values.device)
+    """`values[positions]`, with `filler` where a position is -1. It is differentiable.
+
+    Positions on the CPU cost no wait, wherever the values are.
+    """
     lowest = int(positions.min()) if len(positions) else 0
     if lowest < -1:
         raise IndexError(f"an index is {lowest}, but only -1 may be negative")
     if lowest == -1:
         values = torch.cat([values.new_full((1, *values.shape[1:]), filler), values])
         positions = positions + 1
-    return values.index_select(0, positions)
+    # On a GPU, PyTorch would report this later and end the process.
+    if values.device.type != "cpu" and len(positions) and int(positions.max()) >= len(values):
+        raise IndexError(f"an index is beyond the {len(values) - (lowest == -1)} values")
+    return values.index_select(0, upload(positions, values.device))
+
+
+def pick(values: torch.Tensor, *indexes: torch.Tensor) -> torch.Tensor:
+    """`values[indexes]` on the host, for indexes there. It is differentiable."""
+    return values[tuple(upload(each.long(), values.device) for each in indexes)].cpu()

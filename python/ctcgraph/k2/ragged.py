@@ -7,6 +7,8 @@ from typing import Any, NoReturn
 
 import torch
 
+from ctcgraph.torch._tensors import upload
+
 from ._ragged_shape import RaggedShape, splits_of_ids
 from ._ragged_tensor import STORED_MODULE, RaggedTensor, adopt
 from ._tensors import Device, not_offered, take
@@ -65,7 +67,7 @@ def index_and_sum(src: torch.Tensor, indexes: RaggedTensor) -> torch.Tensor:
     """For each list of indexes, the sum of those elements of `src`."""
     terms = take(src, indexes.values)
     sums = terms.new_zeros(indexes.tot_size(indexes.num_axes - 2), *terms.shape[1:])
-    return sums.index_add(0, indexes._row_ids().to(src.device), terms)
+    return sums.index_add(0, upload(indexes._row_ids(), src.device), terms)
 
 
 def __getattr__(name: str) -> NoReturn:

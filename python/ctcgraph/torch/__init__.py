@@ -8,6 +8,7 @@ them. Half and bfloat16 are scored in float32, which is then the type of the los
 from ..results import TokenSpan
 from ._align import align, decode, forced_align, merge_tokens
 from ._data import Batch, CorpusDataset
+from ._install import install
 from ._loss import CTCLoss, ctc_loss, graph_loss, mmi_loss
 from ._rnnt import RNNTLoss, rnnt_loss
 
@@ -22,6 +23,7 @@ __all__ = [
     "decode",
     "forced_align",
     "graph_loss",
+    "install",
     "merge_tokens",
     "mmi_loss",
     "rnnt_loss",

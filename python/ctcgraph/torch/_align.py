@@ -14,10 +14,11 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.dlpack import from_dlpack
 
 from .. import scoring
+from .._arrays import refuse_tracing
 from .._native import Alignment, Decoder, Fsa, FsaVec, LmDecoder, Scores, ctc_graphs
 from ..errors import ScoreError
 from ..results import Hypothesis, TokenSpan
-from ._tensors import Lengths, as_lengths, eager, new_bytes, readable, token_ids, view
+from ._tensors import Lengths, eager, new_bytes, on_host, readable, token_ids, view
 
 
 @eager
@@ -33,10 +34,14 @@ def align(
 ) -> list[Alignment]:
     """`ctcgraph.align` for a tensor of any type on any device. Only the paths leave a GPU."""
     if isinstance(log_probs, Tensor) and log_probs.dim() == 2:
-        log_probs, lengths = log_probs[None], None if lengths is None else as_lengths(lengths)
+        log_probs, lengths = (
+            log_probs[None],
+            None if lengths is None else on_host(lengths)[0].ravel(),
+        )
     elif isinstance(log_probs, Sequence):
         lengths = list(map(len, log_probs)) if lengths is None else lengths
         log_probs = pad_sequence(list(log_probs), batch_first=True)
+    refuse_tracing("an alignment")
     scores = readable(log_probs).detach()
     native = view(scores, lengths)
     arguments = scoring.as_batch(graphs), logits, open_ends, blank, frame_shift
@@ -75,7 +80,8 @@ def forced_align(
         raise ValueError(f"log_probs and targets must be [N, T, V] and [N, S], not {shapes}")
     if target_lengths is None:
         target_lengths = np.full(len(targets), targets.shape[1])
-    graphs = ctc_graphs(token_ids(targets, as_lengths(target_lengths), blank))
+    ids, counts = on_host(targets, target_lengths)
+    graphs = ctc_graphs(token_ids(ids, counts, blank))
     alignments = align(graphs, log_probs, input_lengths)
     paths, scores = np.full(log_probs.shape[:2], blank), np.zeros(log_probs.shape[:2])
     for row, alignment in enumerate(alignments):

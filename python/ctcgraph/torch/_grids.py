@@ -1,162 +1,122 @@
-"""The steps of the transducer loss, on the T by U grids of a batch.
+"""What the transducer operators share: the T by U grids of a batch, and its checked integers.
 
 Arcs are laid out as in k2: tokens are `px`, [N, U, T + 1] or [N, U, T], and blanks `py`, [N, U + 1, T].
+The outputs of each loss start with the loss, a value for each arc, and the checked integers. Under the
+reduction `SCORES` there is no loss, and those values are the arcs' scores in place of their posteriors.
 """
 
 from __future__ import annotations
 
-import math
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Any, Optional
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from .._arrays import as_array
-from .._native import Kernels
-from ._tensors import Lengths, kernels, real_type
+from .._native import BOUNDARY_WORDS, Transducer
+from ._operator import Tensors
+from ._tensors import upload
 
-Normalization = Literal["none", "softmax", "hat"]
 Arcs = tuple[Tensor, Tensor]
+# The boundary, or else the numbers of symbols and of frames, and then the symbols and the ranges.
+Integers = Sequence[Optional[Tensor]]
+
+SCORES = "scores of the arcs"
+_READ_IN_PLACE = torch.int32, torch.int64
 
 
-class Sizes(NamedTuple):
-    utterances: int
-    symbols: int
-    frames: int
-    is_regular: bool
-
-    def filled(self, like: Tensor, value: float | None) -> Arcs:
-        """A real for each arc, which is not set if `value` is None."""
-        n, u, t, is_regular = self
-        shapes = (n, u, t + is_regular), (n, u + 1, t)
-        tokens, blanks = (like.new_empty(shape, dtype=real_type(like)) for shape in shapes)
-        return (tokens, blanks) if value is None else (tokens.fill_(value), blanks.fill_(value))
-
-    def boundaries(self, boundary: Tensor | None, like: Tensor) -> Tensor:
-        """Each utterance's first symbol and frame, and then its last. The default is the whole grid."""
-        if boundary is None:
-            whole = [0, 0, self.symbols, self.frames]
-            return like.new_tensor(whole, dtype=torch.int64).repeat(self.utterances, 1)
-        return integers("boundary", boundary, (self.utterances, 4), like)
+def check_integers(*named: tuple[str, Tensor | None, Sequence[int]]) -> None:
+    """Checks the type and the shape of each tensor that is given."""
+    for name, values, shape in named:
+        if values is None:
+            continue
+        if not isinstance(values, Tensor):
+            raise TypeError(f"{name} must be a tensor, not {type(values).__name__}")
+        if (values.is_floating_point() or values.dtype == torch.bool) and values.numel():
+            raise TypeError(f"{name} must be integers, not {values.dtype}")
+        if values.shape != tuple(shape):
+            raise ValueError(f"{name} must have the shape {list(shape)}, not {list(values.shape)}")
 
 
-def integers(name: str, values: Lengths, shape: tuple[int, ...], like: Tensor) -> Tensor:
-    """A dense int64 copy on the device of `like`, which the caller cannot change before backward."""
-    values = torch.as_tensor(values)
-    if values.numel() and (values.is_floating_point() or values.dtype == torch.bool):
-        raise TypeError(f"{name} must be integers, not {values.dtype}")
-    if values.shape != shape:
-        raise ValueError(f"{name} must have the shape {list(shape)}, not {list(values.shape)}")
-    return like.new_empty(shape, dtype=torch.int64).copy_(values)
+def new_outputs(
+    like: Tensor,
+    real: torch.dtype,
+    sizes: Sequence[int],
+    rnnt_type: str,
+    reduction: str,
+    has_arcs: bool,
+) -> Tensors:
+    if reduction not in ("none", "mean", "sum", SCORES):
+        raise ValueError(f"reduction is {reduction!r}, but must be 'none', 'mean' or 'sum'")
+    n, u, t = sizes
+    rows = n if has_arcs or reduction == SCORES else 0
+    return (
+        like.new_empty({"none": [n], SCORES: [0]}.get(reduction, []), dtype=real),
+        like.new_empty((rows, u, t + 1 if rnnt_type == "regular" else t), dtype=real),
+        like.new_empty((rows, u + 1, t), dtype=real),
+        new_targets(like, sizes),
+    )
 
 
-def flat(values: Tensor) -> NDArray[np.int64]:
-    return as_array(values).ravel()
+def new_targets(like: Tensor, sizes: Sequence[int]) -> Tensor:
+    n, u, t = sizes
+    return like.new_empty(n * (BOUNDARY_WORDS + u + t), dtype=torch.int32)
 
 
-def _addresses(*tensors: Tensor | None) -> list[int]:
-    return [0 if tensor is None else tensor.data_ptr() for tensor in tensors]
+def checked(
+    targets: Tensor,
+    grids: tuple[Sequence[int], str, float],
+    given: Integers,
+    *terms: Any,
+) -> tuple[Transducer, int | None]:
+    """Writes `targets`, and gives the grids with the least width of their ranges.
+
+    It waits for a GPU only if that holds an integer tensor that has not been checked as it is now, and
+    never while a CUDA graph is captured. Bad input then gives NaN, and the width is None.
+    """
+    grid, placed = Transducer(targets, *grids), list(given)
+    is_on_host = targets.device.type != "cpu"
+    for each in given:
+        is_on_host = is_on_host and (each is None or each.device.type == "cpu")
+    if is_on_host:
+        on_host = torch.empty_like(targets, device="cpu")
+        _, least_width = checked(on_host, grids, given, *terms)
+        upload(on_host, targets.device, out=targets)
+        return grid, least_width
+    for at, each in enumerate(given):
+        if each is not None and (each.device != targets.device or each.dtype not in _READ_IN_PLACE):
+            placed[at] = upload(each.long(), targets.device)
+    return grid, grid.check(given, placed, *terms)
 
 
-def forward_backward(
-    sizes: Sizes, boundaries: Tensor, scores: Arcs, wants_posteriors: bool
-) -> tuple[Tensor, Arcs | None]:
-    """The log of the sum over each grid's paths. `scores` are dense reals, and all has been checked."""
-    tokens = scores[0]
-    totals = tokens.new_empty(sizes.utterances)
-    posteriors = sizes.filled(tokens, None) if wants_posteriors else None
-    outputs = totals.data_ptr(), _addresses(*posteriors or (None, None))
-    kernels(tokens).recursion(sizes, boundaries.data_ptr(), _addresses(*scores), *outputs)
-    return totals, posteriors
+def new_scores(outputs: Tensors, utterances: int, reduction: str) -> Arcs:
+    """Where the scores of the arcs go."""
+    _, tokens, blanks, *_ = outputs
+    if reduction == SCORES:
+        return tokens, blanks
+    return tokens.new_empty(utterances, *tokens.shape[1:]), blanks.new_empty(
+        utterances, *blanks.shape[1:]
+    )
 
 
-class Joiner:
-    """Which node of which grid each row of dense logits, [N, T, width, V], belongs to."""
-
-    def __init__(
-        self,
-        logits: Tensor,
-        sizes: Sizes,
-        boundaries: Tensor,
-        symbols: Tensor,
-        ranges: Tensor | None,
-        blank: int,
-        normalization: Normalization,
-        allows_blank: bool,
-    ) -> None:
-        """The integers are as `integers` gives them. Checking them waits for a GPU."""
-        _, _, width, classes = logits.shape
-        if not -classes <= blank < classes or width == 0:
-            raise ValueError(f"logits of shape {list(logits.shape)} have no blank {blank}")
-        self.sizes, self.boundaries = sizes, boundaries
-        self._joiner = sizes, width, classes, blank % classes, normalization
-        self._nodes = boundaries, symbols, ranges
-        on_host = flat(boundaries), flat(symbols), None if ranges is None else flat(ranges)
-        Kernels.check_nodes(self._joiner, *on_host, allows_blank)
-
-    def score(self, logits: Tensor) -> tuple[Arcs, Tensor]:
-        """The scores of the arcs, which are -inf where there is no row, and what the gradient needs."""
-        scores = self.sizes.filled(logits, -math.inf)
-        summaries = scores[0].new_empty(*logits.shape[:3], 2)
-        self._run(logits, summaries, scores, (0, 0, 0))
-        return scores, summaries
-
-    def gradient(
-        self, logits: Tensor, summaries: Tensor, of_arcs: Arcs, weights: Tensor, clamp: float
-    ) -> Tensor:
-        """That of the logits, from that of the arcs' scores and a weight for each utterance."""
-        gradient = logits.new_empty(logits.shape)
-        tokens, blanks, weights = (each.resolve_neg().contiguous() for each in (*of_arcs, weights))
-        if gradient.numel():
-            backward = gradient.data_ptr(), weights.data_ptr(), clamp
-            self._run(logits, summaries, (tokens, blanks), backward)
-        return gradient
-
-    def _run(
-        self, logits: Tensor, summaries: Tensor, arcs: Arcs, backward: tuple[int, int, float]
-    ) -> None:
-        tensors = logits.data_ptr(), summaries.data_ptr(), _addresses(*arcs)
-        kernels(logits).joiner(self._joiner, _addresses(*self._nodes), *tensors, backward)
+def write_loss(grids: Transducer, scores: Arcs, outputs: Tensors, reduction: str) -> None:
+    """Runs forward-backward, and writes the loss and any posteriors."""
+    if reduction == SCORES:
+        return
+    loss, tokens, blanks, *_ = outputs
+    losses = loss if reduction == "none" else loss.new_empty(len(scores[0]))
+    grids.recursion(
+        loss.dtype, scores, losses, (tokens, blanks) if len(tokens) else (None, None), True
+    )
+    if reduction != "none":
+        (torch.sum if reduction == "sum" else torch.mean)(losses, 0, out=loss)
 
 
-class ArcScores(torch.autograd.Function):
-    """`Joiner.score`, with its gradient."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor, joiner: Joiner) -> Arcs:
-        scores, summaries = joiner.score(logits)
-        ctx.joiner = joiner
-        ctx.save_for_backward(logits, summaries)
-        return scores
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, of_tokens: Tensor, of_blanks: Tensor) -> tuple[Tensor, None]:
-        logits, summaries = ctx.saved_tensors
-        weights = summaries.new_ones(len(logits))
-        return ctx.joiner.gradient(logits, summaries, (of_tokens, of_blanks), weights, 0), None
-
-
-class Totals(torch.autograd.Function):
-    """`forward_backward` with posteriors, which are the gradient of the totals."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, tokens: Tensor, blanks: Tensor, sizes: Sizes, boundaries: Tensor
-    ) -> tuple[Tensor, ...]:
-        totals, posteriors = forward_backward(sizes, boundaries, (tokens, blanks), True)
-        assert posteriors is not None
-        ctx.save_for_backward(*posteriors)
-        ctx.mark_non_differentiable(*posteriors)
-        ctx.set_materialize_grads(False)
-        return totals, *posteriors
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, weights: Tensor | None, *_: None) -> tuple[Tensor | None, ...]:
-        if weights is None:
-            return None, None, None, None
-        return *(each * weights[:, None, None] for each in ctx.saved_tensors), None, None
+def of_arcs(
+    weights: Tensor, tokens: Tensor, blanks: Tensor, reduction: str
+) -> tuple[Arcs, Tensor | None, int, float]:
+    """The gradient of the arcs' scores, from that of the loss and the posteriors, or as it is given."""
+    if reduction == SCORES:
+        return (tokens, blanks), None, 0, 1.0
+    scale = -1 / max(len(tokens), 1) if reduction == "mean" else -1.0
+    return (tokens, blanks), weights, weights.dim(), scale

@@ -9,37 +9,33 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._arrays import refuse_tracing
 from .._native import Fsa, FsaVec
 from ..scoring import as_batch, is_time_first
+from ._operator import HAS_CUSTOM_OPS
 from ._step import Options, Step
-from ._tensors import Function, Lengths, eager, readable
+from ._tensors import Function, Lengths, as_tensor, eager, is_tracing, readable
 
-_HAS_OPERATORS = hasattr(torch.library, "custom_op")  # It came with PyTorch 2.4.
-if _HAS_OPERATORS:
-    from . import _operators
+if HAS_CUSTOM_OPS:
+    from . import _loss_operators as _operators
 
 
 def _traceable(function: Function) -> Function:
-    return function if _HAS_OPERATORS else eager(function)
+    return function if HAS_CUSTOM_OPS else eager(function)
 
 
 def _is_traced() -> bool:
-    return _HAS_OPERATORS and torch.compiler.is_compiling()
-
-
-def _traced(values: Lengths | int) -> Tensor:
-    # With `as_tensor`, a list's values would become constants, and each batch would recompile.
-    return (
-        torch.tensor(values) if isinstance(values, (list, tuple, int)) else torch.as_tensor(values)
-    )
+    return HAS_CUSTOM_OPS and (torch.compiler.is_compiling() or is_tracing())
 
 
 def _needs_gradient(scores: Tensor) -> bool:
-    return scores.requires_grad and torch.is_grad_enabled()
+    # A trace may later be run with gradients.
+    return (scores.requires_grad and torch.is_grad_enabled()) or is_tracing()
 
 
 @eager
 def _losses(plan: Callable[..., Step], scores: Tensor, *arguments: Any) -> Tensor:
+    refuse_tracing("a loss, before PyTorch 2.4")
     return plan(scores, *arguments).losses(scores)
 
 
@@ -66,7 +62,7 @@ def graph_loss(
     if _is_traced():
         inputs = (
             torch.as_tensor(batch._handle),
-            None if lengths is None else _traced(lengths),
+            None if lengths is None else as_tensor(lengths),
         )
         losses, _ = _operators.graph_loss(scores, is_time_first(scores.stride()), *inputs, *options)
     else:
@@ -132,7 +128,7 @@ def ctc_loss(
     options = Options(logits, validate, _needs_gradient(scores), reduction, zero_infinity)
     inputs = targets, input_lengths, target_lengths
     if _is_traced():
-        time_first, tensors = is_time_first(scores.stride()), map(_traced, inputs)
+        time_first, tensors = is_time_first(scores.stride()), map(as_tensor, inputs)
         losses, _ = _operators.ctc_loss(scores, time_first, *tensors, blank, *options)
     else:
         losses = _losses(Step.of_targets, scores, *inputs, blank, options)

@@ -2,31 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import torch
 from torch import Tensor
-from torch.autograd.function import once_differentiable
 
-from ._grids import Joiner, Normalization, Sizes, forward_backward, integers
-from ._tensors import Lengths, dense, eager
-
-
-def reduced(losses: Tensor, reduction: str | None) -> Tensor:
-    if reduction not in ("none", "mean", "sum"):
-        raise ValueError(f"reduction is {reduction!r}, but must be 'none', 'mean' or 'sum'")
-    return losses if reduction == "none" else losses.mean() if reduction == "mean" else losses.sum()
+from . import _joiner
+from ._tensors import Lengths, as_tensor
 
 
-def dense_logits(logits: Tensor) -> Tensor:
-    scores = dense("logits", logits)
-    if scores.dim() != 4 or scores.shape[2] == 0:
-        axes = "utterances, frames, symbols + 1, classes"
-        raise ValueError(f"logits must have the shape [{axes}], not {list(scores.shape)}")
-    return scores
-
-
-@eager
 def rnnt_loss(
     logits: Tensor,
     targets: Tensor,
@@ -44,37 +26,9 @@ def rnnt_loss(
     log-probabilities. If they are contiguous, the gradient is the only tensor of their size that is made.
     An utterance with no path has the loss +inf and a zero gradient.
     """
-    scores = dense_logits(logits)
-    n, t, width, _ = scores.shape
-    boundaries = scores.new_zeros(n, 4, dtype=torch.int64)
-    boundaries[:, 2] = integers("target_lengths", target_lengths, (n,), scores)
-    boundaries[:, 3] = integers("logit_lengths", logit_lengths, (n,), scores)
-    symbols = integers("targets", targets, (n, width - 1), scores)
-    normalization: Normalization = "softmax" if fused_log_softmax else "none"
-    sizes = Sizes(n, width - 1, t, is_regular=True)
-    joiner = Joiner(scores, sizes, boundaries, symbols, None, blank, normalization, False)
-    needs_gradient = scores.requires_grad and torch.is_grad_enabled()
-    losses: Tensor = _Losses.apply(scores, joiner, clamp, needs_gradient)  # type: ignore[no-untyped-call]
-    return reduced(losses, reduction).to(logits.device)
-
-
-class _Losses(torch.autograd.Function):
-    """Forward keeps only the posteriors. Backward writes the scaled gradient in one pass."""
-
-    @staticmethod
-    def forward(ctx: Any, logits: Tensor, joiner: Joiner, clamp: float, gradient: bool) -> Tensor:
-        scores, summaries = joiner.score(logits)
-        totals, posteriors = forward_backward(joiner.sizes, joiner.boundaries, scores, gradient)
-        ctx.joiner, ctx.clamp = joiner, clamp
-        ctx.save_for_backward(logits, summaries, *posteriors or ())
-        return 0 - totals
-
-    @staticmethod
-    @once_differentiable
-    def backward(ctx: Any, weights: Tensor) -> tuple[Tensor | None, ...]:
-        logits, summaries, *posteriors = ctx.saved_tensors
-        gradient = ctx.joiner.gradient(logits, summaries, posteriors, -weights, ctx.clamp)
-        return gradient, None, None, None
+    lengths = as_tensor(target_lengths), as_tensor(logit_lengths)
+    options = blank, "softmax" if fused_log_softmax else "none", "regular", reduction, 0.0, clamp
+    return _joiner.loss(logits, as_tensor(targets), None, None, *lengths, *options)[0]
 
 
 class RNNTLoss(torch.nn.Module):

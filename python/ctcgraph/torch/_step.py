@@ -13,7 +13,7 @@ from torch.utils.dlpack import from_dlpack
 
 from .._native import Criterion, FsaVec, Scores
 from ..scoring import is_time_first
-from ._tensors import Lengths, as_lengths, new_bytes, real_type, token_ids, unchecked, view
+from ._tensors import Lengths, new_bytes, on_host, real_type, token_ids, unchecked, view
 
 
 class Options(NamedTuple):
@@ -40,7 +40,7 @@ class Step:
         unchecked_lengths = None
         logits, validate, gradient, reduction, zero_infinity = options
         if lengths is not None and validate:
-            self._lengths = as_lengths(lengths)
+            self._lengths = on_host(lengths)[0].ravel()
         elif lengths is not None:
             unchecked_lengths = unchecked(lengths, scores, borrowed)
         self._criterion = Criterion(
@@ -66,8 +66,8 @@ class Step:
     ) -> Step:
         borrowed: list[Tensor] = []
         if options.validate:
-            ids = token_ids(targets, as_lengths(target_lengths), blank)
-            return cls(scores, ids, input_lengths, options, borrowed)
+            ids, counts, frames = on_host(targets, target_lengths, input_lengths)
+            return cls(scores, token_ids(ids, counts, blank), frames, options, borrowed)
         targets = torch.as_tensor(targets)
         if targets.dim() not in (1, 2):
             raise ValueError(f"targets must have one axis or two, not {list(targets.shape)}")

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeVar, Union, cast
+from typing import Any, NoReturn, TypeVar, Union, cast
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from .._arrays import as_array
-from .._native import CudaScores, Kernels, Scores, TokenIds
+from .. import _native
+from .._arrays import as_array, refuse_tracing
+from .._native import CudaScores, Scores, TokenIds
 from ..scoring import AXES
 
 Lengths = Union[Tensor, Sequence[int], NDArray[Any]]
 
 _GPU_TYPES = {getattr(torch, name): name for name in ("float16", "bfloat16", "float32", "float64")}
+# The type in which each is computed with.
+REAL_TYPES = {dtype: torch.promote_types(dtype, torch.float32) for dtype in _GPU_TYPES}
+# The type of an NVIDIA GPU's device. ROCm calls its devices cuda too.
+GPU = None if torch.version.hip else "cuda"
+is_tracing: Callable[[], bool] = torch.jit.is_tracing  # type: ignore[attr-defined]
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -31,12 +37,7 @@ def eager(function: Function) -> Function:
 
 def is_on_gpu(tensor: Tensor) -> bool:
     """Whether the tensor is on an NVIDIA GPU."""
-    return tensor.is_cuda and not torch.version.hip  # ROCm calls its devices cuda too.
-
-
-def stream_of(tensor: Tensor) -> tuple[int, int]:
-    """The ordinal of a tensor's GPU, and its current stream."""
-    return tensor.device.index, torch.cuda.current_stream(tensor.device).cuda_stream
+    return tensor.device.type == GPU
 
 
 def readable(log_probs: Tensor) -> Tensor:
@@ -58,27 +59,34 @@ def view(scores: Tensor, lengths: Lengths | None) -> Scores | CudaScores:
     if not is_on_gpu(scores):
         return Scores(as_array(scores), lengths)
     layout = scores.data_ptr(), scores.shape, scores.stride(), _GPU_TYPES[scores.dtype]
-    ordinal, stream = stream_of(scores)
-    return CudaScores(ordinal, stream, *layout, lengths)
+    stream = torch.cuda.current_stream(scores.device).cuda_stream
+    return CudaScores(scores.device.index, stream, *layout, lengths)
 
 
-def dense(name: str, tensor: Tensor) -> Tensor:
-    """Floats as `kernels` read them: contiguous, on a GPU or else the CPU. Autograd records any copy."""
-    if not isinstance(tensor, Tensor) or not tensor.is_floating_point():
-        kind = tensor.dtype if isinstance(tensor, Tensor) else type(tensor).__name__
-        raise TypeError(f"{name} must be a tensor of floating-point numbers, not {kind}")
-    tensor = tensor if is_on_gpu(tensor) else tensor.cpu()
-    return (tensor if tensor.dtype in _GPU_TYPES else tensor.float()).resolve_neg().contiguous()
+def refuse_type(name: str, tensor: Tensor) -> NoReturn:
+    raise TypeError(f"{name} must be float16, bfloat16, float32 or float64, not {tensor.dtype}")
+
+
+def as_tensor(values: Lengths | int) -> Tensor:
+    # With PyTorch's `as_tensor`, a list's values would be constants, and each batch would recompile.
+    if isinstance(values, (list, tuple, int)):
+        return torch.tensor(values)
+    return values if isinstance(values, Tensor) else torch.as_tensor(values)
+
+
+def upload(tensor: Tensor, device: torch.device, out: Tensor | None = None) -> Tensor:
+    """`tensor.to(device)`. From the CPU to a GPU it does not wait, and a CUDA graph can capture it."""
+    if device.type != GPU or tensor.device.type != "cpu" or tensor.requires_grad:
+        return tensor.to(device)
+    refuse_tracing("a copy of ctcgraph's to a GPU")
+    out = torch.empty(tensor.shape, dtype=tensor.dtype, device=device) if out is None else out
+    _native.upload(tensor, tensor.numel() * tensor.element_size(), out)
+    return out
 
 
 def real_type(tensor: Tensor) -> torch.dtype:
     """The type in which a tensor is computed with."""
     return torch.float64 if tensor.dtype == torch.float64 else torch.float32
-
-
-def kernels(tensor: Tensor) -> Kernels:
-    """Those for a `dense` tensor, on its device and stream."""
-    return Kernels(stream_of(tensor) if is_on_gpu(tensor) else None, _GPU_TYPES[tensor.dtype])
 
 
 def new_bytes(scores: Tensor, count: int) -> Tensor:
@@ -100,21 +108,29 @@ def unchecked(
     return values.data_ptr(), values.numel(), is_wide
 
 
-def on_host(values: Lengths | int) -> NDArray[Any]:
-    if isinstance(values, Tensor) and values.is_cuda and torch.cuda.is_current_stream_capturing():
+def on_host(*values: Lengths | int) -> list[NDArray[Any]]:
+    """Copies, which the caller cannot change before the backward pass. Those on a GPU take one read."""
+    remote = [each for each in values if isinstance(each, Tensor) and is_on_gpu(each)]
+    if remote and torch.cuda.is_current_stream_capturing():
         cause = "a CUDA graph cannot capture the wait for targets or lengths on a GPU"
         raise RuntimeError(f"{cause}: pass validate=False to the loss")
-    return as_array(values)
+    if len(remote) > 1:
+        # As bytes, each keeps its type.
+        parts = [
+            each.to(remote[0].device).contiguous().view(-1).view(torch.uint8) for each in remote
+        ]
+        read = torch.cat(parts).cpu().split(list(map(len, parts)))
+        copies = {
+            id(each): part.clone().view(each.dtype).view(each.shape)
+            for each, part in zip(remote, read)
+        }
+        values = tuple(copies.get(id(each), each) for each in values)
+    return [as_array(each).copy() for each in values]
 
 
-def as_lengths(lengths: Lengths | int) -> NDArray[Any]:
-    """A flat copy on the host, which the caller cannot change before the backward pass."""
-    return on_host(lengths).flatten()
-
-
-def token_ids(targets: Tensor, lengths: NDArray[Any], blank: int) -> TokenIds:
+def token_ids(ids: NDArray[Any], lengths: NDArray[Any], blank: int) -> TokenIds:
     """Takes targets that are padded to [N, S], or concatenated."""
-    ids = on_host(targets)
+    lengths = lengths.ravel()
     if ids.ndim == 2:
         if len(ids) != len(lengths) or lengths.max(initial=0) > ids.shape[1]:
             shape = list(ids.shape)

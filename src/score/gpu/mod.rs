@@ -63,6 +63,31 @@ pub enum ScoreType {
     F64,
 }
 
+impl ScoreType {
+    /// The type in which these are computed with.
+    #[must_use]
+    pub fn real(self) -> Self {
+        if self == Self::F64 { self } else { Self::F32 }
+    }
+}
+
+/// `Constant` of scores.cuh: a number in both precisions.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Constant(f64, f32);
+
+impl Constant {
+    pub(super) fn get(self) -> f64 {
+        self.0
+    }
+}
+
+impl From<f64> for Constant {
+    fn from(value: f64) -> Self {
+        Self(value, value as f32)
+    }
+}
+
 /// `Scores` of scores.cuh.
 #[derive(Clone, Copy)]
 #[repr(C)]

@@ -46,6 +46,30 @@ struct Computed<double> {
   typedef double Real;
 };
 
+// A number in both precisions, so that the f32 kernels need no f64 instruction to read it.
+struct Constant {
+  double wide;
+  float narrow;
+
+  template <typename Real>
+  __device__ Real as() const {
+    if constexpr (sizeof(Real) == sizeof(double)) {
+      return wide;
+    } else {
+      return narrow;
+    }
+  }
+};
+
+// Kernels that call `work` with a Job<T>, whose names end in that of the type.
+#define KERNEL_FOR(T, name, Job, work) \
+  extern "C" __global__ void name(const Job<T> job) { work(job); }
+#define KERNELS_FOR_REALS(name, Job, work) \
+  KERNEL_FOR(float, name##_f32, Job, work) KERNEL_FOR(double, name##_f64, Job, work)
+#define KERNELS_FOR_ALL_TYPES(name, Job, work) \
+  KERNELS_FOR_REALS(name, Job, work)           \
+  KERNEL_FOR(Half, name##_f16, Job, work) KERNEL_FOR(BFloat16, name##_bf16, Job, work)
+
 // In the order of the Rust enum.
 enum ScoreType : u32 { F32, F16, BF16, F64 };
 

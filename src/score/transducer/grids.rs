@@ -1,26 +1,40 @@
 //! A batch of T × U grids, in k2's layout.
 
-use crate::ScoreError;
+use crate::score::gpu::Constant;
+use crate::score::queue::{input, output};
 
-/// The first symbol and frame of an utterance's grid, and then its last: the corners of its paths.
-pub type Boundary = [i64; 4];
+/// k2's `rnnt_type`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
+pub enum RnntType {
+    /// A frame may have any number of tokens, and then a blank
+    Regular,
+    /// A frame has one token or one blank
+    Modified,
+    /// A frame has a blank, and may have one token before it
+    Constrained,
+}
 
-/// The sizes of a batch. It is `Grids` of grids.cuh.
+/// The sizes and the topology of a batch. It is `Grids` of grids.cuh.
 ///
 /// A node is a number of symbols and a number of frames. A blank arc takes a frame. A token arc takes
 /// a symbol and, unless the topology is regular, a frame too.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
 pub struct Grids {
-    pub(in crate::score) utterances: usize,
-    pub(in crate::score) symbols: usize,
-    pub(in crate::score) frames: usize,
+    pub(super) utterances: usize,
+    pub(super) symbols: usize,
+    pub(super) frames: usize,
     /// 1 if the topology is regular, and otherwise 0.
-    pub(in crate::score) skew: usize,
+    pub(super) skew: usize,
+    /// With 1, a token arc also has the score of the blank that follows it at the same frame.
+    pub(super) is_constrained: usize,
+    /// A token arc gains this for each frame by which it is before the middle of its utterance.
+    pub(super) delay_penalty: Constant,
 }
 
 /// A value for each arc: k2's `px` and `py`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Arcs<T> {
     /// Utterances × symbols × (frames + skew).
@@ -31,37 +45,58 @@ pub struct Arcs<T> {
 
 impl Grids {
     /// `symbols` and `frames` include padding.
-    pub fn new(utterances: usize, symbols: usize, frames: usize, is_regular: bool) -> Self {
-        Self { utterances, symbols, frames, skew: is_regular.into() }
+    pub fn new(
+        [utterances, symbols, frames]: [usize; 3],
+        rnnt_type: RnntType,
+        delay_penalty: f64,
+    ) -> Self {
+        Self {
+            utterances,
+            symbols,
+            frames,
+            skew: (rnnt_type == RnntType::Regular).into(),
+            is_constrained: (rnnt_type == RnntType::Constrained).into(),
+            delay_penalty: delay_penalty.max(0.0).into(),
+        }
     }
 
-    /// # Errors
-    /// Names the first utterance whose boundary is reversed or outside its grid.
-    pub fn check(self, boundaries: &[Boundary]) -> Result<(), ScoreError> {
-        let Self { utterances, symbols, frames, .. } = self;
-        if boundaries.len() != utterances {
-            return Err(ScoreError::Count {
-                what: "boundaries",
-                found: boundaries.len(),
-                utterances,
-            });
+    /// The numbers of utterances, symbols and frames.
+    pub fn sizes(self) -> [usize; 3] {
+        [self.utterances, self.symbols, self.frames]
+    }
+
+    /// The nodes of the batch that an arc may leave.
+    pub(super) fn nodes(self) -> usize {
+        self.utterances * (self.symbols + 1) * (self.frames + self.skew)
+    }
+
+    /// The fewest nodes for each frame that let an utterance fit its symbols into its frames.
+    pub(super) fn least_width(self, symbols: usize, frames: usize) -> usize {
+        1 + self.skew * symbols.div_ceil(frames.max(1)).max(1).min(self.symbols)
+    }
+
+    /// The arcs of the batch at these addresses on the host.
+    pub(super) unsafe fn inputs<'a, F>(self, at: Arcs<u64>) -> Arcs<&'a [F]> {
+        let (Arcs { tokens, blanks }, all) = (self.arcs(), self.utterances);
+        // SAFETY: as for `input`.
+        unsafe {
+            Arcs { tokens: input(at.tokens, all * tokens), blanks: input(at.blanks, all * blanks) }
         }
-        let is_bad = |&[s_begin, t_begin, s_end, t_end]: &Boundary| {
-            ![0, s_begin, s_end, symbols as i64].is_sorted()
-                || ![0, t_begin, t_end, frames as i64].is_sorted()
-        };
-        boundaries.iter().position(is_bad).map_or(Ok(()), |utterance| {
-            Err(ScoreError::BadBoundary {
-                utterance,
-                boundary: boundaries[utterance],
-                symbols,
-                frames,
-            })
-        })
+    }
+
+    pub(super) unsafe fn outputs<'a, F>(self, at: Arcs<u64>) -> Arcs<&'a mut [F]> {
+        let (Arcs { tokens, blanks }, all) = (self.arcs(), self.utterances);
+        // SAFETY: as for `output`.
+        unsafe {
+            Arcs {
+                tokens: output(at.tokens, all * tokens),
+                blanks: output(at.blanks, all * blanks),
+            }
+        }
     }
 
     /// The numbers of arcs of one utterance.
-    pub(in crate::score) fn arcs(self) -> Arcs<usize> {
+    pub(super) fn arcs(self) -> Arcs<usize> {
         Arcs {
             tokens: self.symbols * (self.frames + self.skew),
             blanks: (self.symbols + 1) * self.frames,

@@ -1,18 +1,29 @@
 //! The transducer (RNN-T) loss.
 //!
-//! It takes three steps, which the k2 layer also calls apart. `joiner` turns the logits of each node
-//! of the T × U grid into the scores of its two arcs, `recursion` runs the forward-backward algorithm
-//! over the grid, and `joiner` then turns the arcs' posteriors into the gradient of the logits.
+//! `check` copies the caller's integers into a `batch`, which the other steps trust. `joiner` turns
+//! the logits of each node of the T × U grid into the scores of its two arcs, `recursion` runs the
+//! forward-backward algorithm over the grid, and `joiner` then turns the arcs' posteriors into the
+//! gradient of the logits. k2's pruned loss first takes `simple` in place of `joiner`, and `pruning`
+//! picks the nodes that the real joiner then scores. Each step runs its file of `cpu/` or of `cuda/`.
 
+pub(super) mod batch;
+pub(super) mod check;
+mod cpu;
 pub(super) mod grids;
 pub(super) mod joiner;
+pub(super) mod pruning;
 pub(super) mod recursion;
+pub(super) mod simple;
 
+use super::queue::Queue;
 use super::{Float, ScoreError};
 use crate::memory::zeroed;
 use crate::{Result, TokenIds};
-use grids::{Arcs, Grids};
-use joiner::{Joiner, Nodes, Normalization};
+use batch::{Batch, Boundary};
+use check::{CheckJob, IntegerTensor};
+use cpu::arcs::Gradients;
+use grids::{Arcs, Grids, RnntType};
+use joiner::{Joiner, Normalization};
 
 /// The options of [`rnnt_loss`].
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -94,31 +105,61 @@ pub fn rnnt_loss<F: Float>(
             return Err(ScoreError::Count { what, found, utterances }.into());
         }
     }
-    let grids = Grids::new(utterances, width - 1, padded_frames, true);
-    let end = |(target, &frames): (&[_], &usize)| [0, 0, target.len() as i64, frames as i64];
-    let boundaries: Vec<_> = targets.iter().zip(frames).map(end).collect();
-    let padded = |target: &[u32]| {
-        (0..width - 1).map(|at| target.get(at).map_or(0, |&id| id.into())).collect::<Vec<_>>()
-    };
-    let symbols: Vec<i64> = targets.iter().flat_map(padded).collect();
-    let normalization = if options.logits { Normalization::Softmax } else { Normalization::None };
-    let joiner = Joiner { grids, width, classes, blank: targets.blank() as usize, normalization };
-    let nodes = Nodes { joiner, boundaries: &boundaries, symbols: &symbols, ranges: None };
-    nodes.check(false)?;
+    let blank = targets.blank() as usize;
+    if blank >= classes {
+        return Err(ScoreError::BlankOutOfRange { blank, classes }.into());
+    }
+    let grids = Grids::new([utterances, width - 1, padded_frames], RnntType::Regular, 0.0);
+    let words = size_of::<Boundary>() / size_of::<u64>() + (width + padded_frames) / 2;
+    let mut memory = vec![0_u64; utterances * words];
+    let batch = Batch { grids, address: memory.as_mut_ptr().expose_provenance() as u64 };
+    // SAFETY: the memory holds the batch, and lives to the end of this function.
+    let checked = unsafe { check(batch, targets, frames, classes).map(|()| batch.targets()) }?;
 
-    let mut scores = grids.filled(F::of(f64::NEG_INFINITY));
-    let mut summaries = vec![[F::default(); 2]; joiner.rows()];
-    nodes.score(logits, scores.as_mut(), &mut summaries)?;
+    let normalization = if options.logits { Normalization::Softmax } else { Normalization::None };
+    let joiner = Joiner { width, classes, blank, normalization };
+    let mut scores = grids.filled(F::default());
+    let mut summaries = vec![Default::default(); logits.len() / classes];
+    joiner.score(checked, logits, &mut summaries, scores.as_mut())?;
     let mut posteriors = options.gradient.then(|| grids.filled(F::default()));
     let totals =
-        recursion::run(grids, &boundaries, scores.as_ref(), posteriors.as_mut().map(Arcs::as_mut))?;
+        cpu::recursion::run(checked, scores.as_ref(), posteriors.as_mut().map(Arcs::as_mut))?;
     let write_gradient = |posteriors: Arcs<Vec<F>>| {
-        let (mut gradient, weights) = (zeroed(logits.len()), vec![F::of(-1.0); utterances]);
+        let (mut gradient, weights) = (zeroed(logits.len()), vec![-1.0; utterances]);
+        let of_arcs = Gradients { targets: checked, arcs: posteriors.as_ref(), weights: &weights };
         let clamp = options.clamp.unwrap_or(0.0);
-        nodes
-            .write_gradient(logits, &summaries, posteriors.as_ref(), &weights, clamp, &mut gradient)
-            .map(|()| gradient)
+        joiner.write_gradient(logits, &summaries, of_arcs, clamp, &mut gradient).map(|()| gradient)
     };
     let values = totals.iter().map(|total| 0.0 - total).collect();
     Ok(RnntLoss { values, gradient: posteriors.map(write_gradient).transpose()? })
+}
+
+/// # Safety
+/// The address of `batch` must be that of enough host memory.
+unsafe fn check(batch: Batch, targets: &TokenIds, frames: &[usize], classes: usize) -> Result<()> {
+    // Each row has the number of symbols, that of frames, and the padded symbols.
+    let width = 2 + batch.grids.symbols;
+    let row = |(target, &frames): (&[u32], &usize)| {
+        let symbols = target.iter().map(|&id| id.into()).chain(std::iter::repeat(0));
+        [target.len() as i64, frames as i64]
+            .into_iter()
+            .chain(symbols)
+            .take(width)
+            .collect::<Vec<_>>()
+    };
+    let rows: Vec<i64> = targets.iter().zip(frames).flat_map(row).collect();
+    let address = rows.as_ptr().expose_provenance() as u64;
+    let rows = IntegerTensor { address, strides: [width, 1, 0], is_wide: 1 };
+    let job = CheckJob {
+        batch,
+        corners: [Default::default(), Default::default(), rows.column(0), rows.column(1)],
+        symbols: rows.column(2),
+        ranges: Default::default(),
+        width: 0,
+        classes,
+        forbidden_symbol: targets.blank().into(),
+        keeps_whole_grids: 0,
+    };
+    // SAFETY: the rows have an entry for each utterance and symbol.
+    unsafe { job.run(Queue::CPU).and_then(|()| job.verdict(Queue::CPU)).map(drop) }
 }

@@ -1,189 +1,78 @@
-//! The forward-backward algorithm over a T × U grid, with one thread for each utterance.
-//!
-//! A *step* is a frame or, in the regular topology, an anti-diagonal. Either way its nodes depend only
-//! on those of the step before, so SIMD lanes take neighbouring symbols. The forward pass records how
-//! each sum splits between its two arcs, and the backward pass divides the posteriors by that.
+//! The forward-backward algorithm over the grids of a batch.
 
-use std::ops::Range;
-
-use fearless_simd::dispatch;
-use fearless_simd::prelude::*;
-use rayon::prelude::*;
-
-use super::grids::{Arcs, Boundary, Grids};
-use crate::Result;
+use super::batch::Batch;
+use super::cpu;
+use super::grids::Arcs;
+use crate::cuda::{DeviceRepr, Grid, Module, module};
 use crate::score::float::Real;
-use crate::score::instruction_set::instruction_set;
-use crate::score::scaled::{Scaled, ScaledVec, Split};
-use crate::score::vector::{lanes, load, splat, store, vectorize};
-use crate::threads::check_interrupt_at;
+use crate::score::gpu::{ScoreType, utterance_threads};
+use crate::score::queue::{Queue, count, kernel, output, with_real};
+use crate::{Result, ScoreError};
 
-/// Gives the log of the sum over each utterance's paths, and writes the posterior of every arc. The
-/// boundaries must have been checked.
-pub(in crate::score) fn run<F: Real>(
-    grids: Grids,
-    boundaries: &[Boundary],
-    scores: Arcs<&[F]>,
-    posteriors: Option<Arcs<&mut [F]>>,
-) -> Result<Vec<f64>> {
-    let level = instruction_set()?;
-    let mut each = posteriors.map(|all| grids.split(all));
-    let jobs: Vec<_> =
-        boundaries.iter().map(|it| (it, each.as_mut().and_then(Iterator::next))).collect();
-    let run_one = |(utterance, (&boundary, posteriors))| {
-        let grid = Grid::new(grids, boundary);
-        dispatch!(level, simd => grid.run(simd, grids.utterance(scores, utterance), posteriors))
-    };
-    Ok(jobs.into_par_iter().enumerate().with_max_len(1).map(run_one).collect())
+static MODULE: Module = module!("score_transducer_recursion");
+
+/// All its tensors are reals.
+#[derive(Debug)]
+#[repr(C)]
+#[allow(missing_docs, reason = "the names say it")]
+pub struct RecursionJob {
+    pub batch: Batch,
+    pub scores: Arcs<u64>,
+    /// The log of the sum over each utterance's paths.
+    pub totals: u64,
+    /// Optional. Every element is written.
+    pub posteriors: Arcs<u64>,
+    /// With 1, the totals are negated, and so are losses.
+    pub negates: u64,
 }
 
-/// The part of an utterance's grid inside its boundary. Lane 0 is its first symbol.
-struct Grid {
-    grids: Grids,
-    first_symbol: usize,
-    first_frame: usize,
-    symbols: usize,
-    frames: usize,
-}
+// SAFETY: it has the layout of the struct of its name in recursion.cu.
+unsafe impl DeviceRepr for RecursionJob {}
 
-/// The arcs of one kind that leave the nodes of a step.
-struct Leaving {
-    lanes: Range<usize>,
-    /// The position of the first, and the distance from each to the next.
-    first: usize,
-    stride: usize,
-}
-
-impl Leaving {
-    /// Also says whether all the scores are usable.
-    #[inline(always)]
-    fn gather<F: Real>(&self, scores: &[F], row: &mut [f64]) -> bool {
-        row.fill(f64::NEG_INFINITY);
-        let mut is_valid = true;
-        for (offset, score) in row[self.lanes.clone()].iter_mut().enumerate() {
-            *score = scores[self.first + offset * self.stride].wide();
-            is_valid &= *score < f64::INFINITY;
+impl RecursionJob {
+    /// # Safety
+    /// See [the module](crate::kernels).
+    ///
+    /// # Errors
+    /// Fails on a CUDA error, or if a step has more nodes than a GPU's shared memory holds.
+    pub unsafe fn run(&self, queue: Queue, stored: ScoreType) -> Result<()> {
+        // SAFETY: the caller guarantees what each of these needs.
+        unsafe {
+            let Some(gpu) = queue.0 else { return with_real!(stored, self.run_on_cpu()) };
+            let grids = self.batch.grids;
+            // Two rows of nodes, each with two reals.
+            let (nodes, node_bytes) =
+                (grids.symbols + 1, if stored == ScoreType::F64 { 32 } else { 16 });
+            if nodes * node_bytes > gpu.max_shared_bytes() {
+                let most = gpu.max_shared_bytes() / node_bytes - 1;
+                return Err(
+                    ScoreError::TooManySymbolsForGpu { symbols: grids.symbols, most }.into()
+                );
+            }
+            let grid = Grid {
+                blocks: count(grids.utterances)?,
+                threads: utterance_threads(nodes),
+                shared_bytes: (nodes * node_bytes) as u32,
+            };
+            Ok(gpu.launch(kernel!(MODULE, "transducer", stored.real()), grid, self)?)
         }
-        is_valid
     }
 
-    #[inline(always)]
-    fn scatter<F: Real>(&self, row: &[f64], posteriors: &mut [F]) {
-        for (offset, &posterior) in row[self.lanes.clone()].iter().enumerate() {
-            if posterior > F::NEGLIGIBLE_POSTERIOR {
-                posteriors[self.first + offset * self.stride] = F::of(posterior);
+    unsafe fn run_on_cpu<F: Real>(&self) -> Result<()> {
+        let grids = self.batch.grids;
+        // SAFETY: as for `run`.
+        unsafe {
+            let is_wanted = self.posteriors.tokens | self.posteriors.blanks != 0;
+            let posteriors = is_wanted.then(|| grids.outputs(self.posteriors));
+            let totals = cpu::recursion::run::<F>(
+                self.batch.targets(),
+                grids.inputs(self.scores),
+                posteriors,
+            )?;
+            for (out, total) in output(self.totals, grids.utterances).iter_mut().zip(totals) {
+                *out = F::of(if self.negates == 0 { total } else { 0.0 - total });
             }
         }
-    }
-}
-
-impl Grid {
-    fn new(grids: Grids, boundary: Boundary) -> Self {
-        let [first_symbol, first_frame, last_symbol, last_frame] = boundary.map(|at| at as usize);
-        let (symbols, frames) = (last_symbol - first_symbol, last_frame - first_frame);
-        Self { grids, first_symbol, first_frame, symbols, frames }
-    }
-
-    fn steps(&self) -> usize {
-        self.frames + self.grids.skew * self.symbols
-    }
-
-    #[inline(always)]
-    fn leaving(&self, step: usize) -> Arcs<Leaving> {
-        let Self { grids, symbols, frames, .. } = *self;
-        // Arcs leave the nodes of the first `rows` symbols and `columns` frames.
-        let of_kind = |rows: usize, columns: usize, position: fn(Grids, usize, usize) -> usize| {
-            let lowest = grids.skew * (step + 1).saturating_sub(columns);
-            let frame = (self.first_frame + step).saturating_sub(lowest);
-            let first = position(grids, self.first_symbol + lowest, frame);
-            let stride = position(grids, 1, 0).saturating_sub(grids.skew);
-            Leaving { lanes: lowest..rows.min(step + 1).max(lowest), first, stride }
-        };
-        Arcs {
-            tokens: of_kind(symbols, frames + grids.skew, Grids::token_arc),
-            blanks: of_kind(symbols + 1, frames, Grids::blank_arc),
-        }
-    }
-
-    #[inline(always)]
-    fn run<S: Simd, F: Real>(
-        &self,
-        simd: S,
-        scores: Arcs<&[F]>,
-        posteriors: Option<Arcs<&mut [F]>>,
-    ) -> f64 {
-        let width = (self.symbols + 1).next_multiple_of(lanes::<S, f64>());
-        let records = if posteriors.is_some() { self.steps() } else { 1 };
-        let mut splits = vec![0.0; records * width];
-        let total = vectorize!(simd, self.forward(simd, scores, &mut splits, width));
-        if let Some(posteriors) = posteriors {
-            let elsewhere = F::of(if total.is_nan() { f64::NAN } else { 0.0 });
-            posteriors.tokens.fill(elsewhere);
-            posteriors.blanks.fill(elsewhere);
-            if total > f64::NEG_INFINITY {
-                vectorize!(simd, self.backward(simd, &splits, width, posteriors));
-            }
-        }
-        total
-    }
-
-    /// `splits` has a row for each step, or one for all.
-    #[inline(always)]
-    fn forward<S: Simd, F: Real>(
-        &self,
-        simd: S,
-        scores: Arcs<&[F]>,
-        splits: &mut [f64],
-        width: usize,
-    ) -> f64 {
-        let (mut alpha, mut tokens, mut blanks) =
-            (ScaledVec::zeros(width), vec![0.0; width], vec![0.0; width]);
-        alpha.set_log(0, 0.0);
-        for step in 0..self.steps() {
-            check_interrupt_at(step * 64);
-            let leaving = self.leaving(step);
-            if !(leaving.tokens.gather(scores.tokens, &mut tokens)
-                & leaving.blanks.gather(scores.blanks, &mut blanks))
-            {
-                return f64::NAN;
-            }
-            let start = if splits.len() > width { step * width } else { 0 };
-            let (mut below, exact) = (Scaled::<S, f64>::zero(simd), splat::<S, f64>(simd, 0.0));
-            for at in (0..width).step_by(lanes::<S, f64>()) {
-                let before = alpha.load(simd, at);
-                let stays = before.times(Scaled::exp(load(simd, &blanks, at), exact));
-                let moves = before.times(Scaled::exp(load(simd, &tokens, at), exact));
-                let (sum, split) = stays.plus(moves.shifted_up(below));
-                alpha.store(at, sum.normalized());
-                store::<S, f64>(split.0, splits, start + at);
-                below = moves;
-            }
-        }
-        alpha.log(self.symbols)
-    }
-
-    #[inline(always)]
-    fn backward<S: Simd, F: Real>(
-        &self,
-        simd: S,
-        splits: &[f64],
-        width: usize,
-        posteriors: Arcs<&mut [F]>,
-    ) {
-        // The posteriors of the arcs into the nodes of a step.
-        let (mut blanks, mut tokens) = (vec![0.0; width], vec![0.0; width + 1]);
-        blanks[self.symbols] = 1.0;
-        for (step, splits) in splits.chunks_exact(width).enumerate().rev() {
-            check_interrupt_at(step * 64);
-            for at in (0..width).step_by(lanes::<S, f64>()) {
-                let nodes = load(simd, &blanks, at) + load(simd, &tokens, at + 1);
-                let (stayed, moved) = Split::<S, f64>(load(simd, splits, at)).divide(nodes);
-                store::<S, f64>(stayed, &mut blanks, at);
-                store::<S, f64>(moved, &mut tokens, at);
-            }
-            let leaving = self.leaving(step);
-            leaving.blanks.scatter(&blanks, posteriors.blanks);
-            leaving.tokens.scatter(&tokens[1..], posteriors.tokens);
-        }
+        Ok(())
     }
 }

@@ -3,8 +3,6 @@
 namespace {
 #include "../../../src/score/swoosh.cu"
 
-OFFER(swoosh_f32);
-OFFER(swoosh_f16);
-OFFER(swoosh_bf16);
-OFFER(swoosh_f64);
+OFFER_FOR_ALL_TYPES(swoosh);
+OFFER_FOR_ALL_TYPES(swoosh_gradient);
 }  // namespace

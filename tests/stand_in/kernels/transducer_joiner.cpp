@@ -1,14 +1,9 @@
 #include "../device.h"
 
 namespace {
-#include "../../../src/score/transducer/joiner.cu"
+#include "../../../src/score/transducer/cuda/joiner.cu"
 
-OFFER(joiner_scores_f32);
-OFFER(joiner_scores_f16);
-OFFER(joiner_scores_bf16);
-OFFER(joiner_scores_f64);
-OFFER(joiner_gradient_f32);
-OFFER(joiner_gradient_f16);
-OFFER(joiner_gradient_bf16);
-OFFER(joiner_gradient_f64);
+OFFER_FOR_ALL_TYPES(joiner_rows);
+OFFER_FOR_REALS(joiner_scores);
+OFFER_FOR_ALL_TYPES(joiner_gradient);
 }  // namespace

@@ -1,8 +1,7 @@
 #include "../device.h"
 
 namespace {
-#include "../../../src/score/transducer/recursion.cu"
+#include "../../../src/score/transducer/cuda/recursion.cu"
 
-OFFER(transducer_f32);
-OFFER(transducer_f64);
+OFFER_FOR_REALS(transducer);
 }  // namespace

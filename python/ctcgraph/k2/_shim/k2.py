@@ -2,9 +2,9 @@
 
 import sys
 
-import ctcgraph.k2
+from ctcgraph.k2._install import install_for_launcher
 
 if __name__ == "k2":
     # The import then gives what `install` puts in this module's place.
     del sys.modules["k2"]
-    ctcgraph.k2.install()
+    install_for_launcher()

@@ -87,16 +87,9 @@ __device__ inline u32 own_utterance(u32 group) { return group * WARP + threadIdx
 // The power of two by which a row with this peak is too large.
 __device__ inline int excess(u32 peak) { return int(peak >> FRACTION_BITS) - BIAS - TOP_EXPONENT; }
 
-// Every warp gets the sum over all warps, which has a fixed order.
 template <typename T>
 __device__ inline T sum_over_warps(T value) {
-  Lanes<T>* const partial = static_cast<Lanes<T>*>(dynamic_shared_memory());
-  partial[own_warp()].own() = value;
-  __syncthreads();
-  T sum = 0;
-  for (u32 warp = 0; warp < WARPS; ++warp) sum += partial[warp].own();
-  __syncthreads();  // The next call writes them again.
-  return sum;
+  return reduce_over_warps(value, [](T a, T b) { return a + b; });
 }
 
 // A block for each group and frame. It transposes the probabilities, and clears the peaks.

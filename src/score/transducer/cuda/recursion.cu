@@ -1,10 +1,10 @@
-// The forward-backward algorithm over a T × U grid, as in recursion.rs, with a block for each
+// The forward-backward algorithm over a T × U grid, as in cpu/recursion.rs, with a block for each
 // utterance and a thread for each symbol.
 //
 // A step takes one barrier. The forward pass leaves each arc's share of the node that it enters where
 // its posterior will be, so there is no workspace.
 
-#include "../gpu/checkpointing.cuh"
+#include "../../gpu/checkpointing.cuh"
 #include "grids.cuh"
 
 // A thread walks along its rows of arcs, and asks for them this many frames early.
@@ -12,12 +12,11 @@ constexpr int FRAMES_AHEAD = 16;
 
 template <typename Real>
 struct RecursionJob {
-  Grids grids;
-  const Boundary* boundaries;
+  Batch batch;
   Arcs<const Real> scores;
   Real* totals;
   Arcs<Real> posteriors;
-  ScoreType type;
+  u64 negates;
 };
 
 // Two to a power of at most 1. A negligible power, or NaN, gives a tiny number.
@@ -77,7 +76,7 @@ __device__ inline void fill_posteriors(const RecursionJob<Real>& job, Real value
   const auto fill = [&](Real* array, u64 first, u64 end) {
     for (u64 at = first + threadIdx.x; at < end; at += blockDim.x) array[at] = value;
   };
-  const Grids& grids = job.grids;
+  const Grids& grids = job.batch.grids;
   const u32 own = blockIdx.x;
   fill(job.posteriors.tokens, grids.token_arc(own, 0, 0), grids.token_arc(own + 1, 0, 0));
   fill(job.posteriors.blanks, grids.blank_arc(own, 0, 0), grids.blank_arc(own + 1, 0, 0));
@@ -161,11 +160,12 @@ __device__ inline void backward(const RecursionJob<Real>& job, const Window& gri
 
 template <typename Real>
 __device__ __forceinline__ void forward_backward(const RecursionJob<Real>& job) {
-  const Window grid(job.grids, job.boundaries[blockIdx.x]);
+  const Boundary& boundary = job.batch.boundaries[blockIdx.x];
+  const Window grid(job.batch.grids, boundary);
   const bool wants_posteriors = job.posteriors.tokens || job.posteriors.blanks;
   if (wants_posteriors) fill_posteriors<Real>(job, 0);
-  const Real total = forward(job, grid, wants_posteriors);
-  if (threadIdx.x == 0) job.totals[blockIdx.x] = total;
+  const Real total = boundary.fault ? not_a_number<Real>() : forward(job, grid, wants_posteriors);
+  if (threadIdx.x == 0) job.totals[blockIdx.x] = job.negates ? 0 - total : total;
   if (!wants_posteriors) return;
   if (total > -infinity<Real>()) return backward(job, grid);
   fill_posteriors<Real>(job, total == total ? 0 : total);

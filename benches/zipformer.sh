@@ -1,0 +1,3 @@
+scripts/develop --release
+k2_python -m pip install --quiet packaging
+PYTHONPATH=$PWD/python k2_python benches/zipformer.py "$@"

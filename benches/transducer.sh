@@ -4,4 +4,3 @@ export PYTHONPATH=$PWD/python
 
 k2_python benches/transducer.py pruned "$@"
 "$ENVS/torch/bin/python" benches/transducer.py full
-"$ENVS/torch/bin/python" benches/gpu_training.py swoosh --device cpu

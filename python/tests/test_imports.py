@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[2]
 )
 def test_a_planted_import_is_found(tmp_path, file, line, owner):
     for folder in ("src", "docs", "scripts"):
-        shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("*.ptx"))
+        shutil.copytree(ROOT / folder, tmp_path / folder)
     path = tmp_path / "src" / file
     path.write_text(line + "\n" + path.read_text(encoding="utf-8"), encoding="utf-8")
     command = [sys.executable, tmp_path / "scripts/imports.py"]

@@ -1,5 +1,5 @@
 scripts/develop --release
-python_env torch torch==2.11.0 torchaudio==2.11.0 numpy
+torch_env
 export PYTHONPATH=$PWD/python
 
 k2_python benches/transducer.py pruned "$@"

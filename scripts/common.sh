@@ -27,6 +27,10 @@ python_env() {
     echo "$*" >"$env/requirements"
 }
 
+torch_env() {
+    python_env torch torch==2.11.0 torchaudio==2.11.0 numpy accelerate
+}
+
 # site_packages NAME: prints the folder that holds the packages of that environment.
 site_packages() {
     "$ENVS/$1/bin/python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))'

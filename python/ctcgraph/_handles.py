@@ -22,13 +22,16 @@ class _Key(ctypes.c_int64):
 # A trace that another process saved must not find other graphs under its number.
 _NUMBERS = count(secrets.randbits(62))
 _LIVE_KEYS: WeakValueDictionary[int, _Key] = WeakValueDictionary()
+# `torch.jit.trace` traces twice, and compares the constants.
+_KEYS_BY_ID: WeakValueDictionary[int, _Key] = WeakValueDictionary()
 
 
 def handle_of(graphs: FsaVec) -> NDArray[np.int64]:
     """An array of one number, whose memory keeps `graphs` alive."""
-    key = _Key(next(_NUMBERS))
-    key.graphs = graphs
-    _LIVE_KEYS[key.value] = key
+    if (key := _KEYS_BY_ID.get(id(graphs))) is None:
+        key = _Key(next(_NUMBERS))
+        key.graphs = graphs
+        _LIVE_KEYS[key.value] = _KEYS_BY_ID[id(graphs)] = key
     return np.frombuffer(memoryview(key), np.int64)
 
 

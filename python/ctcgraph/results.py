@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class TokenSpan:
-    """The frames of a token. `len()` gives the number of frames."""
+    """The frames of a token. `len()` gives their number. As torchaudio's, it can be changed."""
 
     token: int
     start: int

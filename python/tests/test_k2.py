@@ -344,3 +344,27 @@ def test_bad_segments_and_counts_are_refused():
     for graph in (k2.ctc_topo(3), k2.ctc_graph([[3]])):
         with pytest.raises(ValueError, match="3 classes"):
             best_path(graph, log_probs)
+
+
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_scores_that_change_after_they_were_given_never_change_the_loss(mode):
+    with mode():
+        scores, graph = torch.randn(1, 9, 5).log_softmax(2), k2.ctc_graph([[1, 2]])
+        dense = k2.DenseFsaVec(scores, torch.tensor([[0, 0, 9]]))
+        before = k2.ctc_loss(graph, dense)
+        scores[..., 0] -= 2
+        if mode is torch.inference_mode:
+            assert k2.ctc_loss(graph, dense) == before
+        else:
+            with pytest.raises(RuntimeError, match="changed in place"):
+                k2.ctc_loss(graph, dense)
+
+
+@pytest.mark.parametrize("edit", [lambda s: s.data.add_(1), lambda s: s.numpy().fill(2)])
+def test_a_graph_that_changes_unseen_after_an_intersection_is_an_error(edit):
+    graph = k2.create_fsa_vec([k2.Fsa.from_str("0 1 1 0.5\n1 2 -1 0\n2")])
+    dense = k2.DenseFsaVec(torch.zeros(1, 1, 2), torch.tensor([[0, 0, 1]]))
+    lattice = k2.intersect_dense(graph, dense, 8)
+    edit(graph.scores)
+    with pytest.raises(RuntimeError, match="changed after"):
+        lattice.get_tot_scores(True, True)

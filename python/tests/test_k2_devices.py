@@ -138,6 +138,7 @@ EDITS = {
     "in place": lambda fsa, held: held.mul_(2),
     "through data": lambda fsa, held: fsa.scores.data.mul_(2),
     "assigned": lambda fsa, held: setattr(fsa, "scores", held * 2),
+    "through the data of a held tensor": lambda fsa, held: held.data.mul_(2),
     "attribute": lambda fsa, held: fsa.lm_scores.data.zero_(),
     "deleted": lambda fsa, held: delattr(fsa, "words"),
     "renamed": lambda fsa, held: setattr(fsa, "name", "other"),
@@ -157,6 +158,35 @@ def test_an_edit_on_the_device_reaches_the_next_operation_and_no_earlier_copy(gp
         assert before != after and plain(k2.connect(copies[0]), device) == before
         results.append(after)
     assert results[0] == results[1]
+
+
+HOLDS = {
+    "data": lambda fsa: (fsa.scores.data, lambda held: held),
+    "attribute": lambda fsa: (fsa.lm_scores, lambda held: held.data),
+    "ragged": lambda fsa: (fsa.words, lambda held: held.values.data),
+    "arcs": lambda fsa: (fsa.arcs, lambda held: held.scores.data),
+}
+
+
+@pytest.mark.parametrize("hold", HOLDS)
+def test_an_edit_through_anything_that_was_kept_is_seen(gpu, hold):
+    results = []
+    for device in torch.device("cpu"), gpu:
+        fsa = transducer(device)
+        held, reach = HOLDS[hold](fsa)
+        before = plain(k2.connect(fsa), device)
+        reach(held).mul_(2)
+        results.append(plain(k2.connect(fsa), device))
+        assert results[-1] != before
+    assert results[0] == results[1]
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_each_call_works_when_the_gpu_is_the_default_device(gpu, name):
+    fsa, expected = transducer(gpu), plain(CALLS[name](transducer(gpu)), gpu)
+    with gpu:
+        found = CALLS[name](fsa)
+    assert plain(found, gpu) == expected
 
 
 def test_a_moved_graph_is_a_copy_and_pickles(gpu):

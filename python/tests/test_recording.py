@@ -121,10 +121,19 @@ def test_a_trace_follows_its_inputs(device, step):
 
 
 @pytest.mark.filterwarnings("ignore")
+def test_a_trace_of_a_graph_loss_passes_pytorchs_check():
+    graphs, inputs = ctcgraph.ctc_graphs([[3]]), torch.randn(2, 1, 5, 4)
+    traced = torch.jit.trace(lambda x: ct.graph_loss(graphs, x), inputs[0])
+    torch.testing.assert_close(traced(inputs[1]), ct.graph_loss(graphs, inputs[1]))
+
+
+@pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(
     "call",
     [
         lambda x, y: ct.forced_align(x, y)[1],
+        lambda x, y: torch.tensor(ct.merge_tokens(y[0], y[0].float())[0].score),
+        lambda x, y: k2.index_select(x[0, 0], y[0].int()),
         lambda x, y: torch.tensor(ct.align(GRAPHS, x)[0].score),
         lambda x, y: torch.from_numpy(ctcgraph.loss(GRAPHS, x)[0]),
         lambda x, y: k2.RaggedTensor(y).remove_values_eq(1).pad("constant", 0),

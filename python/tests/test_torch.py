@@ -181,6 +181,31 @@ def test_forced_align_equals_torchaudios(dtype, blank):
         ct.forced_align(scores, targets, [12, 2], lengths[1], blank)
 
 
+@pytest.mark.filterwarnings("ignore:torchaudio")
+def test_forced_aligns_scores_have_a_gradient_and_its_spans_can_be_moved():
+    scores, targets = noise(1, 12, 5, dtype=torch.float32).requires_grad_(), torch.tensor([[1, 2]])
+    gradients = [
+        torch.autograd.grad(module.forced_align(scores, targets)[1].sum(), scores)
+        for module in (ct, torchaudio.functional)
+    ]
+    torch.testing.assert_close(*gradients)
+    [span] = ct.merge_tokens(torch.tensor([0, 3, 3]), torch.ones(3))
+    span.end += 100
+    assert len(span) == 102
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit.*:DeprecationWarning")
+def test_torchscript_compiles_the_modules():
+    inputs = noise(12, 4, 5).log_softmax(2), TARGETS + 1, *map(torch.as_tensor, LENGTHS)
+    module = ct.CTCLoss(reduction="sum", zero_infinity=True)
+    torch.testing.assert_close(torch.jit.script(module)(*inputs), module(*inputs))
+    integers = (torch.tensor(each, dtype=torch.int32) for each in ([[1, 2]], [4], [2]))
+    inputs = noise(1, 4, 3, 5, dtype=torch.float32), *integers
+    torch.testing.assert_close(torch.jit.script(ct.RNNTLoss(0))(*inputs), ct.RNNTLoss(0)(*inputs))
+    with pytest.raises(TypeError, match="TorchScript"):
+        torch.jit.script(ct.CTCLoss(logits=True))
+
+
 def test_decoding_takes_any_tensor():
     scores = noise(2, 9, 4, dtype=torch.bfloat16).requires_grad_()
     found = ct.decode(ctcgraph.Decoder(ctcgraph.ctc_topo(4)), scores, beam=math.inf, logits=True)

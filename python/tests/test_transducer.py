@@ -327,3 +327,12 @@ def test_a_decoded_lattice_has_a_gradient_and_each_graphs_attributes():
         streams.format_output([5, 3])
     with pytest.raises(ValueError, match="must have the shape"):
         streams.advance(frames[:1])
+
+
+@pytest.mark.parametrize("symbols", [None, [[1, 2]]])
+def test_symbols_must_be_a_tensor(symbols):
+    lm, am, ranges = torch.zeros(1, 3, 4), torch.zeros(1, 5, 4), torch.arange(3).repeat(1, 5, 1)
+    with pytest.raises(TypeError, match="symbols must be a tensor"):
+        k2.rnnt_loss_simple(lm, am, symbols, 0)
+    with pytest.raises(TypeError, match="symbols must be a tensor"):
+        k2.rnnt_loss_pruned(torch.zeros(1, 5, 3, 4), symbols, ranges, 0, None)

@@ -94,7 +94,7 @@ class UniqLexicon(Lexicon):
 
     def words_to_token_ids(self, words: Iterable[str]) -> k2.RaggedTensor:
         """The tokens of each word."""
-        return self._spell(torch.tensor([self.word_table[word] for word in words]))
+        return self._spell(torch.tensor([self.word_table[word] for word in words], device="cpu"))
 
     def _spell(self, words: torch.Tensor) -> k2.RaggedTensor:
         if len(markers := words[words >= self.ragged_lexicon.dim0]):

@@ -82,7 +82,7 @@ class Arcs(metaclass=Partial):
     @staticmethod
     def cat(parts: Sequence[Arcs]) -> Arcs:
         if not parts:
-            none = torch.zeros(1, dtype=torch.int32)
+            none = torch.zeros(1, dtype=torch.int32, device="cpu")
             return Arcs(RaggedShape(none, none), none.new_zeros(0, 4), single=False)
         shape = RaggedShape._cat([part.batch for part in parts])
         return Arcs(shape, torch.cat([part.rows for part in parts]), single=False)

@@ -38,7 +38,7 @@ def get_lattice(
     if log_prob_len.shape != log_prob.shape[:1]:
         raise ValueError(f"log_prob_len must have a length for each of {len(log_prob)} utterances")
     segments = [[row, 0, int(length)] for row, length in enumerate(log_prob_len.tolist())]
-    table = torch.tensor(segments, dtype=torch.int32).view(-1, 3)
+    table = torch.tensor(segments, dtype=torch.int32, device="cpu").view(-1, 3)
     dense = DenseFsaVec(log_prob, table, allow_truncate=subsampling_factor - 1)
     limits = search_beam, output_beam, min_active_states, max_active_states
     return intersect_dense_pruned(decoding_graph, dense, *limits)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import torch
 
@@ -37,7 +37,9 @@ class DenseFsaVec(metaclass=Partial):
         if supervision_segments.shape[1:] != (3,) or supervision_segments.is_floating_point():
             raise ValueError("supervision_segments must be integers in three columns")
         utterances, frames, _ = log_probs.shape
-        self._log_probs = log_probs
+        # k2 copies the scores. A tensor that counts its changes need not be copied.
+        self._scores = log_probs.clone() if log_probs.is_inference() else log_probs
+        self._version = 0 if self._scores.is_inference() else self._scores._version
         self._segments: list[tuple[int, int, int]] = []
         for number, (utterance, start, length) in enumerate(supervision_segments.tolist()):
             inside = 0 <= utterance < utterances and 0 <= start < frames and length >= 0
@@ -48,14 +50,27 @@ class DenseFsaVec(metaclass=Partial):
                 )
             self._segments.append((utterance, start, min(length, frames - start)))
 
+    def _is_changed(self) -> bool:
+        return not self._scores.is_inference() and self._scores._version != self._version
+
+    @property
+    def _log_probs(self) -> torch.Tensor:
+        if self._is_changed():
+            raise RuntimeError(
+                "the scores of this DenseFsaVec were changed in place; change a copy of them"
+            )
+        return self._scores
+
     @property
     def duration(self) -> torch.Tensor:
         """The number of frames of each segment."""
-        return torch.tensor([length for _, _, length in self._segments], dtype=torch.int32)
+        return torch.tensor(
+            [length for _, _, length in self._segments], dtype=torch.int32, device="cpu"
+        )
 
     @property
     def device(self) -> torch.device:
-        return self._log_probs.device
+        return self._scores.device
 
     def is_cpu(self) -> bool:
         return self.device.type == "cpu"
@@ -71,7 +86,7 @@ class DenseFsaVec(metaclass=Partial):
         return DenseFsaVec(self._log_probs.to(device), self._table())
 
     def _table(self) -> torch.Tensor:
-        return torch.tensor(self._segments, dtype=torch.int64).reshape(-1, 3)
+        return torch.tensor(self._segments, dtype=torch.int64, device="cpu").reshape(-1, 3)
 
     def _select(self, segments: torch.Tensor) -> DenseFsaVec:
         return DenseFsaVec(self._log_probs, self._table()[segments.long().cpu()])
@@ -83,10 +98,19 @@ class DenseFsaVec(metaclass=Partial):
         if sorted(rows) == list(range(len(self._log_probs))) and not starts.any():
             segments = utterances.argsort()
             return Batch(self._log_probs, lengths[segments].tolist(), rows, segments.tolist())
-        frames = starts[:, None] + torch.arange(max([1, *lengths.tolist()]))
+        frames = starts[:, None] + torch.arange(max([1, *lengths.tolist()]), device="cpu")
         frames.clamp_(max=self._log_probs.shape[1] - 1)
         cut = self._log_probs[upload(utterances[:, None], self.device), upload(frames, self.device)]
         return Batch(cut, lengths.tolist(), in_order, in_order)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DenseFsaVec, (self._log_probs, self._table())
+
+    def __setstate__(self, fields: dict[str, Any]) -> None:
+        """Version 1 of the pickles has the fields."""
+        DenseFsaVec.__init__(
+            self, fields["_log_probs"], torch.tensor(fields["_segments"]).view(-1, 3).int()
+        )
 
     def __getattr__(self, name: str) -> NoReturn:
         not_offered(f"DenseFsaVec.{name}")

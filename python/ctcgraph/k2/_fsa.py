@@ -105,7 +105,7 @@ class Fsa(Store):
         if not all(fsa.arcs.single for fsa in fsas):
             raise ValueError("create_fsa_vec takes single graphs, not batches")
         if len(fsas) == 1 and not fsas[0].requires_grad:
-            return fsas[0]._copies(torch.zeros(1, dtype=torch.int32))
+            return fsas[0]._copies(torch.zeros(1, dtype=torch.int32, device="cpu"))
         return Fsa._joined(fsas, [fsa._attributes for fsa in fsas])
 
     @staticmethod
@@ -314,7 +314,7 @@ class Fsa(Store):
             result, arc_map = self._expanded(["aux_labels"])
         else:
             result = self.clone()
-            arc_map = torch.arange(self.num_arcs, dtype=torch.int32)
+            arc_map = torch.arange(self.num_arcs, dtype=torch.int32, device="cpu")
         labels = result.labels.clone()
         result.labels.copy_(result.aux_labels.masked_fill(labels == FINAL, FINAL))
         attributes = {_OTHER_SIDE.get(name, name): v for name, v in result._attributes.items()}
@@ -326,7 +326,7 @@ class Fsa(Store):
         if len(self.shape) != 3:
             raise TypeError("only a batch of graphs can be indexed")
         arcs, start = self.arcs.index(0, index.__index__())
-        return self._with_arcs(arcs, torch.arange(start, start + len(arcs.rows)))
+        return self._with_arcs(arcs, torch.arange(start, start + len(arcs.rows), device="cpu"))
 
     def __repr__(self) -> str:
         return f"<k2.Fsa of shape {self.shape} on {self._device}>"

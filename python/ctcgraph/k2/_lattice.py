@@ -46,7 +46,6 @@ class Lattice(Fsa):
 
     _operands: tuple[Fsa, DenseFsaVec, Search, Numbering | None]
     _graph_edits: tuple[int, int]
-    _dense_version: int
     _is_grad_enabled: bool
     # The arcs as they were built, unless the labels or the scores have been assigned since.
     _built_rows: torch.Tensor | None
@@ -72,7 +71,6 @@ class Lattice(Fsa):
                 built = self._to_fsa(lattices(graph._on_host(), batch, search), batch)
             rows = built.arcs.rows.clone()
             vars(self).update(vars(built), _built_rows=rows)
-            vars(self).update(_dense_version=_version(dense))
         return super().arcs
 
     @property
@@ -101,9 +99,11 @@ class Lattice(Fsa):
         losses = ctcgraph.torch.graph_loss(graphs, batch.log_probs, batch.lengths)
         if graph.requires_grad:
             losses = losses - expected_count_term(graph, batch).to(dense.device)
-        totals = -(losses if batch.rows == in_order else take(losses, torch.tensor(batch.rows))).to(
-            dtype
-        )
+        totals = -(
+            losses
+            if batch.rows == in_order
+            else take(losses, torch.tensor(batch.rows, device="cpu"))
+        ).to(dtype)
         if isinstance(graph._source, Copies):
             totals = graph._source.totals(totals)
         if search.allow_partial and (is_partial := totals == -torch.inf).any():
@@ -125,16 +125,14 @@ class Lattice(Fsa):
         if self._arcs is None:
             return False
         (graph, dense, *_), built = self._operands, self._built_rows
-        is_stale = (
-            _count_edits(graph) != self._graph_edits or _version(dense) != self._dense_version
-        )
+        is_stale = _count_edits(graph) != self._graph_edits or dense._is_changed()
         return is_stale or built is None or not same_rows(built, self.arcs.rows)
 
     def _has_gradient(self) -> bool:
         graph, dense, *_ = self._operands
         if self._arcs is not None:
             return super()._has_gradient()
-        return self._is_grad_enabled and (graph.requires_grad or dense._log_probs.requires_grad)
+        return self._is_grad_enabled and (graph.requires_grad or dense._scores.requires_grad)
 
     def _checked_operands(self) -> tuple[Fsa, DenseFsaVec, Search, Numbering | None]:
         if _count_edits(self._operands[0]) != self._graph_edits:
@@ -167,13 +165,8 @@ def _plain(fields: dict[str, Any]) -> Fsa:
 
 
 def _count_edits(graph: Fsa) -> tuple[int, int]:
-    return graph._replacements, 0 if graph._arcs is None else (
-        graph.arcs if graph.requires_grad else graph._arcs
-    ).rows._version
-
-
-def _version(dense: DenseFsaVec) -> int:
-    return 0 if dense._log_probs.is_inference() else dense._log_probs._version
+    graph._on_host()._watch_for_edits()
+    return graph._replacements, 0 if graph._arcs is None else graph._arcs.rows._version
 
 
 def _path_totals(paths: Paths, scores: torch.Tensor) -> torch.Tensor:

@@ -64,8 +64,8 @@ def _delayed(graph: Fsa, dense: DenseFsaVec, penalty: float) -> tuple[Fsa, Dense
     rows = graph.arcs.rows.clone()
     rows[starts, 2] += classes
 
-    lengths = torch.tensor(batch.lengths, dtype=torch.int64)
-    gains = penalty * (lengths[:, None] // 2 - torch.arange(frames))
+    lengths = torch.tensor(batch.lengths, dtype=torch.int64, device="cpu")
+    gains = penalty * (lengths[:, None] // 2 - torch.arange(frames, device="cpu"))
     gained = batch.log_probs + upload(gains[:, :, None], dense.device)
     log_probs = torch.cat([batch.log_probs.to(gained.dtype), gained], dim=2)
     segments = lengths.new_tensor([[row, 0, batch.lengths[row]] for row in batch.rows])

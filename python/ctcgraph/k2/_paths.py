@@ -107,7 +107,7 @@ def _join(attributes: Attributes, steps: RaggedTensor) -> Attributes:
 def _linear_arcs(steps: RaggedShape, labels: torch.Tensor) -> Arcs:
     lengths = steps.row_splits(1).diff()
     state_splits = splits_of(lengths + (lengths > 0))
-    has_arc = torch.ones(int(state_splits[-1]), dtype=torch.int32)
+    has_arc = torch.ones(int(state_splits[-1]), dtype=torch.int32, device="cpu")
     has_arc[state_splits[1:][lengths > 0].long() - 1] = 0
     sources = steps._places(1)
     rows = torch.stack([sources, sources + 1, labels, torch.zeros_like(sources)], dim=1)
@@ -122,7 +122,7 @@ def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
     found = batch.log_probs.detach()[:, :, : rule.max_token + 1].max(dim=2)
     scores, best = found.values.cpu(), found.indices.cpu()
     lengths = best.new_tensor(batch.lengths)[batch.rows, None]
-    frames = torch.arange(best.shape[1] + 1)
+    frames = torch.arange(best.shape[1] + 1, device="cpu")
     scores = scores[batch.rows].masked_fill(frames[:-1] >= lengths, 0)
     if not (scores < torch.inf).all():
         raise ValueError("a frame has a score that is NaN or plus infinity")
@@ -132,7 +132,7 @@ def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
     labels = padded.masked_fill(frames == lengths, FINAL)[frames <= lengths].int()
     held = (labels == labels.roll(1)) & (labels != FINAL)
     shape = RaggedShape(splits_of(lengths[:, 0] + 1))
-    zeros = torch.zeros(len(labels))
+    zeros = torch.zeros(len(labels), device="cpu")
     attributes = {"aux_labels": labels.masked_fill(held, 0)}
     return Paths(_linear_arcs(shape, labels), shape._places(1), zeros, attributes)
 

@@ -45,7 +45,7 @@ class RaggedShape(metaclass=Partial):
         """The shape of `dim0` rows of `dim1` elements."""
         if min(dim0, dim1) < 0:
             raise ValueError(f"a shape cannot have {dim0} rows of {dim1} elements")
-        return RaggedShape(torch.arange(dim0 + 1) * dim1)
+        return RaggedShape(torch.arange(dim0 + 1, device="cpu") * dim1)
 
     @property
     def num_axes(self) -> int:
@@ -140,7 +140,7 @@ class RaggedShape(metaclass=Partial):
     def _places(self, axis: int) -> torch.Tensor:
         """The position of each element on `axis` within its row."""
         starts = self._on_host(axis).index_select(0, self._row_ids(axis))
-        return torch.arange(len(starts), dtype=torch.int32) - starts
+        return torch.arange(len(starts), dtype=torch.int32, device="cpu") - starts
 
     def _index(self, axis: int, indexes: torch.Tensor) -> tuple[RaggedShape, torch.Tensor]:
         if axis == 0:
@@ -241,6 +241,8 @@ def flatten(rows: Sequence[Any]) -> tuple[RaggedShape, list[Any]]:
     """The shape and the values of nested lists."""
     splits: list[torch.Tensor] = []
     while not splits or (len(rows) > 0 and isinstance(rows[0], (list, tuple))):
-        splits.append(splits_of(torch.tensor(list(map(len, rows)), dtype=torch.int64)))
+        splits.append(
+            splits_of(torch.tensor(list(map(len, rows)), dtype=torch.int64, device="cpu"))
+        )
         rows = list(chain.from_iterable(rows))
     return RaggedShape(*splits), list(rows)

@@ -164,7 +164,11 @@ class RaggedTensor(metaclass=Partial):
             return stacked
         if axis != 1 or len({src.dim0 for src in srcs}) > 1:
             raise ValueError("ragged tensors are joined on axis 0, or on axis 1 if dim0 is equal")
-        row_by_row = torch.arange(stacked.dim0, dtype=torch.int32).view(len(srcs), srcs[0].dim0).T
+        row_by_row = (
+            torch.arange(stacked.dim0, dtype=torch.int32, device="cpu")
+            .view(len(srcs), srcs[0].dim0)
+            .T
+        )
         return stacked.index(RaggedTensor(row_by_row)).remove_axis(1)
 
     def unique(
@@ -198,7 +202,9 @@ class RaggedTensor(metaclass=Partial):
             raise ValueError("pad needs two axes, and the mode 'constant' or 'replicate'")
         splits, width = self.shape._on_host(1)[:, None], self.shape.max_size(1)
         starts, ends = splits[:-1], splits[1:]
-        positions = (ends - width if pad_left else starts) + torch.arange(width, dtype=torch.int32)
+        positions = (ends - width if pad_left else starts) + torch.arange(
+            width, dtype=torch.int32, device="cpu"
+        )
         if mode == "replicate":
             positions = positions.maximum(starts).minimum(ends - 1)
         positions.masked_fill_((positions < starts) | (positions >= ends), -1)
@@ -267,7 +273,7 @@ class RaggedTensor(metaclass=Partial):
         if isinstance(rows, range) and rows.step == 1 and rows:
             return self.arange(0, rows.start, rows.stop)
         if isinstance(rows, range):
-            return self._take(torch.tensor(rows, dtype=torch.int32))
+            return self._take(torch.tensor(rows, dtype=torch.int32, device="cpu"))
         row = self.arange(0, rows, rows + 1)
         return row.values if self.num_axes == 2 else row.remove_axis(0)
 
@@ -325,12 +331,15 @@ def _shape_and_values(
 ) -> tuple[RaggedShape, torch.Tensor]:
     if isinstance(data, torch.Tensor):
         counts = (math.prod(data.shape[:axis]) for axis in range(1, data.ndim))
-        splits = (torch.arange(count + 1) * size for count, size in zip(counts, data.shape[1:]))
+        splits = (
+            torch.arange(count + 1, device="cpu") * size
+            for count, size in zip(counts, data.shape[1:])
+        )
         return RaggedShape(*splits), data.reshape(-1)
     shape, values = flatten(parse(data) if isinstance(data, str) else data)
     has_floats = any(isinstance(value, float) for value in values)
     if has_floats and dtype is not None and not dtype.is_floating_point:
         raise TypeError(f"these lists have floats, which {dtype} cannot hold")
     return shape, torch.tensor(
-        values, dtype=dtype or (torch.float32 if has_floats else torch.int32)
+        values, dtype=dtype or (torch.float32 if has_floats else torch.int32), device="cpu"
     )

@@ -21,8 +21,8 @@ def trivial_graph(max_token: int, device: Device = None) -> Fsa:
     """The graph that allows any string of the tokens from 1 to `max_token`."""
     if max_token < 0:
         raise ValueError(f"max_token is {max_token}, but the blank alone has the id 0")
-    rows = torch.zeros(max_token + 1, 4, dtype=torch.int32)
-    rows[:, 2] = torch.arange(1, max_token + 2)
+    rows = torch.zeros(max_token + 1, 4, dtype=torch.int32, device="cpu")
+    rows[:, 2] = torch.arange(1, max_token + 2, device="cpu")
     rows[-1, 1], rows[-1, 2] = 1, FINAL
     return Fsa(rows, rows[:, 2].clone()).to(device)
 

@@ -16,6 +16,7 @@ from typing_extensions import Self
 import ctcgraph
 from ctcgraph._pickles import Versioned
 
+from ._aliases import is_aliased, is_referenced
 from ._arcs import FINAL, Arcs, same_rows
 from ._attributes import Attributes, is_per_arc, map_per_arc, moved
 from ._ragged_tensor import RaggedTensor, adopt
@@ -48,17 +49,20 @@ class Store(Versioned, metaclass=Partial):
     # The arcs that the source and the derived values stand for. A tensor's version would miss edits
     # through `.data` and `.numpy()`.
     _original_rows: torch.Tensor | None
-    # How often the arcs or an attribute were replaced as a whole, which a tensor does not count.
+    # The changes that the version of a tensor may miss, such as a replaced attribute.
     _replacements: int = 0
+    _is_watched: bool = False
     _twin: Any
-    # The versions of the tensors that the twin was copied from, unless one has been handed out since.
-    _twin_versions: list[int] | None
+    # Whether nobody can have changed the tensors since the twin was copied from them.
+    _is_twin_current: bool
 
     def _reset(
         self, source: Source | None, arcs: Arcs | None, attributes: Attributes, device: torch.device
     ) -> None:
         vars(self).update(_arcs=arcs, _attributes=attributes, _device=device)
-        vars(self).update(_tracked_scores=None, _scores_view=None, _twin=None, _twin_versions=None)
+        vars(self).update(
+            _tracked_scores=None, _scores_view=None, _twin=None, _is_twin_current=False
+        )
         self._set_source(source)
 
     def _set_source(self, source: Source | None) -> None:
@@ -94,22 +98,26 @@ class Store(Versioned, metaclass=Partial):
         if self._device.type == "cpu":
             return self
         if self._stand_in() is None:
-            if self._twin_versions is None or self._twin_versions != self._versions():
+            if not self._is_twin_current:
                 self._copy_to_twin()
             others = {k: v for k, v in self._attributes.items() if not is_per_arc(v)}
             vars(self._twin).update(_attributes={**_per_arc(self._twin._attributes), **others})
         return cast(Self, self._twin)
 
-    def _versions(self) -> list[int] | None:
-        """None if the twin cannot be kept: for a gradient, or for a tensor that counts no changes."""
-        values = [
-            v.values if isinstance(v, RaggedTensor) else v
-            for v in _per_arc(self._attributes).values()
-        ]
-        tensors = cast(Arcs, self._arcs).rows, *values
-        if self.requires_grad or any(each.requires_grad or each.is_inference() for each in tensors):
-            return None
-        return [self._replacements, *(each._version for each in tensors)]
+    def _is_private(self) -> bool:
+        """Whether only this graph can reach its tensors."""
+        if self.requires_grad or (
+            self._scores_view is not None and is_referenced(vars(self), "_scores_view")
+        ):
+            return False
+        vars(self).update(_scores_view=None)
+        names = list(_per_arc(self._attributes))
+        return not is_aliased(vars(self), "_arcs") and not any(
+            is_aliased(self._attributes, name) for name in names
+        )
+
+    def _note_replacement(self) -> None:
+        vars(self).update(_replacements=self._replacements + 1, _is_twin_current=False)
 
     def _copy_to_twin(self) -> None:
         old, twin = self._twin, self._new(None, self.arcs.to(CPU), moved(self._attributes, CPU))
@@ -117,9 +125,11 @@ class Store(Versioned, metaclass=Partial):
             vars(twin).update(
                 {name: vars(old)[name] for name in ("_source", "_derived", "_original_rows")}
             )
+        elif old is not None:
+            self._note_replacement()
         if self.requires_grad:
             twin.scores = self.scores.cpu()
-        vars(self).update(_twin=twin, _twin_versions=self._versions())
+        vars(self).update(_twin=twin, _is_twin_current=self._is_private())
 
     def _build(self) -> None:
         if self._twin is None:
@@ -127,6 +137,8 @@ class Store(Versioned, metaclass=Partial):
             arcs, attributes = source.build()
             self._attributes.update({**attributes, **self._attributes})
             self._reset(None if isinstance(source, Copies) else source, arcs, self._attributes, CPU)
+            if self._is_watched:
+                self._watch_for_edits()
             return
         # A tensor that is made in a block with no gradients must still have the twin's.
         with torch.inference_mode(False), torch.enable_grad():
@@ -140,7 +152,7 @@ class Store(Versioned, metaclass=Partial):
         if self._arcs is None:
             self._build()
         arcs = cast(Arcs, self._arcs)
-        vars(self).update(_twin_versions=None)
+        vars(self).update(_is_twin_current=False)
         if self._tracked_scores is not None:  # An optimizer changes them in place.
             bits = self._tracked_scores.detach().float().contiguous().view(torch.int32)
             if not bits.equal(arcs.rows[:, 3]):
@@ -162,7 +174,7 @@ class Store(Versioned, metaclass=Partial):
     def scores(self) -> torch.Tensor:
         """The score of each arc. Changing it in place changes the graph."""
         _ = self._arcs or self.arcs  # Building a lattice may give it scores with a gradient.
-        vars(self).update(_twin_versions=None)
+        vars(self).update(_is_twin_current=False)
         if self._tracked_scores is not None:
             return self._tracked_scores
         if self._scores_view is None:
@@ -207,6 +219,7 @@ class Store(Versioned, metaclass=Partial):
     def _notice_edits(self) -> None:
         if self._original_rows is not None and not same_rows(self._original_rows, self.arcs.rows):
             self._set_source(None)
+            self._note_replacement()
 
     def _unedited_source(self) -> Source | None:
         if self._source is not None:
@@ -219,6 +232,7 @@ class Store(Versioned, metaclass=Partial):
         return cast(CtcTopology, self._source) if unread else None
 
     def _watch_for_edits(self) -> None:
+        vars(self).update(_is_watched=True)
         self._notice_edits()
         if self._original_rows is None and self._arcs is not None:
             vars(self).update(_original_rows=self.arcs.rows.clone())
@@ -254,7 +268,7 @@ class Store(Versioned, metaclass=Partial):
             not_offered(f"this graph has no such attribute, and Fsa.{name}")
         if name not in self._attributes or is_per_arc(self._attributes[name]):
             _ = self._arcs or self.arcs
-            vars(self).update(_twin_versions=None)
+            vars(self).update(_is_twin_current=False)
         return self._attributes[name]
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -266,7 +280,8 @@ class Store(Versioned, metaclass=Partial):
         elif name in vars(self) or hasattr(type(self), name):
             raise AttributeError(f"Fsa.{name} cannot be assigned")
         else:
-            vars(self).update(_replacements=self._replacements + (name in self._attributes))
+            if name in self._attributes:
+                self._note_replacement()
             self._attributes[name] = value
 
     def _check_per_arc(self, name: str, value: Any) -> None:
@@ -279,7 +294,7 @@ class Store(Versioned, metaclass=Partial):
     def __delattr__(self, name: str) -> None:
         getattr(self._stand_in() or self, name)
         del self._attributes[name]
-        vars(self).update(_replacements=self._replacements + 1)
+        self._note_replacement()
 
     def _pickled_fields(self) -> dict[str, Any]:
         host = self._on_host()

@@ -67,6 +67,7 @@ def take(values: torch.Tensor, positions: torch.Tensor, filler: float = 0) -> to
 
     Positions on the CPU cost no wait, wherever the values are.
     """
+    refuse_tracing("an operation on graphs or ragged tensors")
     lowest = int(positions.min()) if len(positions) else 0
     if lowest < -1:
         raise IndexError(f"an index is {lowest}, but only -1 may be negative")

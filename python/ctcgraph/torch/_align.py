@@ -72,7 +72,7 @@ def forced_align(
     """`torchaudio.functional.forced_align`, for a batch of any size.
 
     Gives the label and the log-probability of each frame, both [N, T]. Past an utterance's length
-    they are the blank and 0. An utterance with no path is an error, as it is in torchaudio; `align`
+    they are the blank and 0. The log-probabilities have a gradient. An utterance with no path is an error, as it is in torchaudio; `align`
     returns an empty alignment for it instead.
     """
     if targets.dim() != 2 or targets.shape[:1] != log_probs.shape[:1]:
@@ -83,7 +83,7 @@ def forced_align(
     ids, counts = on_host(targets, target_lengths)
     graphs = ctc_graphs(token_ids(ids, counts, blank))
     alignments = align(graphs, log_probs, input_lengths)
-    paths, scores = np.full(log_probs.shape[:2], blank), np.zeros(log_probs.shape[:2])
+    paths, is_padding = np.full(log_probs.shape[:2], blank), np.ones(log_probs.shape[:2], np.uint8)
     for row, alignment in enumerate(alignments):
         if not math.isfinite(alignment.score):
             cause = "has scores that are not finite"
@@ -92,15 +92,15 @@ def forced_align(
             raise ScoreError(f"utterance {row} cannot be aligned with its target: it {cause}")
         path = alignment.path
         paths[row, : len(path)] = path
-        scores[row, : len(path)] = alignment.frame_scores
-    return (
-        from_dlpack(paths).to(log_probs.device, targets.dtype),
-        from_dlpack(scores).to(log_probs.dtype).to(log_probs.device),
-    )
+        is_padding[row, : len(path)] = 0
+    classes, padding = (from_dlpack(each).to(log_probs.device) for each in (paths, is_padding))
+    scores = log_probs.gather(2, classes[..., None])[..., 0].masked_fill(padding.bool(), 0)
+    return classes.to(targets.dtype), scores
 
 
 def merge_tokens(tokens: Tensor, scores: Tensor, blank: int = 0) -> list[TokenSpan]:
     """`torchaudio.functional.merge_tokens`: the non-blank runs in a row of `forced_align`."""
+    refuse_tracing("an alignment")
     if tokens.dim() != 1 or tokens.shape != scores.shape:
         shapes = f"{list(tokens.shape)} and {list(scores.shape)}"
         raise ValueError(f"tokens and scores must both have the shape [T], not {shapes}")

@@ -40,7 +40,7 @@ class CorpusDataset(IterableDataset[Batch]):
             corpus = corpus.shard(distributed.get_rank(), distributed.get_world_size())
         self.corpus = corpus
         # In shared memory, so that persistent workers see it change.
-        self._epoch = torch.zeros((), dtype=torch.int64).share_memory_()
+        self._epoch = torch.zeros((), dtype=torch.int64, device="cpu").share_memory_()
         self._position: dict[str, int] | None = None
 
     def set_epoch(self, epoch: int) -> None:

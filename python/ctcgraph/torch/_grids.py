@@ -28,7 +28,7 @@ _READ_IN_PLACE = torch.int32, torch.int64
 def check_integers(*named: tuple[str, Tensor | None, Sequence[int]]) -> None:
     """Checks the type and the shape of each tensor that is given."""
     for name, values, shape in named:
-        if values is None:
+        if values is None and name not in ("symbols", "targets"):
             continue
         if not isinstance(values, Tensor):
             raise TypeError(f"{name} must be a tensor, not {type(values).__name__}")

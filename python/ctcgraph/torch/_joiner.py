@@ -43,7 +43,7 @@ def _allocate(
         raise ValueError(f"logits of shape {list(logits.shape)} have no blank {blank}")
     if normalization == "hat" and blank != 0:
         raise ValueError(f"termination_symbol is {blank}, but the HAT loss needs it to be 0")
-    u = width - 1 if ranges is None or symbols.dim() == 0 else symbols.shape[-1]
+    u = width - 1 if ranges is None or not getattr(symbols, "ndim", 0) else symbols.shape[-1]
     _grids.check_integers(
         ("target_lengths", symbol_counts, [n]),
         ("logit_lengths", frame_counts, [n]),

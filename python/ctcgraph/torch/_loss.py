@@ -61,7 +61,7 @@ def graph_loss(
     options = Options(logits, validate, _needs_gradient(scores))
     if _is_traced():
         inputs = (
-            torch.as_tensor(batch._handle),
+            torch.as_tensor(batch._handle, device="cpu"),
             None if lengths is None else as_tensor(lengths),
         )
         losses, _ = _operators.graph_loss(scores, is_time_first(scores.stride()), *inputs, *options)
@@ -125,6 +125,8 @@ def ctc_loss(
         scores, reduction = readable(log_probs[None]), "mean" if reduction == "mean" else "sum"
     else:
         raise ValueError(f"log_probs must be [T, N, V] or [T, V], not {list(log_probs.shape)}")
+    if blank < 0:
+        raise ValueError(f"blank is {blank}, but it must be the index of a class")
     options = Options(logits, validate, _needs_gradient(scores), reduction, zero_infinity)
     inputs = targets, input_lengths, target_lengths
     if _is_traced():
@@ -155,6 +157,12 @@ class CTCLoss(torch.nn.Module):
         self.zero_infinity = zero_infinity
         self.logits = logits
         self.validate = validate
+
+    def __prepare_scriptable__(self) -> torch.nn.CTCLoss:
+        """TorchScript runs no Python, so it gets PyTorch's loss."""
+        if self.logits:
+            raise TypeError("TorchScript cannot compile CTCLoss(logits=True); use torch.compile")
+        return torch.nn.CTCLoss(self.blank, self.reduction, self.zero_infinity)
 
     def forward(
         self,

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+from importlib import import_module
+from importlib.util import find_spec
+
 import torch
 from torch import Tensor
 
@@ -46,6 +49,16 @@ class RNNTLoss(torch.nn.Module):
         self.clamp = clamp
         self.reduction = reduction
         self.fused_log_softmax = fused_log_softmax
+
+    def __prepare_scriptable__(self) -> torch.nn.Module:
+        """TorchScript runs no Python, so it gets torchaudio's loss."""
+        if find_spec("torchaudio") is None:
+            raise TypeError(
+                "TorchScript can compile RNNTLoss only with torchaudio; use torch.compile"
+            )
+        options = self.blank, self.clamp, self.reduction, self.fused_log_softmax
+        theirs: torch.nn.Module = import_module("torchaudio.transforms").RNNTLoss(*options)
+        return theirs
 
     def forward(
         self, logits: Tensor, targets: Tensor, logit_lengths: Lengths, target_lengths: Lengths

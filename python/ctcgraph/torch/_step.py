@@ -13,7 +13,7 @@ from torch.utils.dlpack import from_dlpack
 
 from .._native import Criterion, FsaVec, Scores
 from ..scoring import is_time_first
-from ._tensors import Lengths, new_bytes, on_host, real_type, token_ids, unchecked, view
+from ._tensors import Lengths, as_tensor, new_bytes, on_host, real_type, token_ids, unchecked, view
 
 
 class Options(NamedTuple):
@@ -68,7 +68,7 @@ class Step:
         if options.validate:
             ids, counts, frames = on_host(targets, target_lengths, input_lengths)
             return cls(scores, token_ids(ids, counts, blank), frames, options, borrowed)
-        targets = torch.as_tensor(targets)
+        targets = as_tensor(targets)
         if targets.dim() not in (1, 2):
             raise ValueError(f"targets must have one axis or two, not {list(targets.shape)}")
         if targets.is_floating_point():  # PyTorch takes these too.

@@ -70,8 +70,8 @@ def refuse_type(name: str, tensor: Tensor) -> NoReturn:
 def as_tensor(values: Lengths | int) -> Tensor:
     # With PyTorch's `as_tensor`, a list's values would be constants, and each batch would recompile.
     if isinstance(values, (list, tuple, int)):
-        return torch.tensor(values)
-    return values if isinstance(values, Tensor) else torch.as_tensor(values)
+        return torch.tensor(values, device="cpu")
+    return values if isinstance(values, Tensor) else torch.as_tensor(values, device="cpu")
 
 
 def upload(tensor: Tensor, device: torch.device, out: Tensor | None = None) -> Tensor:

@@ -44,11 +44,11 @@ mod search;
 pub mod threads;
 
 pub use ctcgraph_lexicon::{
-    Case, DelimiterAt, Encoding, Error as LexiconError, ErrorKind as TextError, Input, Label,
-    Lexicon, LexiconFormat, LexiconOptions, MAX_ID, ModelSettings, NormalForm, OnOov, Place,
-    Pronunciation, Punctuation, SentencePiece, Silence, Spelling, SymbolTable, TokenIds, Tokenizer,
-    TokenizerOptions, Unit, Unknown, Unknowns, Vocabulary, WILDCARD, Whitespace, Word, WordFault,
-    WordList, WordProblem, WordProblems,
+    Case, DelimiterAt, Encoding, Error as LexiconError, ErrorKind as TextError, GuessedPieces,
+    Input, Label, Lexicon, LexiconFormat, LexiconOptions, MAX_ID, ModelUnits, NormalForm, OnOov,
+    Place, Pronunciation, Punctuation, SentencePiece, Silence, Spelling, SymbolTable, TextStyle,
+    TokenIds, Tokenizer, TokenizerOptions, Unit, Unknown, Unknowns, Vocabulary, WILDCARD,
+    Whitespace, Word, WordFault, WordList, WordMark, WordProblem, WordProblems,
 };
 use ctcgraph_lexicon::{Excerpt, LineReader};
 #[doc(hidden)]
@@ -80,10 +80,10 @@ pub use score::{
 #[doc(hidden)]
 pub use search::transducer;
 pub use search::{
-    DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorUnit, Hotword, Hypothesis,
-    Lattice, LatticeArc, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, Recognition,
-    RecognizedWord, SearchWarning, Segment, SegmentOptions, Segmentation, Stream, WordErrors,
-    decode, decode_greedy, lattices, segment,
+    Compare, DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorReport, ErrorUnit,
+    Hotword, Hypothesis, Lattice, LatticeArc, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary,
+    ModelOutput, Recognition, RecognizedWord, SearchWarning, Segment, SegmentOptions, Segmentation,
+    Stream, WordErrors, decode, decode_greedy, lattices, segment,
 };
 
 /// Runs the manual's examples.

@@ -211,6 +211,18 @@ pub enum ErrorKind {
          on it if it is the space symbol"
     )]
     EmptyLineInList,
+    #[error(
+        "this folder has no vocab.json, tokenizer.json, tokens.txt or other list of a model's classes"
+    )]
+    NoTable,
+    #[error("not a usable tokenizer.json: {0}")]
+    TokenizerJson(String),
+    #[error("the tokens mark words in two ways; choose with --word-mark '{}' or '{}'", .0[0], .0[1])]
+    AmbiguousMarks([String; 2]),
+    #[error(
+        "--delimiter-at needs a word delimiter, and the table lists no usual one; see --delimiter"
+    )]
+    NoDelimiter,
 }
 
 impl ErrorKind {

@@ -21,7 +21,10 @@ pub mod htk;
 pub mod interrupt;
 mod lexicon;
 mod lines;
+mod model;
 mod normal_form;
+#[doc(hidden)]
+pub mod opened;
 mod symbols;
 mod token_ids;
 mod tokenizer;
@@ -40,11 +43,16 @@ pub use lexicon::{
 pub use lines::Input;
 #[doc(hidden)]
 pub use lines::{Line, LineReader, parse_encoding};
+pub use model::{ModelUnits, WordMark};
+#[doc(hidden)]
+pub use model::{is_tag, is_unspaced_script};
 pub use normal_form::NormalForm;
 pub use symbols::{SymbolTable, WordList};
 pub use token_ids::{TokenIds, Word};
+#[doc(hidden)]
+pub use tokenizer::TokenPart;
 pub use tokenizer::{
-    Case, DelimiterAt, ModelSettings, OnOov, Punctuation, SentencePiece, Tokenizer,
+    Case, DelimiterAt, GuessedPieces, OnOov, Punctuation, SentencePiece, TextStyle, Tokenizer,
     TokenizerOptions, Unit, Unknown, Unknowns, Whitespace,
 };
 pub use vocabulary::{Silence, Spelling, Vocabulary};

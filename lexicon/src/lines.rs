@@ -45,6 +45,7 @@ impl Input {
     /// Fails if the file cannot be opened.
     pub fn open(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
+        crate::opened::note(&path.into());
         if path.as_os_str() == "-" {
             return Ok(Self::new(path, io::stdin()));
         }

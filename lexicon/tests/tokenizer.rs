@@ -9,8 +9,13 @@ const FIXTURES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../fixtures");
 const SYMBOLS: [&str; 13] =
     ["<blk>", "<unk>", "|", "a", "b", "'", "S", "e\u{301}", "ab", "𠀀", "σ", "ς", "#0"];
 
+/// Each character is a unit, and nothing parts words.
 fn options() -> TokenizerOptions {
-    TokenizerOptions::default()
+    TokenizerOptions::default().unit(Unit::Char).delimiter_at(DelimiterAt::Never)
+}
+
+fn delimited() -> TokenizerOptions {
+    options().delimiter_at(DelimiterAt::Between)
 }
 
 fn tokenizer(options: &TokenizerOptions) -> Tokenizer {
@@ -35,7 +40,9 @@ fn ids_equal_icefalls() {
     let recorded: Vec<Recorded> = serde_json::from_slice(&json).unwrap();
     let (texts, expected): (Vec<_>, Vec<_>) = recorded.into_iter().map(|r| (r.text, r.ids)).unzip();
     let table = SymbolTable::read(format!("{FIXTURES}/k2/lang_char/tokens.txt")).unwrap();
-    let tokenizer = Tokenizer::new(table, &options().whitespace(Whitespace::SpaceTab)).unwrap();
+    let tokenizer =
+        Tokenizer::new(table, &options().whitespace(Whitespace::SpaceTab).special_tokens(false))
+            .unwrap();
     assert!(expected.len() > 3);
     assert_eq!(tokenizer.encode(&texts).unwrap().0.to_lists(), expected);
 }
@@ -69,14 +76,14 @@ fn listed_punctuation_stays() {
 
 #[test]
 fn a_word_without_tokens_gets_no_delimiter() {
-    let between = options().delimiter("|").on_oov(OnOov::Skip);
+    let between = delimited().on_oov(OnOov::Skip);
     assert_eq!(spell(between.clone(), " ? a ? b ?"), "a | b");
     assert_eq!(spell(between.delimiter_at(DelimiterAt::After), " ? a ? b ?"), "a | b |");
 }
 
 #[test]
 fn words_keep_their_spelling_and_their_tokens() {
-    let options = options().case(Case::Lower).punctuation(Punctuation::Drop).delimiter("|");
+    let options = delimited().case(Case::Lower).punctuation(Punctuation::Drop);
     let (ids, _) = tokenizer(&options).encode(&["b", " Ab, — BA "]).unwrap();
     let words: Vec<_> = ids.words(1).map(|word| (word.text, word.tokens)).collect();
     assert_eq!(words, [("Ab,", 0..2), ("—", 2..2), ("BA", 3..5)]);
@@ -143,7 +150,7 @@ fn a_parallel_batch_equals_its_texts_taken_singly() {
     let alphabet = ['a', 'b', ' ', ' ', '𠀀', 'x', 'Σ', '\u{3000}'];
     let mut text = || (0..rng.usize(..60)).map(|_| rng.choice(alphabet).unwrap()).collect();
     let texts: Vec<String> = (0..12_000).map(|_| text()).collect();
-    let tokenizer = tokenizer(&options().delimiter("|").case(Case::Lower));
+    let tokenizer = tokenizer(&delimited().case(Case::Lower));
     let (batch, unknowns) = tokenizer.encode(&texts).unwrap();
     let singles: Vec<_> = texts.iter().map(|text| tokenizer.encode(&[text]).unwrap().0).collect();
     assert!(batch == TokenIds::concat(&singles).unwrap());
@@ -154,7 +161,7 @@ fn a_parallel_batch_equals_its_texts_taken_singly() {
 fn a_batch_of_several_rounds_equals_that_of_one_thread() {
     let mut texts: Vec<String> = (0..50_000).map(|n| "ab a ".repeat(n % 40)).collect();
     texts.push("a x".into());
-    let tokenizer = tokenizer(&options().delimiter("|"));
+    let tokenizer = tokenizer(&delimited());
     let [alone, shared] = [1, 2].map(|threads| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
         pool.install(|| tokenizer.encode(&texts).unwrap())
@@ -165,7 +172,7 @@ fn a_batch_of_several_rounds_equals_that_of_one_thread() {
 
 #[test]
 fn stored_ids_open() {
-    let (ids, _) = tokenizer(&options().delimiter("|")).encode(&["ab x", ""]).unwrap();
+    let (ids, _) = tokenizer(&delimited()).encode(&["ab x", ""]).unwrap();
     let stored = std::fs::read_to_string(format!("{FIXTURES}/formats/ids.v1.json")).unwrap();
     assert_eq!(serde_json::from_str::<TokenIds>(&stored).unwrap(), ids);
     assert_eq!(serde_json::to_string(&ids).unwrap(), stored.trim());

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import warnings
-from errno import ENOENT
+from errno import EEXIST, ENOENT
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
 
@@ -27,6 +27,12 @@ class MissingFileError(FileError, FileNotFoundError):
     """A file does not exist."""
 
     errno = ENOENT
+
+
+class ExistingFileError(FileError, FileExistsError):
+    """A write would replace a file that ctcgraph did not write. `overwrite=True` allows that."""
+
+    errno = EEXIST
 
 
 class CudaError(Error, RuntimeError):

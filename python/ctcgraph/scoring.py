@@ -4,6 +4,10 @@
 tensor that has DLPack, and is not copied if it is float32 or float64. It need not be normalised.
 One matrix [T, V] is a batch of one, and a list of matrices may have a different T for each.
 `lengths` gives each utterance's frames, in any order; the default is T for all.
+
+The searches and `align` also recognize logits, probabilities, and frames of padding, in which all
+classes have one score. `logits=True` says that they are logits, and `logits=False` takes the scores as
+they are.
 """
 
 from __future__ import annotations
@@ -22,14 +26,17 @@ from ._native import (
     Decoder,
     Fsa,
     FsaVec,
+    GraphCompiler,
     Lattice,
     LmDecoder,
     NgramLm,
     Scores,
     SymbolTable,
     TokenIds,
+    Tokenizer,
+    Vocabulary,
 )
-from ._types import ErrorUnit, Hotwords, NormalForm, StrPath
+from ._types import Compare, ErrorUnit, Hotwords, NormalForm, StrPath
 from .results import Hypothesis, WordErrors
 
 AXES = "utterances, frames, classes"
@@ -157,13 +164,14 @@ def align(
     lengths: ArrayLike | None = None,
     *,
     frame_shift: float | None = None,
-    logits: bool = False,
+    logits: bool | None = None,
     open_ends: bool = False,
     blank: int = 0,
 ) -> list[Alignment]:
     """Forced alignment: each utterance's exact Viterbi path, with token and word timestamps.
 
-    `frame_shift` is the seconds from one frame to the next. `open_ends` lets the wildcard cover any
+    `frame_shift` is the seconds from one frame to the next, by default that of the model's folder.
+    `open_ends` lets the wildcard cover any
     speech before and after the transcript. `blank` is for graphs that were not compiled from
     targets, and so do not record their blank id.
     """
@@ -198,8 +206,7 @@ def decode(
 ) -> list[Hypothesis]:
     """Finds each utterance's best hypothesis, by beam search on the CPU.
 
-    None means the decoder's own value. Scores above 0 give a warning, unless `logits` asks for a
-    log-softmax. `nbest` asks for a list of up to that many distinct texts.
+    None means the decoder's own value. `nbest` asks for a list of up to that many distinct texts.
 
     A `Decoder` searches its graph. The `beam` of 20 widens to keep at least `min_active` states
     (30), and narrows to keep at most `max_active` (10,000). With `prefer_complete`, a path that ends
@@ -208,7 +215,7 @@ def decode(
 
     An `LmDecoder` has a `beam` of 8 and a `max_active` of 100, and takes the other keywords:
 
-    - `alpha` (0.6) weights the language model, and `beta` (0.5) is a bonus for each word.
+    - `alpha` (0.6, or 0.2 for pieces) weights the language model, and `beta` (0.5) is a bonus for each word.
     - `hotwords` is a list of phrases, which each earn `hotword_weight` (8), a dict from phrases to
       their weights, or the `Path` of a file of them.
     - `closed_vocabulary` forbids unknown words. Otherwise the log-probability of one is
@@ -240,10 +247,7 @@ def decode(
     scores = _scores(log_probs, lengths)
     if isinstance(decoder, LmDecoder):
         return scores.decode_with_lm(decoder, options)
-    found = scores.decode(decoder, options)
-    if not logits:
-        scores.warn_unless_log_probabilities()
-    return found
+    return scores.decode(decoder, options)
 
 
 def lattices(
@@ -278,11 +282,7 @@ def lattices(
         "prefer_complete": prefer_complete,
         "logits": logits,
     }
-    scores = _scores(log_probs, lengths)
-    found = scores.lattices(decoder, options)
-    if not logits:
-        scores.warn_unless_log_probabilities()
-    return found
+    return _scores(log_probs, lengths).lattices(decoder, options)
 
 
 def decode_greedy(
@@ -293,7 +293,7 @@ def decode_greedy(
 
 
 def transcribe(
-    tokens: SymbolTable | StrPath,
+    tokens: Tokenizer | SymbolTable | StrPath,
     log_probs: ArrayLike,
     lengths: ArrayLike | None = None,
     *,
@@ -302,10 +302,7 @@ def transcribe(
     blank_id: int | None = None,
     language: str | None = None,
 ) -> list[str]:
-    """Decodes greedily to text. Words are separated by `delimiter`, a space token, or `▁`.
-
-    `tokens` may be a Hugging Face model folder, which names its own blank and delimiter.
-    """
+    """Decodes greedily to text. `tokens` is a `Tokenizer`, or what one is made from with these options."""
     return _scores(log_probs, lengths).transcribe(tokens, blank, blank_id, language, delimiter)
 
 
@@ -313,12 +310,16 @@ def word_errors(
     references: Iterable[str],
     hypotheses: Iterable[str],
     *,
-    error_unit: ErrorUnit = "word",
+    error_unit: ErrorUnit | None = None,
     normalize: NormalForm | None = None,
+    tokenizer: Tokenizer | GraphCompiler | Vocabulary | None = None,
+    compare: Compare | None = None,
 ) -> WordErrors:
     """Compares texts pair by pair, and sums the errors. Words are split on white space.
 
-    With `error_unit="char"` it counts characters other than white space, as for Chinese.
+    With the model's `tokenizer`, a letter case or punctuation that the model cannot write is no error.
+    `compare="plain"` leaves out all of those, and `"exact"` none. With `error_unit="char"` it counts
+    characters other than white space, which is the default for references without spaces, as in Chinese.
     Two dicts are paired by their keys, which must be the same.
     """
     if isinstance(references, Mapping) and isinstance(hypotheses, Mapping):
@@ -326,4 +327,4 @@ def word_errors(
             example = min(unpaired)
             raise ValueError(f"{len(unpaired)} keys are on one side only, such as {example!r}")
         references, hypotheses = references.values(), [hypotheses[key] for key in references]
-    return _native.word_errors(references, hypotheses, error_unit, normalize)
+    return _native.word_errors(references, hypotheses, error_unit, normalize, tokenizer, compare)

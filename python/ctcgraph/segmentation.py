@@ -23,7 +23,7 @@ def segment(
     log_probs: ArrayLike,
     *,
     frame_shift: float | None = None,
-    logits: bool = False,
+    logits: bool | None = None,
     min_confidence: float | None = None,
     padding: int = 0,
 ) -> list[Segment]:
@@ -33,7 +33,7 @@ def segment(
     changed to the model's, its punctuation is dropped, and digits, `*` and whatever else the model
     cannot spell stand for any speech. A text that does not match the audio gives a warning.
 
-    `frame_shift` is the seconds from one frame to the next. `min_confidence` leaves out the sentences
+    `frame_shift` is the seconds from one frame to the next, by default that of the model's folder. `min_confidence` leaves out the sentences
     that were not spoken or score lower. `padding` widens each by up to so many frames at each end, but
     at most halfway to other speech.
     """
@@ -47,11 +47,13 @@ def write_segments(
     *,
     frame_shift: float | None = None,
     format: SegmentFormat | None = None,
+    overwrite: bool = False,
 ) -> None:
     """Writes the segments of one recording, whose key is the file's stem, or a dict of them by key.
 
     The default `format` is the one that the extension names, or else JSON. All but JSON need
     `frame_shift`, here or in `segment`. `path` is a directory for "kaldi", and for the subtitles or TextGrids of a dict.
+    Only with `overwrite` does it replace files there that it did not write.
     """
     by_key = (
         segments
@@ -61,4 +63,4 @@ def write_segments(
     recordings = [(key, list(own)) for key, own in by_key.items()]
     timed = (s.end_seconds / s.end for _, own in recordings for s in own if s.end and s.end_seconds)
     frame_shift = next(timed, None) if frame_shift is None else frame_shift
-    _native.write_segments(path, recordings, format, frame_shift, by_key is segments)
+    _native.write_segments(path, recordings, format, frame_shift, by_key is segments, overwrite)

@@ -294,8 +294,20 @@ macro_rules! algorithms {
             #[pyo3(signature = (semiring = "tropical", *, arc_map = false))]
             fn remove_epsilon(&self, py: Python<'_>, semiring: &str, arc_map: bool) -> Object {
                 let semiring = choice("semiring", semiring)?;
-                self.operand(py)?
-                    .map_to_paths(py, arc_map, |fsa| algo::remove_epsilon(fsa, semiring))
+                let operand = self.operand(py)?;
+                if arc_map {
+                    return operand
+                        .map_to_paths(py, true, |fsa| algo::remove_epsilon(fsa, semiring));
+                }
+                let remove = |fsa: &ctcgraph::Fsa| algo::without_epsilon(fsa, semiring);
+                let fsas = work(py, || for_each(&operand.fsas, &remove))?;
+                operand.result(py, fsas, None)
+            }
+
+            /// Has each path backwards, with the same score.
+            #[pyo3(signature = (*, arc_map = false))]
+            fn reverse(&self, py: Python<'_>, arc_map: bool) -> Object {
+                self.operand(py)?.map(py, arc_map, algo::reverse)
             }
 
             /// Determinization in the `tropical` or the `log` semiring, with ε as an ordinary label.

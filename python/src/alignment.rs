@@ -56,6 +56,7 @@ impl Alignment {
         graphs: &FsaVec,
         frame_shift: Option<f64>,
     ) -> PyResult<Vec<Self>> {
+        let frame_shift = frame_shift.or(graphs.names.frame_shift);
         let is_from_text =
             graphs.inner.word_targets().or(graphs.inner.token_chains().map(|c| c.1)).is_some();
         let label_names = graphs.names.words.as_ref().filter(|_| !is_from_text);

@@ -29,9 +29,9 @@ pub(crate) fn ctc_graphs(
     #[pyo3(from_py_with = whole)] blank: Option<Label>,
 ) -> PyResult<FsaVec> {
     let (topology, device) = (choice("topology", topology)?, convert::device(device)?);
-    let (ids, tokens) = match targets.cast::<TokenIds>() {
-        Ok(targets) => (targets.get().inner.clone(), targets.get().table.clone()),
-        Err(_) => (TokenIds::new(targets, blank.unwrap_or(0))?.inner, None),
+    let (ids, names) = match targets.cast::<TokenIds>() {
+        Ok(targets) => (targets.get().inner.clone(), targets.get().names.clone()),
+        Err(_) => (TokenIds::new(targets, blank.unwrap_or(0))?.inner, Names::default()),
     };
     if let Some(blank) = blank {
         check_blank(&ids, blank)?;
@@ -39,7 +39,7 @@ pub(crate) fn ctc_graphs(
     let inner = work_of_size(py, ids.flat().len() + ids.len(), || {
         ctcgraph::ctc_graphs(&ids, topology, device)
     })?;
-    Ok(FsaVec { inner, names: Names { tokens, words: None } })
+    Ok(FsaVec { inner, names })
 }
 
 fn check_blank(targets: &ctcgraph::TokenIds, blank: Label) -> PyResult<()> {
@@ -88,8 +88,7 @@ pub(crate) fn compiler(units: &Bound<'_, PyAny>) -> PyResult<ctcgraph::GraphComp
 }
 
 pub(crate) fn names(compiler: &ctcgraph::GraphCompiler) -> Names {
-    let of_tokens = || Names { tokens: Some(compiler.tokens().clone()), words: None };
-    compiler.vocabulary().map_or_else(of_tokens, Names::of_words)
+    compiler.vocabulary().map_or_else(|| Names::of_tokens(compiler.tokenizer()), Names::of_words)
 }
 
 /// `TokenIds`, lists of ids, or texts.
@@ -125,14 +124,15 @@ impl GraphCompiler {
         let (py, device) = (units.py(), convert::device(device)?);
         let keywords = options.unwrap_or_else(|| PyDict::new(py));
         let inner = if let Ok(vocabulary) = units.cast::<Vocabulary>() {
-            let misplaced = ["unit", "language", "blank", "blank_id", "delimiter", "delimiter_at"];
+            let misplaced =
+                ["unit", "language", "blank", "blank_id", "delimiter", "delimiter_at", "word_mark"];
             let options = tokenizer_options(&keywords, &misplaced)?;
             let vocabulary = vocabulary.get().inner.clone();
             work(py, || ctcgraph::GraphCompiler::for_words(vocabulary, &options))?
         } else if let Some((name, _)) = keywords.iter().next() {
             return Err(PyTypeError::new_err(format!("{name} applies only to a Vocabulary")));
         } else {
-            ctcgraph::GraphCompiler::new(units.cast::<Tokenizer>()?.get().inner.clone())
+            ctcgraph::GraphCompiler::new(units.cast::<Tokenizer>()?.get().inner(py)?.clone())
         };
         Ok(Self {
             inner: inner.topology(choice("topology", topology)?).device(device),

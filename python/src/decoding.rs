@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use ctcgraph::pipeline::{HlgRecipe, OutputDir};
+use ctcgraph::pipeline::{HlgRecipe, Job};
 use ctcgraph::{HlgOptions, TextError, WordList};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -38,9 +38,17 @@ impl DecodingGraph {
     }
 
     /// Writes `HLG.fst`, `words.txt`, `HLG.json`, and a `tokens.txt` unless you have put one there.
-    fn write(&self, py: Python<'_>, directory: PathBuf) -> PyResult<()> {
+    /// Only with `overwrite` does it replace a file that was not written with a graph.
+    #[pyo3(signature = (directory, *, overwrite = false))]
+    fn write(&self, py: Python<'_>, directory: PathBuf, overwrite: bool) -> PyResult<()> {
         warn(py, self.0.tokens_warning(&directory))?;
-        work(py, || self.0.write(OutputDir::create(directory)?))
+        work(py, || self.write_to(&directory, overwrite))
+    }
+
+    /// The seconds from one frame to the next, or None if the files of its model did not tell.
+    #[getter]
+    fn frame_shift(&self) -> Option<f64> {
+        self.0.frame_shift()
     }
 
     /// The graph.
@@ -48,7 +56,11 @@ impl DecodingGraph {
     fn fsa(&self) -> Fsa {
         Fsa::named(
             self.0.fsa().clone(),
-            Names { tokens: None, words: Some(self.0.words().clone()) },
+            Names {
+                tokens: None,
+                words: Some(self.0.words().clone()),
+                frame_shift: self.0.frame_shift(),
+            },
         )
     }
 
@@ -67,11 +79,12 @@ impl DecodingGraph {
     fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
         let files = work(py, || {
             let (directory, mut files) = (tempfile::tempdir()?, BTreeMap::new());
-            self.0.write(OutputDir::create(&directory)?)?;
+            self.write_to(directory.path(), false)?;
             for file in fs::read_dir(&directory)? {
                 let file = file?;
                 files.insert(file.file_name(), fs::read(file.path())?);
             }
+            files.retain(|name, _| !name.as_encoded_bytes().starts_with(b"."));
             Ok(files)
         })?;
         restored_from::<Self>(py, (files,))
@@ -84,6 +97,13 @@ impl DecodingGraph {
             fs::write(directory.path().join(name), bytes)?;
         }
         Self::read(py, directory.path().into(), None)
+    }
+}
+
+impl DecodingGraph {
+    fn write_to(&self, directory: &Path, overwrite: bool) -> ctcgraph::Result<()> {
+        let job = Job::new("hlg").overwrite(overwrite);
+        self.0.write(job.directory(directory)?).and_then(|()| job.commit())
     }
 }
 
@@ -119,6 +139,7 @@ pub(crate) fn hlg(
         _ => return Err(PyTypeError::new_err("max_order needs arpa, and arpa excludes grammar")),
     };
     let (py, units, mut warnings) = (units.py(), compiler(units)?, Vec::new());
+    warn(py, units.tokenizer().warning())?;
     let graph =
         work(py, || recipe.build(&units, |_, _| (), |line| warnings.push(line.to_string())));
     warn(py, warnings)?;

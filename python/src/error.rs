@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 
 use ctcgraph::corpus::CorpusError;
+use ctcgraph::pipeline::PipelineError;
 use ctcgraph::{Error, ErrorKind, Place};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -28,7 +29,10 @@ pub(crate) fn exception(py: Python<'_>, error: &Error) -> PyErr {
 fn class_name(kind: &ErrorKind) -> &'static str {
     match kind {
         ErrorKind::Io(cause) if cause.kind() == io::ErrorKind::NotFound => "MissingFileError",
-        ErrorKind::Io(_) => "FileError",
+        ErrorKind::Io(_) | ErrorKind::Pipeline(PipelineError::ChangedModel) => "FileError",
+        ErrorKind::Pipeline(PipelineError::ForeignFile | PipelineError::EditedFile) => {
+            "ExistingFileError"
+        }
         ErrorKind::Corpus(CorpusError::UnreadableFeatures { cause, .. }) => match cause.kind() {
             io::ErrorKind::NotFound => "_MissingFeaturesError",
             _ => "_UnreadableFeaturesError",

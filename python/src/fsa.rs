@@ -13,7 +13,6 @@ use pyo3::sync::PyOnceLock;
 
 use crate::batch::FsaVec;
 use crate::convert::{Array, floats, int32s, integers, labels, view, write_file};
-use crate::error::warn;
 use crate::graph_format::{Labels, graph_format};
 use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::symbols::SymbolTable;
@@ -36,11 +35,12 @@ pub(crate) struct Fsa {
     batch: PyOnceLock<Py<FsaVec>>,
 }
 
-/// The symbol tables for drawing. Without `words`, the output labels are tokens too.
+/// What a graph knows of its model, for pictures and times. Without `words`, the output labels are tokens too.
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Names {
     pub(crate) tokens: Option<ctcgraph::SymbolTable>,
     pub(crate) words: Option<ctcgraph::SymbolTable>,
+    pub(crate) frame_shift: Option<f64>,
 }
 
 impl Names {
@@ -51,7 +51,16 @@ impl Names {
     }
 
     pub(crate) fn of_words(vocabulary: &ctcgraph::Vocabulary) -> Self {
-        Self { tokens: Some(vocabulary.tokens().clone()), words: Some(vocabulary.words().clone()) }
+        let (tokens, words) = (Some(vocabulary.tokens().clone()), Some(vocabulary.words().clone()));
+        Self { tokens, words, frame_shift: vocabulary.frame_shift() }
+    }
+
+    pub(crate) fn of_tokens(tokenizer: &ctcgraph::Tokenizer) -> Self {
+        Self {
+            tokens: Some(tokenizer.table().clone()),
+            words: None,
+            frame_shift: tokenizer.frame_shift(),
+        }
     }
 }
 
@@ -178,9 +187,6 @@ impl Fsa {
         acceptor: bool,
     ) -> PyResult<()> {
         let format = graph_format(format, &labels, &output_labels, acceptor)?;
-        if labels.is_none() && format.is_ambiguous(&self.inner) {
-            warn(py, ["ε and the id 0 are both written as 0; use labels=\"shifted\""])?;
-        }
         write_file(py, &path, |out| format.write(&self.inner, out))
     }
 

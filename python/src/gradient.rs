@@ -28,6 +28,12 @@ pub(crate) fn take_spare<F: 'static>(py: Python<'_>, len: usize) -> Option<Vec<F
     (memory.len() / 4..=memory.len()).contains(&len).then_some(memory)
 }
 
+/// Frees the memory of the last gradient, which is otherwise kept for the next one.
+#[pyfunction]
+pub(crate) fn empty_cache(py: Python<'_>) {
+    spare(py).take();
+}
+
 /// The base object of a gradient's array. It outlives every view and tensor of that array.
 #[pyclass(module = "ctcgraph._native", frozen)]
 struct GradientMemory {

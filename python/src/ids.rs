@@ -10,6 +10,7 @@ use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyList, PyString};
 
 use crate::convert::{Array, int64s, integers, position, positions, view, whole};
 use crate::error::OrRaise;
+use crate::fsa::Names;
 use crate::pickle::{Reduced, dump, load, restored_from};
 
 /// A batch of targets: ids that hold no blank, and the words that they spell.
@@ -18,8 +19,8 @@ use crate::pickle::{Reduced, dump, load, restored_from};
 #[pyclass(module = "ctcgraph", frozen, sequence)]
 pub(crate) struct TokenIds {
     pub(crate) inner: ctcgraph::TokenIds,
-    /// The table that gave the ids, for pictures.
-    pub(crate) table: Option<ctcgraph::SymbolTable>,
+    /// What its graphs inherit from the tokenizer.
+    pub(crate) names: Names,
     pub(crate) unknowns: UnknownCounts,
 }
 
@@ -43,7 +44,7 @@ impl UnknownCounts {
 
 impl From<ctcgraph::TokenIds> for TokenIds {
     fn from(inner: ctcgraph::TokenIds) -> Self {
-        Self { inner, table: None, unknowns: UnknownCounts::Listed(Vec::new()) }
+        Self { inner, names: Names::default(), unknowns: UnknownCounts::Listed(Vec::new()) }
     }
 }
 
@@ -101,7 +102,7 @@ impl TokenIds {
     /// The targets at `indices`, in that order.
     fn select(&self, indices: &Bound<'_, PyAny>) -> PyResult<Self> {
         let selected = self.inner.select(&positions(indices, self.inner.len())?);
-        Ok(Self { table: self.table.clone(), ..selected.or_raise(indices.py())?.into() })
+        Ok(Self { names: self.names.clone(), ..selected.or_raise(indices.py())?.into() })
     }
 
     /// The targets as lists.
@@ -171,7 +172,7 @@ impl TokenIds {
     fn _restore(py: Python<'_>, stored: &[u8], unknowns: Vec<(String, u64)>) -> PyResult<Self> {
         Ok(Self {
             inner: load(py, stored)?,
-            table: None,
+            names: Names::default(),
             unknowns: UnknownCounts::Listed(unknowns),
         })
     }

@@ -1,7 +1,8 @@
 //! `Lattice`.
 
 use ctcgraph::formats::LatticeView;
-use ctcgraph::{ErrorRate, SearchWarning};
+use ctcgraph::pipeline::PipelineError;
+use ctcgraph::{Compare, ErrorRate, ErrorUnit, SearchWarning};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
@@ -44,7 +45,7 @@ impl Lattice {
     /// The lattice as a graph. Its states are sorted topologically and by frame.
     #[getter]
     fn fsa(&self) -> Fsa {
-        Fsa::named(self.0.fsa().clone(), Names { tokens: None, words: self.words() })
+        Fsa::named(self.0.fsa().clone(), Names { words: self.words(), ..Names::default() })
     }
 
     /// The position of each arc's origin among the arcs of the decoding graph.
@@ -128,16 +129,20 @@ impl Lattice {
 
     /// The oracle errors: those of the path that is nearest to the text `reference`. The keywords are
     /// those of `word_errors`.
-    #[pyo3(signature = (reference, *, error_unit = "word", normalize = None))]
+    #[pyo3(signature = (reference, *, error_unit = None, normalize = None, compare = "model"))]
     fn oracle<'py>(
         &self,
         py: Python<'py>,
         reference: &str,
-        error_unit: &str,
+        error_unit: Option<&str>,
         normalize: Option<&str>,
+        compare: &str,
     ) -> PyResult<Bound<'py, PyAny>> {
         let form = normalize.map(|name| choice("normalize", name)).transpose()?;
-        let mut rate = ErrorRate::new(choice("error_unit", error_unit)?, form);
+        let unit = error_unit
+            .map_or(Ok(ErrorUnit::suited_to([reference])), |it| choice("error_unit", it))?;
+        let style = choice::<Compare>("compare", compare)?.style(|| self.0.decoder().text_style());
+        let mut rate = ErrorRate::new(unit, form).style(style);
         work(py, || {
             rate.add_oracle(reference, &self.0);
             Ok(())
@@ -147,7 +152,7 @@ impl Lattice {
 
     /// The deterministic acceptor of the word sequences, each with the score of its best path.
     fn word_graph(&self, py: Python<'_>) -> PyResult<Fsa> {
-        let names = Names { tokens: self.words(), words: self.words() };
+        let names = Names { tokens: self.words(), words: self.words(), frame_shift: None };
         Ok(Fsa::named(work(py, || self.0.word_graph())?, names))
     }
 
@@ -156,14 +161,13 @@ impl Lattice {
         text(py, |out| LatticeView::new(&self.0).write_kaldi(key, out))
     }
 
-    /// HTK's Standard Lattice Format, with a link for each word. Its times count frames, unless
-    /// `frame_shift` gives the seconds from one to the next.
+    /// HTK's Standard Lattice Format, with a link for each word. `frame_shift` is the seconds from one
+    /// frame to the next, which by default is that of the graph's model.
     #[pyo3(signature = (key, frame_shift = None))]
     fn to_slf(&self, py: Python<'_>, key: &str, frame_shift: Option<f64>) -> PyResult<String> {
-        let view = LatticeView::new(&self.0);
-        text(py, |out| {
-            frame_shift.into_iter().try_fold(view, LatticeView::frame_shift)?.write_slf(key, out)
-        })
+        let seconds =
+            frame_shift.or(self.0.decoder().frame_shift()).ok_or(PipelineError::NoFrameShift);
+        text(py, |out| LatticeView::new(&self.0).write_slf(key, seconds?, out))
     }
 
     /// Draws the word graph as SVG.

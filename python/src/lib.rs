@@ -16,6 +16,8 @@ mod criterion;
 mod cuda;
 mod decoding;
 mod error;
+mod file_stamp;
+mod files;
 mod fsa;
 mod gradient;
 mod graph_format;
@@ -26,6 +28,7 @@ mod kernels;
 mod lattice;
 mod lexicon;
 mod ngram;
+mod ngram_lm;
 mod pickle;
 mod pieces;
 mod rnnt_loss;
@@ -63,19 +66,22 @@ mod _native {
         criterion::Criterion,
         cuda::{CudaScores, CudaStep},
         decoding::{Decoder, DecodingGraph, hlg},
+        files::{write_bytes, write_directories},
         fsa::Fsa,
+        gradient::empty_cache,
         ids::TokenIds,
         k2::arcs::K2Arcs,
         k2::distances::Distances,
         k2::row_splits::RowSplits,
         k2::search::K2Searcher,
-        k2::text::{k2_parse, k2_splits, k2_text},
+        k2::text::{k2_parse, k2_picture, k2_splits, k2_text},
         k2::transducer::{RnntStream, RnntStreams},
         kernels::transducer::Transducer,
         kernels::{pick_rows, swoosh, upload},
         lattice::Lattice,
         lexicon::Lexicon,
-        ngram::{LmDecoder, NgramLm},
+        ngram::LmDecoder,
+        ngram_lm::NgramLm,
         pieces::SentencePiece,
         rnnt_loss::rnnt_loss,
         scores::{Loss, Scores},

@@ -1,81 +1,18 @@
-//! N-gram models, and the decoder that queries them.
+//! The decoder that queries an n-gram model.
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
-use ctcgraph::{Input, LmOptions, LmVocabulary};
+use ctcgraph::{DecodeError, LmOptions, LmVocabulary};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use crate::convert::{self, choice, texts};
+use crate::convert::{choice, texts};
 use crate::error::warn;
+use crate::ngram_lm::NgramLm;
 use crate::search_options::{copy_collections, lm_options};
 use crate::stream::Stream;
 use crate::tokenizer::Tokenizer;
 use crate::work::{brief, work};
-
-/// A backoff n-gram language model, from an ARPA file of any order or a KenLM binary.
-///
-/// A binary is memory-mapped, so the file must not change while the model is in use. Scores are
-/// natural logs. A pickle holds the path, not the n-grams.
-#[pyclass(module = "ctcgraph", frozen)]
-pub(crate) struct NgramLm {
-    inner: ctcgraph::NgramLm,
-    /// The absolute path of the file.
-    #[pyo3(get)]
-    path: OsString,
-    encoding: String,
-}
-
-#[pymethods]
-impl NgramLm {
-    #[new]
-    #[pyo3(signature = (path, encoding = "utf-8"))]
-    fn new(py: Python<'_>, path: PathBuf, encoding: &str) -> PyResult<Self> {
-        let of_words = convert::encoding(encoding)?;
-        let inner =
-            work(py, || ctcgraph::NgramLm::read_from(Input::open(&path)?, of_words, |_| ()))?;
-        warn(py, inner.warnings())?;
-        Ok(Self { inner, path: std::path::absolute(path)?.into(), encoding: encoding.into() })
-    }
-
-    /// The length of the longest n-grams.
-    #[getter]
-    fn order(&self) -> usize {
-        self.inner.order()
-    }
-
-    /// The vocabulary, including `<unk>`, `<s>` and `</s>`.
-    #[getter]
-    fn words(&self) -> Vec<&str> {
-        self.inner.words().collect()
-    }
-
-    /// The log-probability of a sentence, from `<s>` to `</s>`. Unknown words are scored as `<unk>`.
-    fn score(&self, sentence: &str) -> f64 {
-        self.inner.score(sentence)
-    }
-
-    /// For each word: its log-probability after those before it, the length of the n-gram that
-    /// matched, and whether it is unknown. No `<s>` or `</s>` is added.
-    fn word_scores(&self, words: &Bound<'_, PyAny>) -> PyResult<Vec<(f32, usize, bool)>> {
-        let words = texts(words)?;
-        let scores = self.inner.word_scores(words.iter().map(|word| &**word));
-        Ok(scores.map(|word| (word.score, word.order, word.is_unknown)).collect())
-    }
-
-    fn __contains__(&self, word: &str) -> bool {
-        self.inner.contains(word)
-    }
-
-    fn __repr__(&self) -> String {
-        format!("<NgramLm of order {}, {} words>", self.order(), self.inner.words().len())
-    }
-
-    fn __getnewargs__(&self) -> (&OsString, &str) {
-        (&self.path, &self.encoding)
-    }
-}
 
 type Arguments = (Py<Tokenizer>, Option<Py<NgramLm>>);
 
@@ -84,7 +21,7 @@ type Arguments = (Py<Tokenizer>, Option<Py<NgramLm>>);
 ///
 /// `tokenizer` is a `Tokenizer`, or the table or model folder to make one from. `lm` is an `NgramLm`
 /// or its path; with None, only the acoustic scores and the hotwords count. `words` replaces the
-/// model's vocabulary. `lm_unit` says whether the model is over `"word"`s or `"token"`s, if the guess
+/// model's vocabulary. `lm_unit` says whether the model is over `"word"`s, `"token"`s or `"letter"`s, if the guess
 /// is wrong. Any keyword of `decode` may be given here, and is then the default of every call.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct LmDecoder {
@@ -110,7 +47,7 @@ impl LmDecoder {
             (lm.map(made::<NgramLm>).transpose()?, options.unwrap_or_else(|| PyDict::new(py)));
         copy_collections(&keywords)?;
         let options = lm_options(LmOptions::default(), &keywords)?;
-        let mut vocabulary = LmVocabulary::default();
+        let (mut vocabulary, has_vocabulary) = (LmVocabulary::default(), words.is_some());
         if let Some(unit) = lm_unit {
             vocabulary = vocabulary.unit(choice("lm_unit", unit)?);
             keywords.set_item("lm_unit", unit)?;
@@ -119,9 +56,10 @@ impl LmDecoder {
             keywords.set_item("words", &words)?;
             vocabulary = vocabulary.words(words);
         }
-        let (units, model) = (&tokenizer.get().inner, lm.as_ref().map(|lm| &lm.get().inner));
+        let (units, model) = (tokenizer.get().inner(py)?, lm.as_ref().map(|lm| &lm.get().inner));
         let prepared = work(py, || match model {
             Some(model) => ctcgraph::LmDecoder::with_vocabulary(units, model, &vocabulary),
+            None if has_vocabulary => Err(DecodeError::WordsWithoutModel.into()),
             None => ctcgraph::LmDecoder::without_lm(units),
         })?;
         warn(py, prepared.warnings())?;
@@ -142,7 +80,7 @@ impl LmDecoder {
     }
 
     fn __repr__(&self) -> String {
-        let (alpha, beta) = self.inner.options().weights();
+        let (alpha, beta) = self.inner.weights();
         format!("<LmDecoder with alpha {alpha}, beta {beta}>")
     }
 

@@ -1,9 +1,8 @@
 //! `SentencePiece`.
 
-use std::io::Read;
 use std::path::PathBuf;
 
-use ctcgraph::{Error, Input, Label, Place};
+use ctcgraph::Label;
 use pyo3::prelude::*;
 use rayon::prelude::*;
 
@@ -16,29 +15,19 @@ use crate::work::work;
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct SentencePiece {
     pub(crate) inner: ctcgraph::SentencePiece,
-    /// For pickling.
-    bytes: Vec<u8>,
 }
 
 #[pymethods]
 impl SentencePiece {
     #[new]
     pub(crate) fn new(model: &Bound<'_, PyAny>) -> PyResult<Self> {
-        let from_bytes = ctcgraph::SentencePiece::from_bytes;
         if let Ok(bytes) = model.extract::<&[u8]>() {
             return work(model.py(), || {
-                Ok(Self { inner: from_bytes(bytes)?, bytes: bytes.into() })
+                Ok(Self { inner: ctcgraph::SentencePiece::from_bytes(bytes)? })
             });
         }
         let path: PathBuf = model.extract()?;
-        work(model.py(), || {
-            let (place, mut bytes) = (Place::file(&path), Vec::new());
-            let read = Input::open(&path)?.read_to_end(&mut bytes);
-            read.map_err(|cause| Error::at(place.clone(), cause))?;
-            let inner =
-                from_bytes(&bytes).map_err(|error| Error::at(place, error.into_parts().1))?;
-            Ok(Self { inner, bytes })
-        })
+        work(model.py(), || Ok(Self { inner: ctcgraph::SentencePiece::read(path)? }))
     }
 
     /// The model's own ids for each text. Unlike a `Tokenizer`, it gives the blank's id if a text
@@ -65,6 +54,6 @@ impl SentencePiece {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
-        made_from::<Self>(py, (&self.bytes,))
+        made_from::<Self>(py, (self.inner.bytes(),))
     }
 }

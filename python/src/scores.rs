@@ -3,7 +3,8 @@
 use ctcgraph::formats::AlignmentView;
 use ctcgraph::pipeline::Recognizer;
 use ctcgraph::{
-    AlignOptions, Emissions, Float, Label, Layout, Recognition, SegmentOptions, TokenizerOptions,
+    AlignOptions, Emissions, Float, Label, Layout, ModelOutput, Recognition, SegmentOptions,
+    TokenizerOptions,
 };
 use numpy::{Element, PyArray1};
 use pyo3::exceptions::PyTypeError;
@@ -24,7 +25,7 @@ use crate::ngram::LmDecoder;
 use crate::search_options::graph_options;
 use crate::segments;
 use crate::source::Source;
-use crate::symbols::model_table;
+use crate::symbols::model_units;
 use crate::tokenizer::Tokenizer;
 use crate::vocabulary::table_options;
 use crate::work::work;
@@ -126,14 +127,19 @@ impl Scores {
         &self,
         py: Python<'_>,
         graphs: &FsaVec,
-        logits: bool,
+        logits: Option<bool>,
         open_ends: bool,
         #[pyo3(from_py_with = whole)] blank: Label,
         frame_shift: Option<f64>,
     ) -> PyResult<Vec<Alignment>> {
-        let options = AlignOptions::default().logits(logits).open_ends(open_ends).blank(blank);
+        let options = AlignOptions::default().open_ends(open_ends).blank(blank);
+        let output = ModelOutput::with_blank(graphs.inner.blank().unwrap_or(blank)).logits(logits);
         let found = either!(&self.array, |array| {
-            self.work(py, array, |scores| ctcgraph::align(&graphs.inner, scores, options))?
+            self.work(py, array, |scores| {
+                output.read(scores, |scores, logits| {
+                    ctcgraph::align(&graphs.inner, scores, options.logits(logits))
+                })
+            })?
         });
         Alignment::all(py, found, graphs, frame_shift)
     }
@@ -142,7 +148,7 @@ impl Scores {
         &self,
         units: &Bound<'py, PyAny>,
         sentences: &Bound<'py, PyAny>,
-        logits: bool,
+        logits: Option<bool>,
         #[pyo3(from_py_with = whole)] padding: usize,
         min_confidence: Option<f64>,
         frame_shift: Option<f64>,
@@ -150,8 +156,10 @@ impl Scores {
         let (py, sentences) = (units.py(), texts(sentences)?);
         let tokenizer = match units.cast::<GraphCompiler>() {
             Ok(compiler) => compiler.get().inner.tokenizer(),
-            Err(_) => &units.cast::<Tokenizer>()?.get().inner,
+            Err(_) => units.cast::<Tokenizer>()?.get().inner(py)?,
         };
+        let frame_shift = frame_shift.or(tokenizer.frame_shift());
+        warn(py, tokenizer.warning())?;
         let empty = ctcgraph::Alignment::default();
         frame_shift
             .map(|it| AlignmentView::new(&empty).frame_shift(it))
@@ -214,14 +222,6 @@ impl Scores {
         found.iter().map(|found| hypothesis::beams(options.py(), found)).collect()
     }
 
-    fn warn_unless_log_probabilities(&self, py: Python<'_>) -> PyResult<()> {
-        let name = |utterance| format!("utterance {utterance}");
-        let warning = either!(&self.array, |array| {
-            self.work(py, array, |scores| Ok(scores.warn_of_positive_scores(name)))?
-        });
-        warn(py, warning)
-    }
-
     fn decode_greedy<'py>(
         &self,
         py: Python<'py>,
@@ -242,11 +242,21 @@ impl Scores {
         language: Option<String>,
         delimiter: Option<String>,
     ) -> PyResult<Vec<String>> {
+        let has_options =
+            blank.is_some() || blank_id.is_some() || language.is_some() || delimiter.is_some();
         let options = table_options(blank, blank_id, language)?;
         let options = delimiter.into_iter().fold(options, TokenizerOptions::delimiter);
-        let (table, settings) = model_table(tokens, &options)?;
-        let recognizer =
-            Recognizer::greedy_with(table, &options.with_defaults(settings)).or_raise(py)?;
+        let recognizer = match tokens.cast::<Tokenizer>() {
+            Ok(_) if has_options => {
+                return Err(PyTypeError::new_err("a Tokenizer has its own options"));
+            }
+            Ok(tokenizer) => Recognizer::greedy(tokenizer.get().inner(py)?),
+            Err(_) => {
+                let columns = either!(&self.array, |array| array.view(py)?.shape()[2]);
+                let units = model_units(tokens, &options)?.with_columns(Some(columns));
+                Recognizer::greedy(&ctcgraph::Tokenizer::new(units, &options).or_raise(py)?)
+            }
+        };
         let found = either!(&self.array, |array| {
             self.work(py, array, |scores| recognizer.recognize(scores))?
         });

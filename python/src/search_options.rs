@@ -19,7 +19,7 @@ pub(crate) fn graph_options(keywords: &Bound<'_, PyDict>) -> PyResult<DecodeOpti
             "min_active" => options.min_active(whole(value)?),
             "max_active" => options.max_active(whole(value)?),
             "prefer_complete" => options.prefer_complete(value.extract()?),
-            "logits" => options.logits(value.extract()?),
+            "logits" => options.logits(value.extract::<bool>()?),
             "nbest" => options.nbest(whole(value)?),
             "lattice_beam" => options.lattice_beam(value.extract()?),
             "max_lattice_arcs" => options.max_lattice_arcs(whole(value)?),
@@ -53,7 +53,7 @@ pub(crate) fn lm_options(defaults: LmOptions, keywords: &Bound<'_, PyDict>) -> P
             "max_active" => options.max_active(whole(value)?),
             "min_token_score" => options.min_token_score(value.extract()?),
             "nbest" => options.nbest(whole(value)?),
-            "logits" => options.logits(value.extract()?),
+            "logits" => options.logits(value.extract::<bool>()?),
             _ => return Ok(None),
         }))
     })

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use ctcgraph::pipeline::{SegmentFormat, SegmentWriter};
+use ctcgraph::pipeline::{Job, SegmentFormat, SegmentWriter};
 use ctcgraph::{Segment, Segmentation, WordSpan};
 use pyo3::prelude::*;
 
@@ -78,15 +78,17 @@ pub(crate) fn write_segments(
     format: Option<&str>,
     frame_shift: Option<f64>,
     are_many: bool,
+    overwrite: bool,
 ) -> PyResult<()> {
     let format = format.map_or(Ok(SegmentFormat::of_path(&path)), |name| choice("format", name))?;
     work(py, || {
-        let mut writer = SegmentWriter::new(format, &path, frame_shift, are_many)?;
+        let job = Job::new("segment").overwrite(overwrite);
+        let mut writer = SegmentWriter::new(&job, format, &path, frame_shift, are_many)?;
         for (key, segments) in recordings {
             let mut segmentation = Segmentation::default();
             segmentation.segments = segments.into_iter().map(Into::into).collect();
             writer.write(&key, &segmentation)?;
         }
-        writer.commit().map(drop)
+        writer.close().and_then(|_| job.commit())
     })
 }

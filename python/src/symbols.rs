@@ -2,13 +2,14 @@
 
 use std::path::PathBuf;
 
-use ctcgraph::{Label, ModelSettings, TokenizerOptions};
+use ctcgraph::{Label, ModelUnits, TokenizerOptions};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyList, PyMapping, PyString};
 
 use crate::convert::{texts, whole, write_file};
+use crate::error::OrRaise;
 use crate::pickle::{Reduced, made_from};
 use crate::work::work;
 
@@ -36,17 +37,20 @@ pub(crate) fn table(source: &Bound<'_, PyAny>) -> PyResult<ctcgraph::SymbolTable
     }
 }
 
-/// As [`table`], with what a model folder says about its units.
-pub(crate) fn model_table(
+/// As [`table`], with what a model's files say about its units. A list may repeat a label.
+pub(crate) fn model_units(
     source: &Bound<'_, PyAny>,
     options: &TokenizerOptions,
-) -> PyResult<(ctcgraph::SymbolTable, ModelSettings)> {
+) -> PyResult<ModelUnits> {
     match source.extract::<PathBuf>() {
-        Ok(path) => work(source.py(), || Ok(options.read_table(path)?)),
+        Ok(path) => work(source.py(), || Ok(ModelUnits::read(path, options)?)),
         Err(_) if options.names_a_language() => {
             Err(PyTypeError::new_err("language needs a path to read the table from"))
         }
-        Err(_) => Ok((table(source)?, ModelSettings::default())),
+        Err(_) if source.is_instance_of::<PyList>() => {
+            ModelUnits::of_labels(texts(source)?.iter().map(|label| &**label)).or_raise(source.py())
+        }
+        Err(_) => Ok(table(source)?.into()),
     }
 }
 
@@ -71,7 +75,7 @@ impl SymbolTable {
     fn read(py: Python<'_>, path: PathBuf, language: Option<String>) -> PyResult<Self> {
         let options =
             language.into_iter().fold(TokenizerOptions::default(), TokenizerOptions::language);
-        work(py, || Ok(Self { inner: options.read_table(path)?.0 }))
+        work(py, || Ok(Self { inner: ModelUnits::read(path, &options)?.table().clone() }))
     }
 
     /// Writes lines of `symbol id`.
@@ -101,7 +105,7 @@ impl SymbolTable {
         self.inner.num_classes()
     }
 
-    /// The id of the first listed of `<blk>`, `<blank>`, `<pad>`, `[PAD]` and `<eps>`, or None.
+    /// The id of the symbol whose name marks it as the blank, such as `<blk>` or `<pad>`, or None.
     #[getter]
     fn blank(&self) -> Option<Label> {
         self.inner.blank_id()

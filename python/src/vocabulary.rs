@@ -15,14 +15,15 @@ use crate::convert::{choice, whole};
 use crate::fsa::{Fsa, Names};
 use crate::lexicon::{Lexicon, warn_of};
 use crate::pickle::{Reduced, dump, load, restored_from};
-use crate::symbols::{SymbolTable, model_table, table};
+use crate::symbols::{SymbolTable, model_units, table};
 use crate::work::work;
 
 /// A lexicon in ids, from which word graphs and decoding graphs are built.
 ///
 /// The lexicon and the tables are objects or paths. Without a `words` table, words are numbered as
 /// icefall numbers them. `blank`, `blank_id` and `language` are as for a `Tokenizer`. With
-/// `normalize`, the lexicon's units are matched with the tokens in that normal form.
+/// `normalize`, the lexicon's units are matched with the tokens in that normal form. A word delimiter
+/// that no pronunciation has is the optional silence.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct Vocabulary {
     pub(crate) inner: ctcgraph::Vocabulary,
@@ -65,19 +66,15 @@ impl Vocabulary {
     ) -> PyResult<Self> {
         let options = table_options(blank, blank_id, language)?;
         let form = normalize.map(|name| choice("normalize", name)).transpose()?;
+        let options = form.into_iter().fold(options, TokenizerOptions::normalize);
         let lexicon = match lexicon.cast::<Lexicon>() {
             Ok(lexicon) => lexicon.clone(),
             Err(_) => Bound::new(py, Lexicon::new(lexicon)?)?,
         };
         let lexicon = &lexicon.get().inner;
-        let ((tokens, settings), words) =
-            (model_table(tokens, &options)?, words.map(table).transpose()?);
+        let (units, words) = (model_units(tokens, &options)?, words.map(table).transpose()?);
         work(py, || {
-            let (tokens, blank) =
-                options.with_defaults(settings.for_lexicon()).with_blank(tokens)?;
-            let respelled = form.map(|form| lexicon.in_symbols_of(&tokens, form)).transpose()?;
-            let lexicon = respelled.as_ref().unwrap_or(lexicon);
-            Ok(Self { inner: ctcgraph::Vocabulary::new(lexicon, tokens, blank, words)? })
+            Ok(Self { inner: ctcgraph::Vocabulary::for_model(lexicon, &units, words, &options)? })
         })
     }
 
@@ -179,11 +176,19 @@ impl Vocabulary {
     fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
         let spellings = self.inner.iter().map(|(word, way)| (word, way.tokens.into(), way.score));
         let stored = dump(py, &Stored::V1(spellings.collect()))?;
-        let state = (stored, self.tokens(), self.blank(), self.words(), self.silence());
+        let state = (
+            stored,
+            self.tokens(),
+            self.blank(),
+            self.words(),
+            self.silence(),
+            self.inner.frame_shift(),
+        );
         restored_from::<Self>(py, state)
     }
 
     #[staticmethod]
+    #[pyo3(signature = (stored, tokens, blank, words, silence, frame_shift = None))]
     fn _restore(
         py: Python<'_>,
         stored: &[u8],
@@ -191,13 +196,16 @@ impl Vocabulary {
         blank: Label,
         words: &SymbolTable,
         silence: Option<(Label, f64)>,
+        frame_shift: Option<f64>,
     ) -> PyResult<Self> {
         let Stored::V1(spellings) = load(py, stored)?;
         work(py, || {
             let (tokens, words) = (tokens.inner.clone(), words.inner.clone());
             let silence = silence.map(|(token, probability)| Silence::new(token, probability));
             let inner = ctcgraph::Vocabulary::from_ids(spellings, tokens, blank, words)?;
-            Ok(Self { inner: inner.with_silence(silence.transpose()?)? })
+            Ok(Self {
+                inner: inner.with_frame_shift(frame_shift).with_silence(silence.transpose()?)?,
+            })
         })
     }
 }

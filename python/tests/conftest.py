@@ -1,6 +1,8 @@
 import json
 import os
 import re
+import subprocess
+import sys
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -90,3 +92,17 @@ def pytest_collection_modifyitems(items):
         parameters = item.callspec.params if hasattr(item, "callspec") else {}
         if {"gpu", "stand_in"} & set(item.fixturenames) or parameters.get("device") == "gpu":
             item.add_marker("gpu")
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch):
+    """Runs a command line in an empty folder, and gives what it prints."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(line):
+        program = [sys.executable, "-m", "ctcgraph", *line.split()]
+        ran = subprocess.run(program, capture_output=True, text=True, check=False)
+        assert ran.returncode == 0, ran.stderr
+        return ran.stdout
+
+    return run

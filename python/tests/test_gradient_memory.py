@@ -1,6 +1,8 @@
 """The memory of a freed gradient serves the next one."""
 
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -52,3 +54,15 @@ def test_threads_never_share_a_gradient():
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(step, [*expected] * 10))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
+def test_the_kept_memory_can_be_freed():
+    def megabytes():
+        return int(Path("/proc/self/status").read_text().split("VmRSS:")[1].split()[0]) / 1024
+
+    scores = np.ones((2, 500, 20_000), np.float32)
+    ctcgraph.loss(GRAPHS, scores, logits=True)
+    kept = megabytes()
+    ctcgraph.empty_cache()
+    assert kept - megabytes() > 60

@@ -1,6 +1,8 @@
 """Texts, tables, lexicons and graphs."""
 
 import json
+import shutil
+from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
@@ -16,7 +18,9 @@ def recorded(path):
 
 def test_ids_equal_icefalls(fixtures):
     rows = recorded(fixtures / "k2/lang_char/texts_to_ids.json")
-    tokenizer = Tokenizer(fixtures / "k2/lang_char/tokens.txt", whitespace="space-tab")
+    tokenizer = Tokenizer(
+        fixtures / "k2/lang_char/tokens.txt", whitespace="space-tab", special_tokens=False
+    )
     with pytest.warns(ctcgraph.DataWarning, match="the table lacks") as caught:
         ids = tokenizer.encode(row["text"] for row in rows)
     assert caught[0].filename == __file__
@@ -141,7 +145,7 @@ def test_files_read_back(format, tmp_path):
     fsa.write(path, format, labels="shifted")
     assert Fsa.read(path, format, labels="shifted") == fsa
     assert Fsa.parse(path.read_bytes(), format, labels="shifted") == fsa
-    with pytest.warns(ctcgraph.DataWarning, match="shifted"):
+    with pytest.raises(ctcgraph.FormatError, match="shifted"):
         fsa.write(path)
 
 
@@ -167,3 +171,60 @@ def test_a_lexicon_makes_l_and_comes_back_from_it(phones, tmp_path):
     again = ctcgraph.Vocabulary.from_fsa(vocabulary.to_fsa(), *tables)
     assert again.to_fsa() == vocabulary.to_fsa()
     assert again.silence == (vocabulary.tokens["SIL"], pytest.approx(0.5))
+
+
+@pytest.mark.parametrize("topology", ["standard", "compact", "minimal"])
+@pytest.mark.parametrize("format", ["openfst", "fst"])
+@pytest.mark.parametrize("units", ["--tokens tokens.txt", "--lang ."])
+def test_what_compile_writes_is_read_back_with_no_option(
+    units, format, topology, fixtures, command
+):
+    for name in "tokens.txt", "words.txt", "lexicon.txt":
+        shutil.copy(fixtures / "k2/lang_phone" / name, ".")
+    text = "CAT" if "lang" in units else "K T"
+    Path("text").write_text(f"u {text}\n")
+    command(f"compile {units} text --format {format} --topology {topology} -o out")
+    units = ctcgraph.Vocabulary.read(".") if "lang" in units else Tokenizer("tokens.txt")
+    expected = ctcgraph.GraphCompiler(units, topology).compile([text])[0]
+    assert Fsa.read(next(Path("out").glob("u.*")), format) == expected
+
+
+def test_a_default_write_changes_no_label():
+    plain = Fsa([-np.inf, 0], [0], [1], [3], [ctcgraph.EPSILON])
+    assert Fsa.parse(plain.to_openfst()) == plain
+    last_blank = ctc_graphs([[1, 2]], blank=5)[0]
+    for fsa in (
+        ctc_graphs([[1, 2]])[0],
+        last_blank,
+        plain.invert(),
+        Fsa([-np.inf, 0], [0], [1], [3], [0]),
+    ):
+        with pytest.raises(ctcgraph.FormatError, match=r"shifted .* ids .* epsilon-zero"):
+            fsa.to_openfst()
+    for labels in "ids", "shifted":
+        with pytest.raises(ctcgraph.FormatError, match="may or may not have shifted"):
+            Fsa.parse(last_blank.to_openfst(labels=labels))
+    first_blank = ctc_graphs([[1, 2]])[0]
+    assert Fsa.parse(first_blank.to_openfst(labels="ids")) == first_blank
+
+
+def test_a_lang_directory_of_icefall_keeps_its_optional_silence(fixtures):
+    phones = ctcgraph.Vocabulary.read(fixtures / "k2/lang_phone")
+    assert phones.silence == (phones.tokens["SIL"], 0.5)
+    assert ctcgraph.Vocabulary.read(fixtures / "k2/lang_char").silence is None
+
+
+def test_times_come_from_the_models_folder(tmp_path):
+    files = {
+        "vocab": {"<pad>": 0, "|": 1, "A": 2},
+        "config": {"conv_stride": [640]},
+        "preprocessor_config": {"sampling_rate": 16000},
+    }
+    for name, content in files.items():
+        (tmp_path / f"{name}.json").write_text(json.dumps(content))
+    tokenizer, scores = Tokenizer(tmp_path), np.log(np.eye(3)[[0, 2, 0]] + 1e-9)
+    (found,) = ctcgraph.align(ctc_graphs(tokenizer.encode(["a"])), scores)
+    assert found.to_ctm("u").startswith("u 1 0.04 0.04 a ")
+    assert ctcgraph.segment(tokenizer, ["a"], scores)[0].start_seconds == 0.04
+    (lattice,) = ctcgraph.lattices(ctcgraph.Decoder(ctcgraph.hlg(tokenizer, words=["A"])), scores)
+    assert "t=0.12\n" in lattice.to_slf("u")

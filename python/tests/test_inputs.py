@@ -61,8 +61,8 @@ def test_the_new_flags_are_keywords(tmp_path):
     assert [problem.kind for problem in problems] == ["too-few-frames", "unknown-unit"]
 
     with pytest.warns(ctcgraph.DataWarning, match="--error-unit"):
-        ctcgraph.word_errors(["山水人"], ["山 水"])
-    errors = ctcgraph.word_errors(["山水人"], ["山 水"], error_unit="char")
+        ctcgraph.word_errors(["山水人"], ["山 水"], error_unit="word")
+    errors = ctcgraph.word_errors(["山水人"], ["山 水"])
     assert str(errors) == "%CER 33.33 [ 1 / 3, 0 ins, 1 del, 0 sub ]"
 
 
@@ -93,14 +93,6 @@ def test_one_matrix_is_a_batch_of_one(speech, wav2vec2, matrices, decoder):
         (alignment,) = module.align(graphs, torch.tensor(matrix), len(matrix))
         assert " ".join(word.word for word in alignment.words) == speech.texts[1]
         assert module.decode(decoder, torch.tensor(matrix))[0].text == speech.texts[1]
-
-
-def test_decode_takes_logits_and_warns_of_probabilities(matrices, decoder):
-    (expected,) = ctcgraph.decode(decoder, matrices[1])
-    (found,) = ctcgraph.decode(decoder, matrices[1] + np.arange(149)[:, None] % 7, logits=True)
-    assert found.text == expected.text and found.score == pytest.approx(expected.score, abs=1e-3)
-    with pytest.warns(ctcgraph.DataWarning, match="utterance 1 has scores above 0"):
-        ctcgraph.decode(decoder, [matrices[1], np.exp(matrices[1][:9])])
 
 
 def test_hlg_takes_words_in_a_list_or_a_table(wav2vec2):

@@ -66,10 +66,10 @@ def test_install_refuses_to_replace_an_imported_k2(monkeypatch):
     [
         (k2, "joint_mutual_information_recursion"),
         (k2.ragged, "random_ragged_shape"),
-        (k2.linear_fsa([1]), "draw"),
+        (k2.linear_fsa([1]), "properties_str"),
         (k2.linear_fsa([1]).arcs, "remove_axis"),
         (k2.RaggedTensor([[1]]), "unsqueeze"),
-        (k2.Fsa, "draw"),
+        (k2.Fsa, "properties_str"),
         (k2.RaggedTensor, "unsqueeze"),
         (k2.RaggedShape, "unsqueeze"),
         (k2.DenseFsaVec, "scores"),

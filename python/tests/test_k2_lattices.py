@@ -132,3 +132,32 @@ def test_arcs_that_take_no_frame_are_joined_to_the_next(phones, tmp_path):
 def test_bad_arguments_are_named(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    "limits", [(20, 2.5, 0, 99), (1.5, 9, 0, 99), (0.1, 3, 3, 99), (20, 3, 0, 2)]
+)
+def test_the_lattice_of_a_topology_is_that_of_its_arcs(limits):
+    log_probs = noise(1, 2, 9, 6).requires_grad_()
+    dense = k2.DenseFsaVec(log_probs, segments([1, 0, 9], [0, 2, 5]))
+    rule, explicit = k2.ctc_topo(4), k2.ctc_topo(4).clone()
+    ours, theirs = (k2.intersect_dense_pruned(graph, dense, *limits) for graph in (rule, explicit))
+    assert torch.allclose(total(ours), total(theirs))
+    assert torch.allclose(
+        *(torch.autograd.grad(total(one).sum(), log_probs)[0] for one in (ours, theirs)), atol=1e-5
+    )
+    best = [k2.shortest_path(one.clone(), True) for one in (ours, theirs)]
+    assert k2.get_aux_labels(best[0]) == k2.get_aux_labels(best[1])
+    if limits[0] == 20 and limits[3] == 99:
+        arcs = [
+            sorted(zip(one.labels.tolist(), one.aux_labels.tolist(), one.scores.tolist()))
+            for one in (ours, theirs)
+        ]
+        assert arcs[0] == arcs[1] and torch.allclose(total(ours.clone()), total(theirs.clone()))
+    assert rule._arcs is None
+
+
+def test_the_lattice_of_a_topology_keeps_to_its_limit():
+    dense = k2.DenseFsaVec(noise(0, 1, 12, 40), segments([0, 0, 12]))
+    with pytest.warns(ctcgraph.DataWarning, match="narrowed"):
+        assert 13 < k2.intersect_dense(k2.ctc_topo(39), dense, 20, max_arcs=200).num_arcs < 220

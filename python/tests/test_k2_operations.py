@@ -3,6 +3,7 @@
 import copy
 import math
 import pickle
+from xml.etree import ElementTree
 
 import pytest
 import torch
@@ -270,3 +271,25 @@ def test_ragged_rows_are_views_and_texts_are_k2s():
         lists[torch.tensor([True, False, True])]
     with pytest.raises(TypeError, match="float"):
         k2.linear_fsa([1.5, 2])
+
+
+def test_reverse_turns_paths_with_their_attributes_and_gradients():
+    fsa = k2.Fsa.from_str("0 1 1 7 0.5\n0 1 4 6 0\n1 2 2 8 0.25\n2 3 -1 -1 1\n3", acceptor=False)
+    fsa.requires_grad_(True)
+    turned = k2.create_fsa_vec([k2.reverse(fsa)])
+    best = k2.shortest_path(turned, True)
+    assert (best.labels.tolist(), best.aux_labels.tolist()) == ([0, 2, 1, -1], [0, 8, 7, -1])
+    totals = (one.get_tot_scores(True, True) for one in (turned, k2.create_fsa_vec([fsa])))
+    assert torch.allclose(*(torch.autograd.grad(one, fsa.scores)[0] for one in totals))
+
+
+def test_a_graph_is_drawn_with_its_symbols_and_title(tmp_path):
+    fsa = k2.linear_fst([1, 2], [0, 1])
+    fsa.labels_sym = k2.SymbolTable.from_str("<eps> 0\n<a> 1\nb&c 2")
+    fsa.aux_labels_sym = k2.SymbolTable.from_str("<eps> 0\nWORD 1")
+    picture = fsa.draw(tmp_path / "a.svg", title="x < y")
+    texts = set(ElementTree.parse(tmp_path / "a.svg").getroot().itertext())
+    assert {"<a>:ε", "b&c:WORD", "-1:-1", "x < y"} <= texts
+    assert 'label="x < y"' in picture.source and fsa.draw(None)._repr_svg_().startswith("<svg")
+    with pytest.raises(ValueError, match=r"\.svg"):
+        fsa.draw(tmp_path / "a.png")

@@ -77,7 +77,7 @@ def test_a_lattice_is_written_drawn_and_narrowed(decoder, scores):
     assert lattice.num_arcs <= 300
     word = lattice.best_path().words[0]
     assert lattice.to_kaldi("u").startswith("u \n0\t1\t")
-    assert f"W={word} " in lattice.to_slf("u") and f"t={len(scores) / 2:g}\n" in lattice.to_slf(
+    assert f"W={word} " in lattice.to_slf("u", 1) and f"t={len(scores) / 2:g}\n" in lattice.to_slf(
         "u", 0.5
     )
     assert word in lattice.to_dot()
@@ -93,3 +93,33 @@ def test_a_lattice_that_is_too_large_is_not_drawn():
     (lattice,) = ctcgraph.lattices(decoder, noise, lattice_beam=20)
     with pytest.raises(ctcgraph.DataError, match="narrow --lattice-beam"):
         lattice.to_svg()
+
+
+def test_each_node_of_slf_is_entered_by_one_word(wav2vec2, scores):
+    words = [
+        "HE",
+        "WAS",
+        "HAS",
+        "AS",
+        "NOT",
+        "GOT",
+        "AN",
+        "IN",
+        "ILL",
+        "DISPOSED",
+        "YOUNG",
+        "MAN",
+        "MEN",
+    ]
+    (lattice,) = ctcgraph.lattices(
+        ctcgraph.Decoder(ctcgraph.hlg(wav2vec2, words=words)), scores, lattice_beam=15
+    )
+    lines = [line for line in lattice.to_slf("u", 0.02).splitlines() if line.startswith("J=")]
+    links = [dict(field.split("=") for field in line.split()) for line in lines]
+    entering, best = {}, {0: 0.0}
+    for link in links:
+        source, end, score = int(link["S"]), int(link["E"]), float(link["a"]) + float(link["l"])
+        assert entering.setdefault(end, link["W"]) == link["W"] and source < end
+        best[end] = max(best.get(end, -np.inf), best[source] + score)
+    assert sum(link["W"] == "!NULL" and int(link["E"]) < max(best) for link in links) > 1
+    assert best[max(best)] == pytest.approx(lattice.best_path().score, abs=0.01)

@@ -138,10 +138,6 @@ def test_a_stream_gives_the_offline_result(tiny, wav2vec2, speech, clip):
         assert stream.finish() == ctcgraph.decode(decoder, clip, **options)[0]
         with pytest.raises(ValueError, match="has finished"):
             stream.feed(clip)
-        stream = decoder.stream()
-        with pytest.warns(ctcgraph.DataWarning, match="not log-probabilities"):
-            stream.feed(clip + 1)
-        stream.feed(clip + 1)  # A second warning would be an error here.
 
 
 def test_hlg_takes_a_trie(fixtures):

@@ -101,3 +101,22 @@ def test_a_later_version_is_refused(made):
     version, fields = features.__getstate__()
     with pytest.raises(ValueError, match="later ctcgraph"):
         features.__setstate__((version + 1, fields))
+
+
+def test_stored_pickles_of_the_second_version_open(fixtures, monkeypatch):
+    monkeypatch.chdir(fixtures)
+    stored = pickle.loads(Path("formats/objects.v2.pickle").read_bytes())
+    pieces = ctcgraph.SentencePiece("pieces/unigram.model")
+    assert stored["Tokenizer"].encode(["he was"]).tolist() == pieces.encode(["HE WAS"])
+    assert stored["NgramLm"].score("the cat") == ctcgraph.NgramLm("ngram/tiny.trie.bin").score(
+        "the cat"
+    )
+    assert ctcgraph.hlg(stored["Vocabulary"]).frame_shift == 0.02
+    assert ctcgraph.DecodingGraph.read("formats/hlg.v3").frame_shift == 0.02
+
+
+def test_an_old_tokenizer_keeps_its_old_defaults():
+    table = ctcgraph.SymbolTable(["<s>", "<pad>", "</s>", "<unk>", "|", "A", "AA"])
+    # A pickle of version 1 makes this call.
+    old = pickle.loads(pickle.dumps(ctcgraph.Tokenizer.__new__(ctcgraph.Tokenizer, table)))
+    assert (old.blank, old.encode(["AA a"], warn=False).tolist()) == (1, [[5, 5, 3]])

@@ -198,7 +198,7 @@ def test_folders_give_a_data_directory_or_a_file_each(command):
     assert Path("data/utt2spk").read_text() == "a-000000 a-000000\nb-000001 b-000001\n"
     assert Path("data/spk2utt").read_text() == Path("data/utt2spk").read_text()
     command("segment texts --emissions scores --frame-shift 0.02 --format vtt -o cues")
-    assert sorted(path.name for path in Path("cues").iterdir()) == ["a.vtt", "b.vtt"]
+    assert sorted(path.name for path in Path("cues").glob("[!.]*")) == ["a.vtt", "b.vtt"]
 
 
 @pytest.mark.parametrize(
@@ -227,3 +227,8 @@ def test_edited_segments_are_checked_and_a_line_break_ends_no_cue(wav2vec2, clip
     assert "00:21:40,000 --> 03:40:00,000\nHe was not an ill" in (tmp_path / "a.srt").read_text()
     with pytest.raises(ctcgraph.FormatError, match="segment 0 is empty or out of order"):
         ctcgraph.write_segments(tmp_path / "a.json", [dataclasses.replace(found, end=20)])
+
+
+def test_a_sentence_past_the_limit_is_refused(wav2vec2, clips):
+    with pytest.raises(ctcgraph.TextError, match=r"text 1.* sentence"):
+        ctcgraph.segment(wav2vec2, ["He was.", "he was " * 600_000], clips[0])

@@ -8,7 +8,11 @@ use super::connect::trim;
 use super::relaxation::{Relaxation, epsilon_edges, is_epsilon};
 use super::semiring::ZERO;
 use super::{ArcId, ArcPaths, Mapped, Semiring, topological_order};
-use crate::{Arc, Fsa, NOT_FINAL, Ragged, Result, StateId};
+use crate::{Arc, Fsa, FsaError, NOT_FINAL, Ragged, Result, StateId};
+
+/// The result and its arc map may take this much memory, or so many times that of the input's arcs.
+const SPARE_BYTES: usize = 1 << 30;
+const MAX_GROWTH: usize = 64;
 
 /// ε-removal: an equivalent graph with no arc that has ε on both sides, trimmed as by
 /// [`connect`](super::connect). The states keep their order.
@@ -23,9 +27,17 @@ use crate::{Arc, Fsa, NOT_FINAL, Ragged, Result, StateId};
 ///
 /// # Errors
 /// If a cycle of ε arcs has a positive score or, in the log semiring, a sum that does not converge;
-/// or if the result would have more than 2³¹-1 arcs.
+/// or if the result with its arc map would take more than 1 GiB and 64 times the input's memory.
 pub fn remove_epsilon(fsa: &Fsa, semiring: Semiring) -> Result<Mapped<ArcPaths>> {
-    Removal::run(fsa, &joins_backward(fsa), semiring, semiring)
+    Removal::run(fsa, &joins_backward(fsa), [semiring; 2], true)
+}
+
+/// As [`remove_epsilon`] with no arc map, which for long runs of ε is far larger than the graph.
+///
+/// # Errors
+/// As for [`remove_epsilon`].
+pub fn without_epsilon(fsa: &Fsa, semiring: Semiring) -> Result<Fsa> {
+    Ok(Removal::run(fsa, &joins_backward(fsa), [semiring; 2], false)?.fsa)
 }
 
 /// Joins every run of ε arcs to what follows it. `final_semiring` combines the final scores of the
@@ -35,7 +47,7 @@ pub(crate) fn remove_epsilon_forward(
     semiring: Semiring,
     final_semiring: Semiring,
 ) -> Result<Mapped<ArcPaths>> {
-    Removal::run(fsa, &vec![false; fsa.num_states()], semiring, final_semiring)
+    Removal::run(fsa, &vec![false; fsa.num_states()], [semiring, final_semiring], true)
 }
 
 /// For each state, whether its ε arcs are better joined to the arcs that enter it. The counts are
@@ -88,6 +100,8 @@ struct Landing {
 struct Removal<'a> {
     fsa: &'a Fsa,
     is_backward: &'a [bool],
+    /// Otherwise the ε paths in the arc map are empty.
+    keeps_paths: bool,
     landings: Ragged<Landing>,
     landing_paths: Ragged<ArcId>,
     arcs: Ragged<Arc>,
@@ -98,12 +112,13 @@ impl<'a> Removal<'a> {
     fn run(
         fsa: &'a Fsa,
         is_backward: &'a [bool],
-        semiring: Semiring,
-        final_semiring: Semiring,
+        [semiring, final_semiring]: [Semiring; 2],
+        keeps_paths: bool,
     ) -> Result<Mapped<ArcPaths>> {
         let (landings, landing_paths, arc_map) = Default::default();
         let arcs = Ragged::reserved(fsa.num_states(), fsa.num_arcs())?;
-        let mut this = Self { fsa, is_backward, landings, landing_paths, arcs, arc_map };
+        let mut this =
+            Self { fsa, is_backward, keeps_paths, landings, landing_paths, arcs, arc_map };
         let mut closure = Relaxation::new(fsa.num_states());
         let is_entered = this.find_landings(&mut closure, semiring)?;
 
@@ -124,7 +139,9 @@ impl<'a> Removal<'a> {
                 )?;
                 let (mut all_ends, mut best_end) = (ZERO, ZERO);
                 for reached in closure.reached() {
-                    closure.write_best_path(reached, &mut path);
+                    if keeps_paths {
+                        closure.write_best_path(reached, &mut path);
+                    }
                     this.copy_arcs(reached.state, &path, reached.distance)?;
                     let end = reached.distance + f64::from(fsa.final_score(reached.state));
                     all_ends = final_semiring.plus(all_ends, end);
@@ -160,8 +177,11 @@ impl<'a> Removal<'a> {
                 for reached in closure.reached().iter().filter(|at| !is_dead_end(at.state)) {
                     let (state, row) = (reached.state, self.landing_paths.len() as u32);
                     self.landings.push_value(Landing { state, path: row, score: reached.distance });
-                    closure.write_best_path(reached, &mut path);
+                    if self.keeps_paths {
+                        closure.write_best_path(reached, &mut path);
+                    }
                     self.landing_paths.push(path.iter().copied())?;
+                    self.check_size()?;
                 }
             }
             self.landings.end_row()?;
@@ -187,7 +207,22 @@ impl<'a> Removal<'a> {
                 let after = self.landing_paths.row(landing.path).iter().copied();
                 self.arc_map.arcs.push(path.clone().chain(after))?;
             }
+            self.check_size()?;
         }
-        Ok(())
+        Ok(self.check_size()?)
+    }
+
+    #[inline]
+    fn check_size(&self) -> Result<(), FsaError> {
+        let ArcPaths { arcs, finals } = &self.arc_map;
+        let paths: usize =
+            [arcs, finals, &self.landing_paths].map(|it| it.len() + it.values().len()).iter().sum();
+        let bytes = size_of_val(self.arcs.values())
+            + size_of_val(self.landings.values())
+            + paths * size_of::<ArcId>();
+        let limit = SPARE_BYTES.max(MAX_GROWTH * size_of_val(self.fsa.arcs()));
+        (bytes <= limit)
+            .then_some(())
+            .ok_or(FsaError::EpsilonRemovalLimit { megabytes: limit >> 20 })
     }
 }

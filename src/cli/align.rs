@@ -2,17 +2,19 @@ use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
-use super::Console;
 use super::scores::Scores;
+use super::{Console, Overwrite};
 use crate::formats::AlignmentView;
+use crate::pipeline::Job;
 use crate::pipeline::{AlignmentFormat, AlignmentWriter};
 use crate::{AlignOptions, Result};
 
 /// Forced alignment: find the timestamps of each token and word by exact Viterbi search
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  ctcgraph align --tokens vocab.json --delimiter '|' --delimiter-at after text \\
-      --emissions scores/ --frame-shift 0.02 --format textgrid -o grids")]
+  ctcgraph align --tokens wav2vec2/ text --emissions scores/ --format textgrid -o grids")]
+#[command(mut_arg("punctuation", |arg| arg.default_value("drop").hide_default_value(true)
+    .help("How to handle punctuation that is not in the table [default: drop]")))]
 pub(super) struct Args {
     /// Where to write. For the TextGrids of several utterances, a directory
     #[arg(short, long, value_name = "PATH", default_value = "-")]
@@ -26,7 +28,8 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "format")]
     json: bool,
 
-    /// The time from one frame to the next. Without it, JSON counts frames
+    /// The time from one frame to the next. Without it, JSON counts frames, and the other formats
+    /// take that of the model's folder
     #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift)]
     frame_shift: Option<f64>,
 
@@ -45,6 +48,9 @@ pub(super) struct Args {
     /// Draw this utterance instead
     #[arg(long, value_name = "KEY", requires = "plot")]
     plot_key: Option<String>,
+
+    #[command(flatten)]
+    _overwrite: Overwrite,
 
     #[command(flatten)]
     scores: Scores,
@@ -71,21 +77,21 @@ pub(super) fn parse_confidence(
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
-        let compiler = self.scores.compiler(console)?;
-        let mut writer = AlignmentWriter::new(self.format, compiler.tokens(), &self.output)?;
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
+        let inputs @ (_, compiler) = &self.scores.open(console)?;
+        let mut writer = AlignmentWriter::new(job, self.format, compiler, &self.output)?;
         if let Some(seconds) = self.frame_shift {
             writer = writer.frame_shift(seconds);
         }
         if let Some(path) = self.plot {
-            writer = writer.plot(path, self.plot_key);
+            writer = writer.plot(job.file(path)?, self.plot_key);
         }
         writer = self.min_confidence.into_iter().fold(writer, AlignmentWriter::min_confidence);
         let options = AlignOptions::default().open_ends(self.open_ends);
         let printed = self.output.as_os_str() == "-";
         self.scores
-            .for_each_group(&compiler, console, printed, |group| writer.write(group, options))?;
+            .for_each_group(inputs, console, printed, |group| writer.write(group, options))?;
         let summary = self.min_confidence.map(|_| writer.summary());
-        writer.commit().map(|()| summary.into_iter().for_each(|summary| console.summary(summary)))
+        writer.close().map(|()| summary.into_iter().for_each(|summary| console.summary(summary)))
     }
 }

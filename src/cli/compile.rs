@@ -1,13 +1,13 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::ArgPredicate;
 use clap::{ArgMatches, Command};
 
 use super::units::{self, Units, symbols};
 use super::utterances::Utterances;
-use super::{CliWarning, Console};
+use super::{CliWarning, Console, Overwrite};
 use crate::formats::{Format, GraphFormat, Numbering};
-use crate::pipeline::{GraphWriter, OutputFile};
+use crate::pipeline::{GraphWriter, Job};
 use crate::{Device, Result, Topology};
 
 /// Compile the CTC training graph of each transcript
@@ -42,6 +42,9 @@ pub(super) struct Args {
     json: bool,
 
     #[command(flatten)]
+    _overwrite: Overwrite,
+
+    #[command(flatten)]
     units: Units,
 
     #[command(flatten)]
@@ -50,7 +53,7 @@ pub(super) struct Args {
 
 #[derive(clap::Args)]
 struct Labelling {
-    /// How labels are written [default: ids, or shifted for fst and with --write-symbols]
+    /// How labels are written [default: shifted, or ids for k2 without --write-symbols]
     #[arg(long, value_enum, default_value_if("write_symbols", ArgPredicate::IsPresent, "shifted"))]
     labels: Option<Labels>,
 
@@ -103,16 +106,16 @@ enum Labels {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let compiler =
             units::compiler(&self.units, console)?.topology(self.topology).device(self.device);
         let CheckedLabelling(Labelling { labels, write_symbols, write_words }) = self.labelling;
         let (tokens, words) = symbols(&compiler);
         let format = GraphFormat::new(self.format);
         let format = match labels {
-            None => format,
+            None if self.format == Format::K2 => format,
             Some(Labels::Ids) => format.labels(Numbering::Ids),
-            Some(Labels::Shifted) => format.labels(Numbering::Shifted),
+            None | Some(Labels::Shifted) => format.labels(Numbering::Shifted),
             Some(Labels::Symbols) => format.labels(Numbering::Symbols(&tokens)),
         };
         let format = match (&words, labels) {
@@ -121,7 +124,11 @@ impl Args {
             (Some(_), _) => format.output_labels(Numbering::EpsilonZero),
         };
         let directory = self.output.as_deref().filter(|path| path.as_os_str() != "-");
-        let mut writer = GraphWriter::new(format, directory)?.json(self.json);
+        let mut writer = GraphWriter::new(job, format, directory)?.json(self.json);
+        let tables = [write_symbols.zip(Some(&tokens)), write_words.zip(words.as_ref())];
+        for (path, symbols) in tables.into_iter().flatten() {
+            job.write(path, |out| symbols.write(out))?;
+        }
         self.utterances.for_each_batch(
             &compiler,
             console,
@@ -131,20 +138,6 @@ impl Args {
         if writer.was_ambiguous() {
             console.warn(CliWarning::AmbiguousZero);
         }
-        let tables = [write_symbols.zip(Some(&tokens)), write_words.zip(words.as_ref())];
-        let write_tables = || {
-            tables.into_iter().flatten().try_for_each(|(path, symbols)| {
-                let mut table = OutputFile::create(path)?;
-                table.write_with(|out| symbols.write(out))?;
-                table.commit()
-            })
-        };
-        // Tables go first, so that a failure keeps the earlier graphs. But a new directory must be
-        // created first, since a table may be inside it.
-        if directory.is_some_and(Path::exists) {
-            write_tables().and_then(|()| writer.commit())
-        } else {
-            writer.commit().and_then(|()| write_tables())
-        }
+        writer.close()
     }
 }

@@ -3,7 +3,7 @@ use clap_complete::{Shell, generate};
 
 use super::Command;
 use crate::Result;
-use crate::pipeline::OutputFile;
+use crate::pipeline::Job;
 
 /// Print a script that completes commands and flags in a shell
 #[derive(clap::Args)]
@@ -16,12 +16,12 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(super) fn run(self, job: &Job) -> Result<()> {
         // In memory first, since `generate` panics if it cannot write.
         let mut script = Vec::new();
         generate(self.shell, &mut Command::command(), "ctcgraph", &mut script);
-        let mut output = OutputFile::create("-")?;
+        let mut output = job.file("-")?;
         output.write_with(|out| out.write_all(&script))?;
-        output.commit()
+        output.close()
     }
 }

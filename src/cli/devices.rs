@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::pipeline::OutputFile;
+use crate::pipeline::Job;
 use crate::{GpuInfo, Result, gpus};
 
 /// List the devices, or say why CUDA is not usable
@@ -14,7 +14,7 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self) -> Result<()> {
+    pub(super) fn run(self, job: &Job) -> Result<()> {
         let threads = rayon::current_num_threads();
         let mut rows =
             vec![(format!("cpu\t{threads} threads"), json!({"device": "cpu", "threads": threads}))];
@@ -27,12 +27,12 @@ impl Args {
                 ));
             }
         }
-        let mut output = OutputFile::create("-")?;
+        let mut output = job.file("-")?;
         for (text, json) in rows {
             let line = if self.json { json.to_string() } else { text };
             output.write_with(|out| writeln!(out, "{line}"))?;
         }
-        output.commit()
+        output.close()
     }
 }
 

@@ -5,7 +5,7 @@ use clap::builder::{PathBufValueParser, TypedValueParser};
 use super::Console;
 use super::units::{self, Units, symbols};
 use crate::formats::{to_dot, to_svg};
-use crate::pipeline::OutputFile;
+use crate::pipeline::Job;
 use crate::{Result, Topology};
 
 /// Draw the training graph of one text
@@ -45,7 +45,7 @@ impl Picture {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let compiler = units::compiler(&self.units, console)?.topology(self.topology);
         let (ids, unknowns) = compiler.encode(&[self.text])?;
         if !unknowns.is_empty() {
@@ -58,8 +58,6 @@ impl Args {
             Picture::Svg(path) => (path, to_svg(&fsa, input, output)?),
             Picture::Dot(path) => (path, to_dot(&fsa, input, output)?),
         };
-        let mut output = OutputFile::create(path)?;
-        output.write_with(|out| out.write_all(picture.as_bytes()))?;
-        output.commit()
+        job.write(path, |out| out.write_all(picture.as_bytes()))
     }
 }

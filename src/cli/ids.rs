@@ -4,15 +4,13 @@ use super::Console;
 use super::units::{self, Units};
 use super::utterances::Utterances;
 use crate::Result;
-use crate::pipeline::OutputFile;
+use crate::pipeline::Job;
 
 /// Print the token ids of each transcript, as `key id id ...`
 ///
 /// With --lang or --lexicon they are the ids of the words.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  ctcgraph ids --tokens vocab.json --case upper --delimiter '|' text"
-)]
+#[command(after_help = "Example:\n  ctcgraph ids --tokens vocab.json text")]
 pub(super) struct Args {
     /// Where to write
     #[arg(short, long, value_name = "FILE", default_value = "-")]
@@ -30,15 +28,15 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let compiler = units::compiler(&self.units, console)?;
-        let mut output = OutputFile::create(&self.output)?;
+        let mut output = job.file(&self.output)?;
         self.utterances.for_each_batch(
             &compiler,
             console,
             self.output.as_os_str() == "-",
             |batch| output.write_with(|out| batch.write_ids(self.json, out)),
         )?;
-        output.commit()
+        output.close()
     }
 }

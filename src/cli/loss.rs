@@ -3,21 +3,19 @@ use std::path::PathBuf;
 use super::Console;
 use super::scores::Scores;
 use crate::Result;
-use crate::pipeline::OutputFile;
+use crate::pipeline::Job;
 
 /// Print the exact CTC loss of each utterance, as JSON: key, frames, loss
 ///
 /// The loss is null where there is no path.
 #[derive(clap::Args)]
-#[command(
-    after_help = "Example:\n  ctcgraph loss --tokens tokens.txt --delimiter '|' text --emissions scores/"
-)]
+#[command(after_help = "Example:\n  ctcgraph loss --tokens tokens.txt text --emissions scores/")]
 pub(super) struct Args {
     /// Where to write
     #[arg(short, long, value_name = "FILE", default_value = "-")]
     output: PathBuf,
 
-    /// Has no effect: the output is always JSON
+    /// Print JSON, which is the default
     #[arg(long)]
     json: bool,
 
@@ -26,15 +24,12 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
-        let compiler = self.scores.compiler(console)?;
-        let mut output = OutputFile::create(&self.output)?;
-        self.scores.for_each_group(
-            &compiler,
-            console,
-            self.output.as_os_str() == "-",
-            |group| output.write_with(|out| group.write_losses(out)),
-        )?;
-        output.commit()
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
+        let inputs = self.scores.open(console)?;
+        let mut output = job.file(&self.output)?;
+        self.scores.for_each_group(&inputs, console, self.output.as_os_str() == "-", |group| {
+            output.write_with(|out| group.write_losses(out))
+        })?;
+        output.close()
     }
 }

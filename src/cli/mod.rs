@@ -22,15 +22,17 @@ mod warning;
 use std::ffi::OsString;
 use std::io;
 
-use clap::Parser;
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::pipeline::OutputDir;
+use crate::pipeline::{Job, OutputDir};
 use crate::{ErrorKind, Result, threads};
 use console::Console;
 use warning::CliWarning;
 
 /// The conventional exit status after Ctrl-C.
 const INTERRUPTED: i32 = 130;
+const NO_SCRIPT: &str = "this command reads no script";
 
 /// Batched CTC graphs for speech recognition, on CPU and CUDA
 ///
@@ -61,27 +63,75 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, console: &Console) -> Result<()> {
+    fn run(self, job: &Job, console: &Console) -> Result<()> {
         match self {
-            Self::Ids(args) => args.run(console),
-            Self::Compile(args) => args.run(console),
-            Self::Draw(args) => args.run(console),
-            Self::Loss(args) => args.run(console),
-            Self::Align(args) => args.run(console),
-            Self::Segment(args) => args.run(console),
-            Self::Corpus(command) => command.run(console),
-            Self::Lang(command) => command.run(console),
-            Self::Decoding(command) => command.run(console),
-            Self::Devices(args) => args.run(),
-            Self::Completions(args) => args.run(),
+            Self::Ids(args) => args.run(job, console),
+            Self::Compile(args) => args.run(job, console),
+            Self::Draw(args) => args.run(job, console),
+            Self::Loss(args) => args.run(job, console),
+            Self::Align(args) => args.run(job, console),
+            Self::Segment(args) => args.run(job, console),
+            Self::Corpus(command) => command.run(job, console),
+            Self::Lang(command) => command.run(job, console),
+            Self::Decoding(command) => command.run(job, console),
+            Self::Devices(args) => args.run(job),
+            Self::Completions(args) => args.run(job),
         }
     }
 }
 
+/// The flag of the commands that can write a directory.
+#[derive(clap::Args)]
+#[group(skip)]
+struct Overwrite {
+    /// Also replace the files of an output directory that this command did not write; never an input
+    #[arg(long)]
+    overwrite: bool,
+}
+
+/// A shared flag that this command has no use for. These are the only hidden flags.
+fn refused(arg: clap::Arg, reason: &'static str) -> clap::Arg {
+    arg.hide(true).help(reason)
+}
+
+fn check_refused(
+    command: &mut clap::Command,
+    matches: &clap::ArgMatches,
+) -> Result<(), clap::Error> {
+    let is_given = |arg: &&clap::Arg| {
+        arg.is_hide_set()
+            && matches.value_source(arg.get_id().as_str()) == Some(ValueSource::CommandLine)
+    };
+    let given = command.get_arguments().find(is_given);
+    if let Some(arg) = given {
+        let (flag, reason) =
+            (arg.get_long().unwrap_or_default(), arg.get_help().cloned().unwrap_or_default());
+        let message = format!("--{flag} does not apply here: {reason}");
+        return Err(command.error(clap::error::ErrorKind::UnknownArgument, message));
+    }
+    let inner = matches
+        .subcommand()
+        .and_then(|(name, matches)| Some((command.find_subcommand_mut(name)?, matches)));
+    inner.map_or(Ok(()), |(command, matches)| check_refused(command, matches))
+}
+
+/// All that a command writes lands together, once it has succeeded.
+fn job_of(matches: &clap::ArgMatches) -> Job {
+    let mut levels = std::iter::successors(Some(matches), |outer| Some(outer.subcommand()?.1));
+    let overwrites = levels.any(|level| matches!(level.try_get_one("overwrite"), Ok(Some(true))));
+    Job::new(matches.subcommand_name().unwrap_or_default()).overwrite(overwrites).sparing_inputs()
+}
+
 /// Runs the `ctcgraph` command and gives its exit status. The first argument is the program's name.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
-    let command = match Command::try_parse_from(args) {
-        Ok(command) => command,
+    let mut syntax = Command::command();
+    let parsed = syntax.try_get_matches_from_mut(args).and_then(|matches| {
+        check_refused(&mut syntax, &matches)?;
+        let command = Command::from_arg_matches(&matches).map_err(|it| it.format(&mut syntax))?;
+        Ok((command, job_of(&matches)))
+    });
+    let (command, job) = match parsed {
+        Ok(parsed) => parsed,
         Err(usage) => {
             // If printing fails, the exit status still reports the error.
             let _ = usage.print();
@@ -92,7 +142,7 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let _ = ctrlc::set_handler(|| OutputDir::exit_discarding_all(INTERRUPTED));
     let console = Console::new();
     threads::start_global_pool();
-    match command.run(&console) {
+    match command.run(&job, &console).and_then(|()| job.commit()) {
         Ok(()) => 0,
         Err(error) => match error.kind() {
             // The reader closed the pipe, as `head` does, which is not a failure.

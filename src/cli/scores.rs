@@ -10,16 +10,26 @@ use crate::pipeline::{ScoreGroup, Scorer};
 use crate::{Device, GraphCompiler, Result, Topology};
 
 #[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct ScoreKind {
+    #[arg(long, value_name = "BOOL", require_equals = true, num_args = 0..=1, default_missing_value = "true")]
+    #[arg(
+        help = "Apply a log-softmax first; false takes the scores as they are [default: logits, \
+        probabilities and padding are recognized]"
+    )]
+    pub(super) logits: Option<bool>,
+}
+
+#[derive(clap::Args)]
 #[command(about = None, long_about = None)]
 pub(super) struct Scores {
-    /// Log-probabilities [frames, classes]: a folder of KEY.npy, an .npz file, a Kaldi archive, or
-    /// a script
+    /// The model's output [frames, classes]: a folder of KEY.npy, an .npz file, a Kaldi archive, or a
+    /// script
     #[arg(long, value_name = "PATH")]
     emissions: PathBuf,
 
-    /// The scores are logits: apply a log-softmax first
-    #[arg(long)]
-    logits: bool,
+    #[command(flatten)]
+    kind: ScoreKind,
 
     /// The CTC topology
     #[arg(long, value_enum, default_value_t)]
@@ -37,20 +47,22 @@ pub(super) struct Scores {
 }
 
 impl Scores {
-    pub(super) fn compiler(&self, console: &Console) -> Result<GraphCompiler> {
-        Ok(units::compiler(&self.units, console)?.topology(self.topology).device(self.device))
+    /// The scores, and the compiler for their classes.
+    pub(super) fn open(&self, console: &Console) -> Result<(Matrices, GraphCompiler)> {
+        let matrices = Matrices::open(&self.emissions, self.utterances.options())?;
+        let compiler = units::compiler(&self.units.clone().columns(matrices.columns()), console)?;
+        Ok((matrices, compiler.topology(self.topology).device(self.device)))
     }
 
     pub(super) fn for_each_group(
         &self,
-        compiler: &GraphCompiler,
+        (matrices, compiler): &(Matrices, GraphCompiler),
         console: &Console,
         printed: bool,
         mut work: impl FnMut(&mut ScoreGroup<'_>) -> Result<()>,
     ) -> Result<()> {
-        let matrices = Matrices::open(&self.emissions, self.utterances.options())?;
-        let mut scorer = Scorer::new(compiler, &matrices, self.logits);
-        self.utterances.for_each_batch_with(compiler, &matrices, console, printed, |batch| {
+        let mut scorer = Scorer::new(compiler, matrices, self.kind.logits);
+        self.utterances.for_each_batch_with(compiler, matrices, console, printed, |batch| {
             scorer.for_each_group(batch, |warning| console.warn(warning), &mut work)
         })
     }

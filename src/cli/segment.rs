@@ -2,9 +2,11 @@ use std::path::PathBuf;
 
 use clap::Arg;
 
-use super::Console;
 use super::align::{parse_confidence, parse_frame_shift};
+use super::scores::ScoreKind;
 use super::units::{self, Units};
+use super::{Console, Overwrite, refused};
+use crate::pipeline::Job;
 use crate::pipeline::{Recordings, SegmentFormat, SegmentWriter};
 use crate::{Encoding, Result, SegmentOptions};
 
@@ -15,20 +17,19 @@ use crate::{Encoding, Result, SegmentOptions};
 /// whatever else the model cannot spell stand for any speech.
 #[derive(clap::Args)]
 #[command(after_help = "Example:
-  ctcgraph segment --tokens wav2vec2/ book.txt --emissions book.npy --frame-shift 0.02 -o book.srt")]
+  ctcgraph segment --tokens wav2vec2/ book.txt --emissions book.npy -o book.srt")]
 #[command(mut_args = with_own_defaults)]
 pub(super) struct Args {
     /// A file with a sentence on each line, or a folder of KEY.txt
     text: PathBuf,
 
-    /// Log-probabilities [frames, classes]: an .npy file, a folder of KEY.npy, an .npz file, a Kaldi
+    /// The model's output [frames, classes]: an .npy file, a folder of KEY.npy, an .npz file, a Kaldi
     /// archive, or a script
     #[arg(long, value_name = "PATH")]
     emissions: PathBuf,
 
-    /// The scores are logits: apply a log-softmax first
-    #[arg(long)]
-    logits: bool,
+    #[command(flatten)]
+    kind: ScoreKind,
 
     /// Where to write. For kaldi, and for the subtitles or TextGrids of a folder, a directory
     #[arg(short, long, value_name = "PATH", default_value = "-")]
@@ -42,7 +43,8 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "format")]
     json: bool,
 
-    /// The time from one frame to the next. Without it, JSON counts frames
+    /// The time from one frame to the next. Without it, JSON counts frames, and the other formats
+    /// take that of the model's folder
     #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift)]
     frame_shift: Option<f64>,
 
@@ -61,6 +63,9 @@ pub(super) struct Args {
     encoding: &'static Encoding,
 
     #[command(flatten)]
+    _overwrite: Overwrite,
+
+    #[command(flatten)]
     units: Units,
 }
 
@@ -70,30 +75,33 @@ fn with_own_defaults(arg: Arg) -> Arg {
         "on_oov" => arg
             .hide_default_value(true)
             .help("How to handle a digit or another unit that the model lacks [default: wildcard, also for map]"),
-        "case" => arg.help("Change the case before lookup [default: that of the tokens]"),
-        "punctuation" => arg.hide(true),
+        "punctuation" => refused(arg, "punctuation that the model lacks is always dropped"),
+        "oov" => refused(arg, "what the model cannot spell stands for any speech; see --on-oov"),
         _ => arg,
     }
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let format = self.format.or(self.json.then_some(SegmentFormat::Json));
         let format = format.unwrap_or_else(|| SegmentFormat::of_path(&self.output));
+        let recordings = Recordings::open(&self.text, &self.emissions, self.encoding)?;
+        let compiler = units::compiler(&self.units.columns(recordings.columns()), console)?;
+        let of_model = compiler.tokenizer().frame_shift().filter(|_| format != SegmentFormat::Json);
+        let frame_shift = self.frame_shift.or(of_model);
         let mut writer =
-            SegmentWriter::new(format, &self.output, self.frame_shift, self.text.is_dir())?;
-        let compiler = units::compiler(&self.units, console)?;
-        let options = SegmentOptions::default().logits(self.logits).padding(self.padding);
+            SegmentWriter::new(job, format, &self.output, frame_shift, self.text.is_dir())?;
+        let options = SegmentOptions::default().logits(self.kind.logits).padding(self.padding);
         let options = self.min_confidence.into_iter().fold(options, SegmentOptions::min_confidence);
         // The results of one recording come only at the end.
         let printed = self.output.as_os_str() == "-" && self.text.is_dir();
-        Recordings::open(&self.text, &self.emissions, self.encoding)?.segment(
+        recordings.segment(
             compiler.tokenizer(),
             options,
             &mut writer,
             |warning| console.warn(warning),
             |key, fraction| console.progress(key, Some(fraction), printed),
         )?;
-        writer.commit().map(|summary| console.summary(summary))
+        writer.close().map(|summary| console.summary(summary))
     }
 }

@@ -4,8 +4,6 @@ use crate::{Excerpt, Place, SearchWarning};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum CliWarning {
-    #[error("--delimiter-at has no effect without --delimiter")]
-    UnusedDelimiterAt,
     #[error("token 0 and epsilon are both written as 0; --labels shifted tells them apart")]
     AmbiguousZero,
     #[error("skipped {skipped} of {total} utterances")]

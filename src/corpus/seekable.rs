@@ -21,7 +21,9 @@ pub(super) struct Seekable {
 impl Seekable {
     /// A regular file. It is not opened until it is read.
     pub(super) fn at(path: &Path) -> Self {
-        Self { path: path.into(), copy: None }
+        let path = path.into();
+        ctcgraph_lexicon::opened::note(&path);
+        Self { path, copy: None }
     }
 
     /// Anything that [`Input`] opens.

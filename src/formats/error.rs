@@ -22,6 +22,11 @@ pub enum FormatError {
     BadFinalState,
     #[error("state {0} has an arc with two different labels, so the graph is not an acceptor")]
     NotAcceptor(StateId),
+    #[error(
+        "{0}; choose the labels: shifted (each id plus one, so that 0 is epsilon), ids (as k2 prints \
+         them), epsilon-zero (for words), or symbols"
+    )]
+    LabelsNeeded(&'static str),
     #[error("this is not an OpenFst binary file")]
     NotOpenFst,
     #[error("the OpenFst {what} {} is not supported; expected {expected}", Excerpt(found))]

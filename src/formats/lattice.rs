@@ -9,27 +9,17 @@ use super::{AlignmentView, FormatError, Symbols};
 use crate::search::WordLattice;
 use crate::{EPSILON, Label, Lattice, NOT_FINAL, Result};
 
-/// A [`Lattice`] with the frame shift that is needed to write its times.
+/// A [`Lattice`], to be written.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct LatticeView<'a> {
     lattice: &'a Lattice,
-    frame_shift: f64,
 }
 
 impl<'a> LatticeView<'a> {
-    /// Writes times as frames.
+    /// Views `lattice`.
     pub fn new(lattice: &'a Lattice) -> Self {
-        Self { lattice, frame_shift: 1.0 }
-    }
-
-    /// Writes times in seconds, given the frame shift in seconds.
-    ///
-    /// # Errors
-    /// Fails unless `seconds` is between 1e-7 and 1e4.
-    pub fn frame_shift(self, seconds: f64) -> Result<Self> {
-        AlignmentView::check_frame_shift(seconds)?;
-        Ok(Self { frame_shift: seconds, ..self })
+        Self { lattice }
     }
 
     /// Writes an entry of a Kaldi text archive, with an arc for each frame. As in `HLG.fst`, an input
@@ -61,19 +51,22 @@ impl<'a> LatticeView<'a> {
 
     /// Writes SLF, with a link for each word. `a` is its acoustic score and `l` its graph score, as
     /// natural logs. A node's time is the end of the frame that writes the word's label, and what
-    /// follows the last word is a `!NULL` link.
+    /// follows the last word is a `!NULL` link. Such links also join the nodes of words that end alike,
+    /// since HTK allows one word for each node. `frame_shift` is in seconds.
     ///
     /// # Errors
-    /// Fails if there would be more than 2³¹-1 links, or if writing to `out` fails.
-    pub fn write_slf(&self, key: &str, mut out: impl Write) -> Result<()> {
-        let WordLattice { frames, links } = self.lattice.word_lattice()?;
+    /// Fails unless the frame shift is between 1e-7 and 1e4, if there would be more than 4 million
+    /// word links, or if writing to `out` fails.
+    pub fn write_slf(&self, key: &str, frame_shift: f64, mut out: impl Write) -> Result<()> {
+        AlignmentView::check_frame_shift(frame_shift)?;
+        let WordLattice { frames, links } = self.lattice.word_lattice()?.with_one_word_per_node();
         writeln!(out, "VERSION=1.0\nUTTERANCE={}\nlmscale=1.0 wdpenalty=0.0", htk_string(key))?;
         writeln!(out, "N={} L={}", frames.len(), links.len())?;
         for (node, frame) in frames.into_iter().enumerate() {
-            writeln!(out, "I={node} t={}", AlignmentView::time_of(frame, self.frame_shift))?;
+            writeln!(out, "I={node} t={}", AlignmentView::time_of(frame, frame_shift))?;
         }
         for (number, link) in links.iter().enumerate() {
-            let (word, a, l) = (self.slf_word(link.word), link.acoustic_score, link.graph_score);
+            let (word, a, l) = (self.slf_word(link.word), link.scores.acoustic, link.scores.graph);
             writeln!(out, "J={number} S={} E={} W={word} a={a:.4} l={l:.4}", link.from, link.to)?;
         }
         Ok(())

@@ -11,6 +11,8 @@ mod nbest;
 mod segments;
 
 pub use alignment::AlignmentView;
+#[doc(hidden)]
+pub use draw::captioned;
 pub use draw::{to_dot, to_svg};
 pub use error::FormatError;
 #[doc(hidden)]

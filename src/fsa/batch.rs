@@ -10,7 +10,7 @@ use super::{
     Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Part, Size, Topology, WordChains, build,
 };
 use crate::cuda::Gpu;
-use crate::{Device, Result, TokenIds};
+use crate::{Device, Label, Result, TokenIds};
 
 /// A batch of WFSTs in a few flat arrays, on the CPU or on a GPU.
 ///
@@ -121,6 +121,12 @@ impl FsaVec {
     /// [`ctc_graphs`](crate::ctc_graphs).
     pub fn token_chains(&self) -> Option<(Topology, &TokenIds)> {
         self.chains.as_ref().map(|chains| (chains.topology, &chains.targets))
+    }
+
+    /// The blank, if the graphs are the unchanged output of a compiler.
+    pub fn blank(&self) -> Option<Label> {
+        let of_words = self.words.as_ref().map(|words| words.blank);
+        self.token_chains().map(|(_, targets)| targets.blank()).or(of_words)
     }
 
     /// The sequences of word ids, if the graphs are the unchanged output of

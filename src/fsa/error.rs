@@ -50,6 +50,10 @@ pub enum FsaError {
     )]
     DeterminizeLimit { limit: usize, states: usize },
     #[error(
+        "without its epsilon arcs, this graph would take more than the limit of {megabytes} MB"
+    )]
+    EpsilonRemovalLimit { megabytes: usize },
+    #[error(
         "the transducer is not functional: two paths read the same labels but write different \
          ones, which the log semiring cannot sum"
     )]

@@ -35,8 +35,6 @@ pub enum GrammarError {
     NoSharedWord { model: String, lexicon: String },
     #[error("no sentence of the model can be spelled, so the graph would be empty")]
     NoSentence,
-    #[error("an arc has two different words, but a grammar must be an acceptor")]
-    NotAcceptor,
     #[error("{} is not in the lexicon or the word table", Excerpt(.0))]
     UnknownWord(String),
     #[error(
@@ -64,6 +62,8 @@ pub enum GrammarError {
     ScoreOverflow,
     #[error("the LM scale is {0}, but it must be a number that is not negative")]
     BadScale(f32),
+    #[error("the weights of the models must not be negative, and one must be above 0")]
+    BadWeights,
     #[error("the word penalty is {0}, but it must be a finite number")]
     BadPenalty(f32),
     #[error("give a lexicon, an ARPA model, a grammar or a word table: there are no words")]

@@ -1,12 +1,15 @@
-//! The grammar G, a weighted acceptor of word sequences.
+//! The grammar G, which weights word sequences and may rewrite them.
+
+use std::collections::BTreeSet;
 
 use foldhash::HashSet;
 
 use super::GrammarError;
-use crate::algo::has_positive_epsilon_cycle;
-use crate::{Arc, EPSILON, Fsa, Label, Result, SymbolTable};
+use crate::algo::{self, has_positive_epsilon_cycle};
+use crate::{Arc, EPSILON, Fsa, Label, Result, Side, SymbolTable};
 
-/// A weighted acceptor of sentences, with the names of its words. Backoff arcs are ε.
+/// A WFST that reads the words that are spoken and writes those of the result, with their names.
+/// Backoff arcs are ε.
 #[derive(Clone, Debug)]
 pub struct Grammar {
     pub(super) fsa: Fsa,
@@ -14,12 +17,12 @@ pub struct Grammar {
 }
 
 impl Grammar {
-    /// Takes an acceptor whose labels are ids of `words`. The id 0, `<eps>`, `#0`, `<s>` and `</s>`
+    /// Takes a graph whose labels are ids of `words`. The id 0, `<eps>`, `#0`, `<s>` and `</s>`
     /// become ε, so a G that was made for Kaldi can be used unchanged.
     ///
     /// # Errors
-    /// Fails if a label is not in `words`, if an arc's input and output words differ, or if there
-    /// is an ε cycle with a positive score (a negative cost).
+    /// Fails if a label is not in `words`, or if there is an ε cycle
+    /// with a positive score (a negative cost).
     pub fn new(fsa: &Fsa, words: SymbolTable) -> Result<Self> {
         let word = |label| match words.symbol(label) {
             _ if label == EPSILON || label == 0 => Ok(EPSILON),
@@ -27,13 +30,11 @@ impl Grammar {
             None => Err(GrammarError::UnknownWordId(label)),
         };
         let arcs = fsa.arcs_with_sources().map(|(state, arc)| {
-            match (word(arc.input)?, word(arc.output)?) {
-                (input, output) if input == output => Ok((state, Arc { input, output, ..arc })),
-                _ => Err(GrammarError::NotAcceptor),
-            }
+            Ok((state, Arc { input: word(arc.input)?, output: word(arc.output)?, ..arc }))
         });
-        let fsa = Fsa::new(fsa.final_scores().to_vec(), arcs.collect::<Result<Vec<_>, _>>()?)?;
-        if has_positive_epsilon_cycle(&fsa) {
+        let fsa =
+            Fsa::new(fsa.final_scores().to_vec(), arcs.collect::<Result<Vec<_>, GrammarError>>()?)?;
+        if has_positive_epsilon_cycle(&algo::project(&fsa, Side::Input).fsa) {
             return Err(GrammarError::GainingCycle.into());
         }
         Ok(Self { fsa, words })
@@ -55,7 +56,7 @@ impl Grammar {
         matches!(symbol, "<eps>" | "#0" | "<s>" | "</s>")
     }
 
-    /// The acceptor.
+    /// The graph.
     pub fn fsa(&self) -> &Fsa {
         &self.fsa
     }
@@ -65,7 +66,13 @@ impl Grammar {
         &self.words
     }
 
-    /// The words that label an arc, in order of id.
+    /// Each pair of an input and an output that differ and are on one arc, in order.
+    pub(crate) fn rewrites(&self) -> BTreeSet<(Label, Label)> {
+        let arcs = self.fsa.arcs().iter().filter(|arc| arc.input != arc.output);
+        arcs.map(|arc| (arc.input, arc.output)).collect()
+    }
+
+    /// The words that an arc reads, in order of id.
     pub(crate) fn used_words(&self) -> impl Iterator<Item = &str> {
         let used: HashSet<Label> = self.fsa.arcs().iter().map(|arc| arc.input).collect();
         self.words.iter().filter(move |(_, id)| used.contains(id)).map(|(word, _)| word)

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::Path;
 
-use super::{OutputDir, OutputFile};
+use super::{Job, OutputDir, OutputFile};
 use crate::{Error, Result};
 
 #[derive(Debug)]
@@ -13,10 +13,10 @@ pub(super) enum Destination {
 }
 
 impl Destination {
-    pub(super) fn create(path: &Path, is_directory: bool) -> Result<Self> {
+    pub(super) fn create(job: &Job, path: &Path, is_directory: bool) -> Result<Self> {
         Ok(match is_directory {
-            true => Self::Directory(OutputDir::create(path)?),
-            false => Self::File(OutputFile::create(path)?),
+            true => Self::Directory(job.directory(path)?),
+            false => Self::File(job.file(path)?),
         })
     }
 
@@ -33,10 +33,11 @@ impl Destination {
         }
     }
 
-    pub(super) fn commit(self) -> Result<()> {
+    pub(super) fn close(self) -> Result<()> {
         match self {
-            Self::File(file) => file.commit(),
-            Self::Directory(directory) => directory.commit(),
+            Self::File(file) => return file.close(),
+            Self::Directory(directory) => directory.close(),
         }
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use crate::Excerpt;
+use crate::{Excerpt, Place};
 
 /// Why the inputs of a job do not fit each other, or its results cannot be written.
 #[derive(Debug, thiserror::Error)]
@@ -35,10 +36,26 @@ pub enum PipelineError {
     NothingToPlot(String),
     #[error("there are {keys} keys for {graphs} graphs")]
     KeyCount { keys: usize, graphs: usize },
+    #[error("this file has changed since the model was read from it")]
+    ChangedModel,
+    #[error("{flag} has no effect without {needs}")]
+    NeedlessFlag { flag: &'static str, needs: &'static str },
     #[error("lists of weights need --reference, by which their results are compared")]
     SweepWithoutReference,
-    #[error("the lattices and the transcripts would go to the same place; see --lattices and -o")]
-    LatticesOverResults,
+    #[error("two results would go to this one place; give each output its own")]
+    OutputNamedTwice,
+    #[error("this output would replace the input {}; name another", Place::File(.0.clone()))]
+    OutputIsInput(Arc<Path>),
+    #[error(
+        "this file would be replaced, and an earlier run of this job did not write it; name another \
+         directory, or pass --overwrite"
+    )]
+    ForeignFile,
+    #[error(
+        "this file would be replaced, and it has been changed since it was written; name another \
+         directory, or pass --overwrite"
+    )]
+    EditedFile,
     #[error(
         "this format has times in seconds, so it needs --frame-shift, such as 0.02 for wav2vec2"
     )]

@@ -6,7 +6,7 @@ use std::path::Path;
 use rayon::prelude::*;
 use serde_json::json;
 
-use super::{OutputDir, OutputFile, PipelineError};
+use super::{Job, OutputDir, OutputFile, PipelineError};
 use crate::corpus::CorpusError;
 use crate::formats::{Format, FormatError, GraphFormat};
 use crate::{ErrorKind, Fsa, FsaVec, Result};
@@ -30,13 +30,13 @@ impl<'a> GraphWriter<'a> {
     /// line, which [`GraphFormat::read_keyed`] reads.
     ///
     /// # Errors
-    /// Fails if the format is binary and there is no `directory`, or as [`OutputDir::create`] does.
-    pub fn new(format: GraphFormat<'a>, directory: Option<&Path>) -> Result<Self> {
+    /// Fails if the format is binary and there is no `directory`, or as [`Job::directory`] does.
+    pub fn new(job: &Job, format: GraphFormat<'a>, directory: Option<&Path>) -> Result<Self> {
         if format.format() == Format::Fst && directory.is_none() {
             return Err(FormatError::KeyedBinary.into());
         }
-        let directory = directory.map(OutputDir::create).transpose()?;
-        let stdout = OutputFile::create("-")?;
+        let directory = directory.map(|path| job.directory(path)).transpose()?;
+        let stdout = job.file("-")?;
         Ok(Self { format, stdout, directory, json: false, ambiguous: false })
     }
 
@@ -81,13 +81,13 @@ impl<'a> GraphWriter<'a> {
         self.ambiguous
     }
 
-    /// Moves the files into place and flushes standard output.
+    /// Hands the files to the job, and flushes standard output.
     ///
     /// # Errors
     /// Fails on an I/O error.
-    pub fn commit(self) -> Result<()> {
-        let has_files = self.directory.map(OutputDir::commit).transpose()?.is_some();
-        ignore_broken_pipe(self.stdout.commit(), has_files)
+    pub fn close(self) -> Result<()> {
+        let has_files = self.directory.map(OutputDir::close).is_some();
+        ignore_broken_pipe(self.stdout.close(), has_files)
     }
 }
 

@@ -24,7 +24,7 @@ use destination::Destination;
 pub use error::PipelineError;
 pub use graph_writer::GraphWriter;
 pub use lang::{Lang, Units, read_lang, words_of_text, words_of_transcripts};
-pub use output::{OutputDir, OutputFile};
+pub use output::{Job, OutputDir, OutputFile};
 pub use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
 pub use segmentation::{KeptSummary, Recordings, SegmentFormat, SegmentWriter};
 pub use targets::{SkipReason, Skipped, Summary, TargetBatch, Targets};

@@ -62,10 +62,6 @@ pub(super) enum PipelineWarning {
     // Losses and forced alignment.
     #[error("{place}: the scores have {columns} columns, and the table {classes} classes")]
     ScoreWidth { place: Place, columns: usize, classes: usize },
-    #[error("{0}: some scores are above 0, so they are not log-probabilities; see --logits")]
-    PositiveScores(Place),
-    #[error("{place}: the table lists {}, which no target has; see --delimiter", Excerpt(symbol))]
-    DelimiterNotInTargets { place: Place, symbol: &'static str },
     #[error("{place}: the scores of {} hold NaN or infinity", Excerpt(key))]
     NonFiniteScores { place: Place, key: String },
     #[error(
@@ -78,8 +74,6 @@ pub(super) enum PipelineWarning {
         Excerpt(key)
     )]
     ZeroProbability { place: Place, key: String, frames: usize },
-    #[error("assuming a frame shift of {0} s; see --frame-shift")]
-    AssumedFrameShift(f64),
     #[error("{place}: this is left out, since it has no {lacks}")]
     Unpaired { place: Place, lacks: &'static str },
 
@@ -90,15 +84,6 @@ pub(super) enum PipelineWarning {
     NoPronunciation(WordSample),
     #[error("words left out because the language model lacks them: {0}")]
     NotInLanguageModel(WordSample),
-    #[error(
-        "the table lists {}, which the graph never reads; if it is the word delimiter, {}",
-        Excerpt(symbol),
-        match has_lexicon {
-            true => "end each pronunciation with it, or name it with --silence",
-            false => "name it with --delimiter",
-        }
-    )]
-    DelimiterNotInGraph { symbol: &'static str, has_lexicon: bool },
     #[error(
         "this graph can output {} twice where it was said once, since its one token may repeat \
          with no blank between; --topology standard prevents that",

@@ -1,16 +1,16 @@
 //! A graph that is ready to be searched.
 
 use std::fmt;
-use std::sync::Arc as Shared;
+use std::sync::{Arc as Shared, OnceLock};
 
 use rayon::prelude::*;
 
 use super::arc_scan::{EpsilonArcs, scan_arcs};
 use super::beam_search::Path;
-use super::frames::best_class;
+use super::classes::Classes;
 use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis, Lattice, Stream};
 use crate::lm::ScoreSplit;
-use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, SymbolTable, WILDCARD};
+use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, SymbolTable, TextStyle, WILDCARD};
 
 /// Symbols that word tables list, but that a decoding graph must never output.
 const MARKERS: [&str; 2] = ["<eps>", "#0"];
@@ -34,11 +34,13 @@ pub struct Decoder {
     words: Option<SymbolTable>,
     epsilon_arcs: Shared<EpsilonArcs>,
     largest_class: Option<Label>,
-    num_classes: Option<usize>,
+    classes: Classes,
     /// The classes that occur between words, with the blank first. It is set if word timestamps are
     /// wanted.
     non_word_classes: Option<Vec<Label>>,
     score_split: Option<Shared<ScoreSplit>>,
+    frame_shift: Option<f64>,
+    style: Shared<OnceLock<Option<TextStyle>>>,
 }
 
 impl fmt::Debug for Decoder {
@@ -46,7 +48,7 @@ impl fmt::Debug for Decoder {
         f.debug_struct("Decoder")
             .field("num_states", &self.graph.num_states())
             .field("num_arcs", &self.graph.num_arcs())
-            .field("num_classes", &self.num_classes)
+            .field("num_classes", &self.classes.listed)
             .finish_non_exhaustive()
     }
 }
@@ -71,36 +73,55 @@ impl Decoder {
                 check_words(&graph, words)?;
             }
         }
-        let (largest_class, num_classes, non_word_classes) =
-            (labels.inputs.checked_sub(1), None, None);
+        // In every CTC topology, the blank is what the start state reads for as long as it likes.
+        let is_pause = |arc: &&Arc| arc.next == 0 && arc.input != EPSILON && arc.output == EPSILON;
+        let blank = graph.arcs_from(0).iter().find(is_pause).map_or(0, |arc| arc.input);
         Ok(Self {
             graph,
             words,
             epsilon_arcs: epsilon_arcs.into(),
-            largest_class,
-            num_classes,
-            non_word_classes,
+            largest_class: labels.inputs.checked_sub(1),
+            classes: Classes::with_blank(blank),
+            non_word_classes: None,
             score_split: None,
+            frame_shift: None,
+            style: Shared::default(),
         })
     }
 
     /// Sets the model's number of classes. Decoding then rejects scores with fewer classes, and
     /// scores with more if an extra class is the best at any frame. Without this, the only check is
     /// that the scores have every class that the graph reads.
-    pub fn num_classes(self, num_classes: usize) -> Self {
-        Self { num_classes: Some(num_classes), ..self }
+    pub fn num_classes(mut self, num_classes: usize) -> Self {
+        self.classes.listed = Some(num_classes);
+        self
     }
 
     /// Enables word timestamps, which are spans of frames. The graph's output labels must be on the
     /// arcs that start their words' last tokens, as [`hlg`](crate::hlg) and
     /// [`ctc_topo`](crate::ctc_topo) put them. A span leaves out the `separators` at its ends, such
     /// as silence and the word delimiter.
-    pub fn word_times(self, blank: Label, separators: &[Label]) -> Self {
+    pub fn word_times(mut self, blank: Label, separators: &[Label]) -> Self {
+        self.classes.blank = blank;
         Self { non_word_classes: Some([&[blank], separators].concat()), ..self }
     }
 
     pub(crate) fn with_score_split(self, score_split: Option<Shared<ScoreSplit>>) -> Self {
         Self { score_split, ..self }
+    }
+
+    pub(crate) fn with_frame_shift(self, frame_shift: Option<f64>) -> Self {
+        Self { frame_shift, ..self }
+    }
+
+    /// That of the [`DecodingGraph`](crate::pipeline::DecodingGraph::frame_shift) that it was made from.
+    pub fn frame_shift(&self) -> Option<f64> {
+        self.frame_shift
+    }
+
+    /// The letter case and the punctuation of its words, if they have names.
+    pub fn text_style(&self) -> Option<TextStyle> {
+        self.style.get_or_init(|| self.words().map(TextStyle::of_words)).clone()
     }
 
     pub(super) fn score_split(&self) -> Option<&ScoreSplit> {
@@ -133,9 +154,9 @@ impl Decoder {
         utterance: usize,
         options: &DecodeOptions,
     ) -> Result<Stream> {
-        self.check_width(emissions.shape()[2])?;
+        self.check_width(emissions.shape())?;
         let mut stream = self.stream(options)?;
-        stream.advance(emissions, utterance)?;
+        stream.feed_all(emissions, utterance)?;
         Ok(stream)
     }
 
@@ -143,27 +164,15 @@ impl Decoder {
         &self.epsilon_arcs
     }
 
-    pub(super) fn check_width(&self, found: usize) -> Result<(), DecodeError> {
-        match (self.num_classes, self.largest_class) {
-            (Some(expected), _) if found < expected => {
-                Err(DecodeError::WrongClasses { found, expected })
-            }
-            (_, Some(largest)) if largest as usize >= found => {
-                Err(DecodeError::TooFewClasses { found, largest })
-            }
-            _ => Ok(()),
-        }
+    pub(super) fn classes(&self) -> &Classes {
+        &self.classes
     }
 
-    /// Extra classes are allowed, since models pad their output or have added tokens. But if one of
-    /// them is a frame's best class, the token table belongs to another model.
-    pub(super) fn check_extra_classes<F: Float>(&self, scores: &[F]) -> Result<(), DecodeError> {
-        let Some(listed) = self.num_classes.filter(|&listed| listed < scores.len()) else {
-            return Ok(());
-        };
-        match best_class(scores) {
-            (class, _) if class as usize >= listed => Err(DecodeError::UnknownClass(class)),
-            _ => Ok(()),
+    pub(super) fn check_width(&self, shape @ [_, _, found]: [usize; 3]) -> Result<(), DecodeError> {
+        self.classes.check_width(shape)?;
+        match self.largest_class.filter(|&largest| largest as usize >= found) {
+            Some(largest) => Err(DecodeError::TooFewClasses { found, largest }),
+            None => Ok(()),
         }
     }
 
@@ -265,8 +274,8 @@ fn search_each<F: Float, T: Send>(
     finish: fn(Stream) -> Result<T>,
 ) -> Result<Vec<T>> {
     options.check_for(decoder)?;
-    let [utterances, _, classes] = emissions.shape();
-    decoder.check_width(classes)?;
+    let shape @ [utterances, ..] = emissions.shape();
+    decoder.check_width(shape)?;
     let search = |utterance| finish(decoder.search(emissions, utterance, options)?);
     let utterances = (0..utterances).into_par_iter().with_max_len(1);
     utterances.map(search).collect::<Vec<_>>().into_iter().collect()

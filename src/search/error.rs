@@ -27,6 +27,17 @@ pub enum DecodeError {
     WrongClasses { found: usize, expected: usize },
     #[error("the best class of a frame is {0}, which the token table lacks")]
     UnknownClass(Label),
+    #[error(
+        "{0}; the scores have a row for each class, so they may need to be transposed to frames by \
+         classes"
+    )]
+    MaybeTransposed(Box<Self>),
+    #[error(
+        "class {class} is the best in most frames and {} in none, so the blank seems to be class \
+         {class}; say which it is with --blank-id",
+        Excerpt(blank)
+    )]
+    OtherBlank { blank: String, class: Label },
     #[error("the blank id {blank} is not one of {classes} classes")]
     BlankOutOfRange { blank: Label, classes: usize },
     #[error("frame {frame} has a score that is NaN or plus infinity")]
@@ -44,7 +55,7 @@ pub enum DecodeError {
         Excerpt(word)
     )]
     NoSpellableWord { word: String, letter: char },
-    #[error("the model is said to be over tokens, but none of its words is a token")]
+    #[error("the model is said to be over tokens or letters, but none of its words is one")]
     NoSharedToken,
     #[error("the token table has {0} classes, but an n-gram search takes at most 524,288")]
     TooManyClasses(usize),
@@ -65,4 +76,6 @@ pub enum DecodeError {
     RecordingIsBatch(usize),
     #[error("the lattice has too many word sequences at a beam of {beam}; narrow --lattice-beam")]
     WordGraphTooLarge { beam: f32 },
+    #[error("a list of words replaces the vocabulary of a language model, but there is none")]
+    WordsWithoutModel,
 }

@@ -60,7 +60,7 @@ impl Histories {
             self.words.push(word);
             self.words.extend_from_within(history.positions());
             let found = lm.query(&self.words[start..]);
-            let len = lm.history_length(self.words.len() - start, found.order);
+            let len = found.history;
             self.words.truncate(start + len);
             let hash = self.words[start..].iter().fold(0, |hash, &word| mix(hash, word));
             let next = History { hash, start: start as u32, len: len as u32 };

@@ -49,7 +49,7 @@ pub struct DecodeOptions {
     pub(super) prefer_complete: bool,
 
     #[cfg_attr(feature = "cli", arg(skip))]
-    pub(crate) logits: bool,
+    pub(crate) logits: Option<bool>,
 }
 
 impl DecodeOptions {
@@ -76,9 +76,10 @@ impl DecodeOptions {
         Self { prefer_complete, ..self }
     }
 
-    /// Applies a log-softmax to each frame first. That changes the score of the best path, and not the path.
-    pub fn logits(self, logits: bool) -> Self {
-        Self { logits, ..self }
+    /// Applies a log-softmax to each frame first or, with `false`, takes the scores as they are. By
+    /// default, logits and probabilities are [recognized](super::ModelOutput).
+    pub fn logits(self, logits: impl Into<Option<bool>>) -> Self {
+        Self { logits: logits.into(), ..self }
     }
 
     /// Lists up to `n` distinct word sequences in [`Hypothesis::nbest`](super::Hypothesis::nbest).
@@ -114,8 +115,16 @@ impl DecodeOptions {
     pub(super) fn recorder(&self) -> Option<Recorder> {
         let is_needed =
             self.lattice_beam.is_some() || self.nbest.is_some() || self.rescoring.is_some();
-        let beam = self.lattice_beam.unwrap_or(LATTICE_BEAM);
-        is_needed.then(|| Recorder::new(beam, self.max_lattice_arcs.unwrap_or(MAX_LATTICE_ARCS)))
+        let (beam, max_arcs) = self.lattice_limits();
+        is_needed.then(|| Recorder::new(beam, max_arcs))
+    }
+
+    /// The beam of a lattice, and its most arcs.
+    pub(super) fn lattice_limits(&self) -> (f32, usize) {
+        (
+            self.lattice_beam.unwrap_or(LATTICE_BEAM),
+            self.max_lattice_arcs.unwrap_or(MAX_LATTICE_ARCS),
+        )
     }
 
     pub(super) fn beam_width(&self) -> f32 {
@@ -127,6 +136,17 @@ impl DecodeOptions {
         within_beam
             .max(self.min_active.unwrap_or(MIN_ACTIVE))
             .min(self.max_active.unwrap_or(MAX_ACTIVE))
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn asks_for_list(&self) -> bool {
+        self.nbest.is_some()
+    }
+
+    /// Whether an option that needs a beam search has been set.
+    #[cfg(feature = "cli")]
+    pub(crate) fn asks_for_beam(&self) -> bool {
+        self.beam.is_some() || self.max_active.is_some() || self.nbest.is_some()
     }
 
     /// `options` with the beam, the `max_active` and the `nbest` that have been set here.

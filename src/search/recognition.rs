@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Lattice;
-use crate::Label;
+use crate::{Label, Tokenizer};
 
 /// The recognition result for one utterance.
 #[derive(Clone, Debug, PartialEq)]
@@ -55,4 +55,23 @@ impl Recognition {
     pub fn am_score(&self) -> f64 {
         self.score - self.lm_score
     }
+}
+
+/// One token of a result.
+pub(super) struct TimedToken {
+    pub(super) id: Label,
+    pub(super) span: Range<usize>,
+    /// Whether a word boundary that no token marks comes before it.
+    pub(super) starts_word: bool,
+    pub(super) probability: Option<f32>,
+}
+
+pub(super) fn timed_words(tokenizer: &Tokenizer, tokens: &[TimedToken]) -> Vec<RecognizedWord> {
+    let describe = |(word, own): (String, Range<usize>)| RecognizedWord {
+        word,
+        span: Some(tokens[own.start].span.start..tokens[own.end - 1].span.end),
+        confidence: tokens[own].iter().map(|token| token.probability).product(),
+    };
+    let words = tokenizer.words(tokens.iter().map(|token| (token.id, token.starts_word)));
+    words.into_iter().map(describe).collect()
 }

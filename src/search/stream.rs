@@ -3,25 +3,30 @@
 use std::fmt;
 
 use super::beam_search::{Path, Search};
-use super::frames::{check_chunk, checked_frame, log_sum};
-use super::{DecodeError, DecodeOptions, Decoder, Hypothesis, Lattice, SearchWarning};
+use super::frames::{Frame, FrameReader};
+use super::{DecodeError, DecodeOptions, Decoder, Hypothesis, Lattice};
 use crate::{Emissions, Float, Result};
 
 /// One utterance that a [`Decoder`] is decoding. Any chunking gives the offline result, and memory
 /// grows only with the best path, or with the lattice if the options need one.
 #[must_use]
 pub struct Stream {
+    reader: FrameReader,
+    state: State,
+}
+
+struct State {
     search: Search,
-    frames: usize,
     /// For logits, what a log-softmax subtracts from the score of any path so far.
     log_normalizer: f64,
     /// `prefer_complete` leaves the last frame unpruned, so a frame waits here until the next comes.
-    held_frame: Option<Vec<f64>>,
+    /// It has its normalizer.
+    held_frame: Option<(Vec<f64>, f64)>,
 }
 
 impl fmt::Debug for Stream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Stream").field("frames", &self.frames).finish_non_exhaustive()
+        f.debug_struct("Stream").field("frames", &self.frames()).finish_non_exhaustive()
     }
 }
 
@@ -29,35 +34,39 @@ impl Stream {
     pub(super) fn start(decoder: &Decoder, options: &DecodeOptions) -> Result<Self> {
         options.check_for(decoder)?;
         let search = Search::start(decoder.clone(), options.clone())?;
-        Ok(Self { search, frames: 0, log_normalizer: 0.0, held_frame: None })
+        let reader = FrameReader::new(decoder.classes(), options.logits);
+        Ok(Self { reader, state: State { search, log_normalizer: 0.0, held_frame: None } })
     }
 
     /// Consumes the next frames, which are a batch of one utterance.
     ///
     /// # Errors
-    /// Fails as [`decode`](crate::decode) does, or if the batch has another size. The frames before
-    /// a bad one have then been consumed.
+    /// Fails as [`decode`](crate::decode) does, or if the batch has another size. Of a chunk with a
+    /// bad frame, nothing is consumed.
     pub fn feed<F: Float>(&mut self, chunk: &Emissions<'_, F>) -> Result<()> {
-        check_chunk(chunk)?;
-        self.search.decoder.check_width(chunk.shape()[2])?;
-        Ok(self.advance(chunk, 0)?)
+        self.state.search.decoder.check_width(chunk.shape())?;
+        self.reader.read_chunk(chunk, |frame, is_last| self.state.advance(&frame, is_last))
     }
 
-    /// A warning if the scores of `chunk` are not log-probabilities.
-    pub fn input_warnings<F: Float>(&self, chunk: &Emissions<'_, F>) -> Vec<SearchWarning> {
-        let warning = || chunk.positive_scores_warning(|_| "the stream".into());
-        (!self.search.options.logits).then(warning).flatten().into_iter().collect()
+    /// Consumes a whole utterance.
+    pub(super) fn feed_all<F: Float>(
+        &mut self,
+        emissions: &Emissions<'_, F>,
+        utterance: usize,
+    ) -> Result<()> {
+        self.reader
+            .read_all(emissions, utterance, |frame, is_last| self.state.advance(&frame, is_last))
     }
 
     /// The number of frames that have been consumed.
     pub fn frames(&self) -> usize {
-        self.frames
+        self.reader.consumed()
     }
 
     /// The best path so far, which later frames may change. With
     /// [`prefer_complete`](DecodeOptions::prefer_complete), it is one frame behind.
     pub fn partial(&self) -> Hypothesis {
-        self.hypothesis(self.search.best_path())
+        self.state.hypothesis(self.state.search.best_path())
     }
 
     /// Ends the utterance.
@@ -66,59 +75,60 @@ impl Stream {
     /// Fails if the search meets an ε cycle with a positive score.
     pub fn finish(mut self) -> Result<Hypothesis> {
         if self.makes_lattice() {
-            let nbest = self.search.options.nbest;
+            let nbest = self.state.search.options.nbest;
             return self.finish_lattice()?.into_result(nbest);
         }
-        self.search_held_frame(true)?;
-        Ok(self.hypothesis(self.search.finish()))
+        self.state.search_held_frame(true)?;
+        Ok(self.state.hypothesis(self.state.search.finish()))
     }
 
     pub(crate) fn makes_lattice(&self) -> bool {
-        self.search.makes_lattice()
+        self.state.search.makes_lattice()
     }
 
     /// The options must be ones that need a lattice.
     pub(crate) fn finish_lattice(mut self) -> Result<Lattice> {
-        self.search_held_frame(true)?;
-        let rescoring = self.search.options.rescoring.take();
-        let lattice = self.search.into_lattice()?;
+        self.state.search_held_frame(true)?;
+        let rescoring = self.state.search.options.rescoring.take();
+        let lattice = self.state.search.into_lattice()?;
         match rescoring {
             Some(rescoring) => lattice.rescore(&rescoring.lm, rescoring.lm_scale),
             None => Ok(lattice),
         }
     }
+}
 
-    pub(super) fn advance<F: Float>(
+impl State {
+    fn advance<F: Float>(
         &mut self,
-        emissions: &Emissions<'_, F>,
-        utterance: usize,
+        frame: &Frame<'_, F>,
+        may_be_last: bool,
     ) -> Result<(), DecodeError> {
-        let (frames, mut scratch) = (emissions.lengths()[utterance], Vec::new());
-        for position in 0..frames {
-            let scores = checked_frame(emissions, utterance, position, &mut scratch)
-                .map_err(|_| DecodeError::BadScore { utterance, frame: self.frames })?;
-            self.search.decoder.check_extra_classes(scores)?;
-            self.search_held_frame(false)?;
-            match self.search.options.prefer_complete && position + 1 == frames {
-                true => self.held_frame = Some(scores.iter().map(|score| score.wide()).collect()),
-                false => self.search_frame(scores, false)?,
-            }
-            self.frames += 1;
+        self.search_held_frame(false)?;
+        if self.search.options.prefer_complete && may_be_last {
+            self.held_frame =
+                Some((frame.scores.iter().map(|score| score.wide()).collect(), frame.normalizer));
+            return Ok(());
         }
-        Ok(())
+        self.search_frame(frame.scores, frame.normalizer, false)
     }
 
-    fn search_frame<F: Float>(&mut self, scores: &[F], is_last: bool) -> Result<(), DecodeError> {
-        let log_normalizer = if self.search.options.logits { log_sum(scores) } else { 0.0 };
-        self.search.advance(scores, log_normalizer, is_last)?;
+    fn search_frame<F: Float>(
+        &mut self,
+        scores: &[F],
+        normalizer: f64,
+        is_last: bool,
+    ) -> Result<(), DecodeError> {
+        self.search.advance(scores, normalizer, is_last)?;
         if !self.search.has_no_path {
-            self.log_normalizer += log_normalizer;
+            self.log_normalizer += normalizer;
         }
         Ok(())
     }
 
     fn search_held_frame(&mut self, is_last: bool) -> Result<(), DecodeError> {
-        self.held_frame.take().map_or(Ok(()), |held| self.search_frame(&held, is_last))
+        let held = self.held_frame.take();
+        held.map_or(Ok(()), |(scores, normalizer)| self.search_frame(&scores, normalizer, is_last))
     }
 
     fn hypothesis(&self, path: Path) -> Hypothesis {

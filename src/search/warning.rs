@@ -8,20 +8,20 @@ use crate::Excerpt;
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum SearchWarning {
     #[error(
-        "{utterance} has scores above 0, so they are not log-probabilities; take the log of \
-         probabilities, or say that they are logits (--logits, or logits=True)"
-    )]
-    PositiveScores { utterance: String },
-    #[error(
         "{unspaced} of {utterances} references have no spaces, so each counts as one word; \
          --error-unit char counts characters"
     )]
     UnspacedReferences { unspaced: usize, utterances: usize },
+    #[error(
+        "{spared} of the {errors} errors are only in letter case or punctuation; to leave those out, \
+         give the model's tokenizer, or compare=\"plain\""
+    )]
+    ErrorsOfStyle { spared: u64, errors: u64 },
     #[error("{utterance} has no frames, so its text is empty")]
     NoFrames { utterance: String },
     #[error(
         "the scores have {found} classes and the token table has {expected}; the others are \
-         ignored, which is right only if they are padding"
+         taken for padding, since none is ever the best"
     )]
     ExtraClasses { found: usize, expected: usize },
     #[error(
@@ -41,7 +41,7 @@ pub enum SearchWarning {
         Excerpt(word)
     )]
     UnknownToRescoringLm { count: usize, words: usize, word: String },
-    #[error("the model is over tokens, so the list of words has no effect")]
+    #[error("the model is over tokens or letters, so the list of words has no effect")]
     WordsUnused,
     #[error("an empty hotword is ignored")]
     EmptyHotword,

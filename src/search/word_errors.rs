@@ -6,6 +6,9 @@ use std::ops::AddAssign;
 use crate::threads::check_interrupt_at;
 
 const FIRST_MARGIN: usize = 16;
+/// A cell has its errors in the high 32 bits and its insertions in the low 32, so one comparison
+/// orders both.
+const ERROR: u64 = 1 << 32;
 
 /// The minimum edit (Levenshtein) distance from references to hypotheses, by kind of edit. It
 /// displays as Kaldi's `compute-wer` does.
@@ -30,7 +33,9 @@ impl WordErrors {
         // has diagonals.
         let mut margin = FIRST_MARGIN;
         let (errors, insertions) = loop {
-            let found = edits_in_band(reference, hypothesis, margin);
+            let cell = last_row(reference, hypothesis, band(reference, hypothesis, margin))
+                [hypothesis.len()];
+            let found = (cell / ERROR, cell % ERROR);
             let needed = (found.0 as usize - reference.len().abs_diff(hypothesis.len())) / 2;
             if needed <= margin {
                 break found;
@@ -80,14 +85,76 @@ impl fmt::Display for WordErrors {
     }
 }
 
-/// The minimum number of errors and, among ties, of insertions. The band covers the diagonals
-/// between the two corners of the table, and `margin` more on each side.
-fn edits_in_band<T: PartialEq>(reference: &[T], hypothesis: &[T], margin: usize) -> (u64, u64) {
-    // Errors are in the high 32 bits and insertions in the low 32, so one comparison orders both.
-    const ERROR: u64 = 1 << 32;
-    const OUTSIDE: u64 = u64::MAX / 2;
-    let lower_bandwidth = margin + reference.len().saturating_sub(hypothesis.len());
-    let upper_bandwidth = margin + hypothesis.len().saturating_sub(reference.len());
+/// One step of an alignment of a reference with a hypothesis.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Edit {
+    Match,
+    Substitution,
+    Deletion,
+    Insertion,
+}
+
+/// An alignment with the errors that [`WordErrors::between`] counts.
+pub(super) fn edits<T: PartialEq + Copy>(reference: &[T], hypothesis: &[T]) -> Vec<Edit> {
+    let mut found = Vec::new();
+    append_edits(
+        reference,
+        hypothesis,
+        WordErrors::between(reference, hypothesis).errors(),
+        &mut found,
+    );
+    found
+}
+
+/// Hirschberg's method, which needs linear memory: it finds where the best path crosses the middle
+/// row, and aligns the halves.
+fn append_edits<T: PartialEq + Copy>(
+    reference: &[T],
+    hypothesis: &[T],
+    errors: u64,
+    found: &mut Vec<Edit>,
+) {
+    match (reference, hypothesis) {
+        _ if errors == 0 => found.extend(reference.iter().map(|_| Edit::Match)),
+        ([], _) => found.extend(hypothesis.iter().map(|_| Edit::Insertion)),
+        (_, []) => found.extend(reference.iter().map(|_| Edit::Deletion)),
+        ([word], _) => {
+            let equal = hypothesis.iter().position(|other| other == word);
+            let paired = equal.map_or((0, Edit::Substitution), |at| (at, Edit::Match));
+            found.extend(
+                (0..hypothesis.len())
+                    .map(|at| if at == paired.0 { paired.1 } else { Edit::Insertion }),
+            );
+        }
+        _ => {
+            let (len, (upper, lower)) = (hypothesis.len(), reference.split_at(reference.len() / 2));
+            let margin = (errors as usize - reference.len().abs_diff(len)) / 2;
+            let band @ (below, above) = band(reference, hypothesis, margin);
+            let reversed = |words: &[T]| words.iter().rev().copied().collect::<Vec<_>>();
+            let before = last_row(upper, hypothesis, band);
+            let after = last_row(&reversed(lower), &reversed(hypothesis), band);
+            let columns = upper.len().saturating_sub(below)..=len.min(upper.len() + above);
+            let cut = columns.min_by_key(|&at| before[at] + after[len - at]).unwrap_or(0);
+            append_edits(upper, &hypothesis[..cut], before[cut] / ERROR, found);
+            append_edits(lower, &hypothesis[cut..], after[len - cut] / ERROR, found);
+        }
+    }
+}
+
+/// The diagonals below and above the main one. They reach the table's other corner, and `margin`
+/// further on each side.
+fn band<T>(reference: &[T], hypothesis: &[T], margin: usize) -> (usize, usize) {
+    let (rows, columns) = (reference.len(), hypothesis.len());
+    (margin + rows.saturating_sub(columns), margin + columns.saturating_sub(rows))
+}
+
+/// For each prefix of `hypothesis` within the band, the minimum errors and, among ties, insertions.
+fn last_row<T: PartialEq>(
+    reference: &[T],
+    hypothesis: &[T],
+    (lower_bandwidth, upper_bandwidth): (usize, usize),
+) -> Vec<u64> {
+    const OUTSIDE: u64 = u64::MAX / 4;
     let first = |prefix: usize| {
         if prefix <= upper_bandwidth { prefix as u64 * (ERROR + 1) } else { OUTSIDE }
     };
@@ -108,5 +175,5 @@ fn edits_in_band<T: PartialEq>(reference: &[T], hypothesis: &[T], margin: usize)
             *cell = left;
         }
     }
-    (row[hypothesis.len()] / ERROR, row[hypothesis.len()] % ERROR)
+    row
 }

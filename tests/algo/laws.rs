@@ -276,3 +276,38 @@ fn a_builder_is_validated_when_it_is_built() {
         "state 3 does not exist: the graph has 3 states"
     );
 }
+
+#[test]
+fn reversal_turns_each_path() {
+    let mut strings = 0;
+    for fsa in random_fsas(22, 1000, Cycles::None) {
+        let turned = algo::reverse(&fsa).unwrap();
+        let mut expected = relation(&fsa, Semiring::Log);
+        expected = expected
+            .into_iter()
+            .map(|((read, written), score)| ((backwards(read), backwards(written)), score))
+            .collect();
+        assert_same(&relation(&turned.fsa, Semiring::Log), &expected);
+        for (arc, &origin) in
+            turned.fsa.arcs().iter().zip(&turned.arc_map).filter(|(_, it)| **it != algo::NO_ARC)
+        {
+            assert_eq!(Arc { next: arc.next, ..fsa.arcs()[origin as usize] }, *arc);
+        }
+        strings += expected.len();
+    }
+    assert!(strings > 100, "{strings}");
+}
+
+fn backwards<T>(labels: Vec<T>) -> Vec<T> {
+    labels.into_iter().rev().collect()
+}
+
+#[test]
+fn epsilon_removal_gives_one_graph_with_or_without_its_arc_map() {
+    for (fsa, semiring) in random_fsas(23, 500, Cycles::None).zip(SEMIRINGS.into_iter().cycle()) {
+        assert_eq!(
+            algo::without_epsilon(&fsa, semiring).unwrap(),
+            algo::remove_epsilon(&fsa, semiring).unwrap().fsa
+        );
+    }
+}

@@ -21,13 +21,17 @@ fn each_graph_is_its_key_its_text_and_an_empty_line() {
         dir.ctcgraph(&format!("{COMPILE} --topology minimal {flags}"))
             .warns(&["1 of 2 targets are empty"])
     };
-    assert_eq!(compile(""), "a\n0\t0\t0\t0\n0\t1\t2\t2\n1\t1\t0\t0\n1\n\nb\n0\t0\t0\t0\n0\n\n");
+    assert_eq!(
+        compile("--labels ids"),
+        "a\n0\t0\t0\t0\n0\t1\t2\t2\n1\t1\t0\t0\n1\n\nb\n0\t0\t0\t0\n0\n\n"
+    );
     assert!(compile("--format k2").ends_with("\nb\n0 0 0 0 0\n0 1 -1 -1 0\n1\n\n"));
     assert!(compile("--labels shifted").starts_with("a\n0\t0\t1\t0\n0\t1\t3\t3\n"));
+    assert_eq!(compile(""), compile("--labels shifted"));
     assert!(compile("--labels symbols").starts_with("a\n0\t0\t<blk>\t<eps>\n0\t1\tA\tA\n"));
     assert!(
         compile("--json").ends_with(
-            "{\"key\":\"b\",\"states\":1,\"arcs\":1,\"graph\":\"0\\t0\\t0\\t0\\n0\\n\"}\n"
+            "{\"key\":\"b\",\"states\":1,\"arcs\":1,\"graph\":\"0\\t0\\t1\\t0\\n0\\n\"}\n"
         )
     );
 }
@@ -53,12 +57,14 @@ fn a_long_stream_reads_back_in_order_at_any_thread_count() {
 }
 
 #[test]
-fn ids_that_hide_epsilon_get_a_warning() {
+fn ids_that_hide_epsilon_must_be_asked_for() {
     let dir = scratch();
     dir.write("text", "a A\n");
-    dir.ctcgraph(&format!("{COMPILE} --topology compact")).warns(&["--labels shifted"]);
+    dir.ctcgraph(&format!("{COMPILE} --topology compact --labels ids"))
+        .warns(&["--labels shifted"]);
+    dir.ctcgraph(&format!("{COMPILE} --topology compact --format k2")).fails(&["shifted", "ids"]);
     dir.write("tokens.txt", "A 0\n<blk> 1\n");
-    dir.ctcgraph(&format!("{COMPILE} --format k2")).warns(&["--labels shifted"]);
+    dir.ctcgraph(&format!("{COMPILE} --format k2")).fails(&["output 0", "shifted"]);
 }
 
 #[test]

@@ -14,7 +14,7 @@ fn librivox_gives_the_same_ids_from_text_and_every_mlf() {
     let ids =
         |args| scratch().ctcgraph(&format!("ids --tokens @/speech/tokens.txt {args}")).clean();
     let expected = ids("@/librivox/text");
-    assert!(expected.contains("\nss-0880 11 5 18 7 12 9 8 6 7 9 10 15 15 "), "{expected}");
+    assert!(expected.contains("\nss-0880 11 5 4 18 7 12 4 9 8 6 4 7 9 4 10 "), "{expected}");
     assert_eq!(ids("@/librivox/words.mlf"), expected);
     assert_eq!(ids("@/librivox/align_word.mlf"), expected);
     assert_eq!(
@@ -84,8 +84,8 @@ fn unknown_units_are_summed_up_with_their_lines() {
     let mlf = "#!MLF!#\n\"a.lab\"\nA\nBx\nxy\n.\n";
     let warning =
         ["lacks 3 of 5 units", "`x` ×2 (first at in:4)", "`y` ×1 (first at in:5)", "--case"];
-    assert_eq!(ids(mlf, "").warns(&warning), "a 2 3 1 1 1\n");
-    ids(mlf, "--on-oov error").fails(&["in:4:", "`x` in `Bx`"]);
+    assert_eq!(ids(mlf, "--case keep").warns(&warning), "a 2 3 1 1 1\n");
+    ids(mlf, "--on-oov error").fails(&["in:4:", "`X` in `Bx`"]);
 }
 
 #[test]

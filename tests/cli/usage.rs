@@ -110,3 +110,30 @@ fn a_toolkits_stub_library_does_not_hide_the_driver() {
     let ran = dir.command(PROGRAM, "devices").env("LD_LIBRARY_PATH", search).output().unwrap();
     assert!(Ran::from(ran).clean().contains("\ncuda:0\tstand-in"));
 }
+
+#[test]
+fn a_flag_that_would_do_nothing_is_refused() {
+    let decode = "decode --tokens tokens.txt --emissions scores";
+    for (command, flag) in [
+        (decode, "--case lower"),
+        (decode, "--on-oov skip"),
+        (decode, "--special-tokens"),
+        (decode, "--delimiter-at after"),
+        (decode, "--level 2"),
+        (decode, "--errors errors"),
+        (decode, "--compare exact"),
+        (decode, "--overwrite"),
+        ("hlg --tokens tokens.txt -o graph", "--oov A"),
+        ("segment --tokens tokens.txt text --emissions scores", "--punctuation keep"),
+        ("text text", "--scp-dialect htk"),
+        ("feats feats", "--level 1"),
+        ("lang char --text text -o lang", "--encoding gbk"),
+        ("lang bpe --bpe bpe.model --words words -o lang", "--level 2"),
+    ] {
+        let ran = scratch().ctcgraph(&format!("{command} {flag}"));
+        assert!(
+            ran.status == Some(2) && ran.stderr.contains(flag.split(' ').next().unwrap()),
+            "{ran:?}"
+        );
+    }
+}

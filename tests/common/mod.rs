@@ -73,11 +73,12 @@ impl Scratch {
         std::fs::read_to_string(self.path(name)).unwrap()
     }
 
-    /// The sorted names in the directory `name`.
+    /// The sorted names in the directory `name`, less its record of what has been written.
     pub fn list(&self, name: &str) -> Vec<String> {
         let entries = std::fs::read_dir(self.path(name)).unwrap();
         let mut names: Vec<_> =
             entries.map(|e| e.unwrap().file_name().into_string().unwrap()).collect();
+        names.retain(|name| name != ".ctcgraph.json");
         names.sort();
         names
     }

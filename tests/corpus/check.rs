@@ -111,8 +111,8 @@ fn unknown_units_and_absurd_texts_are_found_with_their_places() {
         format!("a AxxB\nb\nc y\nd x\ne {}\nf A\ng {}\n", "AB".repeat(40), "AB".repeat(6000)),
     );
     let unknown = [
-        ("a", "unknown-unit", "`x` ×3, at text:1, text:4"),
-        ("c", "unknown-unit", "`y` ×1, at text:3"),
+        ("a", "unknown-unit", "`X` ×3, at text:1, text:4"),
+        ("c", "unknown-unit", "`Y` ×1, at text:3"),
     ];
     let lengths = [("b", "text-length", "empty"), ("g", "text-length", "12000 units")];
     assert_finds(&dir, "text", &[unknown, lengths].concat());

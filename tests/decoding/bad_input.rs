@@ -7,19 +7,22 @@ fn a_graph_is_never_empty_or_half_written() {
     let dir = scratch();
     let fails = |options: &str, parts| dir.ctcgraph(&format!("{HLG} {options}")).fails(parts);
     dir.write("lower.arpa", BIGRAM.to_lowercase());
-    fails("--arpa lower.arpa", &["lower.arpa: none of the model's words", "`a`", "`A`"]);
+    fails(
+        "--arpa lower.arpa --case keep",
+        &["lower.arpa: none of the model's words", "`a`", "`A`"],
+    );
     dir.write("endless.arpa", BIGRAM.replace("</s>", "C"));
     fails("--arpa endless.arpa", &["endless.arpa: the model has no </s>"]);
     dir.write("cut.arpa", &BIGRAM[..60]);
     fails("--arpa cut.arpa", &["cut.arpa:8", "truncated"]);
     fails("--arpa lm.arpa --lm-scale 3e38", &["not a finite number"]);
     dir.ctcgraph("hlg --tokens tokens.txt -o graph").fails(&["there are no words"]);
-    dir.ctcgraph("hlg --tokens tokens.txt --arpa lm.arpa -o graph")
+    dir.ctcgraph("hlg --tokens tokens.txt --arpa lm.arpa --case keep -o graph")
         .fails(&["lm.arpa: no sentence of the model can be spelled"]);
 
     for (grammar, message) in [
         ("0 1 A\n\n1 2 C\n2\n", "g.txt:3: `C` is not in the lexicon"),
-        ("0 1 A A\n1 2 A B\n2\n", "g.txt:2: an arc has two different words"),
+        ("0 1 A A\n1 2 C B\n2\n", "g.txt:2: `C` is not in the lexicon"),
         ("0 1 1 1\n1 2 9 9\n2\n", "g.txt:1: `1` is not in"),
         ("0 1 A\nx 2 B\n", "g.txt:2: expected a state"),
         ("0 1 A\n1 2 B\n", "g.txt: no sentence"),
@@ -52,20 +55,6 @@ fn a_lang_directory_keeps_its_word_table() {
     std::fs::remove_file(dir.path("lang/lexicon.txt")).unwrap();
     hlg("--tokens lang/tokens.txt").fails(&["L.fst.txt"]);
     assert_eq!(dir.read("lang/words.txt"), before.1);
-}
-
-#[test]
-fn scores_that_are_not_log_probabilities_get_one_warning() {
-    let dir = scratch();
-    dir.ctcgraph(HLG).clean();
-    dir.write("rounded.ark", "t [ -9 0.001 -9 -9 ]\n");
-    dir.write("probs.ark", "t [ -9 0 -9 -9 ]\nu [ 0.1 0.7 0.1 0.1 ]\nv [ 1 5 -2 0 ]\n");
-    for decode in ["decode --graph graph", "decode --tokens tokens.txt"] {
-        dir.ctcgraph(&format!("{decode} --emissions rounded.ark")).clean();
-        let ran = dir.ctcgraph(&format!("{decode} --emissions probs.ark"));
-        assert_eq!(ran.stderr.lines().count(), 1, "{ran:?}");
-        ran.warns(&["probs.ark", "`u`", "not log-probabilities"]);
-    }
 }
 
 #[test]

@@ -181,8 +181,9 @@ fn greedy_decoding_joins_tokens_into_words() {
     dir.write_scores("scores.ark", 5, &[("u", &[1, 1, 2, 0, 2, 3, 4, 1])]);
     for (tokens, options, expected) in [
         ("<blk> a b | c", "--delimiter |", "u abb ca\n"),
-        ("<blk> a b | c", "", "u a b b | c a\n"),
-        ("_ a b | c", "--blank b", "u a _ | c a\n"),
+        ("<blk> a b | c", "", "u abb ca\n"),
+        ("<blk> a b d c", "", "u a b b d c a\n"),
+        ("_ a b | c", "--blank b", "u a_ ca\n"),
         ("<blk> ▁a b <0xC3> <0xA9>", "", "u abbé a\n"),
         ("<blk> a b ▁ c", "", "u abb ca\n"),
     ] {

@@ -28,7 +28,6 @@ fn bad_values_are_usage_errors() {
         (HLG, "--word-penalty", "inf"),
         (HLG, "--on-oov", "wildcard"),
         (HLG, "--on-oov", "map"),
-        (HLG, "--oov", "A"),
     ] {
         let ran = dir.ctcgraph(&format!("{command} {flag} {value}"));
         let blames_flag = ran.stderr.contains(&format!("invalid value '{value}' for '{flag}"));

@@ -24,7 +24,7 @@ fn the_model_its_weights_and_its_words_decide() {
     dir.write("hotwords.txt", "A BB\t20\n\nb9\n");
     dir.write("list", "a\nbb\n");
     let decode = |options: &str| dir.ctcgraph(&format!("{DECODE} {options}"));
-    assert_eq!(decode("--delimiter | --case lower --beam 12 --max-active 9").clean(), "u a b\n");
+    assert_eq!(decode("--delimiter | --beam 12 --max-active 9").clean(), "u a b\n");
     assert_eq!(decode("--alpha 0 --beta -1").clean(), "u a bb\n");
     assert_eq!(decode("--alpha 0 --closed-vocabulary").clean(), "u a b\n");
     assert_eq!(decode("--words list --closed-vocabulary").clean(), "u a bb\n");
@@ -85,7 +85,7 @@ fn bad_files_and_flags_are_refused() {
     for misplaced in ["--min-active 3", "--graph graph", "--nbest 2", "--hotword-weight 1"] {
         assert_eq!(decode(misplaced).status, Some(2), "{misplaced}");
     }
-    for without_lm in ["--alpha 1", "--closed-vocabulary", "--beam 5", "--words list"] {
+    for without_lm in ["--alpha 1", "--closed-vocabulary", "--words list"] {
         let ran = dir
             .ctcgraph(&format!("decode --tokens letters.txt --emissions scores.ark {without_lm}"));
         assert_eq!(ran.status, Some(2), "{without_lm}");

@@ -340,7 +340,6 @@ fn bad_scores_and_options_are_errors_or_warnings() {
     };
     assert_eq!(warning(&[], 3), "u has no frames, so its text is empty");
     assert!(warning(&[0.0; 4], 4).contains("padding"));
-    assert!(warning(&[1.0; 3], 3).contains("not log-probabilities"));
     assert_eq!(decode(&decoder, LmOptions::default(), &[], 3).text(), "");
     let impossible = [&peaked(&[2], 3, f32::NEG_INFINITY)[..], &[f32::NEG_INFINITY; 3]].concat();
     let found = decode(&decoder, LmOptions::default(), &impossible, 3);

@@ -167,7 +167,6 @@ fn a_cut_or_foreign_binary_is_an_error_that_says_so() {
         assert!(changed(34, b"incomplete\n").contains("build_binary stopped"));
         assert!(changed(49, b"4").contains("format version"));
         assert!(changed(60, &1_f32.to_be_bytes()).contains("big-endian"));
-        assert!(changed(100, &[0]).contains("does not list its words"));
         assert!(changed(96, &[9]).contains("damaged"));
         assert!(error(&[&whole[..], b"more"].concat()).contains("damaged"));
     }

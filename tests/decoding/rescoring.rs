@@ -135,7 +135,10 @@ fn the_command_lists_rescores_and_gives_the_oracle() {
     );
     assert!(number(&other[0]["score"]) > number(&best[0]["score"]) + 1.0);
     dir.write("lower.arpa", TRIGRAM.replace('B', "b"));
-    let ran = dir.ctcgraph(&format!("{DECODE} --rescore-lm lower.arpa"));
+    let lower = dir.ctcgraph(&format!("{DECODE} --json --rescore-lm lower.arpa --lm-scale 0.1"));
+    assert_eq!(objects(&lower.clean()), other);
+    dir.write("lacking.arpa", TRIGRAM.replace('B', "C"));
+    let ran = dir.ctcgraph(&format!("{DECODE} --rescore-lm lacking.arpa"));
     assert_eq!(
         ran.stderr.matches("lacks 1 of the lattice's 2 words, such as `B`").count(),
         1,
@@ -257,7 +260,8 @@ fn words_that_htk_would_misread_are_escaped() {
     dir.write("lexicon.txt", "'TIS a\nA\\B b\n");
     dir.write_scores("scores.ark", 4, &[("u", &[1, 2])]);
     dir.ctcgraph(HLG).warns(&[]);
-    dir.ctcgraph(&format!("{DECODE} --lattices u.lat --lattice-format slf")).clean();
+    dir.ctcgraph(&format!("{DECODE} --lattices u.lat --lattice-format slf --frame-shift 1"))
+        .clean();
     let slf = dir.read("u.lat");
     assert!(slf.contains(" W=\\'TIS ") && slf.contains(" W=A\\\\B "), "{slf}");
 }
@@ -271,7 +275,6 @@ fn lattice_flags_need_a_graph_and_sound_values() {
         format!("{with_lm} --lattices l"),
         format!("{with_lm} --lattice-beam 3"),
         format!("{with_lm} --rescore-lm lm.arpa"),
-        "decode --tokens tokens.txt --emissions scores.ark --json --nbest 2".into(),
         format!("{DECODE} --nbest 2"),
         format!("{DECODE} --json --nbest 0"),
         format!("{DECODE} --lattice-beam -1"),
@@ -282,5 +285,5 @@ fn lattice_flags_need_a_graph_and_sound_values() {
     }
     dir.ctcgraph(&format!("{DECODE} --rescore-lm lm.arpa --lm-scale nan"))
         .fails(&["the LM scale is NaN"]);
-    dir.ctcgraph(&format!("{DECODE} --lattices same -o ./same")).fails(&["the same place"]);
+    dir.ctcgraph(&format!("{DECODE} --lattices same -o ./same")).fails(&["this one place"]);
 }

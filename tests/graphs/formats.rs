@@ -54,6 +54,7 @@ fn an_acceptor_has_one_label_and_the_first_line_names_the_start() {
     assert_eq!(fsa, expected.unwrap());
     assert_eq!(written(format, &fsa), b"0\t1\t5\t0.5\n1\n");
     let transducer = compile(&[&[1]], Topology::Standard, 0).get(0).unwrap();
+    let format = format.labels(Numbering::Ids);
     assert!(format.write(&transducer, Vec::new()).unwrap_err().to_string().contains("acceptor"));
 }
 

@@ -147,7 +147,7 @@ fn the_largest_id_costs_no_memory() {
     let dir = scratch();
     dir.write("tokens.txt", dir.read("tokens.txt").replace("ж 6", "ж 2147483645"));
     let graphs = capped(&dir, "compile --tokens tokens.txt text").clean();
-    assert!(graphs.contains("\t2147483645\t"), "{graphs}");
+    assert!(graphs.contains("\t2147483646\t"), "{graphs}");
     capped(&dir, "hlg --tokens tokens.txt --lexicon lexicon.txt -o out").clean();
     assert_eq!(dir.list("out"), ["HLG.fst", "HLG.json", "tokens.txt", "words.txt"]);
 }

@@ -3,6 +3,7 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod gate;
 mod limits;
 mod outputs;
 mod saved_files;

@@ -28,7 +28,12 @@ const INPUTS: [(&str, Reader, bool); 32] = [
     ("tokens.list", |path| Ok(table(&SymbolTable::read(path)?)), true),
     (
         "nested.json",
-        |path| Ok(table(&TokenizerOptions::default().language("one").read_table(path)?.0)),
+        |path| {
+            Ok(table(
+                ctcgraph::ModelUnits::read(path, &TokenizerOptions::default().language("one"))?
+                    .table(),
+            ))
+        },
         true,
     ),
     ("words.list", |path| Ok(table(&SymbolTable::read_words(path)?)), true),

@@ -6,18 +6,22 @@ use crate::LETTERS;
 use crate::common::Scratch;
 
 #[test]
-fn a_delimiter_that_the_graph_never_reads_is_a_warning() {
+fn the_graph_reads_the_delimiter_with_no_flag() {
     let dir = Scratch::new();
     dir.write("words", "HE\n");
     dir.write("bare", "HE H E\n");
     dir.write("ended", "HE H E |\n");
-    let hlg =
-        |options| dir.ctcgraph(&format!("hlg --tokens @/speech/tokens.txt -o graph {options}"));
-    hlg("--words words").warns(&["lists `|`", "--delimiter"]);
-    hlg("--lexicon bare").warns(&["lists `|`", "--silence"]);
-    for options in ["--words words --delimiter |", "--lexicon ended", "--lexicon bare --silence |"]
-    {
-        hlg(options).clean();
+    dir.write_scores(32, &[11, 5, 4, 11, 5, 4, 0]);
+    for options in ["--words words", "--lexicon bare", "--lexicon ended"] {
+        dir.ctcgraph(&format!("hlg --tokens @/speech/tokens.txt -o graph {options}")).clean();
+        let found = dir.ctcgraph("decode --graph graph --emissions u.npy --json").clean();
+        let found: serde_json::Value = serde_json::from_str(&found).unwrap();
+        assert_eq!(found["text"], "HE HE", "{options}");
+        // A frame that the graph cannot read costs 20.
+        assert!(
+            found["score"].as_f64().unwrap()
+                > if options.contains("lexicon") { -5.0 } else { -25.0 }
+        );
     }
 }
 
@@ -75,8 +79,8 @@ fn characters_can_be_counted() {
     dir.write_scores(4, &[1, 2, 3]);
     dir.write("text", "u 山人人\n");
     let decode = "decode --tokens tokens --emissions u.npy --reference text";
-    dir.ctcgraph(decode).warns(&["--error-unit char"]);
-    let ran = dir.ctcgraph(&format!("{decode} --error-unit char"));
+    dir.ctcgraph(&format!("{decode} --error-unit word")).warns(&["--error-unit char", "%WER"]);
+    let ran = dir.ctcgraph(decode);
     assert_eq!(ran.stderr, "%CER 33.33 [ 1 / 3, 0 ins, 0 del, 1 sub ]\n");
 }
 

@@ -41,7 +41,9 @@ fn flags_override_a_folder() {
     assert_eq!(dir.ids("--tokens model --delimiter-at between", "a a").clean(), "u 7 4 7\n");
     assert_eq!(dir.ids("--tokens model --delimiter Z", "a a").clean(), "u 7 31 7 31\n");
     assert_eq!(dir.ids("--tokens model --case keep", "a").warns(&["--case upper"]), "u 3 4\n");
-    dir.ids("--tokens model/vocab.json --delimiter-at after", "A").warns(&["without --delimiter"]);
+    assert_eq!(dir.ids("--tokens model/vocab.json --delimiter-at after", "A").clean(), "u 7 4\n");
+    dir.write("letters", "<blk>\nA\n");
+    dir.ids("--tokens letters --delimiter-at after", "A").fails(&["--delimiter"]);
 }
 
 #[test]
@@ -138,8 +140,9 @@ fn a_bare_list_is_numbered_by_its_lines() {
 fn listed_tags_are_matched_whole() {
     let dir = Scratch::new();
     dir.write("list", "<blank>\n<unk>\na\n<noise>\n[um-hm]\n");
-    dir.ids("--tokens list", "a <noise> a").warns(&["--special-tokens would"]);
-    let units = "--tokens list --special-tokens --case lower --punctuation drop";
+    dir.ids("--tokens list --special-tokens=false", "a <noise> a")
+        .warns(&["--special-tokens would"]);
+    let units = "--tokens list --punctuation drop";
     assert_eq!(dir.ids(units, "a <noise> A<NOISE>a, [um-hm] [a]").clean(), "u 2 3 2 3 2 4 2\n");
     dir.ids(units, "<blank>").fails(&["is the blank"]);
 

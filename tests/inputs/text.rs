@@ -63,10 +63,7 @@ fn text_and_tables_meet_in_a_normal_form() {
     dir.write("nukta", "<blk>\n<unk>\n\u{95b}\n\u{93e}\n");
     dir.write("graphemes", "<blk>\n<unk>\ne\u{301}\nt\n");
     for (table, text, flag, expected) in [
-        ("composed", "e\u{301}t", "--normalize nfc", "u 2 3\n"),
-        ("composed", "\u{1112}\u{1161}\u{11ab}", "--normalize nfc", "u 4\n"),
         ("composed", "\u{ff54}", "--normalize nfkc", "u 3\n"),
-        ("composed", "\u{c9}T", "--case lower", "u 2 3\n"),
         ("decomposed", "\u{e9}t", "--normalize nfd", "u 2 3 4\n"),
         ("graphemes", "\u{e9}t", "--normalize nfc", "u 2 3\n"),
         ("nukta", "\u{91c}\u{93c}\u{93e}", "--normalize nfc", "u 2 3\n"),
@@ -79,7 +76,9 @@ fn text_and_tables_meet_in_a_normal_form() {
         dir.ids("--tokens graphemes --normalize nfc --case lower", "\u{c9}t").clean(),
         "u 2 3\n"
     );
-    let unmendable = dir.ids("--tokens composed", "xyzT").stderr;
+    let decomposed = "\u{c9}T e\u{301}t \u{1112}\u{1161}\u{11ab}";
+    assert_eq!(dir.ids("--tokens composed", decomposed).clean(), "u 2 3 2 3 4\n");
+    let unmendable = dir.ids("--tokens composed --case keep", "xyzT").stderr;
     assert!(unmendable.contains("lacks 4") && !unmendable.contains("would"), "{unmendable}");
 }
 
@@ -119,8 +118,8 @@ fn hlg_names_the_flag_that_would_keep_the_models_words() {
     dir.write_unigrams(&["<s>", "</s>", "<unk>", "he", "was", "A"]);
     for units in [LETTERS, "--tokens @/speech/tokens.txt --lexicon lexicon"] {
         let command = format!("hlg {units} --arpa lm.arpa -o graph");
-        dir.ctcgraph(&command).warns(&["--case upper would"]);
-        assert!(!dir.ctcgraph(&format!("{command} --case upper")).stderr.contains("would"));
+        dir.ctcgraph(&format!("{command} --case keep")).warns(&["--case upper would"]);
+        assert!(!dir.ctcgraph(&command).stderr.contains("would"));
     }
 }
 
@@ -138,8 +137,9 @@ fn lexicons_and_models_meet_in_a_normal_form() {
     dir.write("text", "u \u{e9}t\n");
     dir.write_scores(3, &[1, 2]);
     let decode = "decode --graph graph --emissions u.npy --reference text";
-    dir.ctcgraph(decode).warns(&["%WER 100.00"]);
-    dir.ctcgraph(&format!("{decode} --normalize nfc")).warns(&["%WER 0.00"]);
+    dir.ctcgraph(decode).warns(&["%WER 0.00"]);
+    dir.ctcgraph(&format!("{decode} --compare exact")).warns(&["%WER 100.00"]);
+    dir.ctcgraph(&format!("{decode} --compare exact --normalize nfc")).warns(&["%WER 0.00"]);
 }
 
 #[test]

@@ -82,8 +82,8 @@ fn each_format_has_the_words_in_seconds() {
         ctcgraph(&dir, "ids --tokens @/speech/tokens.txt @/speech/text").clean()
     );
 
-    ctcgraph(&dir, &format!("align {SPEECH} --format ctm")).warns(&["--frame-shift"]);
-    ctcgraph(&dir, &format!("align {SPEECH} --format textgrid")).fails(&["-o DIR"]);
+    ctcgraph(&dir, &format!("align {SPEECH} --format ctm")).fails(&["--frame-shift"]);
+    ctcgraph(&dir, &format!("align {SPEECH} --format textgrid --frame-shift 1")).fails(&["-o DIR"]);
     assert_eq!(ctcgraph(&dir, &format!("align {SPEECH} --frame-shift 0")).status, Some(2));
 }
 
@@ -128,16 +128,9 @@ fn utterances_without_a_result_are_named() {
 }
 
 #[test]
-fn the_usual_mistakes_get_a_warning() {
+fn a_word_with_a_wildcard_has_no_confidence() {
     let dir = small_corpus("a A7\n", &[("a", "A<")]);
-    ctcgraph(&dir, &format!("loss {}", SPEECH.replace("--delimiter |", "")))
-        .warns(&["--delimiter"]);
     let wild = format!("align {SMALL} --on-oov wildcard --frame-shift 1 --format");
     assert_eq!(ctcgraph(&dir, &format!("{wild} ctm")).warns(&["`7`"]), "a 1 0 2 A7 0.000\n");
     assert!(ctcgraph(&dir, &format!("{wild} mlf")).warns(&["`7`"]).contains("0 20000000 A7\n"));
-
-    dir.write("text", "a A\n");
-    dir.write("scores.ark", "a [\n0.1 0.7 0.1 0.1 ]\n");
-    ctcgraph(&dir, &format!("loss {SMALL}")).warns(&["not log-probabilities", "--logits"]);
-    ctcgraph(&dir, &format!("loss {SMALL} --logits")).clean();
 }

@@ -30,7 +30,7 @@ fn as_little_punctuation_is_dropped_as_will_do() {
     let ids = "ids --tokens tokens --lexicon dict text";
     let clean = dir.ctcgraph(&format!("{ids} --case upper --punctuation drop")).clean();
     assert_eq!(clean, "a 2 1 4 5\n");
-    dir.ctcgraph(ids).fails(&["text:1:", "the lexicon has no OOV word", "--case"]);
+    dir.ctcgraph(ids).fails(&["text:1:", "--punctuation drop would"]);
 }
 
 #[test]
@@ -38,11 +38,15 @@ fn the_output_side_is_named_by_the_words() {
     let dir = Scratch::new();
     dir.write("text", "a CAT\n");
     let compile = |more: &str| dir.ctcgraph(&format!("compile {LANG} text {more}")).clean();
-    assert!(compile("").contains("0\t1\t9\t9\n"));
-    assert!(compile("--labels shifted").contains("0\t1\t10\t9\n"));
+    assert!(compile("--labels ids --silence none").contains("0\t1\t9\t9\n"));
+    assert!(compile("--silence none").contains("0\t1\t10\t9\n"));
     compile("--labels symbols -o g --write-symbols g/in --write-words g/out");
-    assert!(dir.read("g/a.fst.txt").contains("0\t1\tK\tCAT\n"));
-    dir.run("fstcompile", "--isymbols=g/in --osymbols=g/out g/a.fst.txt a.fst").clean();
+    assert!(dir.read("g/a.fst.txt").contains("0\t3\tK\tCAT\t0.69"));
+    dir.run(
+        "fstcompile",
+        "--keep_state_numbering --isymbols=g/in --osymbols=g/out g/a.fst.txt a.fst",
+    )
+    .clean();
     compile("--format fst -o g");
     dir.run("fstequal", "a.fst g/a.fst").clean();
 
@@ -102,7 +106,7 @@ fn units_that_exclude_each_other_are_bad_usage() {
 fn messages_name_what_cannot_be_seen() {
     let dir = Scratch::new();
     dir.write("text", "a e\u{301}\n");
-    dir.write("tokens", "<blk> 0\n<unk> 1\n\u{e9} 2\n");
+    dir.write("tokens", "<blk> 0\n<unk> 1\n\u{e9} 2\n\u{300} 3\n");
     dir.ctcgraph("ids --tokens tokens text").warns(&["Unicode normalisation"]);
     dir.ctcgraph("ids --tokens tokens text --on-oov error").fails(&["Unicode normalisation"]);
     dir.write("vocab.json", "{\n\"eng\": {\"<pad>\": 0}}");

@@ -101,7 +101,7 @@ fn an_htk_dictionary_keeps_its_silence_and_probabilities() {
     };
     let direct = format!("--tokens lang/tokens.txt {htk}");
     assert_eq!(compile("--lang lang"), compile(&format!("{direct} --silence sil")));
-    assert!(compile("--lang lang --silence none").contains("\t1\t1\t1.38629"));
+    assert!(compile("--lang lang --silence none").contains("\t2\t1\t1.38629"));
     assert!(!compile("--lang lang --silence none --labels symbols").contains("sil"));
 
     dir.write("lang/lexicon.txt", "A ah\nSENT-END sil\n");
@@ -154,17 +154,17 @@ fn bad_input_writes_nothing() {
 }
 
 #[test]
-fn a_dictionary_is_overwritten_only_if_nothing_is_lost() {
+fn a_dictionary_in_the_directory_stays_as_it_is() {
     let dir = Scratch::new();
     let lang = |flags| {
         dir.ctcgraph(&format!("lang phone --lexicon d/lexicon.txt -o d --silence none {flags}"))
     };
     dir.write("d/lexicon.txt", "A 0.4 a\nA 0.6 b\n");
-    lang("--lexicon-format prob").fails(&["lexicon.txt:1:", "overwritten"]);
+    lang("--lexicon-format prob").fails(&["would replace the input d/lexicon.txt"]);
     assert_eq!(dir.list("d"), ["lexicon.txt"]);
     dir.write("d/lexicon.txt", "A\ta\r\nB b\r\n");
     lang("").clean();
-    assert_eq!(dir.read("d/lexicon.txt"), "A a\nB b\n");
+    assert_eq!(dir.read("d/lexicon.txt"), "A\ta\r\nB b\r\n");
 }
 
 #[test]

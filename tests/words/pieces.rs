@@ -17,9 +17,12 @@ struct Encoding {
 }
 
 fn assert_ids_equal(model: &Path, expected: &Path) {
-    let compiler = Units::default().bpe(model).compiler().unwrap();
+    let literal =
+        ctcgraph::TokenizerOptions::default().case(ctcgraph::Case::Keep).special_tokens(false);
+    let compiler = Units::default().bpe(model).options(literal).compiler().unwrap();
+    let pieces = ctcgraph::SentencePiece::read(model).unwrap();
     for Encoding { text, ids } in read_json::<Vec<Encoding>>(expected) {
-        assert_eq!(compiler.tokenizer().model().unwrap().encode(&text).unwrap(), ids);
+        assert_eq!(pieces.encode(&text).unwrap(), ids);
         match compiler.encode(&[&text]) {
             Ok((targets, _)) => assert_eq!(targets[0], ids, "{text}"),
             Err(error) => assert!(ids.contains(&0) && error.to_string().contains("is the blank")),

@@ -1,12 +1,16 @@
-//! Dictionaries, in each format.
+//! Dictionaries, in each format, and the `L.pt` of a lang directory.
 #![no_main]
 
 use ctcgraph::LexiconFormat::{Cmudict, Htk, Mfa, Plain, Prob};
+use ctcgraph::pipeline::read_lang;
 use ctcgraph::{Lexicon, LexiconOptions};
-use ctcgraph_fuzz::{accepted, encoding, file, written};
+use ctcgraph_fuzz::{accepted, encoding, file, fixture, written};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let path = file("input", bytes);
+    file("words.txt", "<eps> 0\nab 1\né好 2\nжa 3\n".as_bytes());
+    file("L.pt", bytes);
+    accepted(read_lang(fixture("."), &Default::default()));
     let chosen = |format| LexiconOptions::default().format(format);
     let dropping = chosen(Htk).encoding(encoding(bytes)).drop_unit("a");
     let others = [LexiconOptions::default(), dropping];

@@ -12,7 +12,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
         accepted(format.read_keyed(input(bytes)));
         let Some(fsa) = accepted(format.read_from(input(bytes))) else { continue };
         if fsa.num_states() < 1000 && !format.is_ambiguous(&fsa) {
-            let text = written(|out| format.write(&fsa, out)).unwrap();
+            let Some(text) = written(|out| format.write(&fsa, out)) else { continue };
             assert_eq!(format.read_from(input(&text)).unwrap(), fsa);
         }
     }

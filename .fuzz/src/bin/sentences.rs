@@ -4,7 +4,7 @@
 use std::sync::LazyLock;
 
 use ctcgraph::corpus::Matrix;
-use ctcgraph::pipeline::{Recordings, SegmentFormat, SegmentWriter};
+use ctcgraph::pipeline::{Job, Recordings, SegmentFormat, SegmentWriter};
 use ctcgraph::{ErrorKind, SegmentOptions, SymbolTable, Tokenizer};
 use ctcgraph_fuzz::{accepted, encoding, file, fixture, pick, written};
 
@@ -25,13 +25,15 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let recordings = Recordings::open(file("book.txt", bytes), emissions, encoding(bytes)).unwrap();
     use SegmentFormat::{Ctm, Json, Lhotse, Srt, TextGrid, Vtt};
     let format = pick(bytes, &[Json, Srt, Vtt, TextGrid, Ctm, Lhotse]);
-    let mut writer = SegmentWriter::new(format, fixture("out"), Some(0.02), false).unwrap();
+    let job = Job::new("segment");
+    let mut writer = SegmentWriter::new(&job, format, fixture("out"), Some(0.02), false).unwrap();
     let options = SegmentOptions::default().padding(bytes.len() % 5);
     let result = recordings.segment(&TOKENIZER, options, &mut writer, drop, |_, _| ());
     // Whatever is found can be written.
     assert!(!result.as_ref().is_err_and(|error| matches!(error.kind(), ErrorKind::Format(_))));
     if accepted(result).is_some() && matches!(format, Srt | Vtt) {
-        let cues = writer.commit().unwrap().kept;
+        let cues = writer.close().unwrap().kept;
+        job.commit().unwrap();
         let text = std::fs::read_to_string(fixture("out")).unwrap();
         assert_eq!(text.matches("-->").count(), cues);
         assert_eq!(text.lines().count(), 4 * cues + if format == Vtt { 2 } else { 0 });

@@ -19,8 +19,7 @@ pub(crate) fn without_stress(unit: &str) -> Option<&str> {
 
 impl Lexicon {
     /// Replaces each unit with the symbol of `tokens` that has the same Unicode normal form.
-    #[doc(hidden)]
-    pub fn in_symbols_of(&self, tokens: &SymbolTable, form: NormalForm) -> Result<Self> {
+    pub(crate) fn in_symbols_of(&self, tokens: &SymbolTable, form: NormalForm) -> Result<Self> {
         let lookup = Lookup::new(tokens.clone(), Some(form));
         let respell = |entry: &Pronunciation| {
             let listed = |unit| lookup.listed(unit).or_else(|| lookup.listed(&form.apply(unit)));

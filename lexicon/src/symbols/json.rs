@@ -1,4 +1,5 @@
-//! Tables in JSON: Hugging Face's `vocab.json`, flat or with a table for each language, and lists.
+//! Tables in JSON: Hugging Face's `vocab.json`, flat or with a table for each language, lists, and
+//! pyctcdecode's `alphabet.json`.
 
 use std::fmt;
 use std::path::Path;
@@ -17,18 +18,24 @@ pub(super) fn opens_json(line: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['"', '}']))
 }
 
-/// The rows of the file's one table, or of the table of `language`.
-pub(super) fn rows(lines: LineReader, language: Option<&str>) -> Result<Vec<Row>> {
+/// The rows of the file's one table, or of the table of `language`, and whether it is pyctcdecode's
+/// alphabet.
+pub(super) fn rows(lines: LineReader, language: Option<&str>) -> Result<(Vec<Row>, bool)> {
     let path = lines.input().path().clone();
     // A table may be saved on one line, so the whole file has the limit of a line.
     let text = lines.into_text(LineReader::MAX_LINE_BYTES)?;
     let mut file = JsonFile { text: &text, path, counted: 0, line: 1 };
     if text.trim_start().starts_with('[') {
         refuse_language(language, &file.path)?;
-        let symbols: Vec<Box<str>> = file.parse(&text)?;
-        return Ok((0..).zip(symbols).map(|(id, symbol)| Row { symbol, id, line: 1 }).collect());
+        return Ok((file.list(&text)?, false));
     }
     let Members(mut members) = file.parse(&text)?;
+    if let Some((_, labels)) =
+        members.iter().find(|(name, it)| &**name == "labels" && it.get().starts_with('['))
+    {
+        refuse_language(language, &file.path)?;
+        return Ok((file.list(labels.get())?, true));
+    }
     if let Some((_, first)) = members.first().filter(|(_, value)| value.get().starts_with('{')) {
         let line = file.line_of(first.get());
         let table = pick(&members, language).map_err(|cause| file.error(line, cause))?;
@@ -41,7 +48,7 @@ pub(super) fn rows(lines: LineReader, language: Option<&str>) -> Result<Vec<Row>
         let not_an_id = |_| file.error(line, ErrorKind::BadId { found: id.get().into() });
         Ok(Row { symbol, id: id.get().parse().map_err(not_an_id)?, line })
     };
-    members.into_iter().map(row).collect()
+    Ok((members.into_iter().map(row).collect::<Result<_>>()?, false))
 }
 
 pub(super) fn refuse_language(language: Option<&str>, path: &Path) -> Result<()> {
@@ -70,6 +77,11 @@ impl<'a> JsonFile<'a> {
             let line = first_line + (error.line() as u64).saturating_sub(1);
             self.error(line, ErrorKind::Json(error.to_string()))
         })
+    }
+
+    fn list(&mut self, part: &'a str) -> Result<Vec<Row>> {
+        let (symbols, line) = (self.parse::<Vec<Box<str>>>(part)?, self.line);
+        Ok((0..).zip(symbols).map(|(id, symbol)| Row { symbol, id, line }).collect())
     }
 
     /// Calls must come in text order.

@@ -32,10 +32,10 @@ impl Lookup {
         self.table.id(symbol).or_else(|| self.aliases.get(symbol).copied())
     }
 
-    /// The length in bytes of the longest symbol, in either form.
-    pub(crate) fn longest(&self) -> usize {
+    /// The symbols, in either form.
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         let symbols = self.table.iter().map(|(symbol, _)| symbol);
-        symbols.chain(self.aliases.keys().map(|normal| &**normal)).map(str::len).max().unwrap_or(0)
+        symbols.chain(self.aliases.keys().map(|normal| &**normal))
     }
 
     /// Whether `normal` is the decomposition of a single character in the table, such as `é` in

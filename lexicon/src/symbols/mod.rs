@@ -2,7 +2,6 @@
 
 mod json;
 mod lookup;
-mod model_folder;
 mod read;
 mod words;
 
@@ -15,11 +14,11 @@ use foldhash::{HashMap, HashMapExt};
 use indexmap::IndexMap;
 
 pub(crate) use lookup::Lookup;
-pub(crate) use model_folder::ModelFolder;
+pub(crate) use read::{Listing, read_listing};
 pub use words::WordList;
 pub(crate) use words::{check_portable, is_marker, is_reserved_word, is_special_word};
 
-use crate::{ErrorKind, Label, LineReader, MAX_ID, Result};
+use crate::{ErrorKind, Label, MAX_ID, ModelUnits, Result, TokenizerOptions};
 
 /// A one-to-one map between symbols and ids. The ids may have gaps. A clone shares the storage.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -32,7 +31,8 @@ type Ids = IndexMap<Box<str>, Label, RandomState>;
 
 impl SymbolTable {
     /// Reads `symbol id` lines in any order, a bare list that is numbered from 0, a Hugging Face
-    /// `vocab.json`, or a model folder with such a file and any added tokens.
+    /// `vocab.json`, `tokenizer.json` or model folder, fairseq's dictionary, or the alphabet of
+    /// DeepSpeech or pyctcdecode.
     ///
     /// If a line has only white space before its id, that white space is the symbol.
     ///
@@ -40,15 +40,7 @@ impl SymbolTable {
     /// Fails if a file cannot be read, is empty or malformed, repeats a symbol or an id, or has a
     /// table for each language and none is selected.
     pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        match path.is_dir() {
-            true => Ok(ModelFolder::read(path, None)?.table),
-            false => Self::read_file(path, None),
-        }
-    }
-
-    pub(crate) fn read_file(path: &Path, language: Option<&str>) -> Result<Self> {
-        read::any_table(LineReader::open(path)?, language)
+        Ok(ModelUnits::read(path, &TokenizerOptions::default())?.table)
     }
 
     /// Numbers `symbols` from 0.
@@ -119,14 +111,9 @@ impl SymbolTable {
         self.tokens().next_back().map_or(0, |(_, id)| id as usize + 1)
     }
 
-    /// The id of the first of `<blk>`, `<blank>`, `<pad>`, `[PAD]` and `<eps>` that is listed.
-    pub fn blank_id(&self) -> Option<Label> {
-        self.first_listed(&["<blk>", "<blank>", "<pad>", "[PAD]", "<eps>"])
-    }
-
-    /// The id of `<unk>` or else `[UNK]`.
+    /// The id of the first of `<unk>`, `[UNK]`, `<UNK>` and pyctcdecode's `⁇` that is listed.
     pub fn oov_id(&self) -> Option<Label> {
-        self.first_listed(&["<unk>", "[UNK]"])
+        self.first_listed(&["<unk>", "[UNK]", "<UNK>", "⁇", "▁⁇▁"])
     }
 
     /// The id of the first of `<sos/eos>`, `<sos>` and `<s>` that is listed.
@@ -137,16 +124,6 @@ impl SymbolTable {
     /// The id of the first of `<sos/eos>`, `<eos>` and `</s>` that is listed.
     pub fn eos_id(&self) -> Option<Label> {
         self.first_listed(&["<sos/eos>", "<eos>", "</s>"])
-    }
-
-    /// Guesses the word delimiter: `|`, a space, `<space>`, or `▁` if no other symbol contains it.
-    #[doc(hidden)]
-    pub fn usual_delimiter(&self) -> Option<&'static str> {
-        let has_pieces = || self.iter().any(|(symbol, _)| symbol != "▁" && symbol.contains('▁'));
-        ["|", " ", "<space>", "▁"]
-            .into_iter()
-            .find(|s| self.id(s).is_some())
-            .filter(|_| !has_pieces())
     }
 
     /// Renames or adds the symbol with `id`. If `name` is taken, primes are appended to it.
@@ -197,7 +174,7 @@ pub(crate) fn is_disambiguation(symbol: &str) -> bool {
 }
 
 /// Collects symbols and ids, and rejects duplicates.
-struct Builder {
+pub(crate) struct Builder {
     ids: Ids,
     position_of_id: HashMap<Label, usize>,
 }
@@ -207,16 +184,24 @@ impl Builder {
         Self { ids: Ids::default(), position_of_id: HashMap::new() }
     }
 
-    fn of(table: &SymbolTable) -> Self {
-        let position_of_id = table.iter().map(|(_, id)| id).zip(0..).collect();
-        Self { ids: Ids::clone(&table.ids), position_of_id }
+    /// `tokens` must be from a table.
+    pub(crate) fn of<'a>(tokens: impl Iterator<Item = (&'a str, Label)>) -> Self {
+        let ids: Ids = tokens.map(|(symbol, id)| (symbol.into(), id)).collect();
+        Self { position_of_id: ids.values().copied().zip(0..).collect(), ids }
     }
 
-    fn has_either(&self, symbol: &str, id: Label) -> bool {
-        self.ids.contains_key(symbol) || self.position_of_id.contains_key(&id)
+    pub(crate) fn has(&self, symbol: &str, id: Label) -> bool {
+        self.ids.get(symbol) == Some(&id)
     }
 
-    fn insert(&mut self, symbol: Box<str>, id: Label) -> Result<(), ErrorKind> {
+    /// Whether both are new, and the id leaves no gap.
+    pub(crate) fn could_append(&self, symbol: &str, id: Label) -> bool {
+        !self.ids.contains_key(symbol)
+            && !self.position_of_id.contains_key(&id)
+            && id as usize <= self.ids.len()
+    }
+
+    pub(crate) fn insert(&mut self, symbol: Box<str>, id: Label) -> Result<(), ErrorKind> {
         let ids = &mut self.ids;
         if id > MAX_ID {
             return Err(ErrorKind::BadId { found: id.to_string() });
@@ -232,7 +217,7 @@ impl Builder {
         Ok(())
     }
 
-    fn finish(mut self) -> SymbolTable {
+    pub(crate) fn finish(mut self) -> SymbolTable {
         self.ids.sort_unstable_by_key(|_, &id| id);
         SymbolTable { ids: self.ids.into() }
     }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::json::{self, opens_json, refuse_language};
 use super::{Builder, SymbolTable};
+use crate::model::FAIRSEQ_SPECIALS;
 use crate::{ErrorKind, Label, LineReader, Place, Result};
 
 pub(super) struct Row {
@@ -17,39 +18,75 @@ pub(super) struct Row {
 pub(super) fn numbered_table(mut lines: LineReader) -> Result<SymbolTable> {
     let path = lines.input().path().clone();
     let rows = match lines.peek_line()? {
-        Some(line) if opens_json(line.text) => json::rows(lines, None)?,
+        Some(line) if opens_json(line.text) => json::rows(lines, None)?.0,
         _ => numbered_rows(lines)?,
     };
     table(rows, path)
 }
 
+/// The contents of a file that lists a model's classes.
+pub(crate) enum Listing {
+    Table(SymbolTable),
+    /// A fairseq dictionary, with the four symbols that its file leaves out.
+    Fairseq(SymbolTable),
+    /// pyctcdecode's alphabet, whose labels may repeat.
+    Labels(Vec<Box<str>>),
+}
+
 /// Reads a table in any format, which is detected from the first non-blank line.
-pub(super) fn any_table(lines: LineReader, language: Option<&str>) -> Result<SymbolTable> {
-    let (path, mut lines) = (lines.input().path().clone(), lines.with_blank_lines());
-    let mut list = List::default();
+pub(crate) fn read_listing(path: &Path, language: Option<&str>) -> Result<Listing> {
+    let mut lines = LineReader::open(path)?.with_blank_lines();
+    let (path, mut list) = (lines.input().path().clone(), List::default());
     while let Some(line) = lines.peek_line()?.filter(|line| line.text.trim().is_empty()) {
         list.push(line.text, line.number);
         lines.next_line()?;
     }
     let first = lines.peek_line()?.map_or("", |line| line.text);
     if opens_json(first) {
-        return table(json::rows(lines, language)?, path);
+        return match json::rows(lines, language)? {
+            (rows, false) => table(rows, path).map(Listing::Table),
+            (rows, true) => Ok(Listing::Labels(rows.into_iter().map(|row| row.symbol).collect())),
+        };
     }
     refuse_language(language.filter(|_| !first.is_empty()), &path)?;
     let has_id = split_row(first).is_some_and(|(_, id)| id.parse::<Label>().is_ok());
-    if first.is_empty() || has_id || first.trim().contains(char::is_whitespace) {
-        return table(numbered_rows(lines)?, path);
+    if first.is_empty() || has_id || (has_fields(first) && !first.starts_with('#')) {
+        let rows = numbered_rows(lines)?;
+        if !are_counts(&rows, &path) {
+            return table(rows, path).map(Listing::Table);
+        }
+        let specials = FAIRSEQ_SPECIALS.map(|name| Row { symbol: name.into(), id: 0, line: 1 });
+        return table(renumbered(specials.into_iter().chain(rows)), path).map(Listing::Fairseq);
     }
     while let Some(line) = lines.next_line()? {
-        if line.text.trim().contains(char::is_whitespace) {
-            return Err(line.unexpected("one symbol, as on the first line"));
+        match has_fields(line.text) {
+            true if line.text.starts_with('#') => list.has_comments = true,
+            true => return Err(line.unexpected("one symbol, as on the first line")),
+            false => list.push(line.text, line.number),
         }
-        list.push(line.text, line.number);
     }
     match list.gap {
         Some(line) => Err(ErrorKind::EmptyLineInList.at(Place::Line(path, line))),
-        None => table(list.rows, path),
+        None => table(list.into_rows(), path).map(Listing::Table),
     }
+}
+
+fn has_fields(line: &str) -> bool {
+    line.trim().contains(char::is_whitespace)
+}
+
+/// Whether the numbers are fairseq's counts, which never rise, and not ids.
+fn are_counts(rows: &[Row], path: &Path) -> bool {
+    let is_named = path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("dict."));
+    let least = if is_named { 1 } else { 10 * rows.len() };
+    rows.len() > 1
+        && rows[0].id as usize >= least
+        && rows.is_sorted_by(|a, b| a.id >= b.id)
+        && !rows.iter().any(|row| ["<blk>", "<blank>", "<pad>", "<eps>"].contains(&&*row.symbol))
+}
+
+fn renumbered(rows: impl Iterator<Item = Row>) -> Vec<Row> {
+    rows.zip(0..).map(|(row, id)| Row { id, ..row }).collect()
 }
 
 fn table(rows: Vec<Row>, path: Arc<Path>) -> Result<SymbolTable> {
@@ -74,16 +111,34 @@ struct List {
     /// The first empty line before a symbol. It may have been the space symbol until an editor
     /// trimmed it.
     gap: Option<u64>,
+    first_empty_line: Option<u64>,
+    has_comments: bool,
 }
 
 impl List {
     fn push(&mut self, text: &str, line: u64) {
-        let symbol = if text == " " { text } else { text.trim_ascii() };
-        if !symbol.is_empty() {
-            let id = self.rows.len() as Label;
-            self.gap = self.gap.or(Some(u64::from(id) + 1).filter(|&expected| expected != line));
-            self.rows.push(Row { symbol: symbol.into(), id, line });
+        match if text == " " { text } else { text.trim_ascii() } {
+            "" => _ = self.first_empty_line.get_or_insert(line),
+            symbol => {
+                self.gap = self.first_empty_line;
+                self.rows.push(Row { symbol: symbol.into(), id: 0, line });
+            }
         }
+    }
+
+    /// A list with comments is DeepSpeech's, which writes `#` as `\#` and leaves out its last class,
+    /// the blank.
+    fn into_rows(mut self) -> Vec<Row> {
+        if self.has_comments {
+            self.rows.retain(|row| !row.symbol.starts_with('#'));
+            self.rows
+                .iter_mut()
+                .filter(|row| &*row.symbol == "\\#")
+                .for_each(|row| row.symbol = "#".into());
+            let line = self.rows.last().map(|last| last.line);
+            self.rows.extend(line.map(|line| Row { symbol: "<blk>".into(), id: 0, line }));
+        }
+        renumbered(self.rows.into_iter())
     }
 }
 

@@ -28,6 +28,13 @@ impl SymbolTable {
         read::numbered_table(LineReader::open(path)?)
     }
 
+    /// Whether the file at `path` is this table. Looking does not make that file an input.
+    #[doc(hidden)]
+    pub fn is_stored_at(&self, path: &Path) -> bool {
+        crate::opened::unnoted(|| Self::read_numbered(path))
+            .is_ok_and(|stored| stored.iter().eq(self.iter()))
+    }
+
     /// Reads a word table, or a list with one word per line, which is numbered like a [`WordList`].
     /// The format is detected from the first line.
     ///

@@ -1,6 +1,7 @@
 //! Text to token ids.
 
-mod model_settings;
+mod decode;
+mod description;
 mod oov_counts;
 mod options;
 mod pieces;
@@ -10,17 +11,23 @@ mod raw_text;
 mod remedy;
 mod speller;
 mod spelling;
+mod stored;
 mod unknowns;
 mod word;
 
 use std::fmt;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
-pub use model_settings::ModelSettings;
+pub use decode::TokenPart;
+use decode::Written;
+use description::Description;
 pub use options::{Case, DelimiterAt, OnOov, Punctuation, TokenizerOptions, Unit, Whitespace};
 pub use pieces::SentencePiece;
+use pieces::Splitter;
+pub(crate) use pieces::{HuggingFace, PieceModel};
+pub use raw_text::TextStyle;
 use remedy::Adviser;
 use speller::Speller;
 pub(crate) use spelling::SpelledWord;
@@ -29,7 +36,7 @@ use word::WordWriter;
 
 use crate::interrupt::{check_interrupt, check_interrupt_at};
 use crate::token_ids::{Flat, WordSpan, check_length};
-use crate::{Label, Place, Result, SymbolTable, TokenIds, Vocabulary};
+use crate::{Label, ModelUnits, Place, Result, SymbolTable, TokenIds, Vocabulary, WordMark};
 
 /// Texts are split among threads in chunks of about this size. A single chunk is encoded on the
 /// calling thread.
@@ -43,7 +50,8 @@ const CHUNKS_PER_THREAD: usize = 8;
 const WHITE_SPACE: Label = Label::MAX;
 const NO_SHORTCUT: Label = Label::MAX - 1;
 
-/// Turns texts into the ids of a token table.
+/// Turns texts into the ids of a model's classes, and back. It is the one description of those
+/// classes, which every search reads too.
 ///
 /// A text is split into words on white space. Each word is normalized, case-converted and split into
 /// units, and each unit is looked up in the table. The result never contains the blank or a
@@ -51,8 +59,10 @@ const NO_SHORTCUT: Label = Label::MAX - 1;
 #[derive(Clone)]
 pub struct Tokenizer {
     speller: Speller,
-    /// If present, this model splits the text into pieces.
-    model: Option<SentencePiece>,
+    description: Arc<Description>,
+    /// Present if the units are marked pieces.
+    splitter: Option<Splitter>,
+    delimiter: Option<Label>,
     delimiter_between: Option<Label>,
     delimiter_after: Option<Label>,
     /// The fast path: the id of each of the first 65,536 code points, where it does not depend on
@@ -61,7 +71,17 @@ pub struct Tokenizer {
     adviser: Adviser,
     /// Made on first use, since its shortcuts take a few milliseconds.
     for_raw_text: OnceLock<Box<Self>>,
+    written: Arc<OnceLock<Written>>,
 }
+
+/// The warning of a table of pieces that has come without its model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "the table does not say how words are split into its pieces, so the longest are taken; for the \
+     pieces that the model was trained on, name its SentencePiece model with --bpe"
+)]
+#[non_exhaustive]
+pub struct GuessedPieces;
 
 impl fmt::Debug for Tokenizer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -69,39 +89,59 @@ impl fmt::Debug for Tokenizer {
             .field("symbols", &self.table().len())
             .field("blank", &self.blank())
             .field("options", &self.speller.options)
-            .field("model", &self.model)
             .finish_non_exhaustive()
     }
 }
 
 impl Tokenizer {
-    /// Makes a tokenizer for `table`.
+    /// Makes a tokenizer for a [`SymbolTable`], a [`SentencePiece`] model or other [`ModelUnits`].
+    /// Where `options` and the model's files are silent, the names of the tokens give the blank, the
+    /// OOV symbol, the letter case, and the delimiter or the mark that parts words.
     ///
     /// # Errors
-    /// Fails if no blank is found, or if a symbol that `options` name is not in the table or is
-    /// reserved.
-    pub fn new(table: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
-        let speller = Speller::new(table, options)?;
-        let delimiter = options.delimiter.as_ref().map(|it| speller.special("the delimiter", it));
-        let delimiter = delimiter.transpose()?;
-        Ok(Self::with_delimiter(speller, delimiter))
+    /// Fails if no blank is found, if the tokens have two kinds of word marks, or if a symbol that
+    /// `options` name is not in the table or is reserved.
+    pub fn new(units: impl Into<ModelUnits>, options: &TokenizerOptions) -> Result<Self> {
+        let units = units.into();
+        let (description, table) = Description::of(&units, options)?;
+        Self::described(table, description, units.pieces)
     }
 
-    /// Makes a tokenizer whose units are the BPE or unigram pieces of `model`, with the ids that
-    /// `table` gives them. That is usually [`SentencePiece::table`]. Pieces mark word starts
-    /// themselves, so the options' unit and delimiter do not apply.
+    /// Makes a tokenizer that splits text with `model`, whose pieces have the ids that `table` gives.
     ///
     /// # Errors
-    /// Fails if no blank is found, or if the blank or OOV symbol that `options` name is not in the
-    /// table or is reserved.
+    /// Fails as [`new`](Self::new) does.
     pub fn for_pieces(
         model: SentencePiece,
         table: SymbolTable,
         options: &TokenizerOptions,
     ) -> Result<Self> {
-        let speller = Speller::new(table, options)?.default_oov(model.unknown_piece());
-        let adviser = Adviser::new(&speller, Some(&model));
-        Ok(Self { model: Some(model), adviser, ..Self::with_delimiter(speller, None) })
+        Self::new(ModelUnits::from(table).with_pieces(model), options)
+    }
+
+    fn described(
+        table: SymbolTable,
+        description: Description,
+        model: Option<PieceModel>,
+    ) -> Result<Self> {
+        let options = &description.options;
+        let mut speller = Speller::new(table, options)?;
+        if let Some(PieceModel::SentencePiece(model)) = &model {
+            speller = speller.default_oov(model.unknown_piece());
+        }
+        let delimiter = options.delimiter.as_ref().map(|it| speller.special("the delimiter", it));
+        let delimiter = delimiter.transpose()?;
+        let splitter =
+            options.word_mark.as_ref().filter(|_| description.splits_pieces).map(|mark| {
+                let takes_longest = description.given.unit.is_some();
+                Splitter::new(
+                    model.filter(|_| !takes_longest),
+                    speller.table(),
+                    mark,
+                    takes_longest,
+                )
+            });
+        Ok(Self::assemble(speller, description.into(), delimiter, splitter))
     }
 
     /// Makes a tokenizer that gives the id of each word. A word with no pronunciation is out of
@@ -114,28 +154,40 @@ impl Tokenizer {
     /// # Errors
     /// Fails if the OOV word that `options` name is missing, is reserved or has no pronunciation.
     pub fn for_words(vocabulary: &Vocabulary, options: &TokenizerOptions) -> Result<Self> {
-        Ok(Self::with_delimiter(Speller::for_words(vocabulary, options)?, None))
+        let description = Description::of_words(vocabulary.words(), options);
+        let speller = Speller::for_words(vocabulary, &description.options)?;
+        let description = Description { frame_shift: vocabulary.frame_shift(), ..description };
+        Ok(Self::assemble(speller, description.into(), None, None))
     }
 
-    fn with_delimiter(speller: Speller, delimiter: Option<Label>) -> Self {
+    fn assemble(
+        speller: Speller,
+        description: Arc<Description>,
+        delimiter: Option<Label>,
+        splitter: Option<Splitter>,
+    ) -> Self {
         let options = &speller.options;
         let shortcut = |c: char| match options.whitespace {
             Whitespace::Unicode if c.is_whitespace() => Some(WHITE_SPACE),
             Whitespace::SpaceTab if matches!(c, ' ' | '\t') => Some(WHITE_SPACE),
+            _ if splitter.is_some() => None,
             _ => speller.shortcut(c),
         };
         let shortcuts = (0..=u32::from(u16::MAX))
             .map(|code| char::from_u32(code).and_then(shortcut).unwrap_or(NO_SHORTCUT))
             .collect();
-        let is_after = options.delimiter_at == Some(DelimiterAt::After);
+        let at = |place| delimiter.filter(|_| options.delimiter_at.unwrap_or_default() == place);
         Self {
-            delimiter_between: delimiter.filter(|_| !is_after),
-            delimiter_after: delimiter.filter(|_| is_after),
-            adviser: Adviser::new(&speller, None),
+            delimiter_between: at(DelimiterAt::Between),
+            delimiter_after: at(DelimiterAt::After),
+            adviser: Adviser::new(&speller, splitter.clone()),
             speller,
-            model: None,
+            description,
+            splitter,
+            delimiter,
             shortcuts,
             for_raw_text: OnceLock::new(),
+            written: Arc::default(),
         }
     }
 
@@ -154,9 +206,44 @@ impl Tokenizer {
         self.speller.oov()
     }
 
-    /// The SentencePiece model, if the units are its pieces.
-    pub fn model(&self) -> Option<&SentencePiece> {
-        self.model.as_ref()
+    /// The id of the token that parts words, if there is one.
+    pub fn delimiter(&self) -> Option<Label> {
+        self.delimiter
+    }
+
+    /// The mark by which the pieces show where words end.
+    pub fn word_mark(&self) -> &WordMark {
+        self.description.options.word_mark.as_ref().unwrap_or(const { &WordMark::None })
+    }
+
+    /// The seconds from one frame of the model's scores to the next, if its files tell.
+    pub fn frame_shift(&self) -> Option<f64> {
+        self.description.frame_shift
+    }
+
+    /// Whether an option named the blank.
+    #[doc(hidden)]
+    pub fn has_named_blank(&self) -> bool {
+        self.description.given.blank.is_some() || self.description.given.blank_id.is_some()
+    }
+
+    /// Each class that has the label of an earlier one, with that one.
+    #[doc(hidden)]
+    pub fn synonyms(&self) -> &[(Label, Label)] {
+        &self.description.synonyms
+    }
+
+    /// The first class that has the label of `class`.
+    #[doc(hidden)]
+    pub fn canonical(&self, class: Label) -> Label {
+        let found = self.synonyms().binary_search_by_key(&class, |&(repeat, _)| repeat);
+        found.map_or(class, |at| self.synonyms()[at].1)
+    }
+
+    /// A warning if words are split into pieces that may not be those that the model was trained on.
+    pub fn warning(&self) -> Option<GuessedPieces> {
+        let is_guess = self.splitter.as_ref().is_some_and(|splitter| !splitter.is_exact());
+        (is_guess && self.description.given.unit.is_none()).then_some(GuessedPieces)
     }
 
     /// Encodes a batch, on several threads if it is large, and counts the out-of-vocabulary (OOV)
@@ -170,7 +257,7 @@ impl Tokenizer {
     /// OOV symbol.
     pub fn encode<T: AsRef<str> + Sync>(&self, texts: &[T]) -> Result<(TokenIds, Unknowns)> {
         let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();
-        let is_slow = self.model.is_some() || self.speller.spells_words();
+        let is_slow = self.splitter.is_some() || self.speller.spells_words();
         let chunk_bytes = if is_slow { SLOW_CHUNK_BYTES } else { CHUNK_BYTES };
         let chunk_len = texts.len().div_ceil(bytes / chunk_bytes + 1);
         if chunk_len == texts.len() || rayon::current_num_threads() == 1 {
@@ -206,8 +293,10 @@ impl Tokenizer {
             check_interrupt_at(index - first + 1);
             let text = text.as_ref();
             check_length(text.len())?;
-            match &self.model {
-                Some(model) => self.encode_with_model(model, text, index, &mut flat, &mut unknowns),
+            match &self.splitter {
+                Some(splitter) => {
+                    self.encode_in_pieces(splitter, text, index, &mut flat, &mut unknowns)
+                }
                 None => self.encode_text(text, index, &mut flat, &mut unknowns),
             }?;
         }

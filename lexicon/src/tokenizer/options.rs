@@ -1,10 +1,12 @@
 //! Options for tokenization.
 
-use super::speller::listed;
-use crate::{ErrorKind, Label, NormalForm, Result, SymbolTable};
+use serde::{Deserialize, Serialize};
+
+use crate::{Label, NormalForm, WordMark};
 
 /// The modelling unit: how text is split into tokens.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Unit {
@@ -20,7 +22,8 @@ pub enum Unit {
 }
 
 /// How to handle an out-of-vocabulary (OOV) unit. It is counted in every case.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum OnOov {
@@ -36,7 +39,8 @@ pub enum OnOov {
 }
 
 /// The case conversion before lookup.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Case {
@@ -50,7 +54,8 @@ pub enum Case {
 }
 
 /// How to handle punctuation that is not in the table.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Punctuation {
@@ -62,7 +67,8 @@ pub enum Punctuation {
 }
 
 /// The characters that separate words and produce no token.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum Whitespace {
@@ -74,7 +80,8 @@ pub enum Whitespace {
 }
 
 /// Where the word delimiter goes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
 #[cfg_attr(feature = "clap", derive(clap::ValueEnum))]
 #[non_exhaustive]
 pub enum DelimiterAt {
@@ -83,9 +90,12 @@ pub enum DelimiterAt {
     Between,
     /// After every word, as wav2vec2 expects
     After,
+    /// Nowhere: targets have no delimiter
+    Never,
 }
 
-/// The options of a [`Tokenizer`](crate::Tokenizer), named as on the command line.
+/// The options of a [`Tokenizer`](crate::Tokenizer), named as on the command line. Those that are
+/// not set follow from the model.
 ///
 /// ```
 /// # use ctcgraph_lexicon::{Case, DelimiterAt, TokenizerOptions};
@@ -94,31 +104,37 @@ pub enum DelimiterAt {
 ///     .delimiter("|")
 ///     .delimiter_at(DelimiterAt::After);
 /// ```
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
 #[cfg_attr(feature = "clap", derive(clap::Args), command(about = None, long_about = None))]
 #[must_use]
 pub struct TokenizerOptions {
     #[cfg_attr(feature = "clap", arg(long, value_enum))]
-    #[cfg_attr(feature = "clap", arg(help = "How text is split into tokens [default: char]"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            help = "How text is split into tokens [default: as the tokens are: char, longest, or their pieces]"
+        )
+    )]
     pub(super) unit: Option<Unit>,
 
     /// The table to take from a vocab.json that has one for each language
     #[cfg_attr(feature = "clap", arg(long, value_name = "CODE"))]
-    pub(super) language: Option<String>,
+    pub(crate) language: Option<String>,
 
     #[cfg_attr(
         feature = "clap",
         arg(
             long,
             value_name = "SYMBOL",
-            help = "The blank [default: the first listed of <blk>, <blank>, <pad>, [PAD], <eps>]"
+            help = "The blank [default: the model's own, such as <blk> or <pad>]"
         )
     )]
-    pub(super) blank: Option<String>,
+    pub(crate) blank: Option<String>,
 
     /// The id of the blank, which the table need not list; NeMo's follows the last token
     #[cfg_attr(feature = "clap", arg(long, value_name = "N", conflicts_with = "blank"))]
-    pub(super) blank_id: Option<Label>,
+    pub(crate) blank_id: Option<Label>,
 
     #[cfg_attr(
         feature = "clap",
@@ -137,7 +153,9 @@ pub struct TokenizerOptions {
     #[cfg_attr(feature = "clap", arg(long, value_enum))]
     #[cfg_attr(
         feature = "clap",
-        arg(help = "Change the case before lookup [default: keep, or a model folder's]")
+        arg(
+            help = "Change the case before lookup [default: that of the tokens or the lexicon, if they have one]"
+        )
     )]
     pub(super) case: Option<Case>,
 
@@ -145,20 +163,32 @@ pub struct TokenizerOptions {
     #[cfg_attr(feature = "clap", arg(long, value_enum, value_name = "FORM"))]
     pub(super) normalize: Option<NormalForm>,
 
-    /// Match listed symbols in angle or square brackets as a whole
-    #[cfg_attr(feature = "clap", arg(long))]
-    pub(super) special_tokens: bool,
+    #[cfg_attr(feature = "clap", arg(long, value_name = "BOOL", require_equals = true))]
+    #[cfg_attr(feature = "clap", arg(num_args = 0..=1, default_missing_value = "true"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(help = "Match listed symbols in angle or square brackets as a whole [default: true]")
+    )]
+    pub(super) special_tokens: Option<bool>,
 
-    /// How to handle punctuation that is not in the table
-    #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
-    pub(super) punctuation: Punctuation,
+    #[cfg_attr(feature = "clap", arg(long, value_enum))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(help = "How to handle punctuation that is not in the table [default: keep]")
+    )]
+    pub(super) punctuation: Option<Punctuation>,
 
     /// The characters that separate words and produce no token
     #[cfg_attr(feature = "clap", arg(long, value_enum, default_value_t))]
     pub(super) whitespace: Whitespace,
 
-    /// The word delimiter token, such as '|' or ' '
     #[cfg_attr(feature = "clap", arg(long, value_name = "SYMBOL"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            help = "The word delimiter token [default: the '|', ' ' or <space> that the table lists]"
+        )
+    )]
     pub(super) delimiter: Option<String>,
 
     #[cfg_attr(feature = "clap", arg(long, value_enum))]
@@ -167,6 +197,15 @@ pub struct TokenizerOptions {
         arg(help = "Where the delimiter goes [default: between, or a model folder's]")
     )]
     pub(super) delimiter_at: Option<DelimiterAt>,
+
+    #[cfg_attr(feature = "clap", arg(long, value_name = "KIND:MARK"))]
+    #[cfg_attr(
+        feature = "clap",
+        arg(
+            help = "How pieces mark words, such as start:▁, end:</w>, join-left:## or join-right:@@; or none [default: as the tokens show]"
+        )
+    )]
+    pub(super) word_mark: Option<WordMark>,
 }
 
 impl TokenizerOptions {
@@ -185,7 +224,7 @@ impl TokenizerOptions {
         Self { blank_id: Some(id), blank: None, ..self }
     }
 
-    /// Picks the table that [`read_table`](Self::read_table) takes from a nested `vocab.json`.
+    /// Picks the table that [`ModelUnits::read`](crate::ModelUnits::read) takes from a nested `vocab.json`.
     pub fn language(self, code: impl Into<String>) -> Self {
         Self { language: Some(code.into()), ..self }
     }
@@ -195,9 +234,9 @@ impl TokenizerOptions {
         Self { normalize: Some(form), ..self }
     }
 
-    /// Matches listed symbols in brackets, such as `<noise>` or `[laughter]`, as a whole.
+    /// Matches listed symbols in brackets, such as `<noise>` or `[laughter]`, as a whole, as it does by default.
     pub fn special_tokens(self, special_tokens: bool) -> Self {
-        Self { special_tokens, ..self }
+        Self { special_tokens: Some(special_tokens), ..self }
     }
 
     /// Names the OOV symbol. The default is [`SymbolTable::oov_id`](crate::SymbolTable::oov_id).
@@ -217,7 +256,7 @@ impl TokenizerOptions {
 
     /// Sets how punctuation that is not in the table is handled.
     pub fn punctuation(self, punctuation: Punctuation) -> Self {
-        Self { punctuation, ..self }
+        Self { punctuation: Some(punctuation), ..self }
     }
 
     /// Sets the characters that separate words.
@@ -225,7 +264,7 @@ impl TokenizerOptions {
         Self { whitespace, ..self }
     }
 
-    /// Names the word delimiter token. By default there is none.
+    /// Names the word delimiter token.
     pub fn delimiter(self, symbol: impl Into<String>) -> Self {
         Self { delimiter: Some(symbol.into()), ..self }
     }
@@ -235,34 +274,9 @@ impl TokenizerOptions {
         Self { delimiter_at: Some(delimiter_at), ..self }
     }
 
-    /// The id in `tokens` of the blank that these options name or imply.
-    ///
-    /// # Errors
-    /// Fails if the named blank is not in `tokens` or is a disambiguation symbol, or if none is
-    /// named and `tokens` has none of the usual blank symbols.
-    pub fn blank_in(&self, tokens: &SymbolTable) -> Result<Label> {
-        Ok(match (self.blank_id, &self.blank) {
-            (Some(id), _) => id,
-            (_, Some(symbol)) => listed(tokens, "the blank", symbol)?,
-            _ => tokens.blank_id().ok_or(ErrorKind::NoBlank)?,
-        })
-    }
-
-    /// Returns `tokens` and the blank's id, adding the blank to the table if only its id was given.
-    #[doc(hidden)]
-    pub fn with_blank(&self, tokens: SymbolTable) -> Result<(SymbolTable, Label)> {
-        let blank = self.blank_in(&tokens)?;
-        let Some(symbol) = tokens.symbol(blank) else {
-            return Ok((tokens.with_symbol("<blk>", blank)?, blank));
-        };
-        listed(&tokens, "the blank", symbol)?;
-        Ok((tokens, blank))
-    }
-
-    /// Whether the delimiter's position is set, but no delimiter.
-    #[doc(hidden)]
-    pub fn lacks_delimiter(&self) -> bool {
-        self.delimiter.is_none() && self.delimiter_at.is_some()
+    /// Says how pieces mark words.
+    pub fn word_mark(self, mark: WordMark) -> Self {
+        Self { word_mark: Some(mark), ..self }
     }
 
     /// Whether a language has been picked.
@@ -271,16 +285,14 @@ impl TokenizerOptions {
         self.language.is_some()
     }
 
-    /// The delimiter that has been named.
-    #[doc(hidden)]
-    pub fn delimiter_symbol(&self) -> Option<&str> {
-        self.delimiter.as_deref()
-    }
-
     /// The normal form that has been set.
     #[doc(hidden)]
     pub fn normal_form(&self) -> Option<NormalForm> {
         self.normalize
+    }
+
+    pub(super) fn matches_tags(&self) -> bool {
+        self.special_tokens != Some(false)
     }
 
     pub(super) fn chosen_unit(&self) -> Unit {

@@ -7,7 +7,7 @@ use super::speller::Speller;
 use super::{Case, Unit};
 
 /// A segment of a word.
-pub(super) enum Part<'a> {
+pub(in crate::tokenizer) enum Part<'a> {
     /// A special token such as `<noise>`, spelled as in the table.
     Tag(Cow<'a, str>),
     /// Other text, [prepared](Speller::prepare).
@@ -38,7 +38,7 @@ impl Speller {
     }
 
     fn split_at_tag<'a>(&self, word: &'a str) -> Option<(&'a str, Cow<'a, str>, &'a str)> {
-        let word = Some(word).filter(|_| self.options.special_tokens)?;
+        let word = Some(word).filter(|_| self.options.matches_tags())?;
         word.match_indices(['<', '[']).find_map(|(start, _)| {
             let end = start + 2 + word[start + 1..].find(['<', '[', '>', ']'])?;
             let written = &word[start..end];

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
+use super::pieces::Splitter;
 use super::speller::Speller;
-use super::{Case, Punctuation, SentencePiece, TokenizerOptions};
+use super::{Case, Punctuation, TokenizerOptions};
 use crate::NormalForm;
 use crate::error::is_ideograph;
 
@@ -44,13 +45,13 @@ struct Spellers {
     unchanged: Speller,
     /// One for each remedy, cached because building it takes a pass over the table.
     changed: [OnceLock<Speller>; REMEDIES.len()],
-    model: Option<SentencePiece>,
+    splitter: Option<Splitter>,
 }
 
 impl Adviser {
-    pub(super) fn new(speller: &Speller, model: Option<&SentencePiece>) -> Self {
-        let (unchanged, model) = (speller.clone(), model.cloned());
-        Self(Some(Arc::new(Spellers { unchanged, changed: Default::default(), model })))
+    pub(super) fn new(speller: &Speller, splitter: Option<Splitter>) -> Self {
+        let unchanged = speller.clone();
+        Self(Some(Arc::new(Spellers { unchanged, changed: Default::default(), splitter })))
     }
 
     pub(super) fn or(self, other: Self) -> Self {
@@ -60,7 +61,7 @@ impl Adviser {
     /// The first remedy that resolves most occurrences of `samples`, which are sorted by descending
     /// count.
     pub(super) fn remedy(&self, samples: &[Sample<'_>]) -> Option<&'static Remedy> {
-        let Spellers { unchanged, changed, model } = self.0.as_deref()?;
+        let Spellers { unchanged, changed, splitter } = self.0.as_deref()?;
         let total: u64 = samples.iter().map(|&(_, _, count)| count).sum();
         let is_unfixable = |&&(_, around, _): &&Sample<'_>| around.chars().all(is_ideograph);
         if 2 * samples.iter().filter(is_unfixable).map(|sample| sample.2).sum::<u64>() >= total {
@@ -71,7 +72,7 @@ impl Adviser {
             let (mut fixed, mut left) = (0, 0);
             for &(unit, around, count) in samples {
                 let [before, after] =
-                    [unchanged, changed].map(|s| s.unknown_in(around, model.as_ref()));
+                    [unchanged, changed].map(|s| s.unknown_in(around, splitter.as_ref()));
                 let is_fixed = after.len() < before.len() && !after.iter().any(|u| u == unit);
                 *(if is_fixed { &mut fixed } else { &mut left }) += count;
                 if 2 * fixed > total || 2 * left >= total {

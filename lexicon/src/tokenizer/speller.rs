@@ -1,12 +1,16 @@
 //! Splitting one word into units and looking them up.
 
+use std::sync::Arc;
+
+use foldhash::HashSet;
 use unicode_segmentation::UnicodeSegmentation;
 
+use super::pieces::Splitter;
 use super::prepare::Part;
 use super::punctuation::APOSTROPHES;
-use super::{Case, OnOov, Punctuation, SentencePiece, TokenizerOptions, Unit};
+use super::{Case, OnOov, Punctuation, TokenizerOptions, Unit};
 use crate::symbols::{Lookup, is_disambiguation};
-use crate::{ErrorKind, Label, Result, SymbolTable, Vocabulary, WILDCARD};
+use crate::{ErrorKind, Label, ModelUnits, Result, SymbolTable, Vocabulary, WILDCARD};
 
 #[derive(Clone)]
 pub(super) struct Speller {
@@ -21,35 +25,45 @@ pub(super) struct Speller {
     pub(super) has_dot_above: bool,
     /// The longest unit in bytes if text is split by longest match, and otherwise 0.
     longest_match: usize,
+    /// With [`Unit::Longest`], the characters that start a longer unit.
+    starts_longer: Arc<HashSet<char>>,
 }
 
 impl Speller {
     pub(super) fn new(table: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
-        let (table, blank) = options.with_blank(table)?;
+        let (table, blank) = ModelUnits::from(table).classes(options)?;
         Self { oov: table.oov_id(), ..Self::plain(table, blank, options.clone()) }.with_named_oov()
     }
 
     /// Each word is one unit, and the id 0, which no word has, serves as the blank.
     pub(super) fn for_words(vocabulary: &Vocabulary, options: &TokenizerOptions) -> Result<Self> {
-        let plain = Self::plain(vocabulary.words().clone(), 0, options.clone().unit(Unit::Token));
+        let plain = Self::plain(vocabulary.words().clone(), 0, options.clone());
         let mut speller = Self { vocabulary: Some(vocabulary.clone()), ..plain };
         speller.oov = ["<UNK>", "<unk>", "[UNK]"].iter().find_map(|word| speller.token(word));
         speller.with_named_oov()
     }
 
-    fn plain(table: SymbolTable, blank: Label, options: TokenizerOptions) -> Self {
+    pub(super) fn plain(table: SymbolTable, blank: Label, options: TokenizerOptions) -> Self {
         let has = |c: char| table.iter().any(|(symbol, _)| symbol.contains(c));
         let lookup = Lookup::new(table.clone(), options.normalize);
         Self {
             apostrophe: APOSTROPHES
                 .into_iter()
-                .find(|&c| options.punctuation == Punctuation::Drop && has(c)),
+                .find(|&c| options.punctuation == Some(Punctuation::Drop) && has(c)),
             has_dot_above: options.case == Some(Case::Lower) && has('\u{307}'),
             longest_match: match options.chosen_unit() {
-                Unit::Longest => lookup.longest(),
+                Unit::Longest => lookup.names().map(str::len).max().unwrap_or(0),
                 Unit::Char => lookup.longest_decomposed_char(),
                 _ => 0,
             },
+            starts_longer: Arc::new(match options.chosen_unit() {
+                Unit::Longest => lookup
+                    .names()
+                    .filter(|name| name.chars().nth(1).is_some())
+                    .filter_map(|name| name.chars().next())
+                    .collect(),
+                _ => HashSet::default(),
+            }),
             lookup,
             blank,
             oov: None,
@@ -129,7 +143,8 @@ impl Speller {
             return None;
         }
         let unit = self.fold(character);
-        self.token(&unit).filter(|_| unit.chars().count() == 1)
+        let is_alone = unit.parse().is_ok_and(|c: char| !self.starts_longer.contains(&c));
+        self.token(&unit).filter(|_| is_alone)
     }
 
     /// The id of `word`, if after normalization it is a single unit of the table.
@@ -140,13 +155,14 @@ impl Speller {
     }
 
     fn may_hold_tag(&self, word: &str) -> bool {
-        self.options.special_tokens && word.contains(['<', '['])
+        self.options.matches_tags() && word.contains(['<', '['])
     }
 
-    /// Whether each character of `word` can be encoded without regard to its neighbours.
+    /// Whether each character of `word` can be encoded without regard to its neighbours, unless it
+    /// starts a longer unit.
     pub(super) fn spells_each_char_alone(&self, word: &str) -> bool {
         let TokenizerOptions { unit, case, normalize, .. } = self.options;
-        unit.unwrap_or_default() == Unit::Char
+        matches!(unit.unwrap_or_default(), Unit::Char | Unit::Longest)
             // The lower case of sigma depends on its place in the word.
             && !(case == Some(Case::Lower) && word.contains(['Σ', '\u{307}']))
             && normalize.is_none_or(|form| word.chars().all(|c| form.is_stable(c)))
@@ -158,7 +174,7 @@ impl Speller {
     }
 
     pub(super) fn drops_punctuation(&self) -> bool {
-        self.options.punctuation == Punctuation::Drop
+        self.options.punctuation == Some(Punctuation::Drop)
     }
 
     /// Calls `take` on each unit of `text`, which is normalized and has no spaces.
@@ -191,16 +207,18 @@ impl Speller {
     }
 
     /// The units of `word` that the table lacks.
-    pub(super) fn unknown_in(&self, word: &str, model: Option<&SentencePiece>) -> Vec<String> {
+    pub(super) fn unknown_in(&self, word: &str, splitter: Option<&Splitter>) -> Vec<String> {
         let mut unknown = Vec::new();
         let mut note = |unit: &str| -> Result<()> {
             unknown.extend(self.token(unit).is_none().then(|| unit.to_owned()));
             Ok(())
         };
         // Only a damaged model fails, and then there is no advice to give.
-        let _ = self.for_each_part(word, "", |part| match (part, model) {
+        let _ = self.for_each_part(word, "", |part| match (part, splitter) {
             (Part::Tag(tag), _) => note(&tag),
-            (Part::Text(text), Some(model)) => model.cut(&text)?.iter().try_for_each(|p| note(p)),
+            (Part::Text(text), Some(splitter)) => {
+                splitter.split(&text, true)?.iter().try_for_each(|p| note(p))
+            }
             (Part::Text(text), None) => {
                 words_in(&text).try_for_each(|word| self.for_each_unit(word, &mut note))
             }
@@ -258,11 +276,7 @@ pub(super) fn words_in(text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// The id of a symbol that an option names.
-pub(super) fn listed(
-    table: &SymbolTable,
-    role: &'static str,
-    symbol: &str,
-) -> Result<Label, ErrorKind> {
+fn listed(table: &SymbolTable, role: &'static str, symbol: &str) -> Result<Label, ErrorKind> {
     match table.id(symbol) {
         None => Err(ErrorKind::MissingSymbol { role, symbol: symbol.into() }),
         Some(_) if is_disambiguation(symbol) => {

@@ -6,7 +6,7 @@ use rayon::prelude::*;
 
 use super::{OnOov, Tokenizer};
 use crate::interrupt::check_interrupt;
-use crate::{ErrorKind, Label, Result};
+use crate::{ErrorKind, Label, Result, is_tag};
 
 pub(crate) struct SpelledWord {
     /// Includes the delimiter, if one follows every word.
@@ -21,8 +21,9 @@ impl Tokenizer {
     #[doc(hidden)]
     pub fn prepare<'a>(&self, word: &'a str) -> Cow<'a, str> {
         let speller = &self.speller;
-        let is_tag = speller.options.special_tokens && word.starts_with(['<', '[']);
-        let prepared = match is_tag && speller.token(word).is_some() {
+        // Only on request is a model's `<unk>` taken for a lexicon's `<UNK>`.
+        let is_kept = self.description.given.case.is_none() || speller.token(word).is_some();
+        let prepared = match is_tag(word) && is_kept {
             true => word.into(),
             false => speller.prepare(word, ""),
         };
@@ -57,11 +58,6 @@ impl Tokenizer {
     /// How OOV units are handled.
     pub fn on_oov(&self) -> OnOov {
         self.speller.on_oov()
-    }
-
-    /// The id of the word delimiter, if the options name one.
-    pub fn delimiter(&self) -> Option<Label> {
-        self.delimiter_between.or(self.delimiter_after)
     }
 
     /// An OOV unit becomes the OOV symbol if there is one, and otherwise the wildcard. A word that

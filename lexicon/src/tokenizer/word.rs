@@ -56,7 +56,12 @@ impl<'a> WordWriter<'a> {
     /// between.
     fn push_word(&mut self, word: &str, follows: bool) -> Result<()> {
         let (tokenizer, previous_end) = (self.tokenizer, self.ids.len());
-        self.ids.extend(tokenizer.delimiter().filter(|_| follows && previous_end > self.start));
+        self.ids.extend(
+            tokenizer
+                .delimiter_between
+                .or(tokenizer.delimiter_after)
+                .filter(|_| follows && previous_end > self.start),
+        );
         let start = self.ids.len();
         match tokenizer.speller.options.chosen_unit() {
             Unit::Char if !tokenizer.speller.matches_longest() => {

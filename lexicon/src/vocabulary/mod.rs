@@ -9,8 +9,12 @@ use std::sync::Arc;
 
 pub use silence::Silence;
 
+use crate::model::usual_delimiter;
 use crate::symbols::is_disambiguation;
-use crate::{ErrorKind, Label, Lexicon, Result, SymbolTable, WordFault, WordProblems};
+use crate::{
+    ErrorKind, Label, Lexicon, ModelUnits, Result, SymbolTable, TokenizerOptions, WordFault,
+    WordMark, WordProblems,
+};
 
 /// A lexicon in ids: the token and word tables, each word's pronunciations, and any optional
 /// silence. Training graphs and decoding graphs are built from it.
@@ -23,6 +27,7 @@ pub struct Vocabulary {
     words: SymbolTable,
     has_given_ids: bool,
     silence: Option<Silence>,
+    frame_shift: Option<f64>,
     entries: Arc<Entries>,
 }
 
@@ -98,6 +103,44 @@ impl Vocabulary {
         Ok(Self { has_given_ids, ..entries.finish(tokens, blank, words)? })
     }
 
+    /// As [`new`](Self::new), with the classes and the blank of a model. If that has a word delimiter
+    /// which no pronunciation uses, it becomes the optional silence, since the model writes it.
+    ///
+    /// # Errors
+    /// Fails as [`new`](Self::new) and [`ModelUnits::classes`] do.
+    pub fn for_model(
+        lexicon: &Lexicon,
+        units: &ModelUnits,
+        words: Option<SymbolTable>,
+        options: &TokenizerOptions,
+    ) -> Result<Self> {
+        let (tokens, blank) = units.classes(options)?;
+        let respelled =
+            options.normal_form().map(|form| lexicon.in_symbols_of(&tokens, form)).transpose()?;
+        let vocabulary = Self::new(respelled.as_ref().unwrap_or(lexicon), tokens, blank, words)?;
+        let unused = vocabulary.delimiter().filter(|id| !vocabulary.entries.tokens.contains(id));
+        let silence =
+            unused.map(|id| Silence::new(id, Silence::DEFAULT_PROBABILITY)).transpose()?;
+        vocabulary.with_frame_shift(units.frame_shift()).with_silence(silence)
+    }
+
+    /// The token that parts words, such as `|`, if the table has one.
+    pub fn delimiter(&self) -> Option<Label> {
+        let has_no_pieces = WordMark::of(&self.tokens).is_ok_and(|mark| mark == WordMark::None);
+        self.tokens.id(usual_delimiter(&self.tokens, self.blank).filter(|_| has_no_pieces)?)
+    }
+
+    /// The seconds from one frame of the model's scores to the next, if its files tell.
+    pub fn frame_shift(&self) -> Option<f64> {
+        self.frame_shift
+    }
+
+    /// Sets the [`frame_shift`](Self::frame_shift).
+    #[must_use]
+    pub fn with_frame_shift(self, frame_shift: Option<f64>) -> Self {
+        Self { frame_shift, ..self }
+    }
+
     /// Makes a vocabulary from pronunciations given as a word id, token ids and a log-probability.
     ///
     /// # Errors
@@ -151,7 +194,7 @@ impl Vocabulary {
             }
         }
         let renumbered = entries.finish(self.tokens.clone(), self.blank, words)?;
-        Ok((renumbered.with_silence(self.silence)?, problems))
+        Ok((renumbered.with_frame_shift(self.frame_shift).with_silence(self.silence)?, problems))
     }
 
     /// The classes of the model.
@@ -251,6 +294,7 @@ impl Entries {
             words,
             has_given_ids: true,
             silence: None,
+            frame_shift: None,
             entries: self.into(),
         })
     }

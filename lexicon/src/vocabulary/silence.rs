@@ -22,6 +22,14 @@ impl Silence {
         }
     }
 
+    /// The silence whose arc in L has `score`.
+    #[doc(hidden)]
+    pub fn with_score(token: Label, score: f32) -> Result<Self> {
+        // Rounding to six digits undoes the `f32` error of the score, so that 0.5 stays exactly 0.5.
+        let probability = f64::from(score).exp();
+        Self::new(token, format!("{probability:.5e}").parse().unwrap_or(probability))
+    }
+
     /// Its token.
     pub fn token(self) -> Label {
         self.token

@@ -5,8 +5,7 @@ use super::{Entries, Silence, Vocabulary};
 use crate::symbols::is_special_word;
 use crate::tokenizer::SpelledWord;
 use crate::{
-    ErrorKind, Label, Lexicon, Result, SentencePiece, SymbolTable, Tokenizer, WordFault,
-    WordProblems,
+    ErrorKind, Label, Lexicon, Result, SymbolTable, Tokenizer, WordFault, WordMark, WordProblems,
 };
 
 /// The tokens of each word that can be spelled, by its position in `words`.
@@ -61,6 +60,7 @@ impl Vocabulary {
         let between = tokenizer.delimiter_between();
         let silence = between.map(|token| Silence::new(token, Silence::DEFAULT_PROBABILITY));
         let vocabulary = entries.finish(tokenizer.table().clone(), tokenizer.blank(), words)?;
+        let vocabulary = Self { frame_shift: tokenizer.frame_shift(), ..vocabulary };
         Ok((vocabulary.with_silence(silence.transpose()?)?, problems))
     }
 }
@@ -81,12 +81,12 @@ impl Lexicon {
             words.iter().map(|(word, _)| word).filter(|word| !is_special_word(word)).collect();
         names.sort_unstable();
         let (table, oov) = (tokenizer.table(), tokenizer.oov());
-        let in_pieces = tokenizer.model().is_some();
+        let in_pieces = *tokenizer.word_mark() != WordMark::None;
         let (spelled, problems) = spell(tokenizer, &names, in_pieces && oov.is_some())?;
         let unknown_word = oov.filter(|_| words.id("<UNK>").is_some()).map(|oov| {
-            let mark = table.id("▁").filter(|_| in_pieces);
+            let mark = table.id(tokenizer.word_mark().text()).filter(|_| in_pieces);
             let mut tokens: Vec<_> = mark.into_iter().chain([oov]).collect();
-            if tokenizer.model().is_some_and(SentencePiece::marks_word_ends) {
+            if matches!(tokenizer.word_mark(), WordMark::End(_)) {
                 tokens.reverse();
             }
             ("<UNK>", tokens)

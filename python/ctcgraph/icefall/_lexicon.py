@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections.abc import Iterable
@@ -12,6 +13,7 @@ import torch
 
 import ctcgraph
 from ctcgraph import k2
+from ctcgraph._native import write_directories
 from ctcgraph._pickles import Versioned
 
 _DISAMBIGUATION = re.compile(r"^#\d+$")
@@ -51,7 +53,7 @@ class Lexicon(Versioned):
         if len(found) == 2 and not _same_graph(*found):
             raise ValueError(
                 f"L.pt and L.fst.txt in {self._directory} differ, so one is stale: delete it, or "
-                "renew L.pt with ctcgraph.icefall.save_lexicon_graphs"
+                "renew L.pt with ctcgraph.icefall.save_lexicon_graphs(lang_dir, overwrite=True)"
             )
         if found:
             return found[0]
@@ -102,14 +104,18 @@ class UniqLexicon(Lexicon):
         return self.ragged_lexicon._take(words)
 
 
-def save_lexicon_graphs(lang_dir: str | os.PathLike[str]) -> None:
-    """Writes L.pt and L_disambig.pt, for icefall and k2, in a directory made by `ctcgraph lang`."""
-    graphs = {name: _read_text(Path(lang_dir, f"{name}.fst.txt")) for name in ("L", "L_disambig")}
-    for name, graph in graphs.items():
-        # Renamed when whole, since a recipe skips the stage if the file exists.
-        partial = Path(lang_dir, f"{name}.partial")
-        torch.save(graph.as_dict(), partial)
-        partial.replace(partial.with_suffix(".pt"))
+def save_lexicon_graphs(lang_dir: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+    """Writes L.pt and L_disambig.pt, for icefall and k2, in a directory made by `ctcgraph lang`.
+
+    Only with `overwrite` does it replace such files that it did not write.
+    """
+
+    def saved(name: str) -> bytes:
+        torch.save(_read_text(Path(lang_dir, f"{name}.fst.txt")).as_dict(), data := io.BytesIO())
+        return data.getvalue()
+
+    files = {f"{name}.pt": saved(name) for name in ("L", "L_disambig")}
+    write_directories("save_lexicon_graphs", [(lang_dir, files)], overwrite)
 
 
 def look_up(symbols: Iterable[str], table: k2.SymbolTable, oov_id: int) -> list[int]:
@@ -134,4 +140,4 @@ def _same_graph(a: k2.Fsa, b: k2.Fsa) -> bool:
 
 
 def _read_text(path: Path) -> k2.Fsa:
-    return k2.Fsa._of_graph(ctcgraph.Fsa.read(path))
+    return k2.Fsa._of_graph(ctcgraph.Fsa.read(path, labels="ids"))

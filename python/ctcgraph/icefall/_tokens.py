@@ -17,6 +17,15 @@ from ctcgraph._pickles import Versioned
 
 from ._lexicon import Lexicon, look_up, native_table
 
+# icefall looks up each character as it is, whatever the table has.
+_LITERAL: dict[str, Any] = {
+    "unit": "char",
+    "case": "keep",
+    "special_tokens": False,
+    "delimiter_at": "never",
+    "word_mark": "none",
+}
+
 
 class CharCtcTrainingGraphCompiler(Versioned):
     """Spells texts by their characters."""
@@ -33,7 +42,7 @@ class CharCtcTrainingGraphCompiler(Versioned):
         self.device = device
         self.oov_id, self.sos_id, self.eos_id = table[oov], table[sos_token], table[eos_token]
         self._tokenizer = ctcgraph.Tokenizer(
-            native_table(table), blank=table[0], oov=oov, whitespace="space-tab"
+            native_table(table), blank=table[0], oov=oov, whitespace="space-tab", **_LITERAL
         )
 
     def texts_to_ids(self, texts: Iterable[str], sep: str = "") -> list[list[int]]:

@@ -81,7 +81,7 @@ class MmiTrainingGraphCompiler(Versioned):
 
     def build_ctc_topo_P(self) -> None:
         """Reads P, and sets `ctc_topo_P` to the topology composed with it."""
-        model = ctcgraph.Fsa.read(self.lang_dir / "P.fst.txt")
+        model = ctcgraph.Fsa.read(self.lang_dir / "P.fst.txt", labels="ids")
         self._mmi = ctcgraph.MmiCompiler(self._compiler, model)
         self._denominator = self._mmi.denominator()
         self.ctc_topo_P = k2.Fsa._lazy(Compiled(self._denominator, single=True), self.device)
@@ -125,7 +125,7 @@ def _compiler(lexicon: Lexicon, oov: str) -> ctcgraph.GraphCompiler:
     )
     tables = native_table(lexicon.token_table), native_table(lexicon.word_table)
     vocabulary = ctcgraph.Vocabulary.from_fsa(graph, *tables)
-    return ctcgraph.GraphCompiler(vocabulary, oov=oov)
+    return ctcgraph.GraphCompiler(vocabulary, oov=oov, case="keep", special_tokens=False)
 
 
 def _spelled(inverted: k2.Fsa, words: list[list[int]]) -> k2.Fsa:

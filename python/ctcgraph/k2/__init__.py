@@ -26,6 +26,7 @@ from ._decoding import (
     random_paths,
 )
 from ._dense import DenseFsaVec
+from ._drawing import to_dot
 from ._fsa import Fsa, to_str
 from ._graphs import (
     ctc_graph,
@@ -51,6 +52,7 @@ from ._operations import (
     remove_epsilon,
     remove_epsilon_and_add_self_loops,
     remove_epsilon_self_loops,
+    reverse,
     top_sort,
     union,
 )
@@ -134,6 +136,7 @@ __all__ = [
     "remove_epsilon",
     "remove_epsilon_and_add_self_loops",
     "remove_epsilon_self_loops",
+    "reverse",
     "rnnt_loss",
     "rnnt_loss_pruned",
     "rnnt_loss_simple",
@@ -145,6 +148,7 @@ __all__ = [
     "swoosh_r",
     "swoosh_r_forward",
     "swoosh_r_forward_and_deriv",
+    "to_dot",
     "to_str",
     "top_sort",
     "trivial_graph",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, SupportsIndex, cast
 
@@ -10,7 +11,7 @@ from numpy.typing import NDArray
 
 import ctcgraph
 
-from . import _forward_backward, _text, ragged
+from . import _drawing, _forward_backward, _text, ragged
 from ._arcs import FINAL, NO_FRAME, Arcs
 from ._attributes import Attributes, along_paths, cat, filler_of, is_per_arc, map_per_arc, select
 from ._placement import on_cpu
@@ -74,7 +75,9 @@ class Fsa(Store):
             return Fsa._of(*_text.parse(s, names))
         if names not in ([], ["aux_labels"]):
             raise NotImplementedError("OpenFst's text can have one output label, `aux_labels`")
-        return Fsa._of_graph(ctcgraph.Fsa.parse(s, acceptor=not names), acceptor=not names)
+        return Fsa._of_graph(
+            ctcgraph.Fsa.parse(s, labels="ids", acceptor=not names), acceptor=not names
+        )
 
     @staticmethod
     def from_openfst(
@@ -125,6 +128,12 @@ class Fsa(Store):
             return f"k2.Fsa: {to_str(self, openfst)}"
         texts = (to_str(self[graph], openfst) for graph in range(self.arcs.batch.dim0))
         return "k2.FsaVec: \n" + "".join(f"FsaVec[{i}]: {text}" for i, text in enumerate(texts))
+
+    def draw(
+        self, filename: str | os.PathLike[str] | None, title: str | None = None
+    ) -> _drawing.Picture:
+        """Gives a picture of one graph, and saves it if there is a `filename`: a .svg or a .dot."""
+        return _drawing.draw(self, filename, title)
 
     @property
     def shape(self) -> tuple[int | None, ...]:

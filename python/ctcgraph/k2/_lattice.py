@@ -93,6 +93,8 @@ class Lattice(Fsa):
         if not log_semiring:
             paths = best_paths(graph, batch, search)
             return _path_totals(paths, paths.scores(batch).to(dtype)).to(dense.device)
+        if (rule := graph._rule()) and not rule.modified:
+            return _sum_over_all_classes(batch, rule.max_token + 1, dtype)
         graphs, in_order = graph._graphs(), list(range(dense.dim0()))
         if len(graphs) > 1 and batch.segments != in_order:
             graphs = graphs.select(batch.segments)
@@ -172,6 +174,20 @@ def _count_edits(graph: Fsa) -> tuple[int, int]:
 def _path_totals(paths: Paths, scores: torch.Tensor) -> torch.Tensor:
     totals = scores.new_zeros(paths.arcs.dim0()).index_add(0, paths.segments, scores)
     return totals.masked_fill(paths.arcs.state_splits.diff() == 0, -torch.inf)
+
+
+def _sum_over_all_classes(batch: Batch, classes: int, dtype: torch.dtype) -> torch.Tensor:
+    """The totals of the standard topology, which has one path for each string of classes."""
+    scores = batch.log_probs
+    if scores.shape[2] < classes:
+        raise ValueError(
+            f"the scores have {scores.shape[2]} classes, but the graph reads {classes}"
+        )
+    lengths = torch.tensor(batch.lengths, device="cpu")
+    is_padding = (torch.arange(scores.shape[1], device="cpu") >= lengths[:, None]).to(scores.device)
+    sums = scores[:, :, :classes].masked_fill(is_padding[:, :, None], 0).logsumexp(2)
+    totals = sums.to(dtype).masked_fill(is_padding, 0).sum(1)
+    return take(totals, torch.tensor(batch.rows, device="cpu"))
 
 
 def _numbering(

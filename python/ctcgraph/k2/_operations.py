@@ -146,7 +146,17 @@ def union(fsas: Fsa) -> Fsa:
 @on_cpu
 def closure(fsa: Fsa) -> Fsa:
     """The Kleene closure, whose paths go through the graph any number of times."""
-    result = fsa._mapped(*fsa.arcs.native().closure())[0]
+    return _with_ends_moved(fsa._mapped(*fsa.arcs.native().closure())[0])
+
+
+@on_cpu
+def reverse(fsa: Fsa) -> Fsa:
+    """Has each path backwards. The arcs that ended a path start one, with the label 0."""
+    return _with_ends_moved(fsa._mapped(*fsa.arcs.native().reverse())[0])
+
+
+def _with_ends_moved(result: Fsa) -> Fsa:
+    """Leaves the output -1 only on the arcs that now end a path."""
     outputs = getattr(result, "aux_labels", None)
     if isinstance(outputs, RaggedTensor):
         result.aux_labels = outputs.remove_values_eq(FINAL)

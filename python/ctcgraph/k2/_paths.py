@@ -56,7 +56,18 @@ class Paths(NamedTuple):
 
 def lattices(graph: Fsa, batch: Batch, search: Search) -> Paths:
     """The lattice of each segment in its graph, or in the one for all."""
-    return _search(graph, batch, search._asdict())
+    if (rule := graph._rule()) is None or rule.modified:
+        return _search(graph, batch, search._asdict())
+    options = {k: v for k, v in search._asdict().items() if k != "allow_partial"}
+    found = K2Searcher.intersect_topology(rule.max_token + 1, _scores(batch), batch.rows, options)
+    arrays, (_, outputs), frames = found
+    attributes = {**graph._attributes, "aux_labels": to_torch(outputs)}
+    zeros = torch.zeros(len(frames), device="cpu")
+    return Paths(Arcs.of_arrays(arrays, False), to_torch(frames), zeros, attributes)
+
+
+def _scores(batch: Batch) -> Scores:
+    return Scores(as_array(readable(batch.log_probs.detach().cpu())), batch.lengths)
 
 
 def best_paths(graph: Fsa, batch: Batch, search: Search) -> Paths:
@@ -77,10 +88,10 @@ def _search(graph: Fsa, batch: Batch, options: dict[str, Any]) -> Paths:
         "searcher",
         lambda: (K2Searcher(graph.arcs.native()), bool((graph.labels == NO_FRAME).any())),
     )
-    # Unlike `ctcgraph.decode`, k2 takes scores above 0 without a warning.
-    scores = Scores(as_array(readable(batch.log_probs.detach().cpu())), batch.lengths)
     allow_partial = options.pop("allow_partial")
-    arrays, lists, found_frames = searcher.intersect(scores, batch.rows, options, allow_partial)
+    arrays, lists, found_frames = searcher.intersect(
+        _scores(batch), batch.rows, options, allow_partial
+    )
     splits, steps, frames = map(to_torch, (*lists, found_frames))
     arcs = Arcs.of_arrays(arrays, False)
     if not has_silent_arcs:

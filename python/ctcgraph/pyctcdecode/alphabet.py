@@ -7,7 +7,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 
-from .._native import SymbolTable, Tokenizer
+from .._native import Tokenizer
+from ..errors import _warn
 
 BPE_TOKEN = "▁"
 UNK_TOKEN = "⁇"
@@ -77,12 +78,14 @@ class Alphabet:
     def _tokenizer(self) -> Tokenizer:
         if "" not in self._labels:
             raise ValueError('the alphabet has no blank, which is the label ""')
-        ids: dict[str, int] = {}
-        for number, label in enumerate(self._labels):
-            # A table has no empty names, and none twice.
-            ids[label if label and label not in ids else f"<class {number}>"] = number
-        blank = f"<class {self._labels.index('')}>"
-        return Tokenizer(SymbolTable(ids), blank=blank, delimiter=" " if " " in ids else None)
+        return Tokenizer(self.labels, delimiter=" " if " " in self._labels else None)
+
+
+def verify_alphabet_coverage(alphabet: Alphabet, unigrams: Iterable[str]) -> None:
+    """Warns if the labels lack over a fifth of the letters of `unigrams`."""
+    letters = set("".join(unigrams))
+    if 5 * len(letters - set("".join(alphabet.labels))) > len(letters):
+        _warn("the labels lack many letters of the unigrams")
 
 
 def _as_sentence_piece(label: str) -> str:

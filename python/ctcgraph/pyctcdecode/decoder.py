@@ -6,14 +6,14 @@ import os
 from collections.abc import Collection, Iterable, MutableMapping
 from importlib import import_module
 from pathlib import Path
-from typing import Any, ClassVar, Optional
+from typing import Any, ClassVar, Union
 from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from .._arrays import as_array
-from .._native import LmDecoder
+from .._native import LmDecoder, write_directories
 from .._types import StrPath
 from ..scoring import _scores
 from . import kenlm
@@ -31,10 +31,12 @@ from .constants import (
     DEFAULT_UNK_LOGP_OFFSET,
     MIN_TOKEN_CLIP_P,
 )
-from .language_model import LanguageModel
+from .language_model import SAVE_JOB, LanguageModel, MultiLanguageModel
 
 WordFrames = tuple[str, tuple[int, int]]
-LMState = Optional[kenlm.State]
+# A `kenlm.State`, a list of them for a `MultiLanguageModel`, or None.
+LMState = Any
+Model = Union[LanguageModel, MultiLanguageModel]
 OutputBeam = tuple[str, LMState, list[WordFrames], float, float]
 OutputBeamMPSafe = tuple[str, list[WordFrames], float, float]
 
@@ -48,24 +50,38 @@ class BeamSearchDecoderCTC:
     The batch methods use every core without a `pool`, and ignore that argument.
     """
 
-    model_container: ClassVar[MutableMapping[bytes, LanguageModel]] = WeakValueDictionary()
+    model_container: ClassVar[MutableMapping[bytes, Model]] = WeakValueDictionary()
     """Each living decoder's language model, by its `_model_key`. Transformers looks here."""
     _ALPHABET_SERIALIZED_FILENAME = "alphabet.json"
     _LANGUAGE_MODEL_SERIALIZED_DIRECTORY = "language_model"
 
-    def __init__(self, alphabet: Alphabet, language_model: LanguageModel | None = None) -> None:
-        if not (language_model is None or isinstance(language_model, LanguageModel)):
-            raise TypeError(f"only a LanguageModel can be searched, not {language_model!r}")
+    def __init__(self, alphabet: Alphabet, language_model: Model | None = None) -> None:
+        if not (
+            language_model is None
+            or isinstance(language_model, (LanguageModel, MultiLanguageModel))
+        ):
+            raise TypeError(
+                f"only a LanguageModel or a MultiLanguageModel can be searched, not {language_model!r}"
+            )
         self._alphabet, self._language_model = alphabet, language_model
         self._idx2vocab = dict(enumerate(alphabet.labels))
         self._is_bpe = alphabet.is_bpe
-        self._has_spaces = alphabet.is_bpe or " " in alphabet.labels
+        self._tokenizer = tokenizer = alphabet._tokenizer()
+        self._has_spaces = tokenizer.delimiter is not None or tokenizer.word_mark != "none"
         self._model_key = os.urandom(16)
-        lm = words = None
         if language_model is not None:
             self.model_container[self._model_key] = language_model
-            lm, words = language_model._kenlm_model._lm, language_model._unigram_set or None
-        self._decoder = LmDecoder(alphabet._tokenizer(), lm, words=words, logits=True)
+        self._prepared: tuple[object, LmDecoder] | None = None
+        self._decoder()
+
+    def _decoder(self) -> LmDecoder:
+        """It is made again if several models have been given other shares."""
+        model = self._language_model
+        shares = model._shares() if isinstance(model, MultiLanguageModel) else None
+        if self._prepared is None or self._prepared[0] != shares:
+            lm, words = (None, None) if model is None else model._for_search()
+            self._prepared = shares, LmDecoder(self._tokenizer, lm, words=words, logits=True)
+        return self._prepared[1]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self._alphabet, self._language_model)
@@ -179,7 +195,7 @@ class BeamSearchDecoderCTC:
             hotword_weight=hotword_weight,
             nbest=nbest,
         )
-        lists = _scores(batch, None).decode_beams(self._decoder, options)
+        lists = _scores(batch, None).decode_beams(self._decoder(), options)
         lists = [[one for one in nbest if one[-1] >= nbest[0][-1] - beam] for nbest in lists]
         return lists if self._has_spaces else [list(map(_as_one_word, nbest)) for nbest in lists]
 
@@ -192,26 +208,27 @@ class BeamSearchDecoderCTC:
             )
         if len(array) and _are_probabilities(array[:1]) and _are_probabilities(array):
             return np.asarray(np.log(np.maximum(array, MIN_TOKEN_CLIP_P, dtype=np.float64)))
-        return array
+        return array if array.dtype.kind == "f" else array.astype(np.float32)
 
     def _state_after(self, text: str, start: LMState) -> LMState:
-        if (model := self._language_model) is None:
-            return None
-        order, words = model.order, text.rsplit(None, model.order)
-        if len(words) < order:
-            words[:0] = (start or model.get_start_state()).words
-        return kenlm.State(tuple(words[-order:]))
+        model = self._language_model
+        return model and model._state_after(text.rsplit(None, model.order)[-model.order :], start)
 
-    def save_to_dir(self, filepath: StrPath) -> None:
-        """Writes `alphabet.json`, and the folder `language_model` if there is a model."""
+    def save_to_dir(self, filepath: StrPath, *, overwrite: bool = False) -> None:
+        """Writes `alphabet.json`, and the folder `language_model` if there is a model.
+
+        Only with `overwrite` does it replace files that it did not write.
+        """
         models = Path(filepath, self._LANGUAGE_MODEL_SERIALIZED_DIRECTORY)
+        alphabet = self._alphabet.dumps().encode()
+        directories: list[Any] = [(filepath, {self._ALPHABET_SERIALIZED_FILENAME: alphabet})]
+        if isinstance(self._language_model, MultiLanguageModel):
+            raise NotImplementedError("as in pyctcdecode, a MultiLanguageModel cannot be saved")
         if self._language_model is not None:
-            models.mkdir(parents=True, exist_ok=True)
-            self._language_model.save_to_dir(models)
+            directories.append((models, self._language_model._files(models, None)))
         elif models.exists():
             raise FileExistsError(f"this decoder has no language model, but would load {models}")
-        models.parent.mkdir(parents=True, exist_ok=True)
-        (models.parent / self._ALPHABET_SERIALIZED_FILENAME).write_text(self._alphabet.dumps())
+        write_directories(SAVE_JOB, directories, overwrite)
 
     @classmethod
     def parse_directory_contents(cls, filepath: StrPath) -> dict[str, Any]:

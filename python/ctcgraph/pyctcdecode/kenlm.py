@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from enum import IntEnum
 
 from .._native import NgramLm
 from .._types import StrPath
 from .constants import LOG_BASE_CHANGE_FACTOR
 
 
-@dataclass(unsafe_hash=True)
+@dataclass(order=True, unsafe_hash=True)
 class State:
     """The words that the next one is conditioned on."""
 
@@ -25,8 +26,27 @@ class FullScoreReturn:
     oov: bool
 
 
+class LoadMethod(IntEnum):
+    LAZY = 0
+    POPULATE_OR_LAZY = 1
+    POPULATE_OR_READ = 2
+    READ = 3
+    PARALLEL_READ = 4
+
+
+class ARPALoadComplain(IntEnum):
+    ALL = 0
+    EXPENSIVE = 1
+    NONE = 2
+
+
+@dataclass
 class Config:
-    """Its attributes say how KenLM should load a file. They have no effect here."""
+    """How KenLM loads a file, which changes no score. Here a binary is always mapped lazily."""
+
+    load_method: int = LoadMethod.POPULATE_OR_READ
+    show_progress: bool = True
+    arpa_complain: int = ARPALoadComplain.ALL
 
 
 class Model:
@@ -42,6 +62,9 @@ class Model:
     @property
     def order(self) -> int:
         return self._lm.order
+
+    def __repr__(self) -> str:
+        return f"<Model from {os.path.basename(self.path)!r}>"
 
     def __contains__(self, word: str | bytes) -> bool:
         return _text(word) in self._lm
@@ -69,9 +92,8 @@ class Model:
         state.words = ()
 
     def BaseFullScore(self, in_state: State, word: str, out_state: State) -> FullScoreReturn:
-        words = (*in_state.words, word)
-        score, length, is_oov = self._lm.word_scores(words)[-1]
-        out_state.words = words[-self.order :]
+        score, length, is_oov, history = self._lm._advance([*in_state.words, word])
+        out_state.words = tuple(history)
         return FullScoreReturn(score / LOG_BASE_CHANGE_FACTOR, length, is_oov)
 
     def BaseScore(self, in_state: State, word: str, out_state: State) -> float:

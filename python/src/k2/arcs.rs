@@ -132,6 +132,16 @@ impl K2Arcs {
         self.map(py, Ends::Scores, algo::closure)
     }
 
+    /// The arcs that ended a path now start one, with the label 0.
+    fn reverse<'py>(&self, py: Python<'py>) -> WithMap<'py> {
+        let label = |own| encode_label(if own == FINAL { 0 } else { own });
+        let (table, arc_map) = self.work(py, |batch| {
+            let fsas = batch.to_fsas(|_, own| (label(own), label(own)))?;
+            tabulate(for_each(&fsas, algo::reverse)?, &first_arcs(&fsas), Ends::Scores)
+        })?;
+        Ok((arrays(py, table), PyArray1::from_vec(py, arc_map)))
+    }
+
     /// One graph for the whole batch.
     fn union<'py>(&self, py: Python<'py>) -> WithMap<'py> {
         let (table, arc_map) = self.work(py, |batch| {

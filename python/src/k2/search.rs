@@ -1,6 +1,6 @@
 //! Beam search over graphs in k2's layout.
 
-use ctcgraph::pipeline::k2_search::{Intersection, Searcher};
+use ctcgraph::pipeline::k2_search::{Intersection, Searcher, intersect_topology};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -10,6 +10,8 @@ use crate::arc_maps::signed;
 use crate::lattice::warn_of;
 use crate::scores::{Precision, Scores, either};
 use crate::search_options::graph_options;
+
+type Found<'py> = PyResult<(Arrays<'py>, (Ints<'py>, Ints<'py>), Ints<'py>)>;
 
 /// The graphs of a batch, prepared once for all searches.
 #[pyclass(module = "ctcgraph._native", frozen)]
@@ -30,16 +32,39 @@ impl K2Searcher {
         utterances: Vec<usize>,
         options: &Bound<'py, PyDict>,
         allow_partial: bool,
-    ) -> PyResult<(Arrays<'py>, (Ints<'py>, Ints<'py>), Ints<'py>)> {
+    ) -> Found<'py> {
         let (py, options) = (options.py(), graph_options(options)?);
-        let Intersection { table, steps, frames, warnings } = either!(&scores.array, |array| {
+        let found = either!(&scores.array, |array| {
             scores.work(py, array, |scores| {
                 self.0.intersect(scores, &utterances, &options, allow_partial)
             })?
         });
-        warn_of(py, warnings.iter().map(|(segment, warning)| (*segment, warning)))?;
-        let ((splits, steps), array) =
-            (steps.into_parts(), |values| PyArray1::from_vec(py, values));
-        Ok((arrays(py, table), (array(signed(splits)), array(steps)), array(frames)))
+        to_arrays(py, found)
     }
+
+    /// The same for the standard topology of `classes`, with each arc's output in place of its list.
+    #[staticmethod]
+    fn intersect_topology<'py>(
+        classes: usize,
+        scores: &Scores,
+        utterances: Vec<usize>,
+        options: &Bound<'py, PyDict>,
+    ) -> Found<'py> {
+        let (py, options) = (options.py(), graph_options(options)?);
+        let found = either!(&scores.array, |array| {
+            scores.work(py, array, |scores| {
+                intersect_topology(classes, scores, &utterances, &options)
+            })?
+        });
+        to_arrays(py, found)
+    }
+}
+
+fn to_arrays(
+    py: Python<'_>,
+    Intersection { table, steps, frames, warnings }: Intersection,
+) -> Found<'_> {
+    warn_of(py, warnings.iter().map(|(segment, warning)| (*segment, warning)))?;
+    let ((splits, steps), array) = (steps.into_parts(), |values| PyArray1::from_vec(py, values));
+    Ok((arrays(py, table), (array(signed(splits)), array(steps)), array(frames)))
 }

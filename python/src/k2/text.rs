@@ -2,8 +2,9 @@
 
 use std::io::Cursor;
 
-use ctcgraph::Input;
+use ctcgraph::formats::captioned;
 use ctcgraph::formats::k2_arcs::{self, Splits};
+use ctcgraph::{Arc, Fsa, Input, NOT_FINAL};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
@@ -61,4 +62,22 @@ pub(crate) fn k2_text(
     let lists = lists.iter().map(|(splits, values)| ragged(splits, values.to_vec()?));
     let lists = lists.collect::<PyResult<Vec<_>>>()?;
     work(py, || Ok(k2_arcs::write(rows, states, &columns, &lists, openfst)))
+}
+
+/// The DOT and the SVG of one graph, with a caption for each of its flat rows.
+#[pyfunction]
+pub(crate) fn k2_picture(
+    rows: PyReadonlyArray1<'_, i32>,
+    states: usize,
+    captions: Vec<String>,
+    title: Option<&str>,
+) -> PyResult<(String, String)> {
+    let (py, rows) = (rows.py(), rows.as_slice()?.as_chunks::<4>().0);
+    let arcs = rows.iter().zip(0..).map(|(row, position)| {
+        let [source, next, _, score] = row.map(i32::cast_unsigned);
+        (source, Arc::new(position, position, next).with_score(f32::from_bits(score)))
+    });
+    let final_scores =
+        (1..=states).map(|count| if count == states { 0.0 } else { NOT_FINAL }).collect();
+    work(py, || captioned(&Fsa::new(final_scores, arcs)?, &captions, title))
 }

@@ -5,7 +5,7 @@ use super::Console;
 use crate::cli::align::parse_frame_shift;
 use crate::cli::units::{self, Units};
 use crate::corpus::ReadOptions;
-use crate::pipeline::{Check, OutputFile, Subsampling};
+use crate::pipeline::{Check, Job, Subsampling};
 use crate::{Result, Topology};
 
 /// Find every problem in a corpus before training on it
@@ -55,9 +55,9 @@ pub(in crate::cli) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let compiler = units::compiler(&self.units, console)?.topology(self.topology);
-        let mut output = OutputFile::create(&self.output)?;
+        let mut output = job.file(&self.output)?;
         let check = Check::new(&self.transcripts, &self.options)
             .features(self.scp.as_deref())
             .subsampling(Subsampling::by(self.subsampling).losing(self.lost_frames));
@@ -71,7 +71,7 @@ impl Args {
             }
             Result::<()>::Ok(())
         });
-        // A closed pipe, as with `head`, must not hide the exit status.
+        // The report lands though the command fails. A closed pipe, as with `head`, must not hide the exit status.
         let written = written.and_then(|()| output.commit());
         checked.verdict().and(written)
     }

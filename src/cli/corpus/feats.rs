@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use super::Console;
+use crate::cli::{Overwrite, refused};
 use crate::corpus::{FeatureConfig, Matrices, ReadOptions, Real, Splice};
-use crate::pipeline::{Converter, MatrixFormat, MatrixWriter, OutputFile};
+use crate::pipeline::{Converter, Job, MatrixFormat, MatrixWriter};
 use crate::{Device, Result};
 
 /// Show or convert features: the key, frames, dim and kind of each utterance
@@ -12,7 +13,7 @@ use crate::{Device, Result};
   ctcgraph feats a.mfc --rows
   ctcgraph feats train.scp --config deltas.conf --context 5 -o feats.ark
   ctcgraph feats feats.scp --format htk --compress -o htk",
-    mut_arg("level", |arg| arg.hide(true))
+    mut_arg("level", |arg| refused(arg, "features have no labels"))
 )]
 pub(in crate::cli) struct Args {
     /// An HTK or .npy file, a Kaldi archive, a script of either kind, or a folder of .npy files
@@ -73,14 +74,21 @@ pub(in crate::cli) struct Args {
     /// Write HTK files in little-endian order
     #[arg(long, requires = "output", help_heading = "Output")]
     little_endian: bool,
+
+    #[command(flatten, next_help_heading = "Output")]
+    _overwrite: Overwrite,
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
-        if self.double { self.run_in::<f64>(console) } else { self.run_in::<f32>(console) }
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
+        if self.double {
+            self.run_in::<f64>(job, console)
+        } else {
+            self.run_in::<f32>(job, console)
+        }
     }
 
-    fn run_in<T: Real>(self, console: &Console) -> Result<()> {
+    fn run_in<T: Real>(self, job: &Job, console: &Console) -> Result<()> {
         let config = self.config.map(FeatureConfig::read).transpose()?.unwrap_or_default();
         config.warnings().iter().for_each(|warning| console.warn(warning));
         let splice = Splice::default()
@@ -90,7 +98,7 @@ impl Args {
         let converter = Converter::default().config(config).splice(splice, self.device);
         let matrices = Matrices::open(&self.features, &self.options)?;
         let create = |path| {
-            MatrixWriter::create(path, self.format, matrices.len())?.htk_storage(
+            MatrixWriter::create(job, path, self.format, matrices.len())?.htk_storage(
                 self.compress,
                 self.checksum,
                 self.little_endian,
@@ -101,7 +109,7 @@ impl Args {
             .output
             .as_ref()
             .is_none_or(|path| (self.json || self.rows) && path.as_os_str() != "-");
-        let mut listing = OutputFile::create("-")?;
+        let mut listing = job.file("-")?;
         for (done, entry) in matrices.entries().iter().enumerate() {
             let features = converter.convert::<T>(entry)?;
             writer.iter_mut().try_for_each(|writer| writer.write(&features))?;
@@ -111,7 +119,7 @@ impl Args {
             let fraction = done as f64 / matrices.len() as f64;
             console.progress(format_args!("{done} utterances"), Some(fraction), describes);
         }
-        writer.map(MatrixWriter::commit).transpose()?;
-        listing.commit()
+        writer.map(MatrixWriter::close).transpose()?;
+        listing.close()
     }
 }

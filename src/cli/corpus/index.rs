@@ -3,9 +3,9 @@ use std::path::PathBuf;
 
 use super::Console;
 use crate::Result;
-use crate::cli::CliWarning;
+use crate::cli::{CliWarning, NO_SCRIPT, refused};
 use crate::corpus::{IndexOptions, MlfIndex, ReadOptions};
-use crate::pipeline::{OutputFile, PipelineError};
+use crate::pipeline::{Job, PipelineError};
 
 /// Index an MLF: the key, frames, byte offset, bytes and chunk of each utterance
 ///
@@ -13,8 +13,8 @@ use crate::pipeline::{OutputFile, PipelineError};
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  ctcgraph index states.mlf --json",
-    mut_arg("level", |arg| arg.hide(true)),
-    mut_arg("scp_dialect", |arg| arg.hide(true))
+    mut_arg("level", |arg| refused(arg, "the index is the same for every level")),
+    mut_arg("scp_dialect", |arg| refused(arg, NO_SCRIPT))
 )]
 pub(in crate::cli) struct Args {
     /// An HTK or CNTK master label file
@@ -45,12 +45,12 @@ pub(in crate::cli) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let options = IndexOptions::new(&self.options)
             .period(self.period.get())
             .chunk_bytes(self.chunk_bytes)
             .buffer_bytes(self.buffer_bytes.get());
-        let mut output = OutputFile::create(&self.output)?;
+        let mut output = job.file(&self.output)?;
         let index = MlfIndex::build(&self.mlf, &options)?;
         index.skipped().iter().for_each(|skipped| console.warn(skipped));
         match (index.entries().len(), index.skipped().len()) {
@@ -63,6 +63,6 @@ impl Args {
         output.write_with(|out| {
             index.entries().iter().try_for_each(|entry| entry.write(self.json, &mut *out))
         })?;
-        output.commit()
+        output.close()
     }
 }

@@ -9,6 +9,7 @@ mod text;
 
 use super::Console;
 use crate::Result;
+use crate::pipeline::Job;
 
 #[derive(clap::Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "there is one for a whole run")]
@@ -22,14 +23,14 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         match self {
-            Self::Text(args) => args.run(console),
-            Self::Index(args) => args.run(console),
-            Self::Feats(args) => args.run(console),
-            Self::Check(args) => args.run(console),
-            Self::Oov(args) => args.run(console),
-            Self::Nbest(args) => args.run(console),
+            Self::Text(args) => args.run(job, console),
+            Self::Index(args) => args.run(job, console),
+            Self::Feats(args) => args.run(job, console),
+            Self::Check(args) => args.run(job, console),
+            Self::Oov(args) => args.run(job, console),
+            Self::Nbest(args) => args.run(job, console),
         }
     }
 }

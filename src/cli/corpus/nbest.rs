@@ -3,10 +3,10 @@ use std::path::PathBuf;
 
 use super::Console;
 use crate::Result;
-use crate::cli::CliWarning;
+use crate::cli::{CliWarning, refused};
 use crate::corpus::{Matrices, ReadOptions};
 use crate::formats::ClassVocabulary;
-use crate::pipeline::OutputFile;
+use crate::pipeline::Job;
 
 /// Print the best words of each row of scores, as CNTK's LMSequenceWriter does
 ///
@@ -14,7 +14,7 @@ use crate::pipeline::OutputFile;
 #[derive(clap::Args)]
 #[command(
     after_help = "Example:\n  ctcgraph nbest --vocab vocab.txt -n 3 scores.npy",
-    mut_arg("level", |arg| arg.hide(true))
+    mut_arg("level", |arg| refused(arg, "scores have no labels"))
 )]
 pub(in crate::cli) struct Args {
     /// Scores with a row for each step and a column for each word: a .npy file, or anything that
@@ -42,9 +42,9 @@ pub(in crate::cli) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let vocabulary = ClassVocabulary::read(&self.vocab, self.options.text_encoding())?;
-        let mut output = OutputFile::create(&self.output)?;
+        let mut output = job.file(&self.output)?;
         for entry in Matrices::open(&self.matrix, &self.options)?.entries() {
             let scores = entry.read::<f64>()?;
             let (cols, words) = (scores.cols(), vocabulary.words().len());
@@ -61,6 +61,6 @@ impl Args {
                 false => vocabulary.write_best(scores.iter_rows(), self.n, out),
             })?;
         }
-        output.commit()
+        output.close()
     }
 }

@@ -1,8 +1,9 @@
 use std::path::PathBuf;
 
 use super::Console;
+use crate::cli::{NO_SCRIPT, refused};
 use crate::corpus::{ReadOptions, Transcripts};
-use crate::pipeline::OutputFile;
+use crate::pipeline::Job;
 use crate::{Error, Place, Result, TextError};
 
 /// The number of transcripts between progress reports.
@@ -13,6 +14,7 @@ const STEP: usize = 4096;
 #[command(after_help = "Examples:
   ctcgraph text words.mlf --encoding gbk -o text
   ctcgraph text aligned.mlf --level 2 --json")]
+#[command(mut_arg("scp_dialect", |arg| refused(arg, NO_SCRIPT)))]
 pub(in crate::cli) struct Args {
     /// Kaldi `text`, an HTK MLF, a JSON manifest, a .lab file or a folder of them
     transcripts: PathBuf,
@@ -31,9 +33,9 @@ pub(in crate::cli) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let mut transcripts = Transcripts::open(&self.transcripts, &self.options)?;
-        let mut output = OutputFile::create(&self.output)?;
+        let mut output = job.file(&self.output)?;
         let mut done = 0;
         while let Some(transcript) = transcripts.next().transpose()? {
             output.write_with(|out| match self.json {
@@ -54,6 +56,6 @@ impl Args {
             return Err(Error::at(Place::file(self.transcripts), TextError::Empty("transcripts")));
         }
         transcripts.warning().into_iter().for_each(|warning| console.warn(warning));
-        output.commit()
+        output.close()
     }
 }

@@ -4,15 +4,14 @@ use clap::{Arg, ArgGroup};
 
 use super::lattices::LatticeArgs;
 use super::lm::LmArgs;
+use super::scoring::{ReferenceArgs, Scoring};
+use crate::cli::scores::ScoreKind;
 use crate::cli::units::Units;
-use crate::cli::{CliWarning, Console};
+use crate::cli::{CliWarning, Console, refused};
 use crate::corpus::{Matrices, ReadOptions};
-use crate::pipeline::{
-    DecodingGraph, LatticeWriter, OutputFile, PipelineError, Recognizer, References, Sweep,
-};
+use crate::pipeline::{DecodingGraph, Job, LatticeWriter, PipelineError, Recognizer, Sweep};
 use crate::{
-    DecodeOptions, ErrorRate, ErrorUnit, LmDecoder, LmOptions, Result, SearchWarning,
-    SentencePiece, TokenizerOptions,
+    DecodeOptions, LmDecoder, LmOptions, Result, SearchWarning, Tokenizer, TokenizerOptions,
 };
 
 /// Decode a model's output: by beam search over a WFST or with an n-gram model, or greedily
@@ -20,19 +19,19 @@ use crate::{
 /// Each utterance is printed as `key word word ...`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  ctcgraph decode --tokens wav2vec2-base-960h --lm lm.bin --emissions scores.npz --logits
+  ctcgraph decode --tokens wav2vec2-base-960h --lm lm.bin --emissions scores.npz
   ctcgraph decode --bpe bpe.model --lm lm.arpa --emissions dev --reference text --alpha 0.5,1 --beta 0,2
   ctcgraph decode --graph graph --emissions scores --reference text
   ctcgraph decode --graph graph --emissions scores --rescore-lm big.arpa --nbest 10 --json
   ctcgraph decode --tokens tokens.txt --emissions scores.npz")]
 #[command(
     group = ArgGroup::new("units").args(["tokens", "bpe"]).multiple(true).conflicts_with("graph"),
-    group = ArgGroup::new("beam_search").args(["graph", "lm"]),
-    group = ArgGroup::new("compares_text").args(["reference", "lm"]).multiple(true),
+    group = ArgGroup::new("has_words").args(["graph", "lm"]),
+    group = ArgGroup::new("compares_text").args(["reference", "lm", "hotwords"]).multiple(true),
     mut_args = restrict,
 )]
 pub(in crate::cli) struct Args {
-    /// Log-probabilities: a folder of KEY.npy, an .npz file, a Kaldi archive, or a Kaldi or HTK
+    /// The model's output: a folder of KEY.npy, an .npz file, a Kaldi archive, or a Kaldi or HTK
     /// script
     #[arg(long, value_name = "PATH")]
     emissions: PathBuf,
@@ -55,23 +54,14 @@ pub(in crate::cli) struct Args {
 
     /// The graph's word table [default: words.txt beside it]. With --lm, a list of words that
     /// replaces the model's vocabulary
-    #[arg(long, value_name = "FILE", requires = "beam_search")]
+    #[arg(long, value_name = "FILE", requires = "has_words")]
     words: Option<PathBuf>,
 
     #[command(flatten)]
     search: DecodeOptions,
 
-    /// The scores are logits: apply a log-softmax first
-    #[arg(long)]
-    logits: bool,
-
-    /// Print the word error rate (WER) against these transcripts, on standard error
-    #[arg(long, value_name = "TRANSCRIPTS")]
-    reference: Option<PathBuf>,
-
-    /// Count errors in words (WER) or in characters (CER)
-    #[arg(long, value_enum, value_name = "UNIT", default_value_t, requires = "reference")]
-    error_unit: ErrorUnit,
+    #[command(flatten)]
+    kind: ScoreKind,
 
     /// Write the results to this file
     #[arg(short, long, value_name = "FILE", default_value = "-")]
@@ -81,6 +71,9 @@ pub(in crate::cli) struct Args {
     /// in frames and, with --lm or a lattice, confidences
     #[arg(long)]
     json: bool,
+
+    #[command(flatten, next_help_heading = "Error rates")]
+    reference: ReferenceArgs,
 
     #[command(flatten, next_help_heading = "Lattices")]
     lattices: LatticeArgs,
@@ -92,91 +85,102 @@ pub(in crate::cli) struct Args {
     options: ReadOptions,
 }
 
-/// Says which way of decoding each shared option is for. Those that only concern the spelling of
-/// transcripts are accepted, so that every command takes the same units, but are not shown.
+/// Says which way of decoding each shared option is for.
 fn restrict(arg: Arg) -> Arg {
     match arg.get_id().as_str() {
-        "beam" | "max_active" => arg.requires("beam_search"),
-        "nbest" => arg.requires("beam_search").requires("json"),
+        "nbest" => arg.requires("json"),
         "min_active" | "lattice_beam" | "max_lattice_arcs" => arg.conflicts_with("units"),
-        "blank" | "blank_id" | "language" | "delimiter" => arg.conflicts_with("graph"),
+        "blank" | "blank_id" | "language" | "delimiter" | "word_mark" => {
+            arg.conflicts_with("graph")
+        }
+        "level" => arg.requires("reference"),
         "normalize" => arg.requires("compares_text").help(
             "Compare the results with the references, and the tokens with the words of --lm, in \
              this Unicode normal form",
         ),
         "unit" | "oov" | "on_oov" | "case" | "special_tokens" | "punctuation" | "whitespace"
-        | "delimiter_at" => arg.conflicts_with("graph").hide(true),
+        | "delimiter_at" => {
+            refused(arg, "it concerns how text is encoded, and decoding encodes none")
+        }
         _ => arg,
     }
 }
 
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let matrices = Matrices::open(&self.emissions, &self.options)?;
-        let open = |path| References::open(path, &matrices, &self.options);
-        let references = self.reference.as_ref().map(open).transpose()?;
+        let printed = [Some(&*self.output), self.lattices.path(), self.reference.errors_path()];
+        if printed.iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
+            return Err(PipelineError::OutputNamedTwice.into());
+        }
+        let mut scoring =
+            self.reference.open(job, &matrices, &self.options, self.token_options.normal_form())?;
         if self.lm.is_sweep() {
             return self.sweep(
                 &matrices,
-                references.ok_or(PipelineError::SweepWithoutReference)?,
+                scoring.ok_or(PipelineError::SweepWithoutReference)?,
+                job,
                 console,
             );
         }
-        let mut references = references.map(|references| references.counted_by(self.new_rate()));
-        let mut out = OutputFile::create(&self.output)?;
-        let mut lattices = self.lattices.writer(&self.output)?;
+        let mut out = job.file(&self.output)?;
+        let (recognizer, frame_shift) = self.recognizer(&matrices, console)?;
+        let mut lattices = self.lattices.writer(job, frame_shift)?;
+        scoring.iter_mut().for_each(|scoring| scoring.start(&recognizer));
         let (mut done, mut has_met_unknown_words) = (0, false);
-        let warn = |warning: &_| console.warn(warning);
-        self.recognizer(console)?.for_each_with_warnings(&matrices, warn, |entry, found| {
-            done += 1;
-            let fraction = Some(done as f64 / matrices.len() as f64);
-            console.progress(format_args!("utterance {done}"), fraction, self.output == *"-");
-            let key = entry.key();
-            if found.partial {
-                console.warn(CliWarning::PartialResult { key: key.into() });
-            }
-            if let Some(lattice) = &found.lattice {
-                for warning in lattice.warnings().iter().cloned() {
-                    let is_repeat = matches!(warning, SearchWarning::UnknownToRescoringLm { .. })
-                        && std::mem::replace(&mut has_met_unknown_words, true);
-                    if !is_repeat {
-                        console.warn(CliWarning::OfUtterance { key: key.into(), warning });
-                    }
+        recognizer.for_each(
+            &matrices,
+            |warning| console.warn(warning),
+            |entry, found| {
+                done += 1;
+                let fraction = Some(done as f64 / matrices.len() as f64);
+                console.progress(format_args!("utterance {done}"), fraction, self.output == *"-");
+                let key = entry.key();
+                if found.partial {
+                    console.warn(CliWarning::PartialResult { key: key.into() });
                 }
-                lattices.iter_mut().try_for_each(|writer| writer.write(key, lattice))?;
-            }
-            references.iter_mut().for_each(|references| references.add(key, &found));
-            out.write_with(|out| match self.json {
-                true => found.write_json(key, out),
-                false => found.write_text(key, out),
-            })
-        })?;
-        lattices.map(LatticeWriter::commit).transpose()?;
-        out.commit()?;
-        if let Some(references) = references {
-            warn_of(&references, console);
-            console.summary(references.rate());
-            references
-                .oracle()
-                .iter()
-                .for_each(|rate| console.summary(format_args!("oracle {rate}")));
-        }
-        Ok(())
+                if let Some(lattice) = &found.lattice {
+                    for warning in lattice.warnings().iter().cloned() {
+                        let is_repeat =
+                            matches!(warning, SearchWarning::UnknownToRescoringLm { .. })
+                                && std::mem::replace(&mut has_met_unknown_words, true);
+                        if !is_repeat {
+                            console.warn(CliWarning::OfUtterance { key: key.into(), warning });
+                        }
+                    }
+                    lattices.iter_mut().try_for_each(|writer| writer.write(key, lattice))?;
+                }
+                scoring.iter_mut().try_for_each(|scoring| scoring.add(key, &found))?;
+                out.write_with(|out| match self.json {
+                    true => found.write_json(key, out),
+                    false => found.write_text(key, out),
+                })
+            },
+        )?;
+        lattices.map(LatticeWriter::close).transpose()?;
+        out.close()?;
+        scoring.map_or(Ok(()), |scoring| scoring.finish(console))
     }
 
     /// Prints the error rate of each pair of weights.
     fn sweep(
         &self,
         matrices: &Matrices,
-        mut references: References,
+        mut scoring: Scoring,
+        job: &Job,
         console: &Console,
     ) -> Result<()> {
-        let mut out = OutputFile::create(&self.output)?;
-        let (decoder, mut table) = (self.lm_decoder(console)?, Sweep::default());
-        for options in self.lm.grid(decoder.options()) {
-            let (alpha, beta) = options.weights();
-            let recognizer = Recognizer::from(decoder.with_options(options)?);
-            references = references.counted_by(self.new_rate());
+        if self.reference.errors_path().is_some() || self.search.asks_for_list() {
+            let (flag, needs) = ("--errors or --nbest", "one --alpha and one --beta");
+            return Err(PipelineError::NeedlessFlag { flag, needs }.into());
+        }
+        let mut out = job.file(&self.output)?;
+        let (decoder, mut table) =
+            (self.lm_decoder(&self.tokenizer(matrices)?, console)?, Sweep::default());
+        for options in self.lm.grid(&decoder) {
+            let decoder = decoder.with_options(options)?;
+            let ((alpha, beta), recognizer) = (decoder.weights(), Recognizer::from(decoder));
+            scoring.start(&recognizer);
             console.progress(format_args!("alpha {alpha}, beta {beta}"), None, false);
             // Every pass would give the same warnings.
             let warn = |warning: &_| {
@@ -184,64 +188,57 @@ impl Args {
                     console.warn(warning);
                 }
             };
-            recognizer.for_each_with_warnings(matrices, warn, |entry, found| {
-                references.add(entry.key(), &found);
-                Ok(())
-            })?;
-            table.push(alpha, beta, references.rate().clone());
+            recognizer.for_each(matrices, warn, |entry, found| scoring.add(entry.key(), &found))?;
+            table.push(alpha, beta, scoring.rate().clone());
         }
         out.write_with(
             |out| if self.json { table.write_json(out) } else { table.write_text(out) },
         )?;
-        out.commit()?;
-        warn_of(&references, console);
+        out.close()?;
+        scoring.warn(console);
         table.best().into_iter().for_each(|best| console.summary(best));
         Ok(())
     }
 
-    fn new_rate(&self) -> ErrorRate {
-        ErrorRate::new(self.error_unit, self.token_options.normal_form())
-    }
-
-    fn recognizer(&self, console: &Console) -> Result<Recognizer> {
-        let options = &self.token_options;
-        let recognizer = match (&self.graph, &self.tokens, &self.bpe) {
-            (Some(graph), ..) => Recognizer::new(
-                &DecodingGraph::read(graph, self.words.as_deref())?,
-                self.lattices.options(
+    /// Also gives the frame shift of a graph's model.
+    fn recognizer(
+        &self,
+        matrices: &Matrices,
+        console: &Console,
+    ) -> Result<(Recognizer, Option<f64>)> {
+        let (recognizer, frame_shift) = match &self.graph {
+            Some(path) => {
+                let graph = DecodingGraph::read(path, self.words.as_deref())?;
+                let options = self.lattices.options(
                     self.search.clone(),
                     self.options.text_encoding(),
                     console,
-                )?,
-            )?,
-            _ if self.lm.is_given() => self.lm_decoder(console)?.into(),
-            (_, Some(tokens), _) => {
-                let (table, settings) = options.read_table(tokens)?;
-                Recognizer::greedy_with(table, &options.clone().with_defaults(settings))?
+                )?;
+                (Recognizer::new(&graph, options)?, graph.frame_shift())
             }
-            (_, _, bpe) => {
-                let model = SentencePiece::read(bpe.clone().unwrap_or_default())?;
-                Recognizer::greedy_with(model.table().clone(), options)?
+            None if self.lm.needs_search() || self.search.asks_for_beam() => {
+                (self.lm_decoder(&self.tokenizer(matrices)?, console)?.into(), None)
             }
+            None => (Recognizer::greedy(&self.tokenizer(matrices)?), None),
         };
-        Ok(recognizer.logits(self.logits))
+        Ok((recognizer.logits(self.kind.logits), frame_shift))
     }
 
-    fn lm_decoder(&self, console: &Console) -> Result<LmDecoder> {
-        let units = Units::default().options(self.token_options.clone());
+    fn tokenizer(&self, matrices: &Matrices) -> Result<Tokenizer> {
+        let units =
+            Units::default().options(self.token_options.clone()).columns(matrices.columns());
         let units = self.bpe.iter().fold(self.tokens.iter().fold(units, Units::tokens), Units::bpe);
-        let options = self.search.shared_with(LmOptions::default()).logits(self.logits);
+        Ok(units.compiler()?.tokenizer().clone())
+    }
+
+    fn lm_decoder(&self, tokenizer: &Tokenizer, console: &Console) -> Result<LmDecoder> {
+        let options = self.search.shared_with(LmOptions::default()).logits(self.kind.logits);
         self.lm.decoder(
-            units.compiler()?.tokenizer(),
+            tokenizer,
             self.words.as_deref(),
             self.options.text_encoding(),
             options,
             console,
         )
     }
-}
-
-fn warn_of(references: &References, console: &Console) {
-    references.warnings().iter().for_each(|warning| console.warn(warning));
-    references.rate().warning().into_iter().for_each(|warning| console.warn(warning));
 }

@@ -3,10 +3,13 @@ use std::path::PathBuf;
 use clap::Arg;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::cli::Console;
 use crate::cli::units::{self, Units};
-use crate::pipeline::{HlgRecipe, OutputDir};
+use crate::cli::{Console, Overwrite, refused};
+use crate::pipeline::HlgRecipe;
+use crate::pipeline::Job;
 use crate::{OnOov, Result};
+
+const NO_OOV: &str = "a decoding graph cannot map OOV words to another symbol; see --on-oov";
 
 /// Build a decoding graph (the WFST HLG) from a lexicon and a language model
 ///
@@ -17,11 +20,14 @@ use crate::{OnOov, Result};
 #[command(after_help = "Examples:
   ctcgraph hlg --tokens tokens.txt --lexicon lexicon.txt --arpa lm.arpa.gz -o graph
   ctcgraph hlg --bpe bpe.model --grammar commands.fst.txt -o graph")]
-#[command(mut_arg("on_oov", skip_or_error), mut_arg("oov", refuse_oov))]
+#[command(mut_arg("on_oov", skip_or_error), mut_arg("oov", |arg| refused(arg, NO_OOV)))]
 pub(in crate::cli) struct Args {
     /// The directory for HLG.fst, words.txt, tokens.txt and HLG.json
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+
+    #[command(flatten)]
+    _overwrite: Overwrite,
 
     #[command(flatten)]
     recipe: HlgRecipe,
@@ -39,15 +45,10 @@ fn skip_or_error(on_oov: Arg) -> Arg {
         .default_value("skip")
 }
 
-fn refuse_oov(oov: Arg) -> Arg {
-    let reason = "a decoding graph cannot map OOV words to another symbol; see --on-oov";
-    oov.hide(true).value_parser(move |_: &str| Err::<String, _>(reason))
-}
-
 impl Args {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let units = units::compiler(&self.units, console)?;
-        let directory = OutputDir::create(&self.output)?;
+        let directory = job.directory(&self.output)?;
         let graph = self.recipe.build(
             &units,
             |step, fraction| console.progress(step, Some(fraction), false),

@@ -5,14 +5,15 @@ use std::path::{Path, PathBuf};
 use encoding_rs::Encoding;
 
 use super::lm::read_model;
-use crate::cli::Console;
 use crate::cli::align::parse_frame_shift;
-use crate::pipeline::{LatticeFormat, LatticeWriter, PipelineError};
+use crate::cli::{Console, Overwrite};
+use crate::pipeline::{Job, LatticeFormat, LatticeWriter, PipelineError};
 use crate::{DecodeOptions, Result};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-#[group(conflicts_with = "units")]
+#[group(conflicts_with = "units", multiple = true, args = ["lattices", "lattice_format", "frame_shift", "rescore_lm", "lm_scale"])]
+#[command(mut_arg("overwrite", |arg| arg.requires("lattices").conflicts_with("units")))]
 pub(super) struct LatticeArgs {
     /// Write the lattices to this file, or to a file each if it is a directory or ends in /
     #[arg(long, value_name = "PATH")]
@@ -22,7 +23,7 @@ pub(super) struct LatticeArgs {
     #[arg(long, value_enum, value_name = "FORMAT", default_value_t, requires = "lattices")]
     lattice_format: LatticeFormat,
 
-    /// The time from one frame to the next. Without it, the times in SLF count frames
+    /// The time from one frame to the next. SLF needs it [default: that of the graph's model]
     #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift, requires = "lattices")]
     frame_shift: Option<f64>,
 
@@ -33,6 +34,9 @@ pub(super) struct LatticeArgs {
     /// The factor on the scores of --rescore-lm [default: the graph's --lm-scale]
     #[arg(long, value_name = "SCALE", requires = "rescore_lm", allow_negative_numbers = true)]
     lm_scale: Option<f32>,
+
+    #[command(flatten)]
+    _overwrite: Overwrite,
 }
 
 impl LatticeArgs {
@@ -50,13 +54,26 @@ impl LatticeArgs {
         })
     }
 
-    /// `results` is where the transcripts go.
-    pub(super) fn writer(&self, results: &Path) -> Result<Option<LatticeWriter>> {
-        let Some(path) = &self.lattices else { return Ok(None) };
-        if std::path::absolute(path)? == std::path::absolute(results)? {
-            return Err(PipelineError::LatticesOverResults.into());
+    pub(super) fn writer(
+        &self,
+        job: &Job,
+        model_frame_shift: Option<f64>,
+    ) -> Result<Option<LatticeWriter>> {
+        if self.frame_shift.is_some() && self.lattice_format != LatticeFormat::Slf {
+            return Err(PipelineError::NeedlessFlag {
+                flag: "--frame-shift",
+                needs: "--lattice-format slf",
+            }
+            .into());
         }
-        let writer = LatticeWriter::new(self.lattice_format, path)?;
-        Ok(Some(self.frame_shift.into_iter().fold(writer, LatticeWriter::frame_shift)))
+        let frame_shift = self.frame_shift.or(model_frame_shift);
+        self.lattices
+            .as_ref()
+            .map(|path| LatticeWriter::new(job, self.lattice_format, path, frame_shift))
+            .transpose()
+    }
+
+    pub(super) fn path(&self) -> Option<&Path> {
+        self.lattices.as_deref()
     }
 }

@@ -6,21 +6,23 @@ use encoding_rs::Encoding;
 
 use crate::cli::Console;
 use crate::error::InFile;
+use crate::pipeline::PipelineError;
 use crate::{
-    Hotword, Input, LmDecoder, LmOptions, LmUnit, LmVocabulary, NgramLm, Result, SymbolTable,
-    Tokenizer,
+    Hotword, Input, LmDecoder, LmOptions, LmUnit, LmVocabulary, NgramLm, Result, SearchWarning,
+    SymbolTable, Tokenizer,
 };
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-#[group(requires = "lm", conflicts_with = "graph")]
+#[group(conflicts_with = "graph")]
+#[command(mut_args = require_model)]
 pub(super) struct LmArgs {
     /// Search with this ARPA file or KenLM binary and no graph, over an open vocabulary
     #[arg(long, value_name = "FILE", requires = "units")]
     lm: Option<PathBuf>,
 
     /// The weight of the language model. With lists of weights and --reference, a table of error
-    /// rates is printed in place of the results [default: 0.6]
+    /// rates is printed in place of the results [default: 0.6, or 0.2 for a model of pieces]
     #[arg(long, value_name = "WEIGHT,...", value_delimiter = ',', allow_hyphen_values = true)]
     alpha: Vec<f32>,
 
@@ -49,7 +51,7 @@ pub(super) struct LmArgs {
     )]
     unknown_score: Option<f32>,
 
-    /// What the words of the model are [default: token if they look like tokens, else word]
+    /// What the words of the model are [default: as they look]
     #[arg(long, value_enum, value_name = "UNIT")]
     lm_unit: Option<LmUnit>,
 
@@ -58,18 +60,28 @@ pub(super) struct LmArgs {
     lm_encoding: Option<&'static Encoding>,
 }
 
+/// Only hotwords work with no language model.
+fn require_model(arg: clap::Arg) -> clap::Arg {
+    match arg.get_id().as_str() {
+        "alpha" | "beta" | "closed_vocabulary" | "unknown_score" | "lm_unit" | "lm_encoding" => {
+            arg.requires("lm")
+        }
+        _ => arg,
+    }
+}
+
 impl LmArgs {
-    pub(super) fn is_given(&self) -> bool {
-        self.lm.is_some()
+    pub(super) fn needs_search(&self) -> bool {
+        self.lm.is_some() || self.hotwords.is_some()
     }
 
     pub(super) fn is_sweep(&self) -> bool {
         self.alpha.len() > 1 || self.beta.len() > 1
     }
 
-    /// `options` with each pair of the weights.
-    pub(super) fn grid(&self, options: &LmOptions) -> Vec<LmOptions> {
-        let (alpha, beta) = options.weights();
+    /// The options of `decoder` with each pair of the weights.
+    pub(super) fn grid(&self, decoder: &LmDecoder) -> Vec<LmOptions> {
+        let ((alpha, beta), options) = (decoder.weights(), decoder.options());
         let or_default =
             |given: &[f32], default| if given.is_empty() { vec![default] } else { given.into() };
         let (alphas, betas) = (or_default(&self.alpha, alpha), or_default(&self.beta, beta));
@@ -92,8 +104,13 @@ impl LmArgs {
             .closed_vocabulary(self.closed_vocabulary);
         let options = self.hotword_weight.into_iter().fold(options, LmOptions::hotword_weight);
         let options = self.unknown_score.into_iter().fold(options, LmOptions::unknown_score);
-        let mut grid = self.grid(&options);
+        let without_lm = LmDecoder::without_lm(tokenizer)?.with_options(options)?;
+        let mut grid = self.grid(&without_lm);
         grid.iter().try_for_each(LmOptions::check)?;
+        let Some(path) = &self.lm else {
+            without_lm.warnings().iter().for_each(|warning| console.warn(warning));
+            return Ok(without_lm);
+        };
 
         let mut vocabulary =
             self.lm_unit.into_iter().fold(LmVocabulary::default(), LmVocabulary::unit);
@@ -101,10 +118,14 @@ impl LmArgs {
             vocabulary =
                 vocabulary.words(SymbolTable::read_words(words)?.iter().map(|(word, _)| word));
         }
-        let path = self.lm.clone().unwrap_or_default();
-        let lm = read_model(&path, self.lm_encoding.unwrap_or(encoding), console)?;
+        let lm = read_model(path, self.lm_encoding.unwrap_or(encoding), console)?;
         let prepared = LmDecoder::with_vocabulary(tokenizer, &lm, &vocabulary)
-            .in_file(words.unwrap_or(&path))?;
+            .in_file(words.unwrap_or(path))?;
+        if prepared.warnings().contains(&SearchWarning::WordsUnused) {
+            return Err(
+                PipelineError::NeedlessFlag { flag: "--words", needs: "a model of words" }.into()
+            );
+        }
         let decoder = prepared.with_options(grid.swap_remove(0))?;
         prepared
             .warnings()

@@ -4,9 +4,11 @@ mod decode;
 mod hlg;
 mod lattices;
 mod lm;
+mod scoring;
 
 use super::Console;
 use crate::Result;
+use crate::pipeline::Job;
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -15,10 +17,10 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         match self {
-            Self::Hlg(args) => args.run(console),
-            Self::Decode(args) => args.run(console),
+            Self::Hlg(args) => args.run(job, console),
+            Self::Decode(args) => args.run(job, console),
         }
     }
 }

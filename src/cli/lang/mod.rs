@@ -2,10 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::Console;
+use super::{Console, NO_SCRIPT, Overwrite, refused};
 use crate::corpus::ReadOptions;
+use crate::pipeline::Job;
 use crate::pipeline::{Lang, words_of_text, words_of_transcripts};
 use crate::{Lexicon, LexiconOptions, Result, SentencePiece, Silence, SymbolTable, WordList};
+
+/// The flags that only say how to read `--transcripts`.
+const OF_TRANSCRIPTS: [&str; 3] = ["encoding", "keys", "level"];
 
 #[derive(clap::Subcommand)]
 pub(super) enum Command {
@@ -72,6 +76,7 @@ pub(super) struct Char {
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  ctcgraph lang bpe --bpe bpe.model --words words.txt -o lang")]
 #[command(group = clap::ArgGroup::new("source").args(["words", "text", "transcripts"]).required(true))]
+#[command(mut_arg("words", |arg| arg.conflicts_with_all(OF_TRANSCRIPTS)))]
 pub(super) struct Bpe {
     /// The model
     #[arg(long, value_name = "MODEL")]
@@ -90,17 +95,21 @@ struct Output {
     /// The directory to write into
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
+
+    #[command(flatten)]
+    _overwrite: Overwrite,
 }
 
 #[derive(clap::Args)]
 #[group(skip)]
+#[command(mut_arg("scp_dialect", |arg| refused(arg, NO_SCRIPT)))]
 struct Words {
     /// The words: a table whose ids are kept, or one word on each line [default: those of the text]
     #[arg(long, value_name = "FILE")]
     words: Option<PathBuf>,
 
     /// The training text, in UTF-8 and with no keys
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", conflicts_with_all = OF_TRANSCRIPTS)]
     text: Option<PathBuf>,
 
     /// The training text as transcripts: Kaldi `text`, an MLF or a JSON manifest
@@ -125,16 +134,14 @@ impl Words {
 }
 
 impl Command {
-    pub(super) fn run(self, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
         let Self::Lang(kind) = self;
-        let (lang, Output { output }) = match kind {
+        let (lang, Output { output, .. }) = match kind {
             Kind::Phone(args) => {
                 let lexicon = Lexicon::read_with(&args.lexicon, &args.options)?;
                 let silence =
                     (args.silence != "none").then_some((&*args.silence, args.silence_prob));
-                let lang = Lang::of_phones(lexicon, silence)?;
-                lang.check_spares(&args.lexicon, &args.output.output)?;
-                (lang, args.output)
+                (Lang::of_phones(lexicon, silence)?, args.output)
             }
             Kind::Char(args) => {
                 let (list, words) = args.words.read()?;
@@ -146,6 +153,6 @@ impl Command {
             }
         };
         lang.warnings().for_each(|warning| console.warn(warning));
-        lang.write(output)
+        lang.write_in(job, &output)
     }
 }

@@ -102,6 +102,15 @@ impl Matrices {
         &self.entries
     }
 
+    /// The number of columns of the first matrix that has any, if it can be read.
+    pub fn columns(&self) -> Option<usize> {
+        self.entries
+            .iter()
+            .map_while(|entry| entry.shape().ok())
+            .map(|shape| shape.dim)
+            .find(|&dim| dim > 0)
+    }
+
     /// The position of the entry with exactly this key, in constant time.
     pub fn position(&self, key: &str) -> Option<usize> {
         self.keys.position(key)

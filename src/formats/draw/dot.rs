@@ -13,6 +13,7 @@ pub fn to_dot(fsa: &Fsa, inputs: Option<&Symbols>, outputs: Option<&Symbols>) ->
 pub(in crate::formats) fn dot(captions: Captions<'_>) -> Result<String> {
     let fsa = captions.fsa;
     let mut dot = String::from("digraph {\n  rankdir=LR\n");
+    dot.extend(captions.title.map(|title| format!("  label={}\n", quote(title))));
     for state in fsa.states() {
         let shape = if captions.is_final(state) { "doublecircle" } else { "circle" };
         let style = if state == 0 { "bold" } else { "solid" };

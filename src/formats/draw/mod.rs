@@ -18,11 +18,14 @@ pub(super) struct Captions<'a> {
     inputs: Option<&'a Symbols>,
     outputs: Option<&'a Symbols>,
     shows_outputs: bool,
+    /// If there are any, an arc's input label is the position of its caption here.
+    texts: &'a [String],
+    title: Option<&'a str>,
 }
 
 impl<'a> Captions<'a> {
     fn new(fsa: &'a Fsa, inputs: Option<&'a Symbols>, outputs: Option<&'a Symbols>) -> Self {
-        Self { fsa, inputs, outputs, shows_outputs: true }
+        Self { fsa, inputs, outputs, shows_outputs: true, texts: &[], title: None }
     }
 
     /// Each label is shown once.
@@ -32,6 +35,9 @@ impl<'a> Captions<'a> {
 
     /// `input:output/score`, omitting a score of 0.
     fn of_arc(self, arc: &Arc) -> Result<String, FormatError> {
+        if let Some(text) = self.texts.get(arc.input as usize) {
+            return Ok(with_score(text.clone(), arc.score));
+        }
         let (input, output) = (name(self.inputs, arc.input)?, name(self.outputs, arc.output)?);
         let labels = if self.shows_outputs { format!("{input}:{output}") } else { input };
         Ok(with_score(labels, arc.score))
@@ -46,6 +52,20 @@ impl<'a> Captions<'a> {
     fn is_final(self, state: StateId) -> bool {
         self.fsa.final_score(state).is_finite()
     }
+}
+
+/// The DOT and the SVG of a graph whose input labels are positions in `texts`.
+///
+/// # Errors
+/// It has none of its own.
+#[doc(hidden)]
+pub fn captioned(
+    fsa: &Fsa,
+    texts: &[String],
+    title: Option<&str>,
+) -> crate::Result<(String, String)> {
+    let captions = Captions { texts, title, ..Captions::new(fsa, None, None) };
+    Ok((dot(captions)?, svg(captions)?))
 }
 
 fn name(symbols: Option<&Symbols>, label: Label) -> Result<String, FormatError> {

@@ -49,7 +49,14 @@ pub(in crate::formats) fn svg(captions: Captions<'_>) -> Result<String> {
     for state in fsa.states() {
         canvas.state(state, &captions.of_state(state), captions.is_final(state));
     }
-    Ok(canvas.finish(fsa.num_states()))
+    let title_width =
+        captions.title.map_or(0.0, |title| title.width() as f64 * COLUMN + 2.0 * MARGIN);
+    let width = (fsa.num_states().max(1) as f64 * canvas.spacing).max(title_width).ceil();
+    if let Some(title) = captions.title {
+        canvas.bottom += 1.5 * LINE_HEIGHT;
+        canvas.text(width / 2.0, canvas.bottom, title);
+    }
+    Ok(canvas.finish(width))
 }
 
 /// The states lie at y = 0.
@@ -111,8 +118,7 @@ impl Canvas {
         self.body += &format!("<text x=\"{x:.1}\" y=\"{y:.1}\">{}</text>\n", escape_xml(text));
     }
 
-    fn finish(self, states: usize) -> String {
-        let width = (states.max(1) as f64 * self.spacing).ceil();
+    fn finish(self, width: f64) -> String {
         let top = (self.top - MARGIN).floor();
         let height = (self.bottom + MARGIN - top).ceil();
         format!(

@@ -1,5 +1,6 @@
 //! Reading and writing WFSTs in the formats of OpenFst and k2.
 
+mod default_labels;
 #[doc(hidden)]
 pub mod k2_arcs;
 mod labels;
@@ -24,6 +25,11 @@ const FST_MAGIC: i32 = 0x7eb2_fdd6;
 const SYMBOLS_MAGIC: i32 = 0x7eb2_fb74;
 const HAS_INPUT_SYMBOLS: i32 = 1;
 const HAS_OUTPUT_SYMBOLS: i32 = 2;
+/// Expanded and mutable. All else is left unknown, for OpenFst to work out when it needs to.
+const PROPERTIES: u64 = 0x3;
+/// Also not an acceptor. We state that only where shifted tokens are read and words are written, so
+/// it shows the numbering of such a file.
+const PROPERTIES_WITH_WORDS: u64 = PROPERTIES | 0x2_0000;
 
 /// The bytes and the number of each symbol in a binary file's table.
 pub(crate) type SymbolRows = Vec<(Vec<u8>, i64)>;
@@ -72,18 +78,29 @@ pub struct GraphFormat<'a> {
     format: Format,
     input: Numbering<'a>,
     output: Numbering<'a>,
+    has_default_input: bool,
+    has_default_output: bool,
     acceptor: bool,
 }
 
 impl<'a> GraphFormat<'a> {
     /// Text has plain ids, as k2 prints its CTC graphs: 0 is the blank on the input side and ε on
-    /// the output side. The binary form has shifted ids.
+    /// the output side. The binary form has shifted ids. Until [`labels`](Self::labels) names a
+    /// numbering, a write that would change a label is refused, and the shifted text of a CTC graph
+    /// is recognized.
     pub fn new(format: Format) -> Self {
         let (input, output) = match format {
             Format::OpenFst | Format::K2 => (Numbering::Ids, Numbering::EpsilonZero),
             Format::Fst => (Numbering::Shifted, Numbering::Shifted),
         };
-        Self { format, input, output, acceptor: false }
+        Self {
+            format,
+            input,
+            output,
+            has_default_input: true,
+            has_default_output: true,
+            acceptor: false,
+        }
     }
 
     /// Sets the numbering of both sides. With [`Numbering::Ids`], 0 is still ε on the output side.
@@ -92,12 +109,12 @@ impl<'a> GraphFormat<'a> {
             Numbering::Ids => Numbering::EpsilonZero,
             _ => numbering,
         };
-        Self { input: numbering, output, ..self }
+        Self { input: numbering, has_default_input: false, ..self.output_labels(output) }
     }
 
     /// Sets the numbering of the output side.
     pub fn output_labels(self, output: Numbering<'a>) -> Self {
-        Self { output, ..self }
+        Self { output, has_default_output: false, ..self }
     }
 
     /// Reads and writes text as an acceptor, with one label per arc.
@@ -125,10 +142,11 @@ impl<'a> GraphFormat<'a> {
     /// Writes `fsa`, in large blocks, so `out` needs no buffer.
     ///
     /// # Errors
-    /// Fails if a label has no symbol, if an acceptor's text is requested and an arc has two
+    /// Fails if the default numbering would change a label, a label has no symbol, an acceptor's text is requested and an arc has two
     /// different labels, or if writing to `out` fails.
     pub fn write(&self, fsa: &Fsa, mut out: impl Write) -> Result<()> {
         const PIECE_BYTES: usize = 64 << 10;
+        self.check_defaults(fsa)?;
         let mut piece = Vec::with_capacity(PIECE_BYTES.min(32 * fsa.num_arcs()));
         if self.format == Format::Fst {
             write_binary::header(self, fsa, &mut piece);
@@ -163,11 +181,13 @@ impl<'a> GraphFormat<'a> {
     ///
     /// # Errors
     /// Fails if the input cannot be read, is malformed or of an unsupported FST or arc type, or has
-    /// an unknown symbol or an invalid label, state or weight.
+    /// an unknown symbol or an invalid label, state or weight. With the default numbering, it also fails
+    /// on the text of a CTC graph whose blank is not 0 or 1, which may or may not be shifted.
     pub fn read_from(&self, input: Input) -> Result<Fsa> {
         let path = input.path().clone();
         match self.format {
-            Format::OpenFst | Format::K2 => read_text::single(self, LineReader::new(input, UTF_8)),
+            Format::OpenFst | Format::K2 => read_text::single(self, LineReader::new(input, UTF_8))
+                .and_then(|fsa| self.correct_defaults(fsa)),
             Format::Fst => read_binary::read(self, input).map(|(fsa, _)| fsa),
         }
         .in_file(path)
@@ -193,7 +213,13 @@ impl<'a> GraphFormat<'a> {
     pub fn read_keyed(&self, input: Input) -> Result<Vec<(String, Fsa)>> {
         let path = input.path().clone();
         match self.format {
-            Format::OpenFst | Format::K2 => read_text::keyed(self, LineReader::new(input, UTF_8)),
+            Format::OpenFst | Format::K2 => read_text::keyed(self, LineReader::new(input, UTF_8))
+                .and_then(|graphs| {
+                    graphs
+                        .into_iter()
+                        .map(|(key, fsa)| Ok((key, self.correct_defaults(fsa)?)))
+                        .collect()
+                }),
             Format::Fst => Err(FormatError::KeyedBinary.into()),
         }
         .in_file(path)

@@ -6,7 +6,8 @@ use std::io::{self, BufRead, Read};
 
 use super::labels::LabelRule;
 use super::{
-    FST_MAGIC, GraphFormat, HAS_INPUT_SYMBOLS, HAS_OUTPUT_SYMBOLS, SYMBOLS_MAGIC, SymbolRows,
+    FST_MAGIC, GraphFormat, HAS_INPUT_SYMBOLS, HAS_OUTPUT_SYMBOLS, Numbering,
+    PROPERTIES_WITH_WORDS, SYMBOLS_MAGIC, SymbolRows,
 };
 use crate::formats::FormatError::{self, DamagedOpenFst, UnsupportedOpenFst};
 use crate::fsa::reserve;
@@ -29,7 +30,12 @@ pub(super) fn read(
     }
     let container = file.name("FST type", &["vector", "const"], "vector or const")?;
     file.name("arc type", &["standard", "log"], "standard or log")?;
-    let (version, flags, _properties) = (file.i32()?, file.i32()?, file.i64()?);
+    let (version, flags, properties) = (file.i32()?, file.i32()?, file.i64()?);
+    let format =
+        &match format.has_default_output && properties.cast_unsigned() == PROPERTIES_WITH_WORDS {
+            true => format.output_labels(Numbering::EpsilonZero),
+            false => *format,
+        };
     let (start, states, arcs) = (file.i64()?, file.i64()?, file.i64()?);
     let mut table = |flag: i32| (flags & flag != 0).then(|| file.symbols()).transpose();
     let tables = [table(HAS_INPUT_SYMBOLS)?, table(HAS_OUTPUT_SYMBOLS)?];

@@ -1,15 +1,13 @@
 //! OpenFst's binary `vector` form with `standard` arcs, one state at a time.
 
 use super::{
-    FST_MAGIC, GraphFormat, HAS_INPUT_SYMBOLS, HAS_OUTPUT_SYMBOLS, Numbering, SYMBOLS_MAGIC,
-    Symbols,
+    FST_MAGIC, GraphFormat, HAS_INPUT_SYMBOLS, HAS_OUTPUT_SYMBOLS, Numbering, PROPERTIES,
+    PROPERTIES_WITH_WORDS, SYMBOLS_MAGIC, Symbols,
 };
 use crate::formats::FormatError;
 use crate::{Fsa, Label, StateId};
 
 const VECTOR_VERSION: i32 = 2;
-/// Expanded and mutable. All else is left unknown, for OpenFst to work out when it needs to.
-const PROPERTIES: u64 = 0x3;
 
 pub(super) fn header(format: &GraphFormat<'_>, fsa: &Fsa, out: &mut Vec<u8>) {
     let tables = [(format.input, HAS_INPUT_SYMBOLS), (format.output, HAS_OUTPUT_SYMBOLS)];
@@ -23,7 +21,13 @@ pub(super) fn header(format: &GraphFormat<'_>, fsa: &Fsa, out: &mut Vec<u8>) {
     push_string("standard", out);
     out.extend(VECTOR_VERSION.to_le_bytes());
     out.extend(tables.clone().map(|(_, flag)| flag).sum::<i32>().to_le_bytes());
-    out.extend(PROPERTIES.to_le_bytes());
+    let has_words =
+        matches!((format.input, format.output), (Numbering::Shifted, Numbering::EpsilonZero))
+            && fsa
+                .arcs()
+                .iter()
+                .any(|arc| format.input.number(arc.input) != format.output.number(arc.output));
+    out.extend(if has_words { PROPERTIES_WITH_WORDS } else { PROPERTIES }.to_le_bytes());
     // This form leaves the number of arcs at 0.
     out.extend([start, fsa.num_states() as i64, 0].into_iter().flat_map(i64::to_le_bytes));
     tables.for_each(|(symbols, _)| push_symbols(symbols, out));

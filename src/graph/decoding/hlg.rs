@@ -109,7 +109,7 @@ pub(crate) fn hlg_with_progress(
 ) -> Result<(Fsa, ScoreSplit)> {
     options.check()?;
     let mut tags = Tags::default();
-    let spellings = Spellings::new(vocabulary, grammar.words(), &mut tags)?;
+    let spellings = Spellings::new(vocabulary, &grammar, &mut tags)?;
     let reduced = reduce(grammar.fsa(), &spellings, options)?;
     drop(grammar);
     let tokens = spell(reduced, &spellings, vocabulary.silence(), &mut tags, |fraction| {

@@ -64,11 +64,9 @@ fn spellable(grammar: &Fsa, spellings: &Spellings<'_>, options: &HlgOptions) -> 
     for state in grammar.states() {
         let possible = grammar.arcs_from(state).iter().filter(|arc| arc.score != NOT_FINAL);
         arcs.push(possible.filter_map(|arc| {
-            let (label, penalty) = match arc.input {
-                EPSILON => (EPSILON, 0.0),
-                word => (spellings.label(word)?, options.word_penalty),
-            };
-            Some(Arc::new(label, label, arc.next).with_score(rescore(arc.score, penalty)))
+            let (input, output) = spellings.labels(arc)?;
+            let penalty = if input == EPSILON { 0.0 } else { options.word_penalty };
+            Some(Arc::new(input, output, arc.next).with_score(rescore(arc.score, penalty)))
         }))?;
     }
     for score in final_scores.iter_mut().filter(|score| **score != NOT_FINAL) {
@@ -87,8 +85,8 @@ fn representatives(grammar: &Fsa, alive: &[bool]) -> Vec<(StateId, f32)> {
     let hasher = RandomState::default();
     let content = |state| {
         let arcs = grammar.arcs_from(state).iter();
-        let end = (EPSILON, UNSEEN, grammar.final_score(state).to_bits());
-        arcs.map(|arc| (arc.input, arc.next, arc.score.to_bits())).chain([end])
+        let end = (EPSILON, EPSILON, UNSEEN, grammar.final_score(state).to_bits());
+        arcs.map(|arc| (arc.input, arc.output, arc.next, arc.score.to_bits())).chain([end])
     };
     let hash = |&state: &StateId| {
         let mut hasher = hasher.build_hasher();
@@ -100,7 +98,7 @@ fn representatives(grammar: &Fsa, alive: &[bool]) -> Vec<(StateId, f32)> {
         check_interrupt_at(state as usize);
         representatives[state as usize] = match *grammar.arcs_from(state) {
             // Only earlier states have their representatives yet.
-            [Arc { input: EPSILON, next, score, .. }]
+            [Arc { input: EPSILON, output: EPSILON, next, score }]
                 if next < state && grammar.final_score(state) == NOT_FINAL =>
             {
                 let (next, further) = representatives[next as usize];

@@ -12,16 +12,19 @@ use super::tags::Tags;
 use crate::fsa::{Size, TokenGraph};
 use crate::{
     Arc, EPSILON, Fsa, Grammar, GrammarError, Label, NOT_FINAL, Ragged, Result, Silence, Spelling,
-    StateId, SymbolTable, Vocabulary,
+    StateId, Vocabulary,
 };
 
 const STATES_PER_REPORT: StateId = 1 << 14;
 const NO_NODE: StateId = StateId::MAX;
 
-/// The pronunciations of a grammar's words. The words that have any get labels from 0.
+/// The pronunciations of a grammar's words. Each word that has any gets a label from 0 for each
+/// word that is written in its place, which is usually itself.
 pub(super) struct Spellings<'a> {
     /// By the grammar's ids, which may have gaps.
-    labels: HashMap<Label, Label>,
+    labels: HashMap<(Label, Label), Label>,
+    /// The vocabulary's id of each word that is written where none is read.
+    insertions: HashMap<Label, Label>,
     /// In order of their tokens, each with its output label: its word's id in the vocabulary, or a tag.
     sorted: Vec<(Spelling<'a>, Label)>,
     /// For each label, its positions in `sorted`.
@@ -31,15 +34,24 @@ pub(super) struct Spellings<'a> {
 impl<'a> Spellings<'a> {
     pub(super) fn new(
         vocabulary: &'a Vocabulary,
-        words: &SymbolTable,
+        grammar: &Grammar,
         tags: &mut Tags,
     ) -> Result<Self> {
-        let (mut labels, mut all) = (HashMap::default(), Vec::new());
-        for (word, id) in words.iter() {
-            let Some(output) = vocabulary.words().id(word) else { continue };
-            for spelling in vocabulary.spellings(output) {
+        let (words, mut all) = (grammar.words(), Vec::new());
+        let (mut labels, mut insertions) = (HashMap::default(), HashMap::default());
+        let own_id = |id| vocabulary.words().id(words.symbol(id)?);
+        for pair @ (input, output) in words.iter().map(|(_, id)| (id, id)).chain(grammar.rewrites())
+        {
+            let written = own_id(output).or((output == EPSILON).then_some(EPSILON));
+            let Some(written) = written else {
+                let unknown =
+                    || GrammarError::UnknownWord(words.symbol(output).unwrap_or_default().into());
+                if input == output { continue } else { return Err(unknown().into()) }
+            };
+            insertions.extend((input == EPSILON).then_some((output, written)));
+            for spelling in own_id(input).into_iter().flat_map(|id| vocabulary.spellings(id)) {
                 let unused = labels.len() as Label;
-                all.push((spelling, output, *labels.entry(id).or_insert(unused)));
+                all.push((spelling, written, *labels.entry(pair).or_insert(unused)));
             }
         }
         if all.is_empty() {
@@ -50,22 +62,29 @@ impl<'a> Spellings<'a> {
             });
             return Err(cause.into());
         }
-        all.sort_unstable_by(|(a, a_word, _), (b, b_word, _)| {
-            (a.tokens, a_word).cmp(&(b.tokens, b_word)).then(b.score.total_cmp(&a.score))
+        all.sort_unstable_by(|(a, a_word, a_label), (b, b_word, b_label)| {
+            (a.tokens, a_word, a_label)
+                .cmp(&(b.tokens, b_word, b_label))
+                .then(b.score.total_cmp(&a.score))
         });
-        all.dedup_by_key(|(spelling, word, _)| (spelling.tokens, *word));
+        all.dedup_by_key(|(spelling, _, label)| (spelling.tokens, *label));
         Size::new(labels.len(), all.len()).check()?;
         let ranks = Ragged::grouped(labels.len(), all.iter().map(|entry| entry.2).zip(0..));
         let tagged = |(spelling, word, _): (Spelling<'a>, _, _)| {
             (spelling, tags.label(word, spelling.score))
         };
         let sorted = all.into_iter().map(tagged).collect();
-        Ok(Self { labels, sorted, ranks })
+        Ok(Self { labels, insertions, sorted, ranks })
     }
 
-    /// The label of a word of the grammar, if it has a pronunciation.
-    pub(super) fn label(&self, word: Label) -> Option<Label> {
-        self.labels.get(&word).copied()
+    /// The labels for an arc of the grammar, unless it reads a word that has no pronunciation.
+    pub(super) fn labels(&self, arc: &Arc) -> Option<(Label, Label)> {
+        match arc.input {
+            EPSILON => {
+                Some((EPSILON, self.insertions.get(&arc.output).copied().unwrap_or(EPSILON)))
+            }
+            word => self.labels.get(&(word, arc.output)).map(|&label| (label, label)),
+        }
     }
 }
 

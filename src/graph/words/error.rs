@@ -33,10 +33,10 @@ pub enum WordsError {
     #[error("name the model's units with --tokens, --bpe or --lang")]
     NoUnits,
     #[error(
-        "this file would be overwritten, and this line changed; rename the file, or choose \
-         another -o"
+        "this is not an L that torch.save has written as a zip archive, so its optional silence is \
+         unknown; run `ctcgraph lang`, or give --tokens, --lexicon and --silence"
     )]
-    OverwritesSource,
+    UnreadableSavedL,
     #[error("{option} {rule}")]
     Misplaced { option: &'static str, rule: &'static str },
     #[error(

@@ -136,11 +136,7 @@ fn read_silence(l: &Fsa) -> Result<Option<Silence>> {
     };
     match l.arcs_from(BEFORE_SILENCE) {
         [arc] if arc.next == LOOP_WITH_SILENCE => {
-            // Rounding to six digits undoes the `f32` error of the score, so that 0.5 stays exactly
-            // 0.5.
-            let probability = f64::from(taken.score).exp();
-            let rounded = format!("{probability:.5e}").parse().unwrap_or(probability);
-            Ok(Some(Silence::new(arc.input, rounded)?))
+            Ok(Some(Silence::with_score(arc.input, taken.score)?))
         }
         _ => Err(not_lexicon(BEFORE_SILENCE, "does not read the silence alone")),
     }

@@ -29,13 +29,19 @@ pub enum KenlmError {
     Version,
     #[error("this KenLM binary was built on a big-endian or 32-bit machine; use its ARPA file")]
     OtherMachine,
-    #[error("this KenLM binary does not list its words; rebuild it without build_binary's -v")]
+    #[error(
+        "this KenLM binary does not list its words; give them (--words, or unigrams in \
+         pyctcdecode), or rebuild it without build_binary's -v"
+    )]
     NoWords,
+    #[error("this KenLM binary has been overwritten since it was opened; open it again")]
+    Overwritten,
     #[error("this KenLM binary is damaged: {0} cannot be right")]
     Damaged(&'static str),
     #[error(
-        "a KenLM binary of the probing kind stores only hashes, so its n-grams cannot be listed \
-         to build a graph; use the ARPA file or a trie binary, or search it with decode --lm"
+        "a KenLM binary of the probing kind, or from build_binary -v, stores only hashes, so its \
+         n-grams cannot be listed to build a graph; use the ARPA file or a trie binary, or search \
+         it with decode --lm"
     )]
     NotListable,
 }
@@ -43,6 +49,7 @@ pub enum KenlmError {
 pub(super) struct Header {
     pub(super) structure: Structure,
     pub(super) buckets_per_entry: f32,
+    pub(super) has_words: bool,
     /// The number of n-grams of each order. There are at least two orders.
     pub(super) counts: Vec<u64>,
 }
@@ -87,16 +94,13 @@ impl Header {
         if LittleEndian::read_u32(&fields[16..]) != version {
             return Err(KenlmError::Version);
         }
-        if !has_words {
-            return Err(KenlmError::NoWords);
-        }
         let counts: Vec<_> =
             file.take_array(order.into(), 8)?.chunks(8).map(LittleEndian::read_u64).collect();
         if order < 2 || counts[0] >= u32::MAX.into() || counts.iter().any(|&n| n > MAX_COUNT) {
             return Err(KenlmError::Damaged("the number of n-grams"));
         }
         file.take(file.padding())?;
-        Ok(Self { structure, buckets_per_entry, counts })
+        Ok(Self { structure, buckets_per_entry, has_words, counts })
     }
 }
 

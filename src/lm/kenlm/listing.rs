@@ -20,6 +20,9 @@ pub(in crate::lm) fn list_into(
 ) -> Result<()> {
     let Ngrams::Trie(trie) = &model.ngrams else { return Err(KenlmError::NotListable.into()) };
     let words: Vec<&str> = model.words.iter().collect();
+    if words.is_empty() {
+        return Err(KenlmError::NotListable.into());
+    }
     let orders = model.order.min(max_order);
     for order in 1..=orders {
         let mut emit = |history: &str, word: &str, Weights { score, backoff }| {

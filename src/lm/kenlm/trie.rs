@@ -8,7 +8,7 @@ use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 
 use super::layout::{Compression, KenlmError, Sections};
-use crate::lm::ngram::{Weights, WordId};
+use crate::lm::ngram::{Suffixes, Weights, WordId};
 
 /// A probability, a backoff weight and the position of the first child.
 const UNIGRAM_BYTES: usize = 16;
@@ -110,15 +110,11 @@ impl Trie {
         let [start, end] = [8, 8 + UNIGRAM_BYTES].map(|at| LittleEndian::read_u64(&entry[at..]));
         (Weights { score, backoff }, start..end)
     }
+}
 
-    /// Visits the n-grams that are suffixes of `ngram`, which goes from the newest word to the
-    /// oldest.
+impl Suffixes for Trie {
     #[inline]
-    pub(in crate::lm) fn for_each_suffix(
-        &self,
-        ngram: &[WordId],
-        mut visit: impl FnMut(usize, Weights),
-    ) {
+    fn for_each_suffix(&self, ngram: &[WordId], mut visit: impl FnMut(usize, Weights)) {
         let Some((&word, history)) = ngram.split_first() else { return };
         let (weights, mut children) = self.unigram(word);
         visit(1, weights);

@@ -6,7 +6,7 @@ use encoding_rs::Encoding;
 
 use super::probing::{Probing, Table, extended_key};
 use super::words::Words;
-use super::{MISSING_UNKNOWN_LOG10, Model, Ngrams, UNKNOWN_WORD, Weights, WordId};
+use super::{MISSING_UNKNOWN_LOG10, Model, Ngrams, UNKNOWN_WORD, Vocabulary, Weights, WordId};
 use crate::lm::arpa::{Ngram, NgramSink, Reader, htk};
 use crate::lm::{DropCause, Dropped, LmWarning};
 use crate::{Input, Place, Result};
@@ -149,7 +149,8 @@ impl Builder {
         let tables = self.tables.into_iter().map(Table::freeze).collect();
         Ok(Model {
             order: self.announced.len(),
-            words: Self::plain_words(self.words, encoding)?,
+            words: Vocabulary::Own(Self::plain_words(self.words, encoding)?),
+            mapped: None,
             ngrams: Ngrams::Probing(Probing { unigrams, tables, is_from_kenlm: false }),
             lists_every_history: self.lists_every_history,
             warnings: self.dropped.into_iter().map(LmWarning::Dropped).chain(positive).collect(),

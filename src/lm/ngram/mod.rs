@@ -1,8 +1,9 @@
 //! A backoff n-gram model that answers queries.
 
+mod ensemble;
 mod from_arpa;
 pub(super) mod probing;
-pub(super) mod words;
+mod words;
 
 use std::fmt;
 use std::path::Path;
@@ -10,12 +11,12 @@ use std::sync::Arc;
 
 use encoding_rs::{Encoding, UTF_8};
 
-use super::kenlm::{self, Trie};
+use super::kenlm::{self, MappedFile, Trie};
 use super::{GrammarError, LmWarning};
 use crate::error::InFile;
 use crate::{Input, Result};
 use probing::Probing;
-use words::Words;
+pub(super) use words::Vocabulary;
 
 /// A word's position in the model's vocabulary.
 pub(crate) type WordId = u32;
@@ -38,17 +39,19 @@ pub struct NgramLm(Arc<Model>);
 
 pub(super) struct Model {
     pub(super) order: usize,
-    pub(super) words: Words,
+    pub(super) words: Vocabulary,
     pub(super) ngrams: Ngrams,
     /// Whether the history of every n-gram is an n-gram too. Only then can a history that the model
     /// does not list be shortened.
     pub(super) lists_every_history: bool,
     pub(super) warnings: Vec<LmWarning>,
+    pub(super) mapped: Option<MappedFile>,
 }
 
 pub(super) enum Ngrams {
     Probing(Probing),
     Trie(Trie),
+    Ensemble(Vec<ensemble::Member>),
 }
 
 /// An n-gram's log-probability and backoff weight, as natural logs.
@@ -68,6 +71,8 @@ pub struct WordScore {
     pub order: usize,
     /// Whether it was scored as `<unk>`.
     pub is_unknown: bool,
+    /// How many words, from this one back, can affect the scores of later words.
+    pub history: usize,
 }
 
 impl fmt::Debug for NgramLm {
@@ -81,7 +86,8 @@ impl fmt::Debug for NgramLm {
 
 impl NgramLm {
     /// Reads an ARPA file of any order, which may be gzipped, or opens a KenLM binary of any kind.
-    /// A binary is memory-mapped, so it must not be changed while the model is in use.
+    /// A binary is memory-mapped. It may be deleted or replaced, but a search refuses one that has
+    /// been [written to](Self::check_file), and that must not happen during a search.
     ///
     /// # Errors
     /// Fails if the file cannot be opened, or as [`read_from`](Self::read_from) does.
@@ -118,7 +124,28 @@ impl NgramLm {
         self.0.order
     }
 
-    /// The vocabulary, including `<unk>`, `<s>` and `</s>`.
+    /// Checks that the memory-mapped file, if there is one, is as it was when it was opened.
+    ///
+    /// # Errors
+    /// Fails if it has been written to.
+    pub fn check_file(&self) -> Result<()> {
+        if let Ngrams::Ensemble(members) = &self.0.ngrams {
+            members.iter().try_for_each(|member| member.lm.check_file())?;
+        }
+        self.0.mapped.iter().try_for_each(MappedFile::check_unchanged)
+    }
+
+    /// The size of the vocabulary, including `<unk>`, `<s>` and `</s>`.
+    pub fn num_words(&self) -> usize {
+        self.0.words.len()
+    }
+
+    /// Whether it has the spellings of its words, which a binary from `build_binary -v` has not.
+    pub fn lists_words(&self) -> bool {
+        !matches!(&self.0.words, Vocabulary::Kenlm(words) if !words.has_listing())
+    }
+
+    /// The vocabulary, including `<unk>`, `<s>` and `</s>`, if it is [listed](Self::lists_words).
     pub fn words(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
         self.0.words.iter()
     }
@@ -164,28 +191,33 @@ impl NgramLm {
     /// Scores `ngram[0]` after the history `ngram[1..]`, which goes from the newest word to the
     /// oldest.
     pub(crate) fn query(&self, ngram: &[WordId]) -> WordScore {
-        let (mut order, mut score) = (1, f32::NEG_INFINITY);
-        self.for_each_suffix(ngram, |length, weights| (order, score) = (length, weights.score));
-        if order < ngram.len() {
-            self.for_each_suffix(&ngram[1..], |length, weights| {
-                score += if length >= order { weights.backoff } else { 0.0 };
-            });
-        }
-        WordScore { score, order, is_unknown: ngram[0] == UNKNOWN_WORD }
+        let (score, order) = match &self.0.ngrams {
+            Ngrams::Probing(tables) => back_off(ngram, tables),
+            Ngrams::Trie(trie) => back_off(ngram, trie),
+            Ngrams::Ensemble(members) => ensemble::query(members, ngram),
+        };
+        let history =
+            (self.order() - 1).min(if self.0.lists_every_history { order } else { ngram.len() });
+        WordScore { score, order, is_unknown: ngram[0] == UNKNOWN_WORD, history }
     }
+}
 
-    /// How many words of an n-gram of `length`, of which `matched` were found, can affect the
-    /// scores of later words.
-    pub(crate) fn history_length(&self, length: usize, matched: usize) -> usize {
-        (self.order() - 1).min(if self.0.lists_every_history { matched } else { length })
-    }
+/// A store of n-grams.
+pub(super) trait Suffixes {
+    /// Visits the n-grams that are suffixes of `ngram`, shortest first. It goes from the newest word to
+    /// the oldest.
+    fn for_each_suffix(&self, ngram: &[WordId], visit: impl FnMut(usize, Weights));
+}
 
-    /// Visits the n-grams of the model that are suffixes of `ngram`, shortest first.
-    #[inline]
-    fn for_each_suffix(&self, ngram: &[WordId], visit: impl FnMut(usize, Weights)) {
-        match &self.0.ngrams {
-            Ngrams::Probing(tables) => tables.for_each_suffix(ngram, visit),
-            Ngrams::Trie(trie) => trie.for_each_suffix(ngram, visit),
-        }
+/// The score, and the length of the longest n-gram that matched.
+#[inline]
+fn back_off(ngram: &[WordId], ngrams: &impl Suffixes) -> (f32, usize) {
+    let (mut order, mut score) = (1, f32::NEG_INFINITY);
+    ngrams.for_each_suffix(ngram, |length, weights| (order, score) = (length, weights.score));
+    if order < ngram.len() {
+        ngrams.for_each_suffix(&ngram[1..], |length, weights| {
+            score += if length >= order { weights.backoff } else { 0.0 };
+        });
     }
+    (score, order)
 }

@@ -9,7 +9,7 @@ use std::f32::consts::LN_10;
 use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 
-use super::{Weights, WordId};
+use super::{Suffixes, Weights, WordId};
 use crate::memory::{CACHE_LINE, prefetch, zeroed};
 
 const KEY_BYTES: usize = 8;
@@ -26,11 +26,10 @@ pub(in crate::lm) struct Probing {
     pub(in crate::lm) is_from_kenlm: bool,
 }
 
-impl Probing {
-    /// Visits the n-grams that are suffixes of `ngram`, which goes from the newest word to the
-    /// oldest. A pruned model may list a long suffix and not a shorter one, so every order is tried.
+impl Suffixes for Probing {
+    /// A pruned model may list a long suffix and not a shorter one, so every order is tried.
     #[inline]
-    pub(super) fn for_each_suffix(&self, ngram: &[WordId], mut visit: impl FnMut(usize, Weights)) {
+    fn for_each_suffix(&self, ngram: &[WordId], mut visit: impl FnMut(usize, Weights)) {
         let Some((&word, history)) = ngram.split_first() else { return };
         visit(1, self.weights(self.unigrams.entry(word as usize)));
         let mut key = u64::from(word);
@@ -41,7 +40,9 @@ impl Probing {
             }
         }
     }
+}
 
+impl Probing {
     #[inline]
     fn weights(&self, values: &[u8]) -> Weights {
         let score = LittleEndian::read_f32(values);
@@ -94,7 +95,7 @@ impl<B: AsRef<[u8]>> Table<B> {
     }
 
     #[inline]
-    pub(super) fn get(&self, key: u64) -> Option<&[u8]> {
+    pub(in crate::lm) fn get(&self, key: u64) -> Option<&[u8]> {
         let (position, is_found) = self.probe(key)?;
         is_found.then(|| &self.entry(position)[KEY_BYTES..])
     }

@@ -4,9 +4,40 @@ use std::hash::BuildHasher;
 
 use foldhash::fast::FixedState;
 use hashbrown::HashTable;
+use rayon::iter::Either;
 
 use super::WordId;
+use crate::lm::kenlm;
 use crate::{Ragged, Result};
+
+pub(in crate::lm) enum Vocabulary {
+    Own(Words),
+    Kenlm(kenlm::Vocabulary),
+}
+
+impl Vocabulary {
+    #[inline]
+    pub(in crate::lm) fn id(&self, word: &str) -> Option<WordId> {
+        match self {
+            Self::Own(words) => words.id(word),
+            Self::Kenlm(words) => words.id(word),
+        }
+    }
+
+    pub(in crate::lm) fn len(&self) -> usize {
+        match self {
+            Self::Own(words) => words.len(),
+            Self::Kenlm(words) => words.len(),
+        }
+    }
+
+    pub(in crate::lm) fn iter(&self) -> impl ExactSizeIterator<Item = &str> + Clone {
+        match self {
+            Self::Own(words) => Either::Left(words.iter()),
+            Self::Kenlm(words) => Either::Right(words.words().iter().map(|word| &**word)),
+        }
+    }
+}
 
 /// Words in one allocation, since a model may have millions.
 #[derive(Default)]

@@ -1,5 +1,6 @@
 //! From units and a language model to a decoding graph.
 
+use std::collections::BTreeSet;
 use std::fmt::Display;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -158,13 +159,9 @@ impl HlgRecipe {
                     vocabulary_of(units, words, &mut left_out, &mut warn)?
                 }
             };
+            let vocabulary = with_written_words(vocabulary, &grammar)?;
             let mut warnings = left_out.warnings(&vocabulary, &grammar, model.is_some())?;
-            warnings.extend(diagnostics::warnings(
-                units,
-                &vocabulary,
-                &grammar,
-                self.options.topology,
-            ));
+            warnings.extend(diagnostics::warnings(&vocabulary, &grammar, self.options.topology));
             let report = |fraction| progress("building the graph", fraction);
             let (fsa, split) = hlg_with_progress(&vocabulary, grammar, &self.options, report)?;
             warnings.iter().for_each(|warning| warn(warning));
@@ -174,7 +171,7 @@ impl HlgRecipe {
                     DecodingGraph::with_delimiter(fsa, &vocabulary, units.tokenizer().delimiter())
                 }
             };
-            Ok(graph.with_score_split(split))
+            Ok(graph.with_score_split(split).with_frame_shift(units.tokenizer().frame_shift()))
         };
         match (compile(), model) {
             (graph, Some(path)) => graph.in_file(path),
@@ -238,6 +235,19 @@ impl HlgRecipe {
         positive_log_probs.iter().for_each(|warning| warn(warning));
         Ok(grammar)
     }
+}
+
+/// Adds the words that `grammar` only writes, which need no pronunciation.
+fn with_written_words(vocabulary: Vocabulary, grammar: &Grammar) -> Result<Vocabulary> {
+    let (words, rewrites) = (vocabulary.words(), grammar.rewrites());
+    let written = rewrites.iter().filter_map(|&(_, output)| grammar.words().symbol(output));
+    let lacking: BTreeSet<&str> = written.filter(|word| words.id(word).is_none()).collect();
+    if lacking.is_empty() {
+        return Ok(vocabulary);
+    }
+    let first = words.iter().last().map_or(1, |(_, id)| id + 1);
+    let extended = SymbolTable::from_pairs(words.iter().chain(lacking.into_iter().zip(first..)))?;
+    Ok(vocabulary.renumber(extended)?.0)
 }
 
 /// Applies Unicode normalization to `words`. If several would become equal, only one is changed.

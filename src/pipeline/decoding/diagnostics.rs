@@ -3,10 +3,9 @@
 use foldhash::HashSet;
 
 use crate::pipeline::PipelineWarning;
-use crate::{EPSILON, Grammar, GraphCompiler, Label, StateId, Topology, Vocabulary};
+use crate::{EPSILON, Grammar, Label, StateId, Topology, Vocabulary};
 
 pub(super) fn warnings(
-    units: &GraphCompiler,
     vocabulary: &Vocabulary,
     grammar: &Grammar,
     topology: Topology,
@@ -16,22 +15,7 @@ pub(super) fn warnings(
         allows_repeats.then_some(PipelineWarning::SherpaMergesRepeats),
         (vocabulary.blank() != 0).then_some(PipelineWarning::SherpaNeedsBlankZero),
     ];
-    (unused_delimiter(units, vocabulary).into_iter())
-        .chain(doubled_word(vocabulary, grammar, topology))
-        .chain(for_sherpa.into_iter().flatten())
-}
-
-/// If the acoustic model emits a delimiter that the graph does not accept, the search inserts
-/// words.
-fn unused_delimiter(units: &GraphCompiler, vocabulary: &Vocabulary) -> Option<PipelineWarning> {
-    let symbol = vocabulary.tokens().usual_delimiter()?;
-    let token = vocabulary.tokens().id(symbol)?;
-    let is_used = units.tokenizer().delimiter().is_some()
-        || vocabulary.silence().is_some_and(|silence| silence.token() == token)
-        || vocabulary.iter().any(|(_, spelling)| spelling.tokens.contains(&token));
-    let has_lexicon = units.vocabulary().is_some();
-    (!is_used && token != vocabulary.blank())
-        .then_some(PipelineWarning::DelimiterNotInGraph { symbol, has_lexicon })
+    doubled_word(vocabulary, grammar, topology).into_iter().chain(for_sherpa.into_iter().flatten())
 }
 
 /// Unless repeated tokens need a blank between them, a token held for two frames can count as two.

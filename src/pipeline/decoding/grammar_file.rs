@@ -2,6 +2,7 @@
 //! has to be inferred.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::io::Cursor;
 use std::path::Path;
 
@@ -15,15 +16,15 @@ use crate::{
     Place, Result, SymbolTable, TextError,
 };
 
-/// Reads a word grammar in OpenFst's text or binary format. In text, each arc has one label or the
-/// same label twice. In a binary file, labels are ids of the embedded symbol table, or else of
+/// Reads a word grammar in OpenFst's text or binary format. In text, each arc has one label, or the
+/// word that is spoken and the one that is written. In a binary file, labels are ids of the embedded symbol table, or else of
 /// `words`.
 ///
-/// Labels in text are words, and must be in `words` if that is given. But if all labels are numbers
+/// Labels in text are words, and spoken ones must be in `words` if that is given. But if all labels are numbers
 /// and most are not in `words`, they are read as its ids, as in kaldilm's `G.fst.txt`.
 ///
 /// # Errors
-/// Fails if the file cannot be read, is empty or malformed, is not an acceptor, has a label that
+/// Fails if the file cannot be read, is empty or malformed, has a label that
 /// cannot be resolved to a word, or is rejected by [`Grammar::new`].
 pub fn read_grammar(path: impl AsRef<Path>, words: Option<&SymbolTable>) -> Result<Grammar> {
     let file = GrammarFile { words, allows_ids: true, units: None };
@@ -71,33 +72,47 @@ impl GrammarFile<'_> {
         };
         let [inputs, outputs] = [rows, outputs.as_ref().unwrap_or(rows)]
             .map(|rows| rows.iter().map(|(name, id)| (*id, &**name)).collect::<HashMap<_, _>>());
-        let word = |names: &HashMap<i64, &[u8]>, label: Label| -> Result<String> {
+        let name = |names: &HashMap<i64, &[u8]>, label: Label| -> Result<String> {
+            if label == EPSILON {
+                return Ok("<eps>".into());
+            }
             let name = names.get(&label.into()).ok_or(GrammarError::UnknownWordId(label))?;
             let name = encoding.decode_without_bom_handling_and_without_replacement(name);
-            Ok(self.word(&name.ok_or(TextError::Encoding { encoding: encoding.name() })?).into())
+            Ok(name.ok_or(TextError::Encoding { encoding: encoding.name() })?.into())
         };
-        let mut used = [HashMap::default(), HashMap::default()];
-        for arc in fsa.arcs() {
-            let sides = used.iter_mut().zip([(&inputs, arc.input), (&outputs, arc.output)]);
-            for (used, (names, label)) in sides {
-                if label != EPSILON && !used.contains_key(&label) {
-                    used.insert(label, word(names, label)?);
-                }
+        let mut used = HashMap::default();
+        for &Arc { input, output, .. } in fsa.arcs() {
+            if let Entry::Vacant(slot) = used.entry((input, output)) {
+                let (input, output) = (name(&inputs, input)?, name(&outputs, output)?);
+                slot.insert(self.words_of(&input, &output).map(Cow::into_owned));
             }
         }
-        let table = match self.words {
-            Some(words) => SymbolTable::of_words(words.iter().map(|(word, _)| word))?,
-            None => SymbolTable::of_words(used.iter().flatten().map(|(_, word)| &**word))?,
-        };
-        let id = |side: usize, label: Label| match used[side].get(&label) {
-            Some(word) => table.id(word).ok_or_else(|| GrammarError::UnknownWord(word.clone())),
-            None => Ok(EPSILON),
-        };
+        let table = self.table_of(used.values().flatten().map(String::as_str))?;
         let arcs = fsa.arcs_with_sources().map(|(state, arc)| {
-            Ok((state, Arc { input: id(0, arc.input)?, output: id(1, arc.output)?, ..arc }))
+            let [spoken, written] = &used[&(arc.input, arc.output)];
+            let [input, output] = [spoken, written].map(|word| table.id(word).unwrap_or(EPSILON));
+            self.check_spoken(spoken).map(|()| (state, Arc { input, output, ..arc }))
         });
-        let arcs = arcs.collect::<Result<Vec<_>>>()?;
+        let arcs = arcs.collect::<Result<Vec<_>, _>>()?;
         Grammar::new(&Fsa::new(fsa.final_scores().to_vec(), arcs)?, table)
+    }
+
+    /// The words that are spoken and written on an arc with these labels.
+    fn words_of<'a>(&self, input: &'a str, output: &'a str) -> [Cow<'a, str>; 2] {
+        [self.word(input), if input == output { self.word(output) } else { output.into() }]
+    }
+
+    fn table_of<'a>(&self, used: impl Iterator<Item = &'a str>) -> Result<SymbolTable> {
+        let listed = self.words.iter().flat_map(|words| words.iter()).map(|(word, _)| word);
+        let used: HashSet<&str> = used.collect();
+        Ok(SymbolTable::of_words(listed.chain(used.iter().copied()))?)
+    }
+
+    fn check_spoken(&self, word: &str) -> Result<(), GrammarError> {
+        match self.words.is_none_or(|words| words.id(word).is_some()) || Grammar::is_marker(word) {
+            true => Ok(()),
+            false => Err(GrammarError::UnknownWord(word.into())),
+        }
     }
 
     fn read_text(&self, lines: LineReader) -> Result<(Grammar, bool)> {
@@ -112,17 +127,17 @@ impl GrammarFile<'_> {
             (1..).zip(rows).filter(|(_, fields)| !fields.is_empty())
         };
 
-        // Two fields are two labels or a label and a weight. The first unambiguous line decides.
-        let is_acceptor = arcs().find_map(|(_, fields)| match fields[..] {
-            [_] => Some(true),
-            [first, last] if first == last => last.parse::<Label>().is_err().then_some(false),
-            [_, last] if last.parse::<f32>().is_err() => Some(false),
-            [_, last] if last.parse::<Label>().is_err() => Some(true),
-            [first, _] if first.parse::<Label>().is_err() => Some(true),
-            [_, _] => None,
-            _ => Some(false),
+        // Two fields are two labels, or a label and a weight. If no line shows which, a word before a
+        // number has a weight.
+        let is_number = |field: &str| field.parse::<Label>().is_ok();
+        let shown = arcs().find_map(|(_, fields)| match fields[..] {
+            [_] => Some(1),
+            [first, last] if first == last => (!is_number(last)).then_some(2),
+            [_, last] => last.parse::<f32>().is_err().then_some(2),
+            _ => Some(2),
         });
-        let columns = if is_acceptor == Some(true) { 1 } else { 2 };
+        let are_numbers = || arcs().all(|(_, fields)| fields.into_iter().all(is_number));
+        let columns = shown.unwrap_or_else(|| if are_numbers() { 2 } else { 1 });
         let labels = || arcs().flat_map(|(_, fields)| fields.into_iter().take(columns));
         let look_like_ids = words.is_some_and(|words| {
             let distinct: HashSet<&str> = labels().collect();
@@ -130,35 +145,30 @@ impl GrammarFile<'_> {
                 && 2 * distinct.iter().filter_map(|label| words.id(label)).count() < distinct.len()
         });
         let are_ids = look_like_ids && self.allows_ids;
-        let table = match words {
-            Some(words) if are_ids => words.clone(),
-            Some(words) => SymbolTable::of_words(words.iter().map(|(word, _)| word))?,
-            None => SymbolTable::of_words(labels())?,
-        };
-
         for (number, fields) in arcs() {
-            let at_line = |cause| Error::at(Place::Line(path.into(), number), cause);
-            let word = |label: &str| {
-                let id = if are_ids { label.parse().ok() } else { table.id(&self.word(label)) };
-                match id.and_then(|id| table.symbol(id)) {
-                    _ if id == Some(0) => Ok(None),
-                    Some(word) => Ok((!Grammar::is_marker(word)).then_some(word)),
-                    None if look_like_ids && !are_ids => {
-                        Err(GrammarError::IdWithoutTable(label.into()))
-                    }
-                    None => Err(GrammarError::UnknownWord(label.into())),
-                }
+            let has_id = |id: &&str| {
+                id.parse()
+                    .is_ok_and(|id| id == 0 || words.is_some_and(|it| it.symbol(id).is_some()))
             };
-            let input = word(fields[0]).map_err(at_line)?;
-            if let Some(output) = fields.get(1).filter(|_| columns == 2)
-                && word(output).map_err(at_line)? != input
-            {
-                return Err(at_line(GrammarError::NotAcceptor));
-            }
+            let checked = match fields.iter().take(columns).find(|id| are_ids && !has_id(id)) {
+                Some(&id) => Err(GrammarError::UnknownWord(id.into())),
+                None if are_ids => Ok(()),
+                None => self.check_spoken(&self.word(fields[0])).map_err(|_| match look_like_ids {
+                    true => GrammarError::IdWithoutTable(fields[0].into()),
+                    false => GrammarError::UnknownWord(fields[0].into()),
+                }),
+            };
+            checked.map_err(|cause| Error::at(Place::Line(path.into(), number), cause))?;
         }
 
         let is_respelled = !are_ids && labels().any(|label| self.word(label) != label);
         let text = if is_respelled { self.with_words(&text, columns) } else { text };
+        let table = match words.filter(|_| are_ids) {
+            Some(words) => words.clone(),
+            None => self.table_of(
+                text.lines().flat_map(|line| line.split_whitespace().skip(2).take(columns)),
+            )?,
+        };
         let symbols = Symbols::of_words(&table);
         let numbering = if are_ids { Numbering::EpsilonZero } else { Numbering::Symbols(&symbols) };
         let format = GraphFormat::new(Format::OpenFst).labels(numbering);
@@ -178,8 +188,14 @@ impl GrammarFile<'_> {
     fn with_words(&self, text: &str, columns: usize) -> String {
         let rewrite = |line: &str| {
             let mut fields: Vec<_> = line.split_whitespace().map(Cow::from).collect();
-            for label in fields.iter_mut().skip(2).take(columns) {
-                *label = self.word(label).into_owned().into();
+            if let Some(labels) = fields.get_mut(2..).filter(|labels| !labels.is_empty()) {
+                let output = labels.get(columns - 1).unwrap_or(&labels[0]);
+                let words = self.words_of(&labels[0], output).map(Cow::into_owned);
+                labels
+                    .iter_mut()
+                    .zip(words)
+                    .take(columns)
+                    .for_each(|(label, word)| *label = word.into());
             }
             fields.join(" ") + "\n"
         };

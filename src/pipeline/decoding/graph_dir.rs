@@ -4,6 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc as Shared;
 
+use ctcgraph_lexicon::opened::unnoted;
 use serde::{Deserialize, Serialize};
 
 use super::stored_split::StoredSplit;
@@ -48,6 +49,9 @@ enum Versioned {
     /// It adds `rescoring`.
     #[serde(rename = "ctcgraph.hlg.v2")]
     V2(Metadata),
+    /// It adds `frame_shift`.
+    #[serde(rename = "ctcgraph.hlg.v3")]
+    V3(Metadata),
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,6 +69,8 @@ struct Metadata {
     tokens_checksum: Option<u32>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     rescoring: Option<StoredSplit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    frame_shift: Option<f64>,
 }
 
 impl DecodingGraph {
@@ -91,6 +97,7 @@ impl DecodingGraph {
             words_checksum: checksum(vocabulary.words()),
             tokens_checksum: None,
             rescoring: None,
+            frame_shift: vocabulary.frame_shift(),
         };
         let (words, words_path) = (vocabulary.words().clone(), "words.txt".into());
         Self {
@@ -105,6 +112,18 @@ impl DecodingGraph {
 
     pub(super) fn with_score_split(self, split: ScoreSplit) -> Self {
         Self { score_split: Some(split.into()), ..self }
+    }
+
+    pub(super) fn with_frame_shift(self, frame_shift: Option<f64>) -> Self {
+        Self {
+            metadata: self.metadata.map(|metadata| Metadata { frame_shift, ..metadata }),
+            ..self
+        }
+    }
+
+    /// The seconds from one frame to the next, if the graph was built from a model folder that tells.
+    pub fn frame_shift(&self) -> Option<f64> {
+        self.metadata.as_ref()?.frame_shift
     }
 
     /// Reads `HLG.fst` from the directory at `path`, or else the OpenFst binary file at `path`,
@@ -150,7 +169,7 @@ impl DecodingGraph {
     }
 
     /// Writes `HLG.fst`, `words.txt`, `tokens.txt`, `HLG.json` and, if rescoring needs it,
-    /// `HLG.scores`, and commits the directory.
+    /// `HLG.scores`, and closes the directory.
     ///
     /// A `words.txt` in a lang directory (one with a lexicon or L) is never replaced. Nor is a
     /// `tokens.txt`, unless it was written with an earlier graph.
@@ -162,28 +181,36 @@ impl DecodingGraph {
         let table = directory.path().join("words.txt");
         let lang_file = LANG_FILES.into_iter().find(|name| directory.path().join(name).exists());
         match lang_file.filter(|_| table.exists()) {
+            _ if self.words.is_stored_at(&table) => directory.keep("words.txt"),
             None => _ = directory.write_with("words", "txt", |out| self.words.write(out))?,
-            Some(_)
-                if SymbolTable::read_numbered(&table)
-                    .is_ok_and(|t| t.iter().eq(self.words.iter())) => {}
             Some(name) => return Err(GrammarError::TableInUse(name)).in_file(table),
         }
         directory.write_with("HLG", "fst", |out| format().write(&self.fsa, out))?;
         if let Some(metadata) = &self.metadata {
             let tokens = self.tokens.as_ref().filter(|_| !has_users_tokens(directory.path()));
-            if let Some(tokens) = tokens {
-                directory.write_with("tokens", "txt", |out| tokens.write(out))?;
+            match tokens {
+                Some(tokens) => {
+                    _ = directory.write_with("tokens", "txt", |out| tokens.write(out))?
+                }
+                None if directory.path().join("tokens.txt").exists() => {
+                    directory.keep("tokens.txt")
+                }
+                None => {}
             }
             let split = self.score_split.as_ref();
             let rescoring = split.map(|split| StoredSplit::write(split, &directory)).transpose()?;
             let tokens_checksum = tokens.map(checksum);
             let metadata = Metadata { tokens_checksum, rescoring, ..metadata.clone() };
             directory.write_with("HLG", "json", |out| -> io::Result<()> {
-                serde_json::to_writer(&mut *out, &Versioned::V2(metadata))?;
+                // Earlier releases can open a graph that has no frame shift.
+                let version =
+                    if metadata.frame_shift.is_some() { Versioned::V3 } else { Versioned::V2 };
+                serde_json::to_writer(&mut *out, &version(metadata))?;
                 writeln!(out)
             })?;
         }
-        directory.commit()
+        directory.close();
+        Ok(())
     }
 
     /// A warning, if `directory` will lack the `tokens.txt` that sherpa-onnx needs.
@@ -195,7 +222,7 @@ impl DecodingGraph {
             None if self.metadata.is_some() => PipelineWarning::TokensNotWritten(path),
             Some(_)
                 if has_users_tokens(directory)
-                    && !SymbolTable::read_numbered(&path).is_ok_and(is_alike) =>
+                    && !unnoted(|| SymbolTable::read_numbered(&path)).is_ok_and(is_alike) =>
             {
                 PipelineWarning::TokensNotReplaced(path)
             }
@@ -225,6 +252,7 @@ impl DecodingGraph {
         Ok(match &self.metadata {
             Some(metadata) => decoder
                 .num_classes(metadata.classes)
+                .with_frame_shift(metadata.frame_shift)
                 .word_times(metadata.blank, &metadata.separators),
             None => decoder,
         })
@@ -234,7 +262,7 @@ impl DecodingGraph {
 impl Metadata {
     fn read(path: &Path) -> Result<Self> {
         let metadata = serde_json::from_reader(Input::open(path)?);
-        let (Versioned::V1(metadata) | Versioned::V2(metadata)) =
+        let (Versioned::V1(metadata) | Versioned::V2(metadata) | Versioned::V3(metadata)) =
             metadata.map_err(|error| TextError::Json(error.to_string())).in_file(path)?;
         Ok(metadata)
     }
@@ -248,8 +276,9 @@ impl Metadata {
 
 fn has_users_tokens(directory: &Path) -> bool {
     let (tokens, metadata) = (directory.join("tokens.txt"), directory.join("HLG.json"));
-    tokens.exists()
-        && !Metadata::read(&metadata).is_ok_and(|metadata| metadata.own_tokens(&tokens).is_some())
+    let is_own =
+        || Metadata::read(&metadata).is_ok_and(|metadata| metadata.own_tokens(&tokens).is_some());
+    tokens.exists() && !unnoted(is_own)
 }
 
 /// The token table for sherpa-onnx, if it can be written as text. sherpa-onnx recognizes the blank

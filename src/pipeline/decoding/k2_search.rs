@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use crate::algo::{self, ArcId, Direction, Mapped, Semiring};
 use crate::formats::k2_arcs::{Batch, Ends, FINAL, ScoredGraph, Table};
+use crate::search::{TopologyLattice, topology_lattice};
 use crate::{
     Arc, DecodeOptions, Decoder, EPSILON, Emissions, Float, Fsa, NOT_FINAL, Ragged, Result,
     SearchWarning, Side, StateId,
@@ -70,7 +71,7 @@ impl Searcher {
         options: &DecodeOptions,
         allow_partial: bool,
     ) -> Result<Intersection> {
-        let options = options.clone().prefer_complete(true);
+        let options = options.clone().prefer_complete(true).logits(false);
         let search = |(segment, &utterance): (usize, &usize)| {
             let (decoder, graph) = &self.0[if self.0.len() == 1 { 0 } else { segment }];
             let Some(decoder) = decoder else { return Ok(Part::default()) };
@@ -93,10 +94,51 @@ impl Searcher {
             frames.extend(part.frames);
             warnings.extend(part.warnings.into_iter().map(|warning| (segment, warning)));
         }
-        let label =
-            |_, arc: Option<(usize, &Arc)>| arc.map_or(FINAL, |(_, arc)| arc.input.cast_signed());
-        Ok(Intersection { table: Table::new(&fsas, Ends::Arcs, label)?, steps, frames, warnings })
+        Ok(Intersection {
+            table: Table::new(&fsas, Ends::Arcs, input_label)?,
+            steps,
+            frames,
+            warnings,
+        })
     }
+}
+
+/// The lattices of k2's `ctc_topo` with these `classes`. In place of its steps, each row has its output.
+///
+/// # Errors
+/// As for [`decode`](crate::decode).
+pub fn intersect_topology<F: Float>(
+    classes: usize,
+    emissions: &Emissions<'_, F>,
+    utterances: &[usize],
+    options: &DecodeOptions,
+) -> Result<Intersection> {
+    let build = |&utterance: &usize| topology_lattice(emissions, utterance, classes, options);
+    let lattices: Vec<_> = utterances.par_iter().with_max_len(1).map(build).collect();
+    let (mut fsas, mut outputs, mut frames, mut warnings) =
+        (Vec::new(), Ragged::default(), Vec::new(), Vec::new());
+    for (segment, lattice) in lattices.into_iter().enumerate() {
+        let TopologyLattice { fsa, frames: of_states, warning } = lattice?;
+        for state in fsa.states() {
+            let written = fsa.arcs_from(state).iter().map(|arc| arc.output.cast_signed().max(0));
+            for output in written.chain((fsa.final_score(state) != NOT_FINAL).then_some(FINAL)) {
+                outputs.push([output])?;
+                frames.push(of_states[state as usize] as i32);
+            }
+        }
+        warnings.extend(warning.map(|warning| (segment, warning)));
+        fsas.push(fsa);
+    }
+    Ok(Intersection {
+        table: Table::new(&fsas, Ends::Scores, input_label)?,
+        steps: outputs,
+        frames,
+        warnings,
+    })
+}
+
+fn input_label(_graph: usize, arc: Option<(usize, &Arc)>) -> i32 {
+    arc.map_or(FINAL, |(_, arc)| arc.input.cast_signed())
 }
 
 fn search<F: Float>(

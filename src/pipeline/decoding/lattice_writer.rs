@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use crate::formats::LatticeView;
-use crate::pipeline::Destination;
+use crate::pipeline::{Destination, Job, PipelineError};
 use crate::{Lattice, Result};
 
 /// A way to store lattices.
@@ -23,7 +23,7 @@ pub enum LatticeFormat {
     Dot,
 }
 
-/// Writes lattices, which all appear at [`commit`](Self::commit).
+/// Writes lattices as a part of a job.
 #[derive(Debug)]
 #[must_use]
 pub struct LatticeWriter {
@@ -34,20 +34,24 @@ pub struct LatticeWriter {
 
 impl LatticeWriter {
     /// Creates the output. It is a directory with a file for each utterance if the format is a
-    /// picture, or if `path` is a directory or ends in a slash. Otherwise it is one file.
+    /// picture, or if `path` is a directory or ends in a slash. Otherwise it is one file. SLF needs
+    /// the `frame_shift` in seconds.
     ///
     /// # Errors
-    /// Fails if the output cannot be created.
-    pub fn new(format: LatticeFormat, path: &Path) -> Result<Self> {
+    /// Fails if SLF has no frame shift, or the output cannot be created.
+    pub fn new(
+        job: &Job,
+        format: LatticeFormat,
+        path: &Path,
+        frame_shift: Option<f64>,
+    ) -> Result<Self> {
+        if format == LatticeFormat::Slf && frame_shift.is_none() {
+            return Err(PipelineError::NoFrameShift.into());
+        }
         let is_picture = matches!(format, LatticeFormat::Svg | LatticeFormat::Dot);
         let ends_in_slash = path.to_string_lossy().ends_with(std::path::is_separator);
-        let sink = Destination::create(path, is_picture || ends_in_slash || path.is_dir())?;
-        Ok(Self { format, sink, frame_shift: None })
-    }
-
-    /// Sets the frame shift, so that the times in SLF are seconds and not frames.
-    pub fn frame_shift(self, seconds: f64) -> Self {
-        Self { frame_shift: Some(seconds), ..self }
+        let sink = Destination::create(job, path, is_picture || ends_in_slash || path.is_dir())?;
+        Ok(Self { format, sink, frame_shift })
     }
 
     /// Writes the lattice of one utterance.
@@ -55,13 +59,10 @@ impl LatticeWriter {
     /// # Errors
     /// Fails as the methods of [`LatticeView`] do, or if a directory has been given `key` before.
     pub fn write(&mut self, key: &str, lattice: &Lattice) -> Result<()> {
-        let view = self
-            .frame_shift
-            .into_iter()
-            .try_fold(LatticeView::new(lattice), LatticeView::frame_shift)?;
+        let view = LatticeView::new(lattice);
         let write = |out: &mut dyn Write| match self.format {
             LatticeFormat::Kaldi => view.write_kaldi(key, out),
-            LatticeFormat::Slf => view.write_slf(key, out),
+            LatticeFormat::Slf => view.write_slf(key, self.frame_shift.unwrap_or_default(), out),
             LatticeFormat::Svg => Ok(out.write_all(view.to_svg()?.as_bytes())?),
             LatticeFormat::Dot => Ok(out.write_all(view.to_dot()?.as_bytes())?),
         };
@@ -74,11 +75,11 @@ impl LatticeWriter {
         self.sink.write_with(key, extension, write)
     }
 
-    /// Moves the files into place.
+    /// Hands the files to the job.
     ///
     /// # Errors
     /// Fails on an I/O error.
-    pub fn commit(self) -> Result<()> {
-        self.sink.commit()
+    pub fn close(self) -> Result<()> {
+        self.sink.close()
     }
 }

@@ -1,17 +1,18 @@
 //! From scores to text.
 
-use std::fmt::{self, Display};
+use std::fmt;
 
+use ctcgraph_lexicon::is_unspaced_script;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::DecodingGraph;
 use crate::corpus::{Matrices, MatrixEntry};
-use crate::search::{Detokenizer, TimedToken};
+use crate::search::{is_unspaced, transcribe};
 use crate::{
-    DecodeError, DecodeOptions, DecodedWord, Decoder, Emissions, Error, Excerpt, Float, Hypothesis,
-    Label, LmDecoder, Recognition, RecognizedWord, Result, SearchWarning, SymbolTable, TextError,
-    TokenizerOptions, decode, decode_greedy,
+    DecodeOptions, DecodedWord, Decoder, Emissions, Error, ErrorUnit, Excerpt, Float, Hypothesis,
+    LmDecoder, Recognition, RecognizedWord, Result, SearchWarning, SymbolTable, TextStyle,
+    Tokenizer, decode,
 };
 
 /// Enough that threads seldom wait for the longest utterance of a batch.
@@ -25,7 +26,7 @@ pub struct Recognizer(Method);
 enum Method {
     Graph(Box<Decoder>, DecodeOptions),
     Lm(LmDecoder),
-    Greedy { detokenizer: Detokenizer, blank: Label, logits: bool },
+    Greedy { tokenizer: Box<Tokenizer>, logits: Option<bool> },
 }
 
 impl fmt::Debug for Recognizer {
@@ -57,40 +58,16 @@ impl Recognizer {
         Ok(Self(Method::Graph(decoder.into(), options)))
     }
 
-    /// Decodes greedily, taking the best token of each frame. Words are separated by `delimiter`,
-    /// which defaults to a space or `<space>` if the table has one, and by SentencePiece's `▁`. If
-    /// the table has none of these, each token is a word.
-    ///
-    /// # Errors
-    /// Fails if no blank is found, or if the named blank or delimiter is not in `tokens`.
-    pub fn greedy(
-        tokens: SymbolTable,
-        blank: Option<&str>,
-        delimiter: Option<&str>,
-    ) -> Result<Self> {
-        let options = blank.into_iter().fold(TokenizerOptions::default(), TokenizerOptions::blank);
-        Self::greedy_with(tokens, &delimiter.into_iter().fold(options, TokenizerOptions::delimiter))
+    /// Decodes greedily, taking the best token of each frame. If no token marks words, each token is
+    /// one.
+    pub fn greedy(tokenizer: &Tokenizer) -> Self {
+        Self(Method::Greedy { tokenizer: tokenizer.clone().into(), logits: None })
     }
 
-    /// As [`greedy`](Self::greedy), with the blank and the delimiter that `options` give.
-    ///
-    /// # Errors
-    /// Fails as [`greedy`](Self::greedy) does.
-    pub fn greedy_with(tokens: SymbolTable, options: &TokenizerOptions) -> Result<Self> {
-        let (tokens, blank) = options.with_blank(tokens)?;
-        let id = |symbol: &str| {
-            let missing =
-                || TextError::MissingSymbol { role: "the delimiter", symbol: symbol.into() };
-            tokens.id(symbol).ok_or_else(missing)
-        };
-        let delimiter = options.delimiter_symbol().map(id).transpose()?;
-        let detokenizer = Detokenizer::new(tokens, delimiter);
-        Ok(Self(Method::Greedy { detokenizer, blank, logits: false }))
-    }
-
-    /// Applies a log-softmax to each frame first.
+    /// As [`DecodeOptions::logits`].
     #[must_use]
-    pub fn logits(mut self, logits: bool) -> Self {
+    pub fn logits(mut self, logits: impl Into<Option<bool>>) -> Self {
+        let logits = logits.into();
         match &mut self.0 {
             Method::Graph(_, options) => options.logits = logits,
             Method::Lm(decoder) => decoder.set_logits(logits),
@@ -111,10 +88,43 @@ impl Recognizer {
                 Ok(found.into_iter().map(|found| name_words(found, decoder.words())).collect())
             }
             Method::Lm(decoder) => decoder.decode(emissions),
-            Method::Greedy { detokenizer, blank, logits } => {
-                transcribe(detokenizer, *blank, emissions, *logits)
-            }
+            Method::Greedy { tokenizer, logits } => transcribe(tokenizer, emissions, *logits),
         }
+    }
+
+    /// The letter case and the punctuation that it can write.
+    pub fn text_style(&self) -> Option<TextStyle> {
+        match &self.0 {
+            Method::Graph(decoder, _) => decoder.text_style(),
+            Method::Lm(decoder) => Some(decoder.tokenizer().text_style()),
+            Method::Greedy { tokenizer, .. } => Some(tokenizer.text_style()),
+        }
+    }
+
+    /// Words, unless most `references` have none that are marked, or ones that it cannot mark.
+    pub fn error_unit<'a>(&self, references: impl IntoIterator<Item = &'a str>) -> ErrorUnit {
+        let tokenizer = match &self.0 {
+            Method::Lm(decoder)
+                if !(decoder.has_lexicon() && decoder.tokenizer().is_unspaced()) =>
+            {
+                decoder.tokenizer()
+            }
+            Method::Greedy { tokenizer, .. } => tokenizer,
+            _ => return ErrorUnit::suited_to(references),
+        };
+        let has_letters =
+            tokenizer.table().tokens().filter(|(name, _)| name.chars().nth(1).is_none()).count();
+        let spells = tokenizer.is_unspaced() && 2 * has_letters > tokenizer.table().num_classes();
+        let is_unmarked = |word: &str| {
+            let is_spelled =
+                spells && word.chars().nth(1).is_some() && tokenizer.table().id(word).is_none();
+            is_spelled
+                || word.matches(is_unspaced_script).nth(1).is_some()
+                    && tokenizer.table().id(word).is_none()
+        };
+        ErrorUnit::chars_if_most(references, |text| {
+            is_unspaced(text) || text.split_whitespace().any(is_unmarked)
+        })
     }
 
     fn input_warnings(
@@ -124,38 +134,17 @@ impl Recognizer {
     ) -> Vec<SearchWarning> {
         match &self.0 {
             Method::Lm(decoder) => decoder.input_warnings(emissions, name),
-            Method::Graph(_, DecodeOptions { logits: true, .. })
-            | Method::Greedy { logits: true, .. } => Vec::new(),
-            _ => emissions.positive_scores_warning(name).into_iter().collect(),
+            _ => Vec::new(),
         }
     }
 
     /// Recognises all of `matrices`, and passes the results to `take` in their order. `warn` is
-    /// called for the first matrix whose positive scores show that it does not hold
-    /// log-probabilities.
+    /// called for the first warning of each kind.
     ///
     /// # Errors
     /// Fails if a matrix cannot be read or [recognized](Self::recognize), or with the error of
     /// `take`.
     pub fn for_each(
-        &self,
-        matrices: &Matrices,
-        warn: impl FnOnce(&dyn Display),
-        take: impl FnMut(&MatrixEntry, Recognition) -> Result<()>,
-    ) -> Result<()> {
-        let mut warn = Some(warn);
-        self.for_each_with_warnings(
-            matrices,
-            |warning| warn.take().map_or((), |warn| warn(warning)),
-            take,
-        )
-    }
-
-    /// As [`for_each`](Self::for_each), with a call of `warn` for the first warning of each kind.
-    ///
-    /// # Errors
-    /// Fails as [`for_each`](Self::for_each) does.
-    pub fn for_each_with_warnings(
         &self,
         matrices: &Matrices,
         mut warn: impl FnMut(&SearchWarning),
@@ -186,44 +175,6 @@ impl Recognizer {
         }
         Ok(())
     }
-}
-
-fn transcribe<F: Float>(
-    detokenizer: &Detokenizer,
-    blank: Label,
-    emissions: &Emissions<'_, F>,
-    logits: bool,
-) -> Result<Vec<Recognition>> {
-    // Extra columns may be padding. Disambiguation symbols do not count as classes.
-    let ([_, _, found], expected) = (emissions.shape(), detokenizer.tokens().num_classes());
-    if found < expected {
-        return Err(DecodeError::WrongClasses { found, expected }.into());
-    }
-    let spell = |(utterance, found): (usize, Hypothesis)| {
-        let tokens: Vec<Label> = found.words.iter().map(|token| token.id).collect();
-        let is_listed = |id| (id as usize) < expected && detokenizer.tokens().symbol(id).is_some();
-        if let Some(&id) = tokens.iter().find(|&&id| !is_listed(id)) {
-            return Err(DecodeError::UnknownClass(id).into());
-        }
-        let words = detokenizer.words(found.words.into_iter().map(|token| TimedToken {
-            id: token.id,
-            span: token.span.unwrap_or_default(),
-            starts_word: detokenizer.is_unspaced(),
-            probability: None,
-        }));
-        let frames = if logits { emissions.lengths()[utterance] } else { 0 };
-        let score = found.score - emissions.log_normalizer(utterance, frames);
-        Ok(Recognition {
-            words,
-            tokens,
-            score,
-            lm_score: 0.0,
-            partial: false,
-            nbest: Vec::new(),
-            lattice: None,
-        })
-    };
-    decode_greedy(emissions, blank)?.into_iter().enumerate().map(spell).collect()
 }
 
 fn name_words(found: Hypothesis, names: Option<&SymbolTable>) -> Recognition {

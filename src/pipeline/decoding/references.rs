@@ -67,10 +67,19 @@ impl References {
         Ok(Self { index, positions, rate, oracle, has_lattices: false, warnings })
     }
 
-    /// Replaces the running count with `rate`, which sets the unit and the normalization.
-    #[must_use]
-    pub fn counted_by(self, rate: ErrorRate) -> Self {
-        Self { oracle: rate.clone(), rate, has_lattices: false, ..self }
+    /// Replaces the running count with `rate`, which says how texts are compared.
+    pub fn count_by(&mut self, rate: ErrorRate) {
+        (self.oracle, self.rate, self.has_lattices) = (rate.clone(), rate, false);
+    }
+
+    /// The transcript of the scores `key`.
+    pub fn text(&self, key: &str) -> Option<&str> {
+        Some(self.index[*self.positions.get(key)?].text())
+    }
+
+    /// All transcripts that have scores, in any order.
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
+        self.positions.values().map(|&position| self.index[position].text())
     }
 
     /// Warnings for utterances that lack a reference or scores, and for labels that may have been

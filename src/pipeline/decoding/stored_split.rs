@@ -41,6 +41,7 @@ impl StoredSplit {
     pub(super) fn read(&self, graph_path: &Path) -> Result<Option<ScoreSplit>> {
         let &Self { lm_scale, path_score, word_score, scores_checksum } = self;
         let path = graph_path.with_extension(EXTENSION);
+        ctcgraph_lexicon::opened::note(&path.as_path().into());
         let bytes = match scores_checksum.map(|_| fs::read(&path)) {
             Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             bytes => bytes.transpose().in_file(&path)?.unwrap_or_default(),

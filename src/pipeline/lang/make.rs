@@ -1,13 +1,14 @@
 //! Making a lang directory, as icefall's three preparation scripts do.
 
+use std::fs;
 use std::io::Write;
 use std::path::Path;
 
 use super::{L, L_DISAMBIG, LEXICON, LEXICON_DISAMBIG, TOKENS, WORDS, l_format};
-use crate::pipeline::{OutputDir, PipelineWarning};
+use crate::pipeline::{Job, PipelineWarning};
 use crate::{
-    Error, Fsa, Lexicon, LineReader, Result, SentencePiece, Silence, SymbolTable, TextError,
-    Tokenizer, TokenizerOptions, Vocabulary, WordProblems, WordsError, lexicon_fsa,
+    Case, DelimiterAt, Fsa, Lexicon, Result, SentencePiece, Silence, SymbolTable, TextError,
+    Tokenizer, TokenizerOptions, Vocabulary, WordMark, WordProblems, WordsError, lexicon_fsa,
     lexicon_fsa_disambig,
 };
 
@@ -82,7 +83,13 @@ impl Lang {
         let special = ["<blk>", "<sos/eos>", "<unk>"].map(String::from);
         let symbols = special.into_iter().chain(characters.into_iter().map(String::from));
         let tokens = SymbolTable::from_symbols(symbols)?;
-        Self::spelled(&Tokenizer::new(tokens, &TokenizerOptions::default())?, words)
+        Self::spelled(
+            &Tokenizer::new(
+                tokens,
+                &literal_options().word_mark(WordMark::None).delimiter_at(DelimiterAt::Never),
+            )?,
+            words,
+        )
     }
 
     /// Spells `words` in the pieces of `model`, whose first piece must be the blank.
@@ -91,13 +98,13 @@ impl Lang {
     /// Fails if the first piece is not the blank, a symbol contains white space, an ordinary word
     /// has the id 0, or no word can be spelled.
     pub fn of_pieces(model: SentencePiece, words: &SymbolTable) -> Result<Self> {
-        let table = model.table().clone();
+        let table = model.table();
         if table.blank_id() != Some(0) {
             return Err(
                 WordsError::BlankNotFirst(table.symbol(0).unwrap_or_default().into()).into()
             );
         }
-        Self::spelled(&Tokenizer::for_pieces(model, table, &TokenizerOptions::default())?, words)
+        Self::spelled(&Tokenizer::new(model, &literal_options())?, words)
     }
 
     fn spelled(tokenizer: &Tokenizer, words: &SymbolTable) -> Result<Self> {
@@ -175,12 +182,26 @@ impl Lang {
     /// none; other files in the directory stay.
     ///
     /// # Errors
-    /// Fails if L cannot be built, or the directory or one of its files cannot be written.
+    /// Fails if L cannot be built, or as [`Job::commit`] does.
     pub fn write(&self, directory: impl AsRef<Path>) -> Result<()> {
-        let directory = OutputDir::create(directory)?;
+        let job = Job::new("lang");
+        self.write_in(&job, directory.as_ref()).and_then(|()| job.commit())
+    }
+
+    /// As [`write`](Self::write), as a part of `job`. A `lexicon.txt` or a `words.txt` that is there
+    /// and says the same stays as it is, since icefall keeps its inputs in the directory.
+    ///
+    /// # Errors
+    /// Fails if L cannot be built, or a file cannot be written.
+    pub fn write_in(&self, job: &Job, path: &Path) -> Result<()> {
+        let directory = job.directory(path)?;
         let write = |name: &str, write: &dyn Fn(&mut dyn Write) -> Result<()>| {
-            let (stem, extension) = name.split_once('.').unwrap_or((name, ""));
-            directory.write_with(stem, extension, write).map(drop)
+            match name {
+                LEXICON if self.has_lexicon_at(&path.join(name)) => directory.keep(name),
+                WORDS if self.has_words_at(&path.join(name)) => directory.keep(name),
+                _ => drop(directory.write_named(name, write)?),
+            }
+            Result::<()>::Ok(())
         };
         let plain = || {
             write(TOKENS, &|out| Ok(self.vocabulary.tokens().write(out)?))?;
@@ -194,28 +215,18 @@ impl Lang {
         };
         let (plain, disambiguated) = rayon::join(plain, disambiguated);
         plain.and(disambiguated)?;
-        directory.commit()
+        directory.close();
+        Ok(())
     }
 
-    /// Checks that writing to `directory` would not destroy the input dictionary at `source`.
-    ///
-    /// # Errors
-    /// Fails if `source` is the directory's own `lexicon.txt`, and it cannot be read or rewriting
-    /// it would change a line.
-    pub fn check_spares(&self, source: &Path, directory: &Path) -> Result<()> {
-        let paths = source.canonicalize().ok().zip(directory.join(LEXICON).canonicalize().ok());
-        if paths.is_none_or(|(source, target)| source != target) {
-            return Ok(());
-        }
-        let mut lines = LineReader::open(source)?;
-        let mut entries = self.lexicon.iter().map(ToString::to_string);
-        while let Some(line) = lines.next_line()? {
-            if entries.next().is_none_or(|entry| !entry.split(' ').eq(line.text.split_whitespace()))
-            {
-                return Err(Error::at(line.place(), WordsError::OverwritesSource));
-            }
-        }
-        Ok(())
+    fn has_lexicon_at(&self, path: &Path) -> bool {
+        let text = fs::read_to_string(path).unwrap_or_default();
+        let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
+        lines.filter(|line| !line.is_empty()).eq(self.lexicon.iter().map(ToString::to_string))
+    }
+
+    fn has_words_at(&self, path: &Path) -> bool {
+        SymbolTable::is_stored_at(self.vocabulary.words(), path)
     }
 
     fn write_lexicon_disambig(&self, out: &mut dyn Write) -> Result<()> {
@@ -227,4 +238,9 @@ impl Lang {
         }
         Ok(())
     }
+}
+
+/// icefall spells each word as it is written.
+fn literal_options() -> TokenizerOptions {
+    TokenizerOptions::default().case(Case::Keep).special_tokens(false)
 }

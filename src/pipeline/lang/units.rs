@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::{TOKENS, WORDS, read_lang};
 use crate::error::InFile;
 use crate::{
-    GraphCompiler, Lexicon, LexiconOptions, ModelSettings, Result, SentencePiece, Silence,
-    TextError, Tokenizer, TokenizerOptions, Vocabulary, WordsError,
+    GraphCompiler, Lexicon, LexiconOptions, ModelUnits, Result, SentencePiece, Silence, TextError,
+    Tokenizer, TokenizerOptions, Vocabulary, WordsError,
 };
 
 /// How text is converted to the model's classes. The options are named as on the command line.
@@ -25,14 +25,14 @@ use crate::{
     command(about = None, long_about = None, next_help_heading = "Units"),
     command(group = clap::ArgGroup::new("vocabulary").args(["lang", "lexicon"])),
     command(group = clap::ArgGroup::new("own_units").args(["lang", "lexicon", "bpe"])
-        .conflicts_with_all(["unit", "delimiter", "delimiter_at"])),
+        .conflicts_with_all(["unit", "delimiter", "delimiter_at", "word_mark"])),
     command(group = clap::ArgGroup::new("no_lexicon").args(["lang", "bpe"])
         .conflicts_with_all(["lexicon_format", "lexicon_encoding", "drop", "strip_stress"]))
 )]
 #[must_use]
 pub struct Units {
-    /// The model's classes: a Hugging Face folder or vocab.json, lines of `symbol id`, or a bare
-    /// list
+    /// The model's classes: a model's folder, its vocab.json or tokenizer.json, lines of `symbol
+    /// id`, or a bare list
     #[cfg_attr(feature = "cli", arg(long, value_name = "PATH"))]
     #[cfg_attr(feature = "cli", arg(required_unless_present_any = ["bpe", "lang"]))]
     tokens: Option<PathBuf>,
@@ -54,7 +54,7 @@ pub struct Units {
     lexicon_options: LexiconOptions,
 
     /// The optional silence token, allowed before and after words, or none [default: as in the lang
-    /// directory's L.fst.txt, else none]
+    /// directory's L, or a word delimiter that no pronunciation has]
     #[cfg_attr(feature = "cli", arg(long, value_name = "SYMBOL", requires = "vocabulary"))]
     silence: Option<String>,
 
@@ -64,6 +64,9 @@ pub struct Units {
 
     #[cfg_attr(feature = "cli", command(flatten))]
     options: TokenizerOptions,
+
+    #[cfg_attr(feature = "cli", arg(skip))]
+    columns: Option<usize>,
 }
 
 impl Units {
@@ -108,6 +111,12 @@ impl Units {
         Self { options, ..self }
     }
 
+    /// Gives the number of columns of the model's scores, which [can show](ModelUnits::with_columns)
+    /// the blank.
+    pub fn columns(self, columns: Option<usize>) -> Self {
+        Self { columns, ..self }
+    }
+
     /// Reads the files and makes a graph compiler.
     ///
     /// # Errors
@@ -116,21 +125,20 @@ impl Units {
     pub fn compiler(&self) -> Result<GraphCompiler> {
         let misplaced = |option, rule| Err(WordsError::Misplaced { option, rule }.into());
         let options = &self.options;
+        let read =
+            |path| ModelUnits::read(path, options).map(|units| units.with_columns(self.columns));
         match (&self.tokens, &self.bpe, &self.lang, &self.lexicon) {
+            (None, ..) if options.names_a_language() => misplaced("--language", "needs --tokens"),
             (None, None, Some(lang), None) => {
                 let vocabulary = read_lang(lang, options)?;
                 let vocabulary = self.with_silence(vocabulary).in_file(lang.join(TOKENS))?;
                 GraphCompiler::for_words(vocabulary, options).in_file(lang.join(WORDS))
             }
             (Some(tokens), None, None, Some(path)) => {
-                let (table, settings) = options.read_table(tokens)?;
-                let options = &options.clone().with_defaults(settings.for_lexicon());
-                let (table, blank) = options.with_blank(table).in_file(tokens)?;
-                let mut lexicon = Lexicon::read_with(path, &self.lexicon_options)?;
-                if let Some(form) = options.normal_form() {
-                    lexicon = lexicon.in_symbols_of(&table, form)?;
-                }
-                let vocabulary = Vocabulary::new(&lexicon, table, blank, None)?;
+                let (units, lexicon) =
+                    (read(tokens)?, Lexicon::read_with(path, &self.lexicon_options)?);
+                let vocabulary =
+                    Vocabulary::for_model(&lexicon, &units, None, options).in_file(tokens)?;
                 let vocabulary = self.with_silence(vocabulary).in_file(tokens)?;
                 GraphCompiler::for_words(vocabulary, options).in_file(path)
             }
@@ -139,28 +147,19 @@ impl Units {
             _ if self.silence.is_some() => misplaced("--silence", "needs --lang or --lexicon"),
             (tokens, Some(bpe), None, None) => {
                 let model = SentencePiece::read(bpe)?;
-                let (table, settings) = match tokens {
-                    Some(tokens) => options.read_table(tokens)?,
-                    None => (model.table().clone(), ModelSettings::default()),
+                let units = match tokens {
+                    Some(tokens) => read(tokens)?.with_pieces(model),
+                    None => ModelUnits::from(model).with_columns(self.columns),
                 };
-                let options = &options.clone().with_defaults(settings.for_pieces());
-                let tokenizer = Tokenizer::for_pieces(model, table, options);
-                tokenizer.map(GraphCompiler::new).in_file(tokens.as_ref().unwrap_or(bpe))
+                Tokenizer::new(units, options)
+                    .map(GraphCompiler::new)
+                    .in_file(tokens.as_ref().unwrap_or(bpe))
             }
             (Some(tokens), None, None, None) => {
-                let (table, settings) = options.read_table(tokens)?;
-                let tokenizer = Tokenizer::new(table, &options.clone().with_defaults(settings));
-                tokenizer.map(GraphCompiler::new).in_file(tokens)
+                Tokenizer::new(read(tokens)?, options).map(GraphCompiler::new).in_file(tokens)
             }
             (None, None, None, None) => Err(WordsError::NoUnits.into()),
         }
-    }
-
-    /// Whether the delimiter's position is set, but neither an option nor a model folder can supply
-    /// one.
-    #[cfg(feature = "cli")]
-    pub(crate) fn misses_delimiter(&self) -> bool {
-        self.options.lacks_delimiter() && !self.tokens.as_ref().is_some_and(|path| path.is_dir())
     }
 
     fn with_silence(&self, vocabulary: Vocabulary) -> Result<Vocabulary> {

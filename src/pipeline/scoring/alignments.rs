@@ -1,18 +1,15 @@
 //! Forced alignment of a corpus, written to files.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::ScoreGroup;
 use crate::corpus::{CorpusError, MlfEntry, MlfLabel, MlfWriter};
 use crate::formats::AlignmentView;
-use crate::pipeline::{
-    Destination, KeptSummary, OutputDir, OutputFile, PipelineError, PipelineWarning,
-};
-use crate::{AlignOptions, Alignment, Result, SymbolTable};
+use crate::pipeline::{Destination, Job, KeptSummary, OutputFile, PipelineError};
+use crate::{AlignOptions, Alignment, GraphCompiler, Result, SymbolTable};
 
 /// HTK's time units (100 ns) per second.
 const HTK_UNITS: f64 = 1e7;
-const USUAL_FRAME_SHIFT: f64 = 0.01;
 
 /// A way to store alignments.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -40,9 +37,10 @@ pub struct AlignmentWriter<'a> {
     sink: Destination,
     mlf: Option<MlfWriter>,
     frame_shift: Option<f64>,
-    has_assumed_shift: bool,
+    /// That of the model's files, which only the formats without frames take.
+    model_frame_shift: Option<f64>,
     /// The pending plot: its file, and the key of its utterance.
-    plot: Option<(PathBuf, Option<String>)>,
+    plot: Option<(OutputFile, Option<String>)>,
     min_confidence: Option<f64>,
     summary: KeptSummary,
 }
@@ -53,15 +51,20 @@ impl<'a> AlignmentWriter<'a> {
     ///
     /// # Errors
     /// Fails if the output cannot be created.
-    pub fn new(format: AlignmentFormat, tokens: &'a SymbolTable, output: &Path) -> Result<Self> {
+    pub fn new(
+        job: &Job,
+        format: AlignmentFormat,
+        units: &'a GraphCompiler,
+        output: &Path,
+    ) -> Result<Self> {
         let is_one_grid =
             output.extension().is_some_and(|end| end.eq_ignore_ascii_case("textgrid"));
         let mut mlf = None;
         let sink =
             if format == AlignmentFormat::TextGrid && !is_one_grid && output.as_os_str() != "-" {
-                Destination::Directory(OutputDir::create(output)?)
+                Destination::Directory(job.directory(output)?)
             } else {
-                let mut file = OutputFile::create(output)?;
+                let mut file = job.file(output)?;
                 if format == AlignmentFormat::Mlf {
                     file.write_with(|out| MlfWriter::start(out).map(|writer| mlf = Some(writer)))?;
                 }
@@ -69,11 +72,11 @@ impl<'a> AlignmentWriter<'a> {
             };
         Ok(Self {
             format,
-            tokens,
+            tokens: units.tokens(),
             sink,
             mlf,
             frame_shift: None,
-            has_assumed_shift: false,
+            model_frame_shift: units.tokenizer().frame_shift(),
             plot: None,
             min_confidence: None,
             summary: KeptSummary::default(),
@@ -81,7 +84,7 @@ impl<'a> AlignmentWriter<'a> {
     }
 
     /// Sets the frame shift, so that timestamps are in seconds. Without it, JSON counts frames, and
-    /// the other formats take the period that an HTK file states, or else 10 ms with a warning.
+    /// the other formats take that of the model's folder or of an HTK file, or else fail.
     pub fn frame_shift(self, seconds: f64) -> Self {
         Self { frame_shift: Some(seconds), ..self }
     }
@@ -93,23 +96,23 @@ impl<'a> AlignmentWriter<'a> {
 
     /// How many utterances and frames have been kept so far.
     pub fn summary(&self) -> KeptSummary {
-        KeptSummary { frame_shift: self.frame_shift, ..self.summary }
+        KeptSummary { frame_shift: self.frame_shift.or(self.model_frame_shift), ..self.summary }
     }
 
     /// Also draws the utterance `key`, or the first that has a path, as SVG.
-    pub fn plot(self, path: PathBuf, key: Option<String>) -> Self {
-        Self { plot: Some((path, key)), ..self }
+    pub fn plot(self, file: OutputFile, key: Option<String>) -> Self {
+        Self { plot: Some((file, key)), ..self }
     }
 
     /// Aligns and writes a group.
     ///
     /// # Errors
     /// Fails if the scores lack a class of their graph, on a CUDA error, if the frame shift is
-    /// invalid, if the format cannot hold a key, a word or a second TextGrid, or if writing fails.
+    /// invalid or is needed and unknown, if the format cannot hold a key, a word or a second TextGrid, or if writing fails.
     pub fn write(&mut self, group: &mut ScoreGroup<'_>, options: AlignOptions) -> Result<()> {
         for (index, alignment) in group.align(options)?.iter().enumerate() {
             let (key, has_path) = (&group.keys[index], alignment.score.is_finite());
-            let is_kept = self.count(alignment, group.scores[index].rows());
+            let is_kept = self.count(alignment, group.frames[index]);
             if !is_kept && (self.format != AlignmentFormat::Json || self.min_confidence.is_some()) {
                 continue;
             }
@@ -120,12 +123,11 @@ impl<'a> AlignmentWriter<'a> {
             let is_wanted = |plot: &mut (_, Option<String>)| {
                 has_path && plot.1.as_ref().is_none_or(|k| k == key)
             };
-            if let Some((path, _)) = self.plot.take_if(is_wanted) {
-                let picture =
-                    view.to_svg(group.scores[index].data(), group.scores[index].cols())?;
-                let mut file = OutputFile::create(path)?;
+            if let Some((mut file, _)) = self.plot.take_if(is_wanted) {
+                let (scores, classes) = (group.scores[index].data(), group.scores[index].cols());
+                let picture = view.to_svg(&scores[..group.frames[index] * classes], classes)?;
                 file.write_with(|out| out.write_all(picture.as_bytes()))?;
-                file.commit()?;
+                file.close()?;
             }
             self.write_one(key, alignment, view)?;
         }
@@ -144,15 +146,13 @@ impl<'a> AlignmentWriter<'a> {
         is_kept
     }
 
-    fn shift_of(&mut self, group: &mut ScoreGroup<'_>, index: usize) -> Result<Option<f64>> {
+    fn shift_of(&self, group: &ScoreGroup<'_>, index: usize) -> Result<Option<f64>> {
         if self.frame_shift.is_some() || self.format == AlignmentFormat::Json {
             return Ok(self.frame_shift);
         }
         let stated = group.entries[index].shape()?.period.filter(|&period| period > 0);
-        if stated.is_none() && !std::mem::replace(&mut self.has_assumed_shift, true) {
-            group.warn(PipelineWarning::AssumedFrameShift(USUAL_FRAME_SHIFT));
-        }
-        Ok(Some(stated.map_or(USUAL_FRAME_SHIFT, |period| f64::from(period) / HTK_UNITS)))
+        let seconds = self.model_frame_shift.or(stated.map(|period| f64::from(period) / HTK_UNITS));
+        Ok(Some(seconds.ok_or(PipelineError::NoFrameShift)?))
     }
 
     fn write_one(
@@ -190,12 +190,12 @@ impl<'a> AlignmentWriter<'a> {
         file.write_with(|out| out.write_all(text.as_bytes()))
     }
 
-    /// Moves the files into place.
+    /// Hands the files to the job.
     ///
     /// # Errors
     /// Fails if the utterance to plot was not aligned, if nothing was aligned and the format is not
     /// JSON, or on an I/O error.
-    pub fn commit(self) -> Result<()> {
+    pub fn close(self) -> Result<()> {
         if let Some((_, Some(key))) = self.plot {
             return Err(PipelineError::NothingToPlot(key).into());
         }
@@ -204,7 +204,7 @@ impl<'a> AlignmentWriter<'a> {
         {
             return Err(PipelineError::NothingAligned.into());
         }
-        self.sink.commit()
+        self.sink.close()
     }
 }
 

@@ -8,10 +8,9 @@ use serde_json::json;
 
 use crate::corpus::{Matrices, Matrix, MatrixEntry};
 use crate::pipeline::{PipelineError, PipelineWarning, TargetBatch};
-use crate::search::HIGHEST_LOG_PROBABILITY;
 use crate::{
     AlignOptions, Alignment, Emissions, Error, ErrorKind, FsaVec, GraphCompiler, LossOptions,
-    Place, Result, ScoreError, TokenIds, align, loss,
+    ModelOutput, Result, ScoreError, align, loss,
 };
 
 /// A group ends once its scores have this size.
@@ -22,8 +21,8 @@ const GROUP_BYTES: usize = 64 << 20;
 pub struct Scorer<'a> {
     compiler: &'a GraphCompiler,
     matrices: &'a Matrices,
-    logits: bool,
-    /// Whether the checks for common mistakes have run. They run only once.
+    output: ModelOutput,
+    /// Whether the width of the scores has been checked, which is done once.
     has_checked: bool,
 }
 
@@ -31,7 +30,7 @@ impl fmt::Debug for Scorer<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Scorer")
             .field("matrices", &self.matrices.len())
-            .field("logits", &self.logits)
+            .field("output", &self.output)
             .finish_non_exhaustive()
     }
 }
@@ -42,23 +41,23 @@ pub struct ScoreGroup<'a> {
     pub(super) entries: &'a [&'a MatrixEntry],
     pub(super) scores: Vec<Matrix<f32>>,
     graphs: FsaVec,
-    logits: bool,
+    output: &'a ModelOutput,
+    /// Of each utterance, without its padding. Scoring finds them.
+    pub(super) frames: Vec<usize>,
     warnings: &'a mut dyn FnMut(PipelineWarning),
 }
 
 impl fmt::Debug for ScoreGroup<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("ScoreGroup")
-            .field("keys", &self.keys)
-            .field("logits", &self.logits)
-            .finish_non_exhaustive()
+        f.debug_struct("ScoreGroup").field("keys", &self.keys).finish_non_exhaustive()
     }
 }
 
 impl<'a> Scorer<'a> {
-    /// Scores the graphs of `compiler` against `matrices`, which may hold `logits`.
-    pub fn new(compiler: &'a GraphCompiler, matrices: &'a Matrices, logits: bool) -> Self {
-        Self { compiler, matrices, logits, has_checked: false }
+    /// Scores the graphs of `compiler` against `matrices`. `logits` is as for [`ModelOutput::logits`].
+    pub fn new(compiler: &'a GraphCompiler, matrices: &'a Matrices, logits: Option<bool>) -> Self {
+        let output = ModelOutput::new(compiler.tokenizer()).logits(logits);
+        Self { compiler, matrices, output, has_checked: false }
     }
 
     /// Passes `batch` to `work` in groups that fit in memory, and calls `warn` for likely mistakes.
@@ -89,49 +88,27 @@ impl<'a> Scorer<'a> {
             let group = start..start + fits.count();
             let targets = batch.ids.select(&group.clone().collect::<Vec<_>>())?;
             let scores = in_order(&entries[group.clone()], MatrixEntry::read)?;
-            if first.frames > 0 && !std::mem::replace(&mut self.has_checked, true) {
-                let place = entries[start].place();
-                self.likely_mistakes(place, &scores[0], &batch.ids).for_each(&mut warn);
-            }
+            let (columns, classes) = (first.dim, self.compiler.tokens().num_classes());
+            let is_first = first.frames > 0 && !std::mem::replace(&mut self.has_checked, true);
             work(&mut ScoreGroup {
-                logits: self.logits,
+                output: &self.output,
+                frames: Vec::new(),
                 keys: &batch.keys[group.clone()],
                 entries: &entries[group.clone()],
                 scores,
                 graphs: self.compiler.compile(&targets)?,
                 warnings: &mut warn,
             })?;
+            if is_first && columns != classes {
+                warn(PipelineWarning::ScoreWidth {
+                    place: entries[start].place(),
+                    columns,
+                    classes,
+                });
+            }
             start = group.end;
         }
         Ok(())
-    }
-
-    /// Warnings for input that is valid, but probably a mistake.
-    fn likely_mistakes(
-        &self,
-        place: Place,
-        scores: &Matrix<f32>,
-        targets: &TokenIds,
-    ) -> impl Iterator<Item = PipelineWarning> {
-        let tokens = self.compiler.tokens();
-        let (columns, classes) = (scores.cols(), tokens.num_classes());
-        let width = (columns != classes).then(|| PipelineWarning::ScoreWidth {
-            place: place.clone(),
-            columns,
-            classes,
-        });
-        let highest = HIGHEST_LOG_PROBABILITY as f32;
-        let positive = (!self.logits && scores.data().iter().any(|&score| score > highest))
-            .then(|| PipelineWarning::PositiveScores(place.clone()));
-        let has_word_ends = self.compiler.vocabulary().is_none()
-            && self.compiler.tokenizer().delimiter().is_none()
-            && (0..targets.len()).any(|index| targets.words(index).len() > 1);
-        let is_unused =
-            |symbol: &&str| tokens.id(symbol).is_some_and(|id| !targets.flat().contains(&id));
-        let delimiter = tokens.usual_delimiter().filter(is_unused).filter(|_| has_word_ends);
-        let delimiter =
-            delimiter.map(|symbol| PipelineWarning::DelimiterNotInTargets { place, symbol });
-        [width, positive, delimiter].into_iter().flatten()
     }
 }
 
@@ -151,19 +128,20 @@ impl ScoreGroup<'_> {
     /// Fails if the scores lack a class of their graph, on a CUDA error, or if writing to `out`
     /// fails.
     pub fn write_losses(&mut self, mut out: impl Write) -> Result<()> {
-        let options = LossOptions::default().logits(self.logits).gradient(false);
-        let losses = self.score(|graphs, emissions| loss(graphs, emissions, options))?;
+        let options = LossOptions::default().gradient(false);
+        let losses = self
+            .score(|graphs, emissions, logits| loss(graphs, emissions, options.logits(logits)))?;
         for (index, &loss) in losses.values().iter().enumerate() {
             self.warn_unless_finite(index, loss);
-            let (key, frames) = (&self.keys[index], self.scores[index].rows());
+            let (key, frames) = (&self.keys[index], self.frames[index]);
             writeln!(out, "{}", json!({"key": key, "frames": frames, "loss": loss}))?;
         }
         Ok(())
     }
 
     pub(super) fn align(&mut self, options: AlignOptions) -> Result<Vec<Alignment>> {
-        let options = options.logits(self.logits);
-        let alignments = self.score(|graphs, emissions| align(graphs, emissions, options))?;
+        let alignments = self
+            .score(|graphs, emissions, logits| align(graphs, emissions, options.logits(logits)))?;
         (0..alignments.len())
             .for_each(|index| self.warn_unless_finite(index, alignments[index].score));
         Ok(alignments)
@@ -173,13 +151,28 @@ impl ScoreGroup<'_> {
         (self.warnings)(warning);
     }
 
-    /// Runs `score`, and adds the utterance's key and file to an error about a missing class.
-    fn score<T>(&self, score: impl Fn(&FsaVec, &Emissions<'_, f32>) -> Result<T>) -> Result<T> {
+    /// Runs `score`, and adds the utterance's key or file to an error about its classes.
+    fn score<T>(
+        &mut self,
+        score: impl Fn(&FsaVec, &Emissions<'_, f32>, bool) -> Result<T>,
+    ) -> Result<T> {
         // Kaldi's empty matrix has no columns either.
         let classes =
             Some(self.scores[0].cols()).filter(|&cols| cols > 0).unwrap_or(i32::MAX as usize);
         let emissions = Emissions::from_matrices(self.scores.iter().map(Matrix::data), classes)?;
-        score(&self.graphs, &emissions).map_err(|error| match error.kind() {
+        let scored = self.output.read(&emissions, |emissions, logits| {
+            self.frames = emissions.lengths().into();
+            score(&self.graphs, emissions, logits)
+        });
+        scored.map_err(|error| match error.kind() {
+            ErrorKind::Decode(_) => {
+                let is_refused = |scores: &Matrix<f32>| {
+                    let own = Emissions::from_matrices([scores.data()], classes);
+                    own.and_then(|own| self.output.read(&own, |_, _| Ok(()))).is_err()
+                };
+                let index = self.scores.iter().position(is_refused).unwrap_or(0);
+                error.map_place(|_| self.entries[index].place())
+            }
             &ErrorKind::Score(ScoreError::LabelOutOfRange { utterance, label, classes }) => {
                 let key = self.keys[utterance].clone();
                 Error::at(
@@ -199,7 +192,7 @@ impl ScoreGroup<'_> {
         if score.is_nan() {
             return self.warn(PipelineWarning::NonFiniteScores { place, key });
         }
-        let frames = self.scores[index].rows();
+        let frames = self.frames[index];
         self.warn(match self.graphs.get(index).ok().and_then(|graph| graph.min_frames()) {
             Some(needed) if needed > frames => {
                 PipelineWarning::TooFewFrames { place, key, frames, needed }

@@ -17,6 +17,7 @@ use crate::{
 pub struct Recordings {
     pairs: Vec<(MatrixEntry, PathBuf)>,
     is_one_pair: bool,
+    columns: Option<usize>,
     encoding: &'static Encoding,
     warnings: Vec<PipelineWarning>,
 }
@@ -60,7 +61,12 @@ impl Recordings {
                 PipelineError::NoTextMatches { text, scores },
             ));
         }
-        Ok(Self { pairs, is_one_pair, encoding, warnings })
+        Ok(Self { pairs, is_one_pair, columns: matrices.columns(), encoding, warnings })
+    }
+
+    /// As [`Matrices::columns`].
+    pub fn columns(&self) -> Option<usize> {
+        self.columns
     }
 
     /// Segments each recording and writes it. `progress` is called with its key and the fraction of

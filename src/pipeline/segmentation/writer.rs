@@ -5,7 +5,7 @@ use std::path::Path;
 
 use super::KeptSummary;
 use crate::formats::{AlignmentView, KaldiSegment, SegmentsView};
-use crate::pipeline::{Destination, OutputDir, PipelineError};
+use crate::pipeline::{Destination, Job, OutputDir, PipelineError};
 use crate::{Result, Segmentation};
 
 /// A way to store segmentations. Only JSON lists the sentences that were not spoken.
@@ -74,6 +74,7 @@ impl SegmentWriter {
     /// Fails if the frame shift is invalid or another format lacks it, or if the output cannot be
     /// created.
     pub fn new(
+        job: &Job,
         format: SegmentFormat,
         output: &Path,
         frame_shift: Option<f64>,
@@ -85,7 +86,7 @@ impl SegmentWriter {
         }
         let has_file_for_each = format.extension().is_some() && (are_many || output.is_dir());
         let sink =
-            Destination::create(output, has_file_for_each || format == SegmentFormat::Kaldi)?;
+            Destination::create(job, output, has_file_for_each || format == SegmentFormat::Kaldi)?;
         let summary = KeptSummary { frame_shift, ..KeptSummary::default() };
         Ok(Self { format, sink, utterances: Vec::new(), recordings: 0, summary })
     }
@@ -120,16 +121,16 @@ impl SegmentWriter {
             .write_with(key, extension.unwrap_or_default(), |out| out.write_all(text.as_bytes()))
     }
 
-    /// Moves the files into place.
+    /// Hands the files to the job.
     ///
     /// # Errors
     /// Fails on an I/O error.
-    pub fn commit(self) -> Result<KeptSummary> {
+    pub fn close(self) -> Result<KeptSummary> {
         if let (Destination::Directory(directory), SegmentFormat::Kaldi) = (&self.sink, self.format)
         {
             write_data_directory(directory, self.utterances)?;
         }
-        self.sink.commit()?;
+        self.sink.close()?;
         Ok(self.summary)
     }
 }

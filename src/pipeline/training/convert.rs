@@ -8,7 +8,7 @@ use crate::corpus::{
     Specifier, Splice,
 };
 use crate::error::InFile;
-use crate::pipeline::{OutputDir, OutputFile, PipelineError};
+use crate::pipeline::{Destination, Job, PipelineError};
 use crate::{Device, Result};
 
 /// Reads features, converts them as an HTK configuration says, and splices them.
@@ -110,20 +110,14 @@ pub enum MatrixFormat {
     ArkText,
 }
 
-/// Writes matrices to a file or a folder, which appears at [`commit`](Self::commit).
+/// Writes matrices to a file or a folder, as a part of a job.
 #[derive(Debug)]
 pub struct MatrixWriter {
     format: MatrixFormat,
-    sink: Sink,
+    sink: Destination,
     compressed: bool,
     checksum: bool,
     little_endian: bool,
-}
-
-#[derive(Debug)]
-enum Sink {
-    File(OutputFile),
-    Folder(OutputDir),
 }
 
 impl MatrixWriter {
@@ -139,6 +133,7 @@ impl MatrixWriter {
     /// or `.scp`), if several matrices would go into one NumPy or HTK file, or if the output cannot
     /// be created.
     pub fn create(
+        job: &Job,
         path: impl AsRef<Path>,
         format: Option<MatrixFormat>,
         count: usize,
@@ -166,13 +161,11 @@ impl MatrixWriter {
                 let what = "its matrices under the extension .gz, .npz or .scp";
                 return Err(CorpusError::Unwritable { format: "the output", what }).in_file(path);
             }
-            Npy | Htk if extension.is_none() && !is_stream => {
-                Sink::Folder(OutputDir::create(path)?)
-            }
+            Npy | Htk if extension.is_none() && !is_stream => Destination::create(job, path, true)?,
             Npy | Htk if count > 1 => {
                 return Err(PipelineError::SeveralMatrices(count)).in_file(path);
             }
-            _ => Sink::File(OutputFile::create(path)?),
+            _ => Destination::create(job, path, false)?,
         };
         Ok(Self { format, sink, compressed: false, checksum: false, little_endian: false })
     }
@@ -213,20 +206,14 @@ impl MatrixWriter {
             MatrixFormat::ArkText => matrix.write_kaldi_text(key, out),
         };
         let extension = if format == MatrixFormat::Htk { "htk" } else { "npy" };
-        match &mut self.sink {
-            Sink::File(file) => file.write_with(write),
-            Sink::Folder(folder) => folder.write_with(key, extension, write).map(drop),
-        }
+        self.sink.write_with(key, extension, write)
     }
 
-    /// Moves the files into place.
+    /// Hands the files to the job.
     ///
     /// # Errors
-    /// Fails as [`OutputFile::commit`] or [`OutputDir::commit`] does.
-    pub fn commit(self) -> Result<()> {
-        match self.sink {
-            Sink::File(file) => file.commit(),
-            Sink::Folder(folder) => folder.commit(),
-        }
+    /// Fails on an I/O error.
+    pub fn close(self) -> Result<()> {
+        self.sink.close()
     }
 }

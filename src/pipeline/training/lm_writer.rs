@@ -9,13 +9,14 @@ use indexmap::IndexMap;
 use crate::corpus::{CorpusError, Matrix, Real};
 use crate::error::InFile;
 use crate::formats::ClassVocabulary;
-use crate::pipeline::{OutputFile, PipelineError, PipelineWarning};
+use crate::pipeline::{Job, OutputFile, PipelineError, PipelineWarning};
 use crate::{Excerpt, Result};
 
 /// Writes the best words of a language model's scores to several named outputs. The files appear at
 /// [`commit`](Self::commit).
 #[derive(Debug, Default)]
 pub struct LmSequenceWriter {
+    job: Job,
     outputs: Vec<Output>,
     files: IndexMap<PathBuf, OutputFile>,
 }
@@ -55,7 +56,7 @@ impl LmSequenceWriter {
             directory.canonicalize().in_file(directory)?.join(file.file_name().unwrap_or_default());
         let file = match self.files.get_index_of(&identity) {
             Some(shared) => shared,
-            None => self.files.insert_full(identity, OutputFile::create(file)?).0,
+            None => self.files.insert_full(identity, self.job.file(file)?).0,
         };
         self.outputs.push(Output { name: name.into(), file, vocabulary, nbest });
         self.outputs.sort_by_key(|output| output.name.to_lowercase());
@@ -90,9 +91,10 @@ impl LmSequenceWriter {
     /// Moves the files into place.
     ///
     /// # Errors
-    /// Fails as [`OutputFile::commit`] does.
+    /// Fails as [`Job::commit`] does.
     pub fn commit(self) -> Result<()> {
-        self.files.into_values().try_for_each(OutputFile::commit)
+        self.files.into_values().try_for_each(OutputFile::close)?;
+        self.job.commit()
     }
 
     fn position(&self, name: &str) -> Result<usize> {

@@ -50,7 +50,7 @@ impl AlignOptions {
 
     /// These options with the blank id that `graphs` were compiled with, if they record one.
     fn for_graphs(self, graphs: &FsaVec) -> Self {
-        Self { blank: spans::blank_of(graphs).unwrap_or(self.blank), ..self }
+        Self { blank: graphs.blank().unwrap_or(self.blank), ..self }
     }
 
     /// The labels that a path may read besides its graph's.

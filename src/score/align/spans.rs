@@ -61,12 +61,6 @@ pub struct WordSpan {
 /// A token, with the step that starts it.
 type Started<'a> = (TokenSpan, &'a Step);
 
-/// The blank id that the graphs were compiled with, if they record one.
-pub(super) fn blank_of(graphs: &FsaVec) -> Option<Label> {
-    let of_words = graphs.words.as_ref().map(|words| words.blank);
-    graphs.token_chains().map(|(_, targets)| targets.blank()).or(of_words)
-}
-
 impl Alignment {
     /// Describes a path through the graph at `index`.
     pub(super) fn new(graphs: &FsaVec, index: usize, blank: Label, best: &BestPath) -> Self {

@@ -49,7 +49,8 @@ impl Rescoring {
 impl Lattice {
     /// Replaces the scores of the graph's language model with the exact ones of `lm`, times
     /// `lm_scale` or else the scale that the graph was built with. The scores of pronunciations and
-    /// silence, and the word penalty, stay. A word that `lm` lacks is scored as `<unk>`.
+    /// silence, and the word penalty, stay. A word that `lm` lacks, in capitals and in small letters
+    /// too, is scored as `<unk>`.
     ///
     /// The result has the same paths, with a state for each n-gram history that reaches a state here.
     /// If that would pass the limit on arcs, the beam is narrowed first, with a warning.
@@ -60,6 +61,7 @@ impl Lattice {
     pub fn rescore(&self, lm: &NgramLm, lm_scale: Option<f32>) -> Result<Self> {
         let (split, words, lm_scale) =
             Rescoring { lm: lm.clone(), lm_scale }.check(&self.decoder)?;
+        lm.check_file()?;
         let (ids, unknown) = self.look_up(words, lm);
         let expansion = Expansion { lm, lm_scale, split, ids, partial: self.partial };
         let (mut beam, mut max_arcs) = (self.beam, self.max_arcs);
@@ -99,10 +101,16 @@ impl Lattice {
         for arc in self.fsa.arcs().iter().filter(|arc| arc.output != EPSILON) {
             ids.entry(arc.output).or_insert_with(|| {
                 let word = words.symbol(arc.output).unwrap_or_default();
-                unknown.extend(
-                    (!lm.contains(word) && !word.eq_ignore_ascii_case("<unk>")).then_some(word),
-                );
-                lm.id(word)
+                let in_other_case = || [word.to_lowercase(), word.to_uppercase()];
+                let listed = match lm.contains(word) {
+                    true => None,
+                    false => in_other_case().into_iter().find(|other| lm.contains(other)),
+                };
+                let listed = listed.as_deref().unwrap_or(word);
+                if !lm.contains(listed) && !word.eq_ignore_ascii_case("<unk>") {
+                    unknown.push(word);
+                }
+                lm.id(listed)
             });
         }
         let (count, words) = (unknown.len(), ids.len());

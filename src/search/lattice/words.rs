@@ -1,25 +1,56 @@
 //! From a lattice with an arc for each frame to one with an arc for each word.
 
+use std::collections::BTreeMap;
+
 use super::Lattice;
-use crate::algo::{self, ArcPaths, Mapped, Semiring};
+use crate::algo::{self, Semiring};
+use crate::threads::check_interrupt_at;
 use crate::{
-    DecodeError, EPSILON, ErrorKind, Fsa, FsaError, Label, NOT_FINAL, Result, Side, StateId,
+    Arc, DecodeError, EPSILON, ErrorKind, Fsa, FsaError, Label, NOT_FINAL, Result, StateId,
 };
+
+/// In a dense lattice, each word can follow thousands of others. So there is a limit on the links,
+const MAX_LINKS: usize = 4_000_000;
+/// and on how often each arc is followed to find them, beyond what a small lattice may take.
+const MAX_VISITS_PER_ARC: usize = 50;
+const SPARE_VISITS: usize = 20_000_000;
 
 /// A word lattice with times, as HTK has them. It has one end, which is its last node.
 pub(crate) struct WordLattice {
     /// The frame of each node.
     pub(crate) frames: Vec<usize>,
+    /// By the node that they leave.
     pub(crate) links: Vec<WordLink>,
 }
 
 /// The best way from one node to another with one word. The links into the end have ε.
+#[derive(Clone, Copy)]
 pub(crate) struct WordLink {
     pub(crate) from: StateId,
     pub(crate) to: StateId,
     pub(crate) word: Label,
-    pub(crate) acoustic_score: f64,
-    pub(crate) graph_score: f64,
+    pub(crate) scores: Scores,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Scores {
+    pub(crate) acoustic: f64,
+    pub(crate) graph: f64,
+}
+
+impl Scores {
+    fn plus(self, acoustic: f32, graph: f32) -> Self {
+        Self { acoustic: self.acoustic + f64::from(acoustic), graph: self.graph + f64::from(graph) }
+    }
+
+    fn total(self) -> f64 {
+        self.acoustic + self.graph
+    }
+
+    fn keep_best<K: Ord>(self, key: K, best: &mut BTreeMap<K, Self>) {
+        let known = best.entry(key).or_insert(self);
+        *known = if self.total() > known.total() { self } else { *known };
+    }
 }
 
 impl Lattice {
@@ -27,67 +58,108 @@ impl Lattice {
     /// path. It has no times, and is the form to [draw](crate::formats::LatticeView::to_svg).
     ///
     /// # Errors
-    /// Fails if the result would pass the size limit of [`algo::determinize`].
+    /// Fails if the lattice has more than 4 million word links, or if the result would pass the size
+    /// limit of [`algo::determinize`].
     pub fn word_graph(&self) -> Result<Fsa> {
         self.word_graph_within(None)
     }
 
     pub(crate) fn word_graph_within(&self, size_limit: Option<usize>) -> Result<Fsa> {
-        let words = algo::determinize(&self.word_arcs()?.fsa, Semiring::Tropical, size_limit);
+        let WordLattice { frames, links } = self.word_lattice()?;
+        let mut final_scores = vec![NOT_FINAL; frames.len() - 1];
+        let (ends, words): (Vec<_>, Vec<_>) =
+            links.into_iter().partition(|link| link.word == EPSILON);
+        ends.iter().for_each(|end| final_scores[end.from as usize] = end.scores.total() as f32);
+        let arc = |link: WordLink| {
+            (
+                link.from,
+                Arc::new(link.word, link.word, link.to).with_score(link.scores.total() as f32),
+            )
+        };
+        let words = Fsa::new(final_scores, words.into_iter().map(arc))?;
+        let words = algo::determinize(&words, Semiring::Tropical, size_limit);
         words.map(|words| words.fsa).map_err(|error| match error.kind() {
-            ErrorKind::Fsa(FsaError::DeterminizeLimit { .. }) => {
-                DecodeError::WordGraphTooLarge { beam: self.beam() }.into()
-            }
+            ErrorKind::Fsa(FsaError::DeterminizeLimit { .. }) => self.too_many_words().into(),
             _ => error,
         })
     }
 
-    /// Its nodes are the states that follow a word's label.
-    pub(crate) fn word_lattice(&self) -> Result<WordLattice> {
-        let Mapped { fsa, arc_map } = self.word_arcs()?;
-        let end = fsa.num_states() as StateId;
-        // For each node, its state in the lattice and its frame.
-        let (mut states, mut frames) = (vec![0; fsa.num_states()], vec![0; fsa.num_states()]);
-        let (mut links, mut leaving) = (Vec::new(), Vec::new());
-        for from in fsa.states() {
-            for (position, arc) in fsa.numbered_arcs_from(from) {
-                let path = arc_map.arcs.row(position);
-                let last = path[path.len() - 1] as usize;
-                states[arc.next as usize] = self.fsa.arcs()[last].next;
-                frames[arc.next as usize] = self.arcs[last].frame as usize
-                    + usize::from(self.fsa.arcs()[last].input != EPSILON);
-                let (acoustic_score, graph_score) = self.scores_of(path);
-                leaving.push(WordLink {
-                    from,
-                    to: arc.next,
-                    word: arc.output,
-                    acoustic_score,
-                    graph_score,
-                });
+    fn too_many_words(&self) -> DecodeError {
+        DecodeError::WordGraphTooLarge { beam: self.beam() }
+    }
+
+    /// Its nodes are the start and the states that follow a word's label.
+    pub(crate) fn word_lattice(&self) -> Result<WordLattice, DecodeError> {
+        let mut node_frames = BTreeMap::from([(0, 0)]);
+        for (arc, origin) in
+            self.fsa.arcs().iter().zip(self.arcs()).filter(|(arc, _)| arc.output != EPSILON)
+        {
+            node_frames.insert(arc.next, origin.frame as usize + usize::from(arc.input != EPSILON));
+        }
+        let (states, mut frames): (Vec<StateId>, Vec<_>) = node_frames.into_iter().unzip();
+        let node_of = |state| states.partition_point(|&other| other < state) as StateId;
+        let (mut links, mut visits) = (Vec::new(), 0);
+        for (from, &start) in (0..).zip(&states) {
+            // States are in topological order, so the first that waits has its best scores.
+            let (mut waiting, mut ends) =
+                (BTreeMap::from([(start, Scores::default())]), BTreeMap::new());
+            while let Some((state, scores)) = waiting.pop_first() {
+                for (position, arc) in self.fsa.numbered_arcs_from(state) {
+                    visits += 1;
+                    check_interrupt_at(visits);
+                    let origin = self.arcs[position as usize];
+                    let scores = scores.plus(origin.acoustic_score, origin.graph_score);
+                    match arc.output {
+                        EPSILON => scores.keep_best(arc.next, &mut waiting),
+                        word => scores.keep_best((arc.next, word), &mut ends),
+                    }
+                }
+                if self.fsa.final_score(state) != NOT_FINAL {
+                    scores
+                        .plus(0.0, self.fsa.final_score(state))
+                        .keep_best((StateId::MAX, EPSILON), &mut ends);
+                }
             }
-            let total = |link: &WordLink| link.acoustic_score + link.graph_score;
-            leaving.sort_by(|a, b| {
-                (a.to, a.word).cmp(&(b.to, b.word)).then(total(b).total_cmp(&total(a)))
-            });
-            leaving.dedup_by_key(|link| (link.to, link.word));
-            links.append(&mut leaving);
-            if fsa.final_score(from) != NOT_FINAL {
-                let path = arc_map.finals.row(from);
-                let last = path
-                    .last()
-                    .map_or(states[from as usize], |&arc| self.fsa.arcs()[arc as usize].next);
-                let (acoustic_score, graph_score) = self.scores_of(path);
-                let graph_score = graph_score + f64::from(self.fsa.final_score(last));
-                links.push(WordLink { from, to: end, word: EPSILON, acoustic_score, graph_score });
+            let link = |((to, word), scores)| WordLink { from, to: node_of(to), word, scores };
+            links.extend(ends.into_iter().map(link));
+            if links.len() > MAX_LINKS
+                || visits > SPARE_VISITS + MAX_VISITS_PER_ARC * self.arcs.len()
+            {
+                return Err(self.too_many_words());
             }
         }
         frames.push(self.frames);
         Ok(WordLattice { frames, links })
     }
+}
 
-    /// Joins the arcs that write no word to the next that does.
-    fn word_arcs(&self) -> Result<Mapped<ArcPaths>> {
-        let words = algo::project(&self.fsa, Side::Output).fsa;
-        algo::remove_epsilon_forward(&words, Semiring::Tropical, Semiring::Tropical)
+impl WordLattice {
+    /// HTK keeps a word at the node that its links enter. So where several words enter a node, each
+    /// gets one of its own, from which ε leads on.
+    pub(crate) fn with_one_word_per_node(self) -> Self {
+        let mut entries: Vec<_> = self.links.iter().map(|link| (link.to, link.word)).collect();
+        entries.push((0, EPSILON));
+        entries.sort_unstable();
+        entries.dedup();
+        let (mut frames, mut links) = (Vec::new(), Vec::new());
+        // The new number of each entry, and of each node as links leave it.
+        let (mut entered, mut left) = (Vec::new(), Vec::new());
+        for words in entries.chunk_by(|a, b| a.0 == b.0) {
+            let first = frames.len() as StateId;
+            let own = first..first + words.len() as StateId;
+            let shared = if words.len() > 1 { own.end } else { first };
+            entered.extend(own);
+            left.push(shared);
+            frames.resize(shared as usize + 1, self.frames[words[0].0 as usize]);
+            let join =
+                |from| WordLink { from, to: shared, word: EPSILON, scores: Scores::default() };
+            links.extend((first..shared).map(join));
+        }
+        links.extend(self.links.into_iter().map(|link| {
+            let entry = entries.partition_point(|&entry| entry < (link.to, link.word));
+            WordLink { from: left[link.from as usize], to: entered[entry], ..link }
+        }));
+        links.sort_by_key(|link| link.from);
+        Self { frames, links }
     }
 }

@@ -1,8 +1,9 @@
 //! Tokens and words as strings of letters. Pieces can then spell a word in any way that they like.
 
+use ctcgraph_lexicon::{TokenPart, is_tag, is_unspaced_script};
 use foldhash::HashSet;
 
-use crate::search::detokenizer::{Detokenizer, Part};
+use crate::search::classes::Classes;
 use crate::{DecodeError, Label, Ragged, Result, Tokenizer};
 
 /// A character's code point. Byte pieces, and tags such as `<unk>`, have numbers beyond those.
@@ -25,21 +26,14 @@ pub(super) struct TokenLetter {
 
 pub(super) struct Alphabet {
     pub(super) tokenizer: Tokenizer,
-    pub(super) detokenizer: Detokenizer,
+    pub(super) classes: Classes,
     spellings: Ragged<TokenLetter>,
     letters: HashSet<Letter>,
 }
 
-pub(super) fn is_tag(symbol: &str) -> bool {
-    symbol.len() > 2 && symbol.starts_with(['<', '[']) && symbol.ends_with(['>', ']'])
-}
-
-/// Whether no token marks word boundaries, or `letter` is in a script that is written without
-/// spaces: Thai and Lao, Burmese, Khmer, kana, or Chinese characters.
-fn is_unspaced(detokenizer: &Detokenizer, letter: Letter) -> bool {
-    detokenizer.is_unspaced()
-        || matches!(letter, 0xe00..=0xeff | 0x1000..=0x109f | 0x1780..=0x17ff | 0x3005..=0x30ff)
-        || matches!(letter, 0x3400..=0x9fff | 0xf900..=0xfaff | 0x20000..=0x3ffff)
+/// Whether no token marks word boundaries, or `letter` is in a script that is written without spaces.
+fn is_unspaced(tokenizer: &Tokenizer, letter: Letter) -> bool {
+    tokenizer.is_unspaced() || char::from_u32(letter).is_some_and(is_unspaced_script)
 }
 
 impl Alphabet {
@@ -49,8 +43,6 @@ impl Alphabet {
         if table.num_classes() > MAX_CLASSES {
             return Err(DecodeError::TooManyClasses(table.num_classes()).into());
         }
-        let delimiter = tokenizer.delimiter().or_else(|| table.id(table.usual_delimiter()?));
-        let detokenizer = Detokenizer::new(table.clone(), delimiter);
         let has_lower_case =
             table.tokens().any(|(s, _)| !is_tag(s) && s.contains(char::is_lowercase));
         let fold =
@@ -61,24 +53,29 @@ impl Alphabet {
         let mut spellings = Ragged::default();
         for token in 0..table.num_classes() as Label {
             let mut letters = Vec::new();
-            for part in detokenizer.parts(token).filter(|_| token != tokenizer.blank()) {
+            for part in tokenizer.parts(token) {
                 match part {
-                    Part::Boundary => letters.push(BOUNDARY),
-                    Part::Byte(byte) => letters.push(FIRST_BYTE + Letter::from(byte)),
-                    Part::Text(text) if is_tag(text) => letters.push(FIRST_TAG + token),
-                    Part::Text(text) => {
-                        letters.extend(tokenizer.normalize(text).chars().map(Letter::from))
+                    TokenPart::Boundary => letters.push(BOUNDARY),
+                    TokenPart::Byte(byte) => letters.push(FIRST_BYTE + Letter::from(byte)),
+                    TokenPart::Text(text) if is_tag(&text) => letters.push(FIRST_TAG + token),
+                    TokenPart::Text(text) => {
+                        letters.extend(tokenizer.normalize(&text).chars().map(Letter::from))
                     }
                 }
             }
             let letter = |written| {
-                let is_unspaced = is_unspaced(&detokenizer, written);
+                let is_unspaced = is_unspaced(tokenizer, written);
                 TokenLetter { written, folded: fold(written), is_unspaced }
             };
             spellings.push(letters.into_iter().map(letter))?;
         }
         let letters = spellings.values().iter().map(|letter| letter.folded).collect();
-        Ok(Self { tokenizer: tokenizer.clone(), detokenizer, spellings, letters })
+        Ok(Self {
+            tokenizer: tokenizer.clone(),
+            classes: Classes::of(tokenizer),
+            spellings,
+            letters,
+        })
     }
 
     pub(super) fn num_classes(&self) -> usize {
@@ -90,7 +87,7 @@ impl Alphabet {
     }
 
     pub(super) fn is_unspaced(&self, letter: Letter) -> bool {
-        is_unspaced(&self.detokenizer, letter)
+        is_unspaced(&self.tokenizer, letter)
     }
 
     /// It is empty for the blank, and for an id that the table does not list.
@@ -102,7 +99,7 @@ impl Alphabet {
     /// The letters of `word`, or the first character that no token has. A character may be in the
     /// other case, or be spelled in bytes.
     pub(super) fn spell(&self, word: &str) -> Result<Vec<Letter>, char> {
-        if let Some(tag) = is_tag(word).then(|| self.detokenizer.tokens().id(word)).flatten() {
+        if let Some(tag) = is_tag(word).then(|| self.tokenizer.table().id(word)).flatten() {
             return Ok(vec![FIRST_TAG + tag]);
         }
         let mut letters = Vec::with_capacity(word.len());

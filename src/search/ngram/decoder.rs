@@ -7,14 +7,12 @@ use rayon::prelude::*;
 
 use super::alphabet::Alphabet;
 use super::hotwords::Hotwords;
-use super::model_units::{ModelUnits, is_cased};
+use super::lm_words::LmWords;
 use super::prefix_search::PrefixSearch;
 use super::{LmOptions, LmVocabulary};
-use crate::score::FrameScanner;
-use crate::search::frames::check_chunk;
-use crate::search::{DecodeError, Recognition, SearchWarning};
-use crate::threads::check_interrupt_at;
-use crate::{Emissions, Float, Label, NgramLm, Result, Tokenizer};
+use crate::search::frames::FrameReader;
+use crate::search::{Recognition, SearchWarning};
+use crate::{Emissions, Float, NgramLm, Result, Tokenizer};
 
 /// CTC prefix beam search with shallow fusion of an n-gram model, which it queries as it goes. It
 /// needs no graph, and can write words that the model lacks. Clones are cheap, and threads can
@@ -46,12 +44,14 @@ pub struct LmDecoder {
 /// What takes time to build.
 struct Prepared {
     alphabet: Alphabet,
-    model: Option<(NgramLm, ModelUnits)>,
+    model: Option<(NgramLm, LmWords)>,
 }
 
 #[derive(Clone)]
 struct Settings {
     options: LmOptions,
+    /// `alpha` and `beta`.
+    weights: (f32, f32),
     hotwords: Hotwords,
     warnings: Vec<SearchWarning>,
 }
@@ -69,8 +69,7 @@ impl fmt::Debug for LmDecoder {
 impl LmDecoder {
     /// Prepares a decoder with the default options, in time proportional to the vocabulary.
     ///
-    /// Words are separated by SentencePiece's `▁` and by the tokenizer's delimiter, which defaults
-    /// to `|`, a space or `<space>`. If the table has none of these, the model decides where words
+    /// Words are parted as the tokenizer has it. If no token marks them, the model decides where they
     /// end. The model's letter case need not be the tokens'.
     ///
     /// # Errors
@@ -88,8 +87,9 @@ impl LmDecoder {
         lm: &NgramLm,
         vocabulary: &LmVocabulary,
     ) -> Result<Self> {
-        let (alphabet, mut warnings) = (Alphabet::new(tokenizer, !is_cased(lm))?, Vec::new());
-        let units = ModelUnits::new(lm, &alphabet, vocabulary, &mut warnings)?;
+        let (alphabet, mut warnings) =
+            (Alphabet::new(tokenizer, !vocabulary.is_cased(lm))?, Vec::new());
+        let units = LmWords::new(lm, &alphabet, vocabulary, &mut warnings)?;
         let prepared = Prepared { alphabet, model: Some((lm.clone(), units)) };
         Self::configure(prepared.into(), LmOptions::default(), warnings)
     }
@@ -118,13 +118,20 @@ impl LmDecoder {
         mut warnings: Vec<SearchWarning>,
     ) -> Result<Self> {
         options.check()?;
-        let hotwords = Hotwords::new(
-            &options.hotwords,
-            options.hotword_weight,
-            &prepared.alphabet,
-            &mut warnings,
-        )?;
-        Ok(Self { prepared, settings: Settings { options, hotwords, warnings }.into() })
+        let hotwords = Hotwords::new(&options, &prepared.alphabet, &mut warnings)?;
+        let weights = options.weights_for(&prepared.alphabet.tokenizer);
+        Ok(Self { prepared, settings: Settings { options, weights, hotwords, warnings }.into() })
+    }
+
+    /// [`alpha`](LmOptions::alpha) and [`beta`](LmOptions::beta). The default of the first suits the tokens.
+    #[inline]
+    pub fn weights(&self) -> (f32, f32) {
+        self.settings.weights
+    }
+
+    /// The tokenizer that it was made with.
+    pub fn tokenizer(&self) -> &Tokenizer {
+        &self.alphabet().tokenizer
     }
 
     /// The options.
@@ -145,16 +152,21 @@ impl LmDecoder {
     /// Fails if a score is NaN or +∞, if the scores have fewer classes than the token table, or if
     /// a class beyond the table is the best at any frame.
     pub fn decode<F: Float>(&self, emissions: &Emissions<'_, F>) -> Result<Vec<Recognition>> {
+        self.check(emissions.shape())?;
         let decode_one = |utterance| {
-            let mut stream = self.stream();
-            stream.advance(emissions, utterance).map(|()| stream.finish())
+            let LmStream { mut reader, mut search, .. } = self.stream();
+            reader.read_all(emissions, utterance, |frame, _| {
+                search.advance(self, &frame);
+                Ok(())
+            })?;
+            Ok(search.finish(self))
         };
         let utterances = (0..emissions.lengths().len()).into_par_iter().with_max_len(1);
         utterances.map(decode_one).collect::<Vec<_>>().into_iter().collect()
     }
 
-    /// What is suspect about `emissions`: an utterance with no frames, more classes than the table
-    /// has, or scores that are not log-probabilities. `name` turns an utterance's index into its
+    /// What is suspect about `emissions`: an utterance with no frames, or more classes than the
+    /// table has. `name` turns an utterance's index into its
     /// name in a message.
     pub fn input_warnings<F: Float>(
         &self,
@@ -166,18 +178,28 @@ impl LmDecoder {
         let warnings = [
             empty.map(|utterance| SearchWarning::NoFrames { utterance: name(utterance) }),
             (found > expected).then_some(SearchWarning::ExtraClasses { found, expected }),
-            (!self.options().logits).then(|| emissions.positive_scores_warning(name)).flatten(),
         ];
         warnings.into_iter().flatten().collect()
     }
 
     /// Starts to decode one utterance whose frames come in chunks.
     pub fn stream(&self) -> LmStream {
-        LmStream { search: PrefixSearch::start(self), decoder: self.clone(), frames: 0 }
+        let reader = FrameReader::new(&self.alphabet().classes, self.options().logits);
+        LmStream { search: PrefixSearch::start(self), decoder: self.clone(), reader }
     }
 
-    pub(crate) fn set_logits(&mut self, logits: bool) {
+    pub(crate) fn set_logits(&mut self, logits: Option<bool>) {
         Arc::make_mut(&mut self.settings).options.logits = logits;
+    }
+
+    /// Whether a model of words finds where words end, if no token marks that.
+    pub(crate) fn has_lexicon(&self) -> bool {
+        matches!(self.model(), Some((_, LmWords::Words(_))))
+    }
+
+    fn check(&self, shape: [usize; 3]) -> Result<()> {
+        self.alphabet().classes.check_width(shape)?;
+        self.model().map_or(Ok(()), |(lm, _)| lm.check_file())
     }
 
     fn num_classes(&self) -> usize {
@@ -190,7 +212,7 @@ impl LmDecoder {
     }
 
     #[inline]
-    pub(super) fn model(&self) -> Option<&(NgramLm, ModelUnits)> {
+    pub(super) fn model(&self) -> Option<&(NgramLm, LmWords)> {
         self.prepared.model.as_ref()
     }
 
@@ -206,12 +228,12 @@ impl LmDecoder {
 pub struct LmStream {
     decoder: LmDecoder,
     search: PrefixSearch,
-    frames: usize,
+    reader: FrameReader,
 }
 
 impl fmt::Debug for LmStream {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LmStream").field("frames", &self.frames).finish_non_exhaustive()
+        f.debug_struct("LmStream").field("frames", &self.frames()).finish_non_exhaustive()
     }
 }
 
@@ -219,11 +241,14 @@ impl LmStream {
     /// Consumes the next frames, which are a batch of one utterance.
     ///
     /// # Errors
-    /// Fails as [`LmDecoder::decode`] does, or if the batch has another size. The frames before a
-    /// bad one have then been consumed.
+    /// Fails as [`LmDecoder::decode`] does, or if the batch has another size. Of a chunk with
+    /// a bad frame, nothing is consumed.
     pub fn feed<F: Float>(&mut self, chunk: &Emissions<'_, F>) -> Result<()> {
-        check_chunk(chunk)?;
-        self.advance(chunk, 0)
+        self.decoder.check(chunk.shape())?;
+        self.reader.read_chunk(chunk, |frame, _| {
+            self.search.advance(&self.decoder, &frame);
+            Ok(())
+        })
     }
 
     /// As [`LmDecoder::input_warnings`], except that a chunk may have no frames.
@@ -235,7 +260,7 @@ impl LmStream {
 
     /// The number of frames that have been consumed.
     pub fn frames(&self) -> usize {
-        self.frames
+        self.reader.consumed()
     }
 
     /// The best text so far. Its last word may be unfinished, and later frames may change any word.
@@ -246,32 +271,5 @@ impl LmStream {
     /// Ends the utterance.
     pub fn finish(self) -> Recognition {
         self.search.finish(&self.decoder)
-    }
-
-    fn advance<F: Float>(&mut self, emissions: &Emissions<'_, F>, utterance: usize) -> Result<()> {
-        let ([_, _, found], expected) = (emissions.shape(), self.decoder.num_classes());
-        if found < expected {
-            return Err(DecodeError::WrongClasses { found, expected }.into());
-        }
-        let (scanner, mut scratch) =
-            (FrameScanner::new(self.decoder.options().logits)?, Vec::new());
-        for position in 0..emissions.lengths()[utterance] {
-            check_interrupt_at(position);
-            let (frame, scores) = (self.frames, emissions.frame(utterance, position, &mut scratch));
-            let (best, normalizer) =
-                scanner.scan(scores).ok_or(DecodeError::BadScore { utterance, frame })?;
-            if best >= expected {
-                return Err(DecodeError::UnknownClass(best as Label).into());
-            }
-            self.search.advance(
-                &self.decoder,
-                frame,
-                &scores[..expected],
-                normalizer,
-                best as Label,
-            );
-            self.frames += 1;
-        }
-        Ok(())
     }
 }

@@ -5,10 +5,15 @@
 
 use std::path::Path;
 
+use super::LmOptions;
 use super::alphabet::{Alphabet, Letter};
 use super::prefix_tree::{KeyPrefix, Node, OUTSIDE, PrefixTree, ROOT};
 use crate::search::{DecodeError, SearchWarning};
 use crate::{Error, LineReader, Place, Result, TextError};
+
+/// A provisional bonus is at most so many times the beam. More would let a heavy hotword be spelled
+/// over any speech.
+const MAX_PROVISIONAL_BEAMS: f32 = 2.0;
 
 /// A word or a phrase that the search should favour.
 #[derive(Clone, Debug, PartialEq)]
@@ -81,14 +86,13 @@ type Phrase = (Vec<Vec<Letter>>, f32);
 
 impl Hotwords {
     pub(super) fn new(
-        hotwords: &[Hotword],
-        default_weight: f32,
+        options: &LmOptions,
         alphabet: &Alphabet,
         warnings: &mut Vec<SearchWarning>,
     ) -> Result<Self, DecodeError> {
         let mut phrases = Vec::new();
-        for Hotword { phrase, weight } in hotwords {
-            let weight = weight.unwrap_or(default_weight);
+        for Hotword { phrase, weight } in &options.hotwords {
+            let weight = weight.unwrap_or(options.hotword_weight);
             super::options::check_weight("the weight of a hotword", weight)?;
             match spell(phrase, alphabet) {
                 Ok(words) if words.is_empty() => warnings.push(SearchWarning::EmptyHotword),
@@ -99,11 +103,12 @@ impl Hotwords {
                 }
             }
         }
-        Ok(Self::of_phrases(&phrases))
+        Ok(Self::of_phrases(&phrases, MAX_PROVISIONAL_BEAMS * options.beam))
     }
 
-    fn of_phrases(phrases: &[Phrase]) -> Self {
-        let share_of_a_word = |(words, weight): &'_ Phrase| weight / words.len() as f32;
+    fn of_phrases(phrases: &[Phrase], max_provisional: f32) -> Self {
+        let share_of_a_word =
+            |(words, weight): &'_ Phrase| weight.min(max_provisional) / words.len() as f32;
         let words =
             phrases.iter().flat_map(|p| p.0.iter().map(|word| (&word[..], share_of_a_word(p))));
         let (keys, shares) = sorted(words);
@@ -115,24 +120,28 @@ impl Hotwords {
         let as_nodes = |(phrase, _): &Phrase| phrase.iter().map(|word| words.find(word)).collect();
         let symbols: Vec<Vec<Node>> = phrases.iter().map(as_nodes).collect();
         let (keys, weights) = sorted(symbols.iter().zip(phrases).map(|(key, p)| (&key[..], p.1)));
-        let mut prefixes = Vec::new();
+        let bounded: Vec<_> = weights.iter().map(|weight| weight.min(max_provisional)).collect();
+        let mut matches = Vec::new();
         let phrases = PrefixTree::new(&keys, |prefix: KeyPrefix<'_, f32>| {
             // A phrase that is listed twice earns its last weight once.
-            prefixes.push((prefix.symbols.to_vec(), weights[prefix.equal.clone()].last().copied()));
+            let weight = weights[prefix.equal.clone()].last().copied().unwrap_or(0.0);
+            matches.push(PhraseMatch { fallback: ROOT, weight });
             provisional(
                 &KeyPrefix { below: prefix.equal.end..prefix.below.end, ..prefix },
                 &keys,
-                &weights,
+                &bounded,
             )
         });
-        let mut matches: Vec<PhraseMatch> = Vec::new();
-        for (symbols, weight) in prefixes {
-            let mut suffixes = (1..symbols.len()).map(|start| phrases.find(&symbols[start..]));
-            let fallback = suffixes.find(|&node| node != OUTSIDE).unwrap_or(ROOT);
-            let shorter = matches.get(fallback as usize).map_or(0.0, |suffix| suffix.weight);
-            matches.push(PhraseMatch { fallback, weight: weight.unwrap_or(0.0) + shorter });
+        let edges: Vec<_> = phrases.edges().collect();
+        let mut hotwords = Self { words, phrases, matches };
+        // A fallback is nearer to the root, and so is complete before it is needed.
+        for (node, (parent, word)) in (1..).zip(edges).filter(|&(_, (parent, _))| parent != ROOT) {
+            let (fallback, shorter) =
+                hotwords.end_word(hotwords.matches[parent as usize].fallback, word);
+            hotwords.matches[node] =
+                PhraseMatch { fallback, weight: hotwords.matches[node].weight + shorter };
         }
-        Self { words, phrases, matches }
+        hotwords
     }
 
     /// The automaton's state after the word that ends at `word`, and the weight that it earns.

@@ -4,7 +4,7 @@ use super::LmDecoder;
 use super::alphabet::{BOUNDARY, TokenLetter};
 use super::hotwords::HotPrefix;
 use super::lexicon::{LISTED_WORD_SCORE, Lexicon};
-use super::model_units::ModelUnits;
+use super::lm_words::LmWords;
 use super::prefix_tree::{Node, OUTSIDE, ROOT};
 use super::spelling_model::RecentLetters;
 use crate::lm::{UNKNOWN_WORD, WordId};
@@ -119,10 +119,10 @@ impl Language<'_> {
         let is_unspaced = |first: &TokenLetter| {
             first.written != BOUNDARY && (first.is_unspaced || text.word.ends_unspaced)
         };
-        let has_lexicon = matches!(self.decoder.model(), Some((_, ModelUnits::Words(_))));
+        let has_lexicon = self.decoder.has_lexicon();
         match alphabet.letters_of(token).first().is_some_and(is_unspaced) {
             true if has_lexicon && text.is_inside_word() => &[true, false],
-            true if alphabet.detokenizer.is_unspaced() => &[true],
+            true if alphabet.tokenizer.is_unspaced() => &[true],
             _ => &[false],
         }
     }
@@ -138,6 +138,12 @@ impl Language<'_> {
             text.hash = mix(text.hash, BOUNDARY);
         }
         for &letter in letters {
+            if let Some((lm, LmWords::Letters(ids))) = decoder.model()
+                && (letter.written != BOUNDARY || text.is_inside_word())
+            {
+                let id = ids.get(&letter.written).copied().unwrap_or(UNKNOWN_WORD);
+                self.add_unit(lm, &mut text, id, letter.written == BOUNDARY)?;
+            }
             match letter.written {
                 BOUNDARY => self.end_word(&mut text)?,
                 _ => self.add_letter(&mut text, letter),
@@ -149,11 +155,15 @@ impl Language<'_> {
         text.provisional_bonus +=
             if text.provisional_bonus > 0.0 { text.listing_gain } else { 0.0 };
         match decoder.model() {
-            Some((_, ModelUnits::Words(lexicon))) => self.look_ahead(lexicon, &mut text)?,
-            Some((lm, ModelUnits::Tokens(ids))) => {
-                self.add_token(lm, &mut text, token, ids[token as usize])?
+            Some((_, LmWords::Words(lexicon))) => self.look_ahead(lexicon, &mut text)?,
+            Some((lm, LmWords::Tokens(ids))) => {
+                let is_delimiter = matches!(letters, [only] if only.written == BOUNDARY);
+                self.add_unit(lm, &mut text, ids[token as usize], is_delimiter)?;
+                if !is_delimiter || ids[token as usize] != UNKNOWN_WORD {
+                    text.hash = mix(text.hash, token);
+                }
             }
-            None => {}
+            Some((_, LmWords::Letters(_))) | None => {}
         }
         Some(text)
     }
@@ -164,7 +174,7 @@ impl Language<'_> {
         self.end_word(&mut text)?;
         if let Some((lm, _)) = self.decoder.model().filter(|_| options.ends_sentence) {
             let (score, _) = self.histories.advance(lm, text.history, lm.id("</s>"));
-            text.score += f64::from(options.alpha * score);
+            text.score += f64::from(self.alpha() * score);
         }
         Some(text)
     }
@@ -180,7 +190,7 @@ impl Language<'_> {
         word.ends_unspaced = is_unspaced;
         text.hash = mix(text.hash, written);
         word.in_hotwords = self.decoder.hotwords().words.child(word.in_hotwords, folded);
-        let Some((_, ModelUnits::Words(lexicon))) = self.decoder.model() else {
+        let Some((_, LmWords::Words(lexicon))) = self.decoder.model() else {
             word.in_lexicon = OUTSIDE;
             return;
         };
@@ -209,7 +219,7 @@ impl Language<'_> {
             .map(|_| LISTED_WORD_SCORE);
         let best = known.into_iter().chain(unknown).reduce(f32::max).or(hot)?;
         text.look_ahead = self.weighted(best);
-        text.provisional_bonus += hot.map_or(0.0, |hot| options.alpha * (hot - best).max(0.0));
+        text.provisional_bonus += hot.map_or(0.0, |hot| self.alpha() * (hot - best).max(0.0));
         Some(())
     }
 
@@ -225,7 +235,13 @@ impl Language<'_> {
 
     #[inline]
     fn weighted(&self, log_probability: f32) -> f32 {
-        self.decoder.options().alpha * log_probability + self.decoder.options().beta
+        let (alpha, beta) = self.decoder.weights();
+        alpha * log_probability + beta
+    }
+
+    #[inline]
+    fn alpha(&self) -> f32 {
+        self.decoder.weights().0
     }
 
     #[inline]
@@ -233,7 +249,7 @@ impl Language<'_> {
         if !text.is_inside_word() {
             return Some(());
         }
-        if let Some((lm, ModelUnits::Words(lexicon))) = self.decoder.model() {
+        if let Some((lm, LmWords::Words(lexicon))) = self.decoder.model() {
             let (score, history) = self.score_word(lm, lexicon, text)?;
             (text.score, text.history) = (text.score + f64::from(self.weighted(score)), history);
         }
@@ -276,7 +292,7 @@ impl Language<'_> {
             options.unknown_score + word.spelling_score + end
         });
         let unigram = listed.into_iter().chain(spelled).reduce(f32::max).or(hot)?;
-        text.listing_gain += hot.map_or(0.0, |hot| options.alpha * (hot - unigram).max(0.0));
+        text.listing_gain += hot.map_or(0.0, |hot| self.alpha() * (hot - unigram).max(0.0));
         Some(self.score_unknown(lm, text.history, unigram))
     }
 
@@ -289,13 +305,18 @@ impl Language<'_> {
         ((score - own_unigram + unigram).min(0.0), next)
     }
 
-    fn add_token(&mut self, lm: &NgramLm, text: &mut Text, token: Label, id: WordId) -> Option<()> {
+    /// Scores a token or a letter.
+    fn add_unit(
+        &mut self,
+        lm: &NgramLm,
+        text: &mut Text,
+        id: WordId,
+        is_space: bool,
+    ) -> Option<()> {
         let options = self.decoder.options();
-        let letters = self.decoder.alphabet().letters_of(token);
-        let is_delimiter = matches!(letters, [only] if only.written == BOUNDARY);
         let (score, history) = match id {
             // A model of characters may have been trained on text without spaces.
-            UNKNOWN_WORD if is_delimiter => return Some(()),
+            UNKNOWN_WORD if is_space => return Some(()),
             UNKNOWN_WORD if options.closed_vocabulary && text.word.in_hotwords == OUTSIDE => {
                 return None;
             }
@@ -306,7 +327,6 @@ impl Language<'_> {
             _ => self.histories.advance(lm, text.history, id),
         };
         (text.score, text.history) = (text.score + f64::from(self.weighted(score)), history);
-        text.hash = mix(text.hash, token);
         Some(())
     }
 }

@@ -73,8 +73,7 @@ impl Lexicon {
             let spelling_score = prefix.parent.zip(prefix.symbols.split_last()).map_or(
                 0.0,
                 |(parent, (&letter, before))| {
-                    let recent = before.iter().fold(RecentLetters::WORD_START, |r, &l| r.then(l));
-                    parent.spelling_score + spelling_model.score(recent, letter)
+                    parent.spelling_score + spelling_model.score(RecentLetters::of(before), letter)
                 },
             );
             WordPrefix {

@@ -5,7 +5,7 @@ mod decoder;
 mod hotwords;
 mod language;
 mod lexicon;
-mod model_units;
+mod lm_words;
 mod options;
 mod prefix;
 mod prefix_search;
@@ -16,5 +16,5 @@ mod spelling_model;
 
 pub use decoder::{LmDecoder, LmStream};
 pub use hotwords::Hotword;
-pub use model_units::{LmUnit, LmVocabulary};
+pub use lm_words::{LmUnit, LmVocabulary};
 pub use options::LmOptions;

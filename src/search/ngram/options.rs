@@ -2,9 +2,14 @@
 
 use super::Hotword;
 use crate::search::{DecodeError, DecodeOptions};
+use crate::{Tokenizer, WordMark};
 
 /// Larger weights would leave the scores too few significant digits.
 const MAX_WEIGHT: f32 = 1e6;
+/// The default `alpha`. A model of pieces has learnt much of the language itself. Both come from
+/// `benches/lm_weights.py`.
+const ALPHA_FOR_LETTERS: f32 = 0.6;
+const ALPHA_FOR_PIECES: f32 = 0.2;
 
 /// The options of an [`LmDecoder`](crate::LmDecoder). A text's score is its CTC log-probability,
 /// plus `alpha` times its log-probability in the model, `beta` for each word of the model, and the
@@ -12,8 +17,8 @@ const MAX_WEIGHT: f32 = 1e6;
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct LmOptions {
-    pub(super) alpha: f32,
-    pub(super) beta: f32,
+    alpha: Option<f32>,
+    beta: f32,
     pub(super) unknown_score: f32,
     pub(super) closed_vocabulary: bool,
     pub(super) hotwords: Vec<Hotword>,
@@ -24,13 +29,13 @@ pub struct LmOptions {
     pub(super) max_active: usize,
     pub(super) min_token_score: f32,
     pub(super) nbest: Option<usize>,
-    pub(super) logits: bool,
+    pub(super) logits: Option<bool>,
 }
 
 impl Default for LmOptions {
     fn default() -> Self {
         Self {
-            alpha: 0.6,
+            alpha: None,
             beta: 0.5,
             unknown_score: -4.0,
             closed_vocabulary: false,
@@ -42,15 +47,15 @@ impl Default for LmOptions {
             max_active: 100,
             min_token_score: f32::NEG_INFINITY,
             nbest: None,
-            logits: false,
+            logits: None,
         }
     }
 }
 
 impl LmOptions {
-    /// The weight of the language model: 0.6 by default.
+    /// The weight of the language model: 0.6 by default, or 0.2 if the tokens are pieces.
     pub fn alpha(self, alpha: f32) -> Self {
-        Self { alpha, ..self }
+        Self { alpha: Some(alpha), ..self }
     }
 
     /// The word insertion bonus: 0.5 by default. With a model over tokens, each token earns it.
@@ -113,25 +118,30 @@ impl LmOptions {
         Self { nbest: Some(nbest), ..self }
     }
 
-    /// Applies a log-softmax to each frame first.
-    pub fn logits(self, logits: bool) -> Self {
-        Self { logits, ..self }
+    /// Applies a log-softmax to each frame first or, with `false`, takes the scores as they are. By
+    /// default, logits and probabilities are [recognized](crate::ModelOutput).
+    pub fn logits(self, logits: impl Into<Option<bool>>) -> Self {
+        Self { logits: logits.into(), ..self }
     }
 
     /// `alpha` and `beta`.
-    pub fn weights(&self) -> (f32, f32) {
-        (self.alpha, self.beta)
+    pub(super) fn weights_for(&self, tokenizer: &Tokenizer) -> (f32, f32) {
+        let has_pieces = *tokenizer.word_mark() != WordMark::None;
+        (
+            self.alpha.unwrap_or(if has_pieces { ALPHA_FOR_PIECES } else { ALPHA_FOR_LETTERS }),
+            self.beta,
+        )
     }
 
     pub(crate) fn check(&self) -> Result<(), DecodeError> {
         DecodeOptions::default().beam(self.beam).max_active(self.max_active).check()?;
-        check_weight("alpha", self.alpha)?;
+        check_weight("alpha", self.alpha.unwrap_or(0.0))?;
         check_weight("beta", self.beta)?;
         check_weight("the score of an unknown word", self.unknown_score)?;
         check_weight("the weight of a hotword", self.hotword_weight)?;
         let bad = |name, value, rule| Err(DecodeError::BadOption { name, value, rule });
         match self {
-            Self { alpha: ..0.0, .. } => bad("alpha", self.alpha, "at least 0"),
+            &Self { alpha: Some(alpha @ ..0.0), .. } => bad("alpha", alpha, "at least 0"),
             Self { nbest: Some(0), .. } => bad("the length of an n-best list", 0.0, "at least 1"),
             _ if self.min_token_score.is_nan() => {
                 bad("the lowest score of a token", f32::NAN, "a number")

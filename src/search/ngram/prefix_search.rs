@@ -8,6 +8,7 @@ use super::LmDecoder;
 use super::language::Language;
 use super::prefix::{Prefix, Step, log_add};
 use super::pruning::{Pruner, best_first};
+use crate::search::frames::Frame;
 use crate::search::histories::Histories;
 use crate::search::traceback::{Backpointer, Traceback};
 use crate::{Float, Label};
@@ -22,6 +23,7 @@ pub(super) struct PrefixSearch {
     pub(super) histories: Histories,
     /// Whether the search reached a frame that no hypothesis could consume.
     pub(super) has_no_path: bool,
+    frames: usize,
     next: Vec<Prefix>,
     /// Scores below this do not enter `next`.
     cutoff: f64,
@@ -40,6 +42,7 @@ impl PrefixSearch {
             traceback: Traceback::new(),
             histories,
             has_no_path: false,
+            frames: 0,
             next: Vec::new(),
             cutoff: f64::NEG_INFINITY,
             positions: HashMap::default(),
@@ -48,18 +51,13 @@ impl PrefixSearch {
         }
     }
 
-    /// The log-probabilities of the frame are `scores` minus `normalizer`. `best` is its best class.
-    pub(super) fn advance<F: Float>(
-        &mut self,
-        decoder: &LmDecoder,
-        frame: usize,
-        scores: &[F],
-        normalizer: f64,
-        best: Label,
-    ) {
+    pub(super) fn advance<F: Float>(&mut self, decoder: &LmDecoder, frame: &Frame<'_, F>) {
         if self.has_no_path {
             return;
         }
+        let Frame { scores, normalizer, best, .. } = *frame;
+        let (scores, frame) = (&scores[..decoder.alphabet().num_classes()], self.frames);
+        self.frames += 1;
         let (options, blank) = (decoder.options(), decoder.alphabet().tokenizer.blank());
         let score_of = |class: Label| {
             scores.get(class as usize).map_or(f64::NEG_INFINITY, |score| score.wide() - normalizer)

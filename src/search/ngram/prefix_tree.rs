@@ -66,6 +66,16 @@ impl<V> PrefixTree<V> {
         found.map_or(OUTSIDE, |position| first + position as Node)
     }
 
+    /// Each node but the root, in order, as its parent and the symbol that leads from there to it.
+    pub(super) fn edges(&self) -> impl Iterator<Item = (Node, u32)> {
+        let children = |(parent, ends): (Node, &[Node])| {
+            self.symbols[ends[0] as usize..ends[1] as usize]
+                .iter()
+                .map(move |&symbol| (parent, symbol))
+        };
+        (0..).zip(self.first_children.windows(2)).flat_map(children)
+    }
+
     pub(super) fn find(&self, key: &[u32]) -> Node {
         key.iter().fold(ROOT, |node, &symbol| self.child(node, symbol))
     }

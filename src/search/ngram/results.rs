@@ -8,7 +8,7 @@ use super::language::Language;
 use super::prefix::{Prefix, log_add};
 use super::prefix_search::PrefixSearch;
 use crate::search::Recognition;
-use crate::search::detokenizer::TimedToken;
+use crate::search::recognition::{TimedToken, timed_words};
 
 impl PrefixSearch {
     /// The best hypothesis so far, with the word that it is in the middle of.
@@ -21,7 +21,7 @@ impl PrefixSearch {
         ended.sort_by(|a, b| (b.acoustic + b.text.score).total_cmp(&(a.acoustic + a.text.score)));
         // Texts that differ only in their tokens, or in boundaries that no token marks, are one.
         let (is_unspaced, mut seen) =
-            (decoder.alphabet().detokenizer.is_unspaced(), HashSet::default());
+            (decoder.alphabet().tokenizer.is_unspaced(), HashSet::default());
         let mut is_new = |found: &Recognition| {
             seen.insert(if is_unspaced { found.text().replace(' ', "") } else { found.text() })
         };
@@ -81,11 +81,11 @@ impl PrefixSearch {
             id: step.token,
             span: step.start..step.end,
             // Where tokens mark boundaries, the text has only those.
-            starts_word: step.starts_word && decoder.alphabet().detokenizer.is_unspaced(),
+            starts_word: step.starts_word && decoder.alphabet().tokenizer.is_unspaced(),
             probability: Some(step.peak.min(0.0).exp()),
         });
         Recognition {
-            words: decoder.alphabet().detokenizer.words(timed),
+            words: timed_words(&decoder.alphabet().tokenizer, &timed.collect::<Vec<_>>()),
             tokens: steps.iter().map(|step| step.token).collect(),
             score: prefix.acoustic + prefix.text.score,
             lm_score: prefix.text.score,

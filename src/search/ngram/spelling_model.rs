@@ -20,6 +20,12 @@ pub(super) struct RecentLetters(pub(super) u64);
 impl RecentLetters {
     pub(super) const WORD_START: Self = Self(BOUNDARY as u64 + 1);
 
+    /// Those at the end of `prefix`, which starts a word.
+    pub(super) fn of(prefix: &[Letter]) -> Self {
+        let last = &prefix[prefix.len().saturating_sub(HISTORY_LETTERS)..];
+        last.iter().fold(Self::WORD_START, |recent, &letter| recent.then(letter))
+    }
+
     #[inline]
     pub(super) fn then(self, letter: Letter) -> Self {
         Self(self.0 << LETTER_BITS | (u64::from(letter) + 1)).last(HISTORY_LETTERS)

@@ -17,12 +17,14 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use super::{DecodeError, SearchWarning};
-use crate::{Emissions, Float, Result, Tokenizer, Unknowns, WordSpan};
+use super::{DecodeError, ModelOutput, SearchWarning};
+use crate::{Emissions, Error, Float, Place, Result, TextError, Tokenizer, Unknowns, WordSpan};
 use placement::Placement;
 use recording::Recording;
 use sentence::{Sentence, Units};
 
+/// As for a transcript.
+const MAX_SENTENCE_BYTES: usize = 4 << 20;
 /// If less than this share of both the text and the speech is matched, they may be unrelated.
 const MIN_MATCHED_SHARE: f64 = 0.25;
 /// In unrelated speech, a sentence with a lower gain is a chance match. This is about five words.
@@ -32,15 +34,16 @@ const CHANCE_GAIN: f64 = 60.0;
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 #[must_use]
 pub struct SegmentOptions {
-    logits: bool,
+    logits: Option<bool>,
     padding: usize,
     min_confidence: Option<f64>,
 }
 
 impl SegmentOptions {
-    /// Applies a log-softmax to each frame first.
-    pub fn logits(self, logits: bool) -> Self {
-        Self { logits, ..self }
+    /// Applies a log-softmax to each frame first or, with `false`, takes the scores as they are. By
+    /// default, logits and probabilities are [recognized](ModelOutput).
+    pub fn logits(self, logits: impl Into<Option<bool>>) -> Self {
+        Self { logits: logits.into(), ..self }
     }
 
     /// Widens each sentence by up to so many frames at each end, but at most halfway to other speech.
@@ -111,7 +114,7 @@ pub struct Segmentation {
 ///
 /// # Errors
 /// Fails if `emissions` is not one utterance, lacks a class of the text, or has NaN or +∞; if the
-/// minimum confidence is not from 0 to 1; or as [`Tokenizer::encode`] does.
+/// minimum confidence is not from 0 to 1; if a sentence has more than 4 MiB; or as [`Tokenizer::encode`] does.
 pub fn segment<F: Float, T: AsRef<str> + Sync>(
     tokenizer: &Tokenizer,
     sentences: &[T],
@@ -130,11 +133,27 @@ pub(crate) fn segment_with_progress<F: Float, T: AsRef<str> + Sync>(
     progress: impl FnMut(f64),
 ) -> Result<Segmentation> {
     options.min_confidence.into_iter().try_for_each(check_min_confidence)?;
-    let tokenizer = tokenizer.for_raw_text();
+    if let Some(index) = texts.iter().position(|text| text.as_ref().len() > MAX_SENTENCE_BYTES) {
+        let cause = TextError::beyond("the sentence", MAX_SENTENCE_BYTES, "bytes");
+        return Err(Error::at(Place::Text { index, offset: 0 }, cause));
+    }
+    let output = ModelOutput::new(tokenizer).logits(options.logits);
+    output.read(emissions, |emissions, logits| {
+        find_sentences(tokenizer.for_raw_text(), texts, emissions, options.logits(logits), progress)
+    })
+}
+
+fn find_sentences<F: Float, T: AsRef<str> + Sync>(
+    tokenizer: &Tokenizer,
+    texts: &[T],
+    emissions: &Emissions<'_, F>,
+    options: SegmentOptions,
+    progress: impl FnMut(f64),
+) -> Result<Segmentation> {
     let (ids, unknowns) = tokenizer.encode(texts)?;
     let units = Units::new(tokenizer);
     let sentences: Vec<_> = (0..ids.len()).map(|at| Sentence::new(&units, &ids, at)).collect();
-    let recording = Recording::new(emissions, &units, &sentences, options.logits)?;
+    let recording = Recording::new(emissions, &units, &sentences, options.logits == Some(true))?;
 
     let windows = windows::find(&recording, &sentences);
     let mut placements = placement::search(&recording, &sentences, &windows, progress);
@@ -163,7 +182,7 @@ pub(crate) fn segment_with_progress<F: Float, T: AsRef<str> + Sync>(
         unspoken,
         rejected,
         unknowns: lacks_letters.then_some(unknowns),
-        warnings: recording.warnings().chain(mismatch).collect(),
+        warnings: recording.warning().into_iter().chain(mismatch).collect(),
     })
 }
 

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 
 use super::sentence::{Sentence, Units};
 use crate::score::{FrameScanner, instruction_set};
-use crate::search::{DecodeError, HIGHEST_LOG_PROBABILITY, SearchWarning};
+use crate::search::{DecodeError, SearchWarning};
 use crate::threads::check_interrupt_at;
 use crate::{Emissions, Float, Label, Result};
 
@@ -76,11 +76,11 @@ impl<'a, F: Float> Recording<'a, F> {
             let expected = units.table.num_classes();
             return Err(DecodeError::WrongClasses { found: classes, expected }.into());
         }
-        let scanner = FrameScanner::new(logits)?;
+        let scanner = FrameScanner::new()?;
         let summarize = |scratch: &mut Vec<F>, (at, frame): (usize, &mut Frame)| {
             check_interrupt_at(at);
             let scores = emissions.frame(0, at, scratch);
-            let Some((best, normalizer)) = scanner.scan(scores) else { return Some(at) };
+            let Some((best, normalizer)) = scanner.scan(scores, logits) else { return Some(at) };
             let [blank, separator] = silences.map(|class| scores[class as usize].wide());
             let peak = scores[best].wide().max(f64::MIN);
             let silence_cost = (peak - blank.max(separator)) as f32;
@@ -122,14 +122,9 @@ impl<'a, F: Float> Recording<'a, F> {
         self.frames.len()
     }
 
-    pub(super) fn warnings(&self) -> impl Iterator<Item = SearchWarning> {
-        let is_positive = |frame: &Frame| frame.peak - frame.normalizer > HIGHEST_LOG_PROBABILITY;
-        let positive = (self.frames.iter().any(is_positive))
-            .then(|| SearchWarning::PositiveScores { utterance: "the recording".into() });
+    pub(super) fn warning(&self) -> Option<SearchWarning> {
         let (found, expected) = (self.emissions.shape()[2], self.units.table.num_classes());
-        positive
-            .into_iter()
-            .chain((found != expected).then_some(SearchWarning::OtherClasses { found, expected }))
+        (found != expected).then_some(SearchWarning::OtherClasses { found, expected })
     }
 
     /// Whether the frame's best class is neither the blank nor the separator.

@@ -26,7 +26,7 @@ impl<'a> Units<'a> {
         let vocabulary = tokenizer.vocabulary();
         let table = vocabulary.map_or(tokenizer.table(), Vocabulary::tokens);
         let silence = vocabulary.and_then(Vocabulary::silence).map(|silence| silence.token());
-        let usual = || table.id(table.usual_delimiter().unwrap_or("▁"));
+        let usual = || vocabulary.and_then(Vocabulary::delimiter).or(table.id("▁"));
         let blank = vocabulary.map_or(tokenizer.blank(), Vocabulary::blank);
         Self {
             table,

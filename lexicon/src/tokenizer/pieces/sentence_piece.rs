@@ -7,10 +7,7 @@ use std::sync::Arc;
 
 use sentencepiece_rs::SentencePieceProcessor;
 
-use super::prepare::Part;
-use super::word::WordWriter;
-use super::{Tokenizer, Unknowns, WHITE_SPACE};
-use crate::token_ids::{Flat, WordSpan};
+use crate::tokenizer::prepare::Part;
 use crate::{ErrorKind, Input, Label, Place, Result, SymbolTable};
 
 /// The mark that a model puts in place of a space.
@@ -18,10 +15,11 @@ const WORD_MARK: char = '▁';
 /// A model of 250,000 pieces has 5 MB.
 const MAX_MODEL_BYTES: usize = 64 << 20;
 
-/// A SentencePiece model, for [`Tokenizer::for_pieces`]. A clone shares the storage.
+/// A SentencePiece model, for [`ModelUnits::with_pieces`](crate::ModelUnits::with_pieces). A clone shares the storage.
 #[derive(Clone)]
 pub struct SentencePiece {
     processor: Arc<SentencePieceProcessor>,
+    bytes: Arc<[u8]>,
     table: SymbolTable,
     marks_word_ends: bool,
 }
@@ -58,7 +56,7 @@ impl SentencePiece {
         let table = SymbolTable::from_symbols(pieces)?;
         let marks_word_ends =
             processor.normalize("a b").is_ok_and(|text| text.ends_with(WORD_MARK));
-        Ok(Self { table, marks_word_ends, processor: processor.into() })
+        Ok(Self { table, marks_word_ends, processor: processor.into(), bytes: bytes.into() })
     }
 
     /// The pieces, with the model's ids.
@@ -66,12 +64,17 @@ impl SentencePiece {
         &self.table
     }
 
+    /// The contents of its `.model` file.
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
     /// The model's OOV piece.
     pub(crate) fn unknown_piece(&self) -> &str {
         &self.processor.model().pieces()[self.processor.unk_id()].piece
     }
 
-    /// The model's own ids for `text`. Unlike a [`Tokenizer`], it returns the blank's id if the
+    /// The model's own ids for `text`. Unlike a [`Tokenizer`](crate::Tokenizer), it returns the blank's id if the
     /// text contains the blank piece.
     ///
     /// # Errors
@@ -110,50 +113,10 @@ fn unusable(error: sentencepiece_rs::Error) -> ErrorKind {
     ErrorKind::SentencePiece(error.to_string())
 }
 
-impl Tokenizer {
-    /// The model sees all the text between special tokens at once, since its pieces may span words.
-    /// A piece belongs to the word in which it starts.
-    pub(super) fn encode_with_model(
-        &self,
-        model: &SentencePiece,
-        text: &str,
-        index: usize,
-        flat: &mut Flat,
-        unknowns: &mut Unknowns,
-    ) -> Result<()> {
-        let is_space = |c: char| self.shortcut(c) == WHITE_SPACE;
-        let words: Vec<&str> = text.split(is_space).filter(|word| !word.is_empty()).collect();
-        let offset_of = |word: &str| word.as_ptr().addr() - text.as_ptr().addr();
-        let mut parts = Vec::with_capacity(words.len());
-        for (position, word) in words.iter().enumerate() {
-            self.speller.for_each_part(word, &text[..offset_of(word)], |part| -> Result<()> {
-                parts.push((position, part));
-                Ok(())
-            })?;
-        }
-        let mut units = model.units_of(&parts)?.into_iter().peekable();
-
-        let target_start = flat.ids.len();
-        for (position, &word) in words.iter().enumerate() {
-            let (offset, start) = (offset_of(word), flat.ids.len());
-            let (place, ids) = (Place::Text { index, offset }, &mut flat.ids);
-            let mut writer = WordWriter { tokenizer: self, word, place, start, ids, unknowns };
-            while let Some((_, unit)) = units.next_if(|&(of, _)| of == position) {
-                writer.push_unit(&unit)?;
-            }
-            flat.words.push(WordSpan {
-                bytes: offset as u32..(offset + word.len()) as u32,
-                tokens: (start - target_start) as u32..(flat.ids.len() - target_start) as u32,
-            });
-        }
-        flat.end_target(text);
-        Ok(())
-    }
-}
-
 impl SentencePiece {
-    /// The special tokens and pieces of `parts`, each with the index of its word.
-    fn units_of(&self, parts: &[(usize, Part<'_>)]) -> Result<Vec<(usize, String)>> {
+    /// The special tokens and pieces of `parts`, each with the index of the word in which it starts.
+    /// The model sees all the text between special tokens at once, since its pieces may span words.
+    pub(super) fn units_of(&self, parts: &[(usize, Part<'_>)]) -> Result<Vec<(usize, String)>> {
         let mut units = Vec::new();
         for run in parts.chunk_by(|a, b| matches!((&a.1, &b.1), (Part::Text(_), Part::Text(_)))) {
             if let [(position, Part::Tag(tag))] = run {

@@ -51,7 +51,7 @@ def compile_to_ptx(nvrtc: ctypes.CDLL, source: Path) -> bytes:
 
 
 def target_of(source: Path) -> Path:
-    """src/score/loss/cuda/chain.cu has ptx/score_loss_chain.ptx."""
+    """src/score/ctc/cuda/chain.cu has ptx/score_ctc_chain.ptx."""
     *folders, name = source.relative_to(ROOT / "src").with_suffix(".ptx").parts
     return ROOT / "ptx" / "_".join([*(each for each in folders if each != "cuda"), name])
 

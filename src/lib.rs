@@ -35,11 +35,16 @@ mod error;
 pub mod formats;
 mod fsa;
 mod graph;
+#[doc(hidden)]
+pub mod k2;
+mod lang;
 mod lm;
 mod memory;
+mod metrics;
 pub mod pipeline;
 mod score;
 mod search;
+mod simd;
 #[doc(hidden)]
 pub mod threads;
 
@@ -70,21 +75,21 @@ pub use lm::{
     ArpaOptions, DropCause, Dropped, Grammar, GrammarError, KenlmError, LmWarning, NgramLm,
     WordScore,
 };
+pub use metrics::{Compare, ErrorRate, ErrorReport, ErrorUnit, WordErrors};
 #[doc(hidden)]
 pub use score::kernels;
 pub use score::{
     AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaLoss, CudaStep,
-    Emissions, Float, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, RnntLoss,
+    Emissions, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, RnntLoss,
     RnntOptions, ScoreError, TokenSpan, WordSpan, align, arc_counts, loss, posteriors, rnnt_loss,
 };
-#[doc(hidden)]
-pub use search::transducer;
 pub use search::{
-    Compare, DecodeError, DecodeOptions, DecodedWord, Decoder, ErrorRate, ErrorReport, ErrorUnit,
-    Hotword, Hypothesis, Lattice, LatticeArc, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary,
-    ModelOutput, Recognition, RecognizedWord, SearchWarning, Segment, SegmentOptions, Segmentation,
-    Stream, WordErrors, decode, decode_greedy, lattices, segment,
+    DecodeError, DecodeOptions, DecodedWord, Decoder, Hotword, Hypothesis, Lattice, LatticeArc,
+    LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, ModelOutput, Recognition, RecognizedWord,
+    SearchWarning, Segment, SegmentOptions, Segmentation, Stream, decode, decode_greedy, lattices,
+    segment,
 };
+pub use simd::float::Float;
 
 /// Runs the manual's examples.
 #[cfg(doctest)]

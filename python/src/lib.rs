@@ -5,43 +5,21 @@
 // Python's keyword arguments are many.
 #![allow(clippy::too_many_arguments)]
 
-mod algorithms;
-mod alignment;
-mod arc_maps;
-mod batch;
-mod compiler;
 mod convert;
 mod corpus;
-mod criterion;
-mod cuda;
-mod decoding;
 mod error;
 mod file_stamp;
 mod files;
 mod fsa;
-mod gradient;
-mod graph_format;
-mod hypothesis;
-mod ids;
+mod graph;
 mod k2;
-mod kernels;
-mod lattice;
 mod lexicon;
-mod ngram;
-mod ngram_lm;
+mod lm;
+mod metrics;
 mod pickle;
-mod pieces;
-mod rnnt_loss;
-mod scores;
-mod search_options;
-mod segments;
-mod source;
-mod stream;
-mod symbols;
+mod score;
+mod search;
 mod threads;
-mod tokenizer;
-mod vocabulary;
-mod word_errors;
 mod work;
 
 use pyo3::prelude::*;
@@ -55,43 +33,32 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        alignment::Alignment,
-        batch::FsaVec,
-        compiler::{GraphCompiler, MmiCompiler, ctc_graphs, ctc_topo},
         corpus::batches::{Batches, Corpus, check, oov},
         corpus::features::{Features, splice, write_htk, write_kaldi},
         corpus::labels::{MlfIndex, MlfReader, read_transcripts, write_mlf},
         corpus::nbest::ClassVocabulary,
         corpus::readers::{CntkReader, Sweep, TNetReader},
-        criterion::Criterion,
-        cuda::{CudaScores, CudaStep},
-        decoding::{Decoder, DecodingGraph, hlg},
         files::{write_bytes, write_directories},
-        fsa::Fsa,
-        gradient::empty_cache,
-        ids::TokenIds,
+        fsa::{batch::FsaVec, single::Fsa},
+        graph::{GraphCompiler, MmiCompiler, ctc_graphs, ctc_topo},
         k2::arcs::K2Arcs,
         k2::distances::Distances,
         k2::row_splits::RowSplits,
         k2::search::K2Searcher,
         k2::text::{k2_parse, k2_picture, k2_splits, k2_text},
         k2::transducer::{RnntStream, RnntStreams},
-        kernels::transducer::Transducer,
-        kernels::{pick_rows, swoosh, upload},
-        lattice::Lattice,
-        lexicon::Lexicon,
-        ngram::LmDecoder,
-        ngram_lm::NgramLm,
-        pieces::SentencePiece,
-        rnnt_loss::rnnt_loss,
-        scores::{Loss, Scores},
-        segments::write_segments,
-        stream::Stream,
-        symbols::SymbolTable,
+        lexicon::{dictionary::Lexicon, ids::TokenIds, pieces::SentencePiece},
+        lexicon::{symbols::SymbolTable, tokenizer::Tokenizer, vocabulary::Vocabulary},
+        lm::NgramLm,
+        metrics::word_errors,
+        score::cuda::{CudaScores, CudaStep},
+        score::kernels::{pick_rows, swoosh, transducer::Transducer, upload},
+        score::scores::{Loss, Scores},
+        score::{alignment::Alignment, criterion::Criterion},
+        score::{gradient::empty_cache, rnnt_loss::rnnt_loss},
+        search::wfst::{Decoder, DecodingGraph, hlg},
+        search::{lattice::Lattice, ngram::LmDecoder, segments::write_segments, stream::Stream},
         threads::{get_num_threads, set_num_threads},
-        tokenizer::Tokenizer,
-        vocabulary::Vocabulary,
-        word_errors::word_errors,
     };
 
     /// Runs the `ctcgraph` command and gives its exit status.
@@ -117,7 +84,7 @@ mod _native {
     #[pymodule_init]
     fn init(module: &Bound<'_, PyModule>) -> PyResult<()> {
         module.add("__version__", env!("CARGO_PKG_VERSION"))?;
-        module.add("BOUNDARY_WORDS", crate::kernels::BOUNDARY_WORDS)?;
+        module.add("BOUNDARY_WORDS", crate::score::kernels::BOUNDARY_WORDS)?;
         module.add("EPSILON", ctcgraph::EPSILON.cast_signed())?;
         module.add("MAX_UNPACK_RATIO", ctcgraph::MAX_UNPACK_RATIO)?;
         module.add("SPARE_UNPACK_BYTES", ctcgraph::SPARE_UNPACK_BYTES)?;

@@ -3,21 +3,25 @@
 //! `docs/formats.md` describes the files.
 
 mod alignment;
+mod class_vocabulary;
 mod draw;
 mod error;
+pub(crate) mod grammar;
 mod graph;
+mod hlg;
+mod hypothesis;
 mod lattice;
-mod nbest;
 mod segments;
 
 pub use alignment::AlignmentView;
+pub use class_vocabulary::ClassVocabulary;
 #[doc(hidden)]
 pub use draw::captioned;
 pub use draw::{to_dot, to_svg};
 pub use error::FormatError;
-#[doc(hidden)]
-pub use graph::k2_arcs;
+pub(crate) use grammar::{GrammarFile, as_listed};
+pub(crate) use graph::SPARE_STATES;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
+pub(crate) use hlg::StoredSplit;
 pub use lattice::LatticeView;
-pub use nbest::ClassVocabulary;
 pub(crate) use segments::{KaldiSegment, SegmentsView};

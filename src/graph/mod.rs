@@ -2,7 +2,7 @@
 
 mod chain;
 mod compiler;
-mod decoding;
+pub(crate) mod decoding;
 mod stored;
 mod topo;
 mod words;

@@ -4,26 +4,24 @@ mod decoding;
 mod destination;
 mod error;
 mod graph_writer;
-mod lang;
+mod hlg;
 mod output;
 mod scoring;
 mod segmentation;
 mod targets;
 mod training;
+mod units;
 mod warning;
 
-pub use crate::{Recognition, RecognizedWord};
-#[cfg(feature = "cli")]
-pub(crate) use decoding::Sweep;
-#[doc(hidden)]
-pub use decoding::k2_search;
-pub use decoding::{
-    DecodingGraph, HlgRecipe, LatticeFormat, LatticeWriter, Recognizer, References, read_grammar,
-};
+pub use crate::formats::grammar::read_grammar;
+pub use crate::lang::{Lang, read_lang, words_of_text, words_of_transcripts};
+pub use crate::metrics::References;
+pub use decoding::{LatticeFormat, LatticeWriter, Recognizer};
 use destination::Destination;
 pub use error::PipelineError;
 pub use graph_writer::GraphWriter;
-pub use lang::{Lang, Units, read_lang, words_of_text, words_of_transcripts};
+pub(crate) use hlg::fnv1a;
+pub use hlg::{DecodingGraph, HlgRecipe};
 pub use output::{Job, OutputDir, OutputFile};
 pub use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
 pub use segmentation::{KeptSummary, Recordings, SegmentFormat, SegmentWriter};
@@ -33,4 +31,5 @@ pub use training::{
     LmSequenceWriter, MatrixFormat, MatrixWriter, Oov, Position, Problem, ProblemKind, Subsampling,
     oov,
 };
-use warning::PipelineWarning;
+pub use units::Units;
+pub(crate) use warning::PipelineWarning;

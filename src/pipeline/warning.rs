@@ -8,7 +8,7 @@ use crate::{Excerpt, Place};
 
 /// A warning from a job. It displays as one line.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(super) enum PipelineWarning {
+pub(crate) enum PipelineWarning {
     #[error(transparent)]
     Corpus(#[from] CorpusWarning),
     /// The text of [`Unknowns::advice`](crate::Unknowns::advice).
@@ -122,7 +122,7 @@ pub(super) enum PipelineWarning {
 
 /// The first few words of a list, and the number of the rest.
 #[derive(Clone, Debug)]
-pub(super) struct WordSample {
+pub(crate) struct WordSample {
     examples: Vec<String>,
     more: usize,
 }

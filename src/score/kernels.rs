@@ -9,9 +9,7 @@
 //! which stay there until the work is done, and the queue's stream must be live. A [`Batch`] must have
 //! been written by a [`CheckJob`] with the same sizes.
 
-pub use super::gpu::{Constant, ScoreType};
 pub use super::queue::Queue;
-pub use super::swoosh::{Swoosh, SwooshJob};
 pub use super::transducer::batch::{ArcGradients, Batch, Boundary};
 pub use super::transducer::check::{CheckJob, IntegerTensor};
 pub use super::transducer::grids::{Arcs, Grids, RnntType};
@@ -19,4 +17,5 @@ pub use super::transducer::joiner::{Joiner, JoinerJob, Normalization};
 pub use super::transducer::pruning::{PickJob, RangesJob};
 pub use super::transducer::recursion::RecursionJob;
 pub use super::transducer::simple::{Side, SimpleJob, SimpleJoiner};
+pub use super::trellis::cuda::{Constant, ScoreType};
 pub use crate::cuda::waits;

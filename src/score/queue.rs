@@ -3,18 +3,18 @@
 use std::slice;
 
 use super::ScoreError;
-use super::gpu::WARP;
+use super::trellis::cuda::WARP;
 use crate::Result;
 use crate::cuda::{Gpu, Grid};
 use crate::memory::ask_for_huge_pages;
 
 /// Those of a block.
-pub(super) const THREADS: usize = 256;
+pub(crate) const THREADS: usize = 256;
 
 /// The CPU, or a stream of a GPU.
 #[derive(Clone, Copy)]
 #[allow(missing_debug_implementations, reason = "it holds only the driver's handles")]
-pub struct Queue(pub(super) Option<Gpu>);
+pub struct Queue(pub(crate) Option<Gpu>);
 
 impl Queue {
     /// Work is done at once, on the CPU's threads.
@@ -96,14 +96,14 @@ macro_rules! kernel {
     };
 }
 
-pub(super) use {kernel, with_real, with_types};
+pub(crate) use {kernel, with_real, with_types};
 
 /// Kernels count with 32 bits.
 pub(super) fn count(len: usize) -> Result<u32, ScoreError> {
     i32::try_from(len).map(i32::cast_unsigned).map_err(|_| ScoreError::TooLargeForGpu)
 }
 
-pub(super) fn block_for_each(len: usize) -> Result<Grid, ScoreError> {
+pub(crate) fn block_for_each(len: usize) -> Result<Grid, ScoreError> {
     Ok(Grid::new(count(len)?, THREADS as u32))
 }
 
@@ -116,12 +116,12 @@ pub(super) fn thread_for_each(len: usize) -> Result<Grid, ScoreError> {
 }
 
 /// PyTorch gives an empty tensor the address 0.
-pub(super) unsafe fn input<'a, T>(address: u64, len: usize) -> &'a [T] {
+pub(crate) unsafe fn input<'a, T>(address: u64, len: usize) -> &'a [T] {
     // SAFETY: the caller guarantees that so many values are there.
     if address == 0 { &[] } else { unsafe { slice::from_raw_parts(address as *const T, len) } }
 }
 
-pub(super) unsafe fn output<'a, T>(address: u64, len: usize) -> &'a mut [T] {
+pub(crate) unsafe fn output<'a, T>(address: u64, len: usize) -> &'a mut [T] {
     if address == 0 {
         return &mut [];
     }

@@ -5,9 +5,8 @@ use std::sync::{Arc as Shared, OnceLock};
 
 use rayon::prelude::*;
 
-use super::arc_scan::{EpsilonArcs, scan_arcs};
-use super::beam_search::Path;
 use super::classes::Classes;
+use super::wfst::{EpsilonArcs, Path, scan_arcs};
 use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis, Lattice, Stream};
 use crate::lm::ScoreSplit;
 use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, SymbolTable, TextStyle, WILDCARD};

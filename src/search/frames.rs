@@ -3,7 +3,7 @@
 
 use super::DecodeError;
 use super::classes::{BlankVotes, Classes};
-use crate::score::FrameScanner;
+use super::scanner::FrameScanner;
 use crate::threads::check_interrupt_at;
 use crate::{Emissions, Float, Label, Result};
 
@@ -15,8 +15,8 @@ const ROUNDING: f64 = 0.05;
 const MASK_SCORE: f64 = -50.0;
 
 /// The log-probabilities of a frame are `scores` minus `normalizer`.
-pub(super) struct Frame<'a, F> {
-    pub(super) scores: &'a [F],
+pub(crate) struct Frame<'a, F> {
+    pub(crate) scores: &'a [F],
     pub(super) normalizer: f64,
     /// The first of the best classes, or the blank if all are alike.
     pub(super) best: Label,
@@ -26,7 +26,7 @@ pub(super) struct Frame<'a, F> {
 
 /// Reads the frames of one utterance. What it makes of a frame depends on no later one.
 #[derive(Clone)]
-pub(super) struct FrameReader {
+pub(crate) struct FrameReader {
     classes: Classes,
     /// `Some(false)` takes the scores as they are. `None` ends at the first frame of logits.
     logits: Option<bool>,
@@ -36,7 +36,7 @@ pub(super) struct FrameReader {
 }
 
 impl FrameReader {
-    pub(super) fn new(classes: &Classes, logits: Option<bool>) -> Self {
+    pub(crate) fn new(classes: &Classes, logits: Option<bool>) -> Self {
         let (classes, votes) = (classes.clone(), BlankVotes::default());
         Self { classes, logits, consumed: 0, has_met_speech: false, votes }
     }
@@ -50,7 +50,7 @@ impl FrameReader {
     }
 
     /// Reads a whole utterance, less the padding at its end.
-    pub(super) fn read_all<F: Float>(
+    pub(crate) fn read_all<F: Float>(
         &mut self,
         emissions: &Emissions<'_, F>,
         utterance: usize,

@@ -1,12 +1,8 @@
 //! Beam search over a WFST or with an n-gram model, lattices, greedy decoding, segmentation, and error rates.
 
-mod arc_scan;
-mod beam_search;
 mod classes;
 mod decoder;
 mod error;
-mod error_rate;
-mod error_report;
 mod frames;
 mod greedy;
 mod histories;
@@ -14,23 +10,17 @@ mod hypothesis;
 mod lattice;
 mod model_output;
 mod ngram;
-mod options;
 mod recognition;
+mod scanner;
 mod segment;
-mod stream;
-mod tokens;
-mod topology_lattice;
 mod traceback;
-#[doc(hidden)]
-pub mod transducer;
 mod warning;
-mod word_errors;
+mod wfst;
 
+pub(crate) use classes::Classes;
 pub use decoder::{Decoder, decode, lattices};
 pub use error::DecodeError;
-pub(crate) use error_rate::is_unspaced;
-pub use error_rate::{Compare, ErrorRate, ErrorUnit};
-pub use error_report::ErrorReport;
+pub(crate) use frames::FrameReader;
 pub use greedy::decode_greedy;
 pub(crate) use greedy::transcribe;
 pub use hypothesis::{DecodedWord, Hypothesis};
@@ -38,11 +28,8 @@ pub(crate) use lattice::WordLattice;
 pub use lattice::{Lattice, LatticeArc};
 pub use model_output::ModelOutput;
 pub use ngram::{Hotword, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary};
-pub use options::DecodeOptions;
 pub use recognition::{Recognition, RecognizedWord};
 pub(crate) use segment::segment_with_progress;
 pub use segment::{Segment, SegmentOptions, Segmentation, segment};
-pub use stream::Stream;
-pub(crate) use topology_lattice::{TopologyLattice, topology_lattice};
 pub use warning::SearchWarning;
-pub use word_errors::WordErrors;
+pub use wfst::{DecodeOptions, Stream};

@@ -1,7 +1,7 @@
 //! The k2 layer's text, and the arcs of a stored graph or batch.
 #![no_main]
 
-use ctcgraph::formats::k2_arcs::{Splits, parse};
+use ctcgraph::k2::arcs::{Splits, parse};
 use ctcgraph_fuzz::{accepted, input, pick};
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {

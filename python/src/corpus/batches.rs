@@ -12,12 +12,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use super::{Read, Splice, feature_config};
-use crate::batch::FsaVec;
-use crate::compiler::{compiler, names};
 use crate::convert::{int64s, whole};
 use crate::error::warn;
-use crate::fsa::Names;
-use crate::ids::TokenIds;
+use crate::fsa::batch::FsaVec;
+use crate::fsa::single::Names;
+use crate::graph::{compiler, names};
+use crate::lexicon::ids::TokenIds;
 use crate::work::{Unforked, work};
 
 #[pyclass(module = "ctcgraph._native", frozen)]

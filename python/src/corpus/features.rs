@@ -9,7 +9,7 @@ use pyo3::prelude::*;
 
 use super::{Read, Splice, feature_config, to_array, to_matrix};
 use crate::convert::{self, whole, write_file};
-use crate::scores::{Precision, either};
+use crate::score::scores::{Precision, either};
 use crate::work::{brief, work};
 
 /// A copy of an array of either precision.

@@ -9,8 +9,8 @@ use pyo3::prelude::*;
 
 use super::features::AnyMatrix;
 use crate::convert::{self, whole};
-use crate::scores::{Precision, either};
-use crate::symbols::SymbolTable;
+use crate::lexicon::symbols::SymbolTable;
+use crate::score::scores::{Precision, either};
 use crate::work::work;
 
 #[pyclass(module = "ctcgraph._native", frozen)]

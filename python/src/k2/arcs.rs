@@ -1,7 +1,7 @@
 //! The library's operations, on graphs in k2's layout.
 
 use ctcgraph::algo::{self, ArcId, ArcPaths, Epsilons, Mapped, NO_ARC, Semiring};
-use ctcgraph::formats::k2_arcs::{
+use ctcgraph::k2::arcs::{
     Batch, Ends, FINAL, NO_FRAME, Table, decode_label, edit_transducer, encode_label,
 };
 use ctcgraph::{Arc, EPSILON, Fsa, Label, Ragged, Result, Side};
@@ -12,12 +12,12 @@ use pyo3::prelude::*;
 
 use super::distances::Distances;
 use super::row_splits::{RowSplits, ragged};
-use crate::arc_maps::{
+use crate::convert::{Array, choice, integers};
+use crate::fsa::arc_maps::{
     broadcast, first_arcs, for_each, in_batch, join_lists, join_pairs, signed, unzip,
 };
-use crate::batch::FsaVec;
-use crate::convert::{Array, choice, integers};
-use crate::scores::Scores;
+use crate::fsa::batch::FsaVec;
+use crate::score::scores::Scores;
 use crate::work::work;
 
 pub(super) type Ints<'py> = Array<'py, i32>;

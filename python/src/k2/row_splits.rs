@@ -5,9 +5,9 @@ use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::arc_maps::signed;
 use crate::convert::Array;
 use crate::error::OrRaise;
+use crate::fsa::arc_maps::signed;
 use crate::work::work_of_size;
 
 type Ints<'py> = Array<'py, i32>;

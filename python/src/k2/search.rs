@@ -1,15 +1,16 @@
 //! Beam search over graphs in k2's layout.
 
-use ctcgraph::pipeline::k2_search::{Intersection, Searcher, intersect_topology};
+use ctcgraph::k2::search::{Intersection, Searcher, intersect_topology};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arcs::{Arrays, Ints, K2Arcs, arrays};
-use crate::arc_maps::signed;
-use crate::lattice::warn_of;
-use crate::scores::{Precision, Scores, either};
-use crate::search_options::graph_options;
+use crate::fsa::arc_maps::signed;
+use crate::score::scores::Scores;
+use crate::score::scores::{Precision, either};
+use crate::search::lattice::warn_of;
+use crate::search::options::graph_options;
 
 type Found<'py> = PyResult<(Arrays<'py>, (Ints<'py>, Ints<'py>), Ints<'py>)>;
 

@@ -3,7 +3,7 @@
 use std::io::Cursor;
 
 use ctcgraph::formats::captioned;
-use ctcgraph::formats::k2_arcs::{self, Splits};
+use ctcgraph::k2::arcs::{self, Splits};
 use ctcgraph::{Arc, Fsa, Input, NOT_FINAL};
 use numpy::prelude::*;
 use numpy::{PyArray1, PyReadonlyArray1};
@@ -27,7 +27,7 @@ pub(crate) fn k2_parse(
     #[pyo3(from_py_with = whole)] aux_columns: usize,
 ) -> PyResult<(Ints<'_>, Ints<'_>, (Ints<'_>, Ints<'_>))> {
     let text = Input::new("<string>", Cursor::new(text));
-    let (rows, aux_labels, splits) = work(py, || k2_arcs::parse(text, aux_columns))?;
+    let (rows, aux_labels, splits) = work(py, || arcs::parse(text, aux_columns))?;
     let (rows, aux_labels) = (rows.into_flattened(), PyArray1::from_vec(py, aux_labels));
     Ok((PyArray1::from_vec(py, rows), aux_labels, arrays(py, splits)))
 }
@@ -61,7 +61,7 @@ pub(crate) fn k2_text(
     let columns = columns.iter().map(|column| column.as_slice()).collect::<Result<Vec<_>, _>>()?;
     let lists = lists.iter().map(|(splits, values)| ragged(splits, values.to_vec()?));
     let lists = lists.collect::<PyResult<Vec<_>>>()?;
-    work(py, || Ok(k2_arcs::write(rows, states, &columns, &lists, openfst)))
+    work(py, || Ok(arcs::write(rows, states, &columns, &lists, openfst)))
 }
 
 /// The DOT and the SVG of one graph, with a caption for each of its flat rows.

@@ -1,7 +1,7 @@
 //! Transducer decoding with a graph.
 
-use ctcgraph::formats::k2_arcs::{Ends, FINAL, Table};
-use ctcgraph::transducer::{Config, Origin, TransducerStream};
+use ctcgraph::k2::arcs::{Ends, FINAL, Table};
+use ctcgraph::k2::fast_beam_search::{Config, Origin, TransducerStream};
 use ctcgraph::{Label, Result};
 use numpy::PyReadonlyArray1;
 use pyo3::exceptions::PyValueError;

@@ -9,7 +9,8 @@ use crate::cli::scores::ScoreKind;
 use crate::cli::units::Units;
 use crate::cli::{CliWarning, Console, refused};
 use crate::corpus::{Matrices, ReadOptions};
-use crate::pipeline::{DecodingGraph, Job, LatticeWriter, PipelineError, Recognizer, Sweep};
+use crate::metrics::Sweep;
+use crate::pipeline::{DecodingGraph, Job, LatticeWriter, PipelineError, Recognizer};
 use crate::{
     DecodeOptions, LmDecoder, LmOptions, Result, SearchWarning, Tokenizer, TokenizerOptions,
 };

@@ -1,8 +1,6 @@
 //! Reading and writing WFSTs in the formats of OpenFst and k2.
 
 mod default_labels;
-#[doc(hidden)]
-pub mod k2_arcs;
 mod labels;
 mod read_binary;
 mod read_text;
@@ -16,6 +14,7 @@ use ctcgraph_lexicon::LineReader;
 use encoding_rs::UTF_8;
 
 pub use labels::{Numbering, Symbols};
+pub(crate) use read_text::SPARE_STATES;
 
 use super::FormatError;
 use crate::error::InFile;

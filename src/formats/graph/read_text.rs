@@ -7,7 +7,7 @@ use crate::formats::FormatError;
 use crate::{Arc, Error, Fsa, Label, NOT_FINAL, Place, Result, StateId, TextError};
 
 /// Limits state ids: a line names at most two states, and a file may skip this many more ids.
-pub(super) const SPARE_STATES: usize = 1 << 20;
+pub(crate) const SPARE_STATES: usize = 1 << 20;
 
 pub(super) fn single(format: &GraphFormat<'_>, mut lines: LineReader) -> Result<Fsa> {
     let mut parser = Parser::new(format);

@@ -3,6 +3,7 @@
 //! [`hlg`] takes three steps, each in time proportional to its result: `reduce` trims and merges
 //! the states of G, `spell` gives each a prefix tree of its words, and `frames` applies the topology.
 
+pub(crate) mod diagnostics;
 mod frames;
 mod hlg;
 mod reduce;

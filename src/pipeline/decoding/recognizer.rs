@@ -6,9 +6,10 @@ use ctcgraph_lexicon::is_unspaced_script;
 use foldhash::HashSet;
 use rayon::prelude::*;
 
-use super::DecodingGraph;
 use crate::corpus::{Matrices, MatrixEntry};
-use crate::search::{is_unspaced, transcribe};
+use crate::metrics::is_unspaced;
+use crate::pipeline::hlg::DecodingGraph;
+use crate::search::transcribe;
 use crate::{
     DecodeOptions, DecodedWord, Decoder, Emissions, Error, ErrorUnit, Excerpt, Float, Hypothesis,
     LmDecoder, Recognition, RecognizedWord, Result, SearchWarning, SymbolTable, TextStyle,

@@ -1,22 +1,20 @@
 //! Forced alignment: the exact Viterbi path through a graph.
 
-mod chain;
 mod confidence;
 mod cpu;
 mod cuda;
-mod general;
 mod labels;
 mod path;
-mod slices;
 mod spans;
 
 pub(crate) use confidence::{FrameEvidence, confidence};
 pub use cuda::CudaAligner;
 pub use spans::{Alignment, TokenSpan, WordSpan};
 
-use super::batch::Batch;
-use super::gpu::UploadedScores;
-use super::{Emissions, Float};
+use super::Emissions;
+use super::trellis::batch::Batch;
+use super::trellis::cuda::UploadedScores;
+use crate::simd::float::Float;
 use crate::{Device, FsaVec, Label, Result, WILDCARD};
 
 /// During the search, a wildcard scores this much below its frame's best class. So it loses ties

@@ -1,8 +1,8 @@
 //! The Viterbi path: as the kernels write it, and as it is converted to compute spans.
 
 use super::WILDCARD_PENALTY;
-use super::general::Incoming;
-use crate::score::batch::{Graph, Kind, Plan};
+use super::cpu::Incoming;
+use crate::score::trellis::batch::{Graph, Kind, Plan};
 use crate::{EPSILON, Label, WILDCARD};
 
 /// The position of the path at one frame. It mirrors `Visit` of align.cu.

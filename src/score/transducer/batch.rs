@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::grids::{Arcs, Grids};
 use crate::cuda::DeviceRepr;
-use crate::score::float::Real;
-use crate::score::gpu::Constant;
 use crate::score::queue::{input, output};
+use crate::score::trellis::cuda::Constant;
+use crate::simd::float::Real;
 
 /// What is wrong with an utterance, in the order in which faults are reported.
 pub(super) mod fault {

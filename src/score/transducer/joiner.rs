@@ -5,12 +5,12 @@ use super::cpu::arcs::Gradients;
 use super::grids::Arcs;
 use crate::Result;
 use crate::cuda::{DeviceRepr, Module, module};
-use crate::score::float::Real;
-use crate::score::gpu::{Constant, ScoreType};
 use crate::score::queue::{
     Queue, input, kernel, output, thread_for_each, warp_for_each, with_types,
 };
-use crate::score::stored::Stored;
+use crate::score::trellis::cuda::{Constant, ScoreType};
+use crate::simd::float::Real;
+use crate::simd::stored::Stored;
 
 static MODULE: Module = module!("score_transducer_joiner");
 

@@ -15,9 +15,10 @@ pub(super) mod pruning;
 pub(super) mod recursion;
 pub(super) mod simple;
 
+use super::ScoreError;
 use super::queue::Queue;
-use super::{Float, ScoreError};
 use crate::memory::zeroed;
+use crate::simd::float::Float;
 use crate::{Result, TokenIds};
 use batch::{Batch, Boundary};
 use check::{CheckJob, IntegerTensor};

@@ -5,12 +5,12 @@ use super::cpu::pruning::{Picks, write_ranges};
 use super::grids::Arcs;
 use crate::Result;
 use crate::cuda::{DeviceRepr, Grid, Module, module};
-use crate::score::float::Real;
-use crate::score::gpu::{ScoreType, WARP};
 use crate::score::queue::{
     Queue, block_for_each, count, input, kernel, output, warp_for_each, with_real, with_types,
 };
-use crate::score::stored::Stored;
+use crate::score::trellis::cuda::{ScoreType, WARP};
+use crate::simd::float::Real;
+use crate::simd::stored::Stored;
 
 static MODULE: Module = module!("score_transducer_pruning");
 

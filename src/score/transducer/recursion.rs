@@ -4,9 +4,9 @@ use super::batch::Batch;
 use super::cpu;
 use super::grids::Arcs;
 use crate::cuda::{DeviceRepr, Grid, Module, module};
-use crate::score::float::Real;
-use crate::score::gpu::{ScoreType, utterance_threads};
 use crate::score::queue::{Queue, count, kernel, output, with_real};
+use crate::score::trellis::cuda::{ScoreType, utterance_threads};
+use crate::simd::float::Real;
 use crate::{Result, ScoreError};
 
 static MODULE: Module = module!("score_transducer_recursion");

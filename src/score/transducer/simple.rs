@@ -20,11 +20,11 @@ use super::cpu::simple::{Rows, Simple};
 use super::grids::Arcs;
 use crate::Result;
 use crate::cuda::{DeviceRepr, Grid, Module, module};
-use crate::score::float::Real;
-use crate::score::gpu::{Constant, ScoreType, WARP};
 use crate::score::queue::{
     Queue, block_for_each, input, kernel, output, thread_for_each, warp_for_each, with_real,
 };
+use crate::score::trellis::cuda::{Constant, ScoreType, WARP};
+use crate::simd::float::Real;
 
 static MODULE: Module = module!("score_transducer_simple");
 

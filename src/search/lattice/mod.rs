@@ -14,7 +14,7 @@ pub(super) use recorder::{End, Link, Recorder};
 pub(super) use rescore::Rescoring;
 pub(crate) use words::WordLattice;
 
-use super::beam_search::Path;
+use super::wfst::Path;
 use super::{Decoder, Hypothesis, SearchWarning};
 use crate::algo::{self, ArcId};
 use crate::{EPSILON, Fsa, Label, Result};

@@ -18,7 +18,9 @@ use std::ops::Range;
 use rayon::prelude::*;
 
 use super::{DecodeError, ModelOutput, SearchWarning};
-use crate::{Emissions, Error, Float, Place, Result, TextError, Tokenizer, Unknowns, WordSpan};
+use crate::score::Emissions;
+use crate::simd::float::Float;
+use crate::{Error, Place, Result, TextError, Tokenizer, Unknowns, WordSpan};
 use placement::Placement;
 use recording::Recording;
 use sentence::{Sentence, Units};

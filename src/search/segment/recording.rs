@@ -8,8 +8,9 @@ use fearless_simd::Level;
 use rayon::prelude::*;
 
 use super::sentence::{Sentence, Units};
-use crate::score::{FrameScanner, instruction_set};
+use crate::search::scanner::FrameScanner;
 use crate::search::{DecodeError, SearchWarning};
+use crate::simd::instruction_set::instruction_set;
 use crate::threads::check_interrupt_at;
 use crate::{Emissions, Float, Label, Result};
 

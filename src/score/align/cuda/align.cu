@@ -3,7 +3,7 @@
 // Threads stride over rows, which are in shared memory if they fit. One thread does the backtrace,
 // and reads only the backpointers, since each of its loads waits for the one before.
 
-#include "../../gpu/checkpointing.cuh"
+#include "../../trellis/cuda/checkpointing.cuh"
 #include "table.cuh"
 
 // path.rs explains the fields.

@@ -4,16 +4,16 @@ mod plans;
 
 use std::fmt;
 
-use super::general::Incoming;
+use super::cpu::Incoming;
 use super::path::{BestPath, Visit};
 use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
-use crate::score::batch::{Batch, Columns, Plan};
-use crate::score::checkpointing::segment_len;
-use crate::score::gpu::{
-    Part, ScoresJob, WARP, Workspace, shared_bytes_for_rows, utterance_threads,
+use crate::score::trellis::batch::{Batch, Columns, Plan};
+use crate::score::trellis::checkpointing::segment_len;
+use crate::score::trellis::cuda::{
+    CudaEmissions, Part, ScoresJob, WARP, Workspace, shared_bytes_for_rows, utterance_threads,
 };
-use crate::score::{CudaEmissions, Float};
+use crate::simd::float::Float;
 use crate::{Fsa, FsaVec, Result};
 use plans::{PackedPlans, PlanSummary};
 

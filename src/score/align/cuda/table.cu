@@ -1,7 +1,7 @@
 // Gathers the scores that each graph reads, with a warp for each frame. This is the only part of an
 // alignment that reads all classes, and nothing in it waits for another frame.
 
-#include "../../gpu/summary.cuh"
+#include "../../summary.cuh"
 #include "table.cuh"
 
 template <typename T, typename Real = typename Computed<T>::Real>

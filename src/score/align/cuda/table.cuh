@@ -1,7 +1,7 @@
 // The table of gathered scores that alignment reads, and the plans that describe its columns.
 #pragma once
 
-#include "../../gpu/scores.cuh"
+#include "../../scores.cuh"
 
 struct Utterance {
   u64 first_value;  // In Table::values, where it has a row of `columns` for each frame.

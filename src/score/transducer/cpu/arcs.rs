@@ -2,9 +2,9 @@
 
 use rayon::prelude::*;
 
-use crate::score::float::Real;
 use crate::score::transducer::batch::{Boundary, Targets};
 use crate::score::transducer::grids::{Arcs, Grids};
+use crate::simd::float::Real;
 
 /// Writes the score of every arc. `write` sets those that leave the nodes inside an utterance's
 /// boundary, and the others are -∞, or NaN if it has a fault.

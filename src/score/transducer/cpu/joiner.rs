@@ -5,13 +5,13 @@ use rayon::prelude::*;
 
 use super::arcs::{Gradients, write_arcs};
 use crate::Result;
-use crate::score::float::Real;
-use crate::score::instruction_set::instruction_set;
-use crate::score::softmax::FrameSummary;
-use crate::score::stored::Stored;
 use crate::score::transducer::batch::Targets;
 use crate::score::transducer::grids::Arcs;
 use crate::score::transducer::joiner::{Joiner, Normalization};
+use crate::simd::float::Real;
+use crate::simd::instruction_set::instruction_set;
+use crate::simd::softmax::FrameSummary;
+use crate::simd::stored::Stored;
 use crate::threads::check_interrupt_at;
 
 /// A thread takes at least about this many logits at a time.

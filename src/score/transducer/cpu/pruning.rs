@@ -4,11 +4,11 @@ use fearless_simd::dispatch;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::score::float::Real;
-use crate::score::instruction_set::instruction_set;
-use crate::score::stored::Stored;
 use crate::score::transducer::batch::Targets;
 use crate::score::transducer::grids::{Arcs, Grids};
+use crate::simd::float::Real;
+use crate::simd::instruction_set::instruction_set;
+use crate::simd::stored::Stored;
 use crate::threads::{check_interrupt, check_interrupt_at};
 
 pub(crate) fn write_ranges<F: Real>(

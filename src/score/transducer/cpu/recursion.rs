@@ -11,12 +11,12 @@ use fearless_simd::prelude::*;
 use rayon::prelude::*;
 
 use crate::Result;
-use crate::score::float::Real;
-use crate::score::instruction_set::instruction_set;
-use crate::score::scaled::{Scaled, ScaledVec, Split};
 use crate::score::transducer::batch::{Boundary, Targets};
 use crate::score::transducer::grids::{Arcs, Grids};
-use crate::score::vector::{lanes, load, splat, store, vectorize};
+use crate::simd::float::Real;
+use crate::simd::instruction_set::instruction_set;
+use crate::simd::scaled::{Scaled, ScaledVec, Split};
+use crate::simd::vector::{lanes, load, splat, store, vectorize};
 use crate::threads::check_interrupt_at;
 
 /// Gives the log of the sum over each utterance's paths, and writes the posterior of every arc.

@@ -6,12 +6,12 @@ use rayon::prelude::*;
 
 use super::arcs::{Gradients, UtteranceGradients, write_arcs};
 use crate::Result;
-use crate::score::float::Real;
-use crate::score::instruction_set::instruction_set;
-use crate::score::softmax::{FrameSummary, write_boosted_exps, write_logs};
 use crate::score::transducer::batch::Targets;
 use crate::score::transducer::grids::Arcs;
 use crate::score::transducer::simple::{BOOST, SimpleJoiner};
+use crate::simd::float::Real;
+use crate::simd::instruction_set::instruction_set;
+use crate::simd::softmax::{FrameSummary, write_boosted_exps, write_logs};
 use crate::threads::check_interrupt;
 
 const UNBOOST: f64 = 1.0 / (1_u64 << BOOST) as f64;

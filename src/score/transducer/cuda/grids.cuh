@@ -1,7 +1,7 @@
 // A batch of T × U grids and its checked targets, as in grids.rs and batch.rs.
 #pragma once
 
-#include "../../gpu/scores.cuh"
+#include "../../scores.cuh"
 
 struct Grids {
   u64 utterances, symbols, frames, skew, is_constrained;

@@ -1,7 +1,7 @@
 // From a joiner's logits to the scores of a grid's arcs, and back from their gradients, as in
 // cpu/joiner.rs. A warp takes each row of logits.
 
-#include "../../gpu/summary.cuh"
+#include "../../summary.cuh"
 #include "grids.cuh"
 
 enum Normalization : u64 { NONE, SOFTMAX, HAT };

@@ -4,7 +4,7 @@
 // A step takes one barrier. The forward pass leaves each arc's share of the node that it enters where
 // its posterior will be, so there is no workspace.
 
-#include "../../gpu/checkpointing.cuh"
+#include "../../trellis/cuda/checkpointing.cuh"
 #include "grids.cuh"
 
 // A thread walks along its rows of arcs, and asks for them this many frames early.

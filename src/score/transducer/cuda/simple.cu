@@ -1,7 +1,7 @@
 // The scores of a joiner that only adds its two inputs, and their gradient, as in cpu/simple.rs.
 // simple.rs explains the method. A warp takes each row of logits.
 
-#include "../../gpu/summary.cuh"
+#include "../../summary.cuh"
 #include "grids.cuh"
 
 // Probabilities are kept times this.

@@ -1,0 +1,10 @@
+//! Losses and forced alignment.
+
+pub(crate) mod alignment;
+pub(crate) mod criterion;
+pub(crate) mod cuda;
+pub(crate) mod gradient;
+pub(crate) mod kernels;
+pub(crate) mod rnnt_loss;
+pub(crate) mod scores;
+mod source;

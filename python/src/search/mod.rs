@@ -1,0 +1,9 @@
+//! Decoding and segmentation.
+
+pub(crate) mod hypothesis;
+pub(crate) mod lattice;
+pub(crate) mod ngram;
+pub(crate) mod options;
+pub(crate) mod segments;
+pub(crate) mod stream;
+pub(crate) mod wfst;

@@ -1,0 +1,7 @@
+//! All that exists because k2 does it so. Only the Python package uses it.
+
+pub mod arcs;
+pub mod fast_beam_search;
+pub mod search;
+pub mod swoosh;
+mod topology_lattice;

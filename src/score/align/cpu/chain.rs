@@ -1,0 +1,185 @@
+//! Viterbi on a token chain, with two bits of backpointer for each token and frame.
+//!
+//! A row has the blanks of all slots, and then the tokens with minus infinity before them, so that
+//! token `j` is at `j + 1`.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, f64x8};
+
+use super::Search;
+use crate::score::align::path::Visit;
+use crate::score::trellis::batch::Chain;
+
+/// The slots whose backpointers share a byte.
+const GROUP: usize = 8;
+
+/// A bit for each slot of a group.
+#[derive(Clone, Copy, Default)]
+struct Backpointers {
+    /// The previous token scored higher than the slot's blank.
+    from_token: u8,
+    /// The slot's token was entered at this frame.
+    entered: u8,
+}
+
+pub(super) struct ChainSearch<'a> {
+    level: Level,
+    chain: &'a Chain,
+    tokens: usize,
+    groups: usize,
+    /// The length of a row of scores.
+    columns: usize,
+    frames: usize,
+    open_ends: bool,
+    /// Minus infinity for each slot that cannot skip, else 0.
+    skip_scores: Vec<f64>,
+    /// The tokens' scores at one frame.
+    emitted: Vec<f64>,
+    backpointers: Vec<Backpointers>,
+    /// The current state of the backtrace, once it has begun: twice the slot, plus 1 for its token.
+    place: Option<usize>,
+}
+
+impl<'a> ChainSearch<'a> {
+    pub(super) fn new(
+        level: Level,
+        chain: &'a Chain,
+        columns: usize,
+        frames: usize,
+        open_ends: bool,
+    ) -> Self {
+        let groups = chain.skips.len().div_ceil(GROUP);
+        let score = |&skips: &bool| if skips { 0.0 } else { f64::NEG_INFINITY };
+        let mut skip_scores: Vec<f64> = chain.skips.iter().map(score).collect();
+        skip_scores.resize(groups * GROUP, 0.0);
+        Self {
+            level,
+            chain,
+            tokens: chain.token_columns.len(),
+            groups,
+            columns,
+            frames,
+            open_ends,
+            skip_scores,
+            emitted: vec![f64::NEG_INFINITY; groups * GROUP],
+            backpointers: Vec::new(),
+            place: None,
+        }
+    }
+
+    /// The column that the blank of `slot` reads. At an open end, the wildcard may take its place.
+    fn blank_column(&self, slot: usize, scores: &[f64]) -> usize {
+        let (blank, wildcard) = (self.chain.blank_column as usize, self.columns - 2);
+        let is_open = self.open_ends && (slot == 0 || slot == self.tokens);
+        if is_open && scores[wildcard] > scores[blank] { wildcard } else { blank }
+    }
+
+    /// The groups that can matter after `frame`, since a path moves at most one slot in a frame.
+    /// The other groups keep stale values, which never affect these.
+    fn band(&self, frame: usize, segment_end: usize) -> Range<usize> {
+        let (goal, deadline) =
+            self.place.map_or((self.tokens, self.frames), |at| (at / 2, segment_end));
+        let lowest = goal.saturating_sub(deadline - frame);
+        lowest / GROUP..goal.min(frame + 1) / GROUP + 1
+    }
+
+    #[inline(always)]
+    fn forward_frames<S: Simd>(
+        &mut self,
+        simd: S,
+        row: &mut [f64],
+        frames: Range<usize>,
+        scores: &[f64],
+    ) {
+        let (blanks, tokens) = row.split_at_mut(self.groups * GROUP);
+        let loop_score = if self.chain.loops { 0.0 } else { f64::NEG_INFINITY };
+        for (index, scores) in scores.chunks_exact(self.columns).enumerate() {
+            crate::threads::check_interrupt();
+            let band = self.band(frames.start + index, frames.end);
+            if band.is_empty() {
+                continue;
+            }
+            let slots = band.start * GROUP..self.tokens.min(band.end * GROUP);
+            gather(&mut self.emitted[slots.clone()], scores, &self.chain.token_columns[slots]);
+            let ends = [0, self.tokens].map(|slot| {
+                (slot, blanks[slot].max(tokens[slot]) + scores[self.blank_column(slot, scores)])
+            });
+            let blank_score = scores[self.chain.blank_column as usize];
+            let backpointers = &mut self.backpointers[index * self.groups..][..self.groups];
+            // Downward, so that each token is read before it is overwritten.
+            for group in band.rev() {
+                let at = group * GROUP;
+                let blank = f64x8::from_slice(simd, &blanks[at..][..GROUP]);
+                let before = f64x8::from_slice(simd, &tokens[at..][..GROUP]);
+                let staying = f64x8::from_slice(simd, &tokens[at + 1..][..GROUP]) + loop_score;
+                let skip_score = f64x8::from_slice(simd, &self.skip_scores[at..][..GROUP]);
+                let emitted = f64x8::from_slice(simd, &self.emitted[at..][..GROUP]);
+                let entering = blank.max(before + skip_score);
+                backpointers[group] = Backpointers {
+                    from_token: before.simd_gt(blank).to_bitmask() as u8,
+                    entered: entering.simd_gt(staying).to_bitmask() as u8,
+                };
+                (blank.max(before) + blank_score).store_slice(&mut blanks[at..][..GROUP]);
+                (entering.max(staying) + emitted).store_slice(&mut tokens[at + 1..][..GROUP]);
+            }
+            if self.open_ends {
+                ends.into_iter().for_each(|(slot, score)| blanks[slot] = score);
+            }
+        }
+    }
+}
+
+/// Not inlined, to prevent vectorisation: scalar loads are faster than SIMD gather instructions.
+#[inline(never)]
+fn gather(out: &mut [f64], scores: &[f64], columns: &[u32]) {
+    out.iter_mut().zip(columns).for_each(|(out, &column)| *out = scores[column as usize]);
+}
+
+impl Search for ChainSearch<'_> {
+    fn start(&mut self) -> Vec<f64> {
+        let mut row = vec![f64::NEG_INFINITY; 2 * self.groups * GROUP + 1];
+        row[0] = 0.0;
+        row
+    }
+
+    fn record_bytes(&self) -> usize {
+        self.groups * size_of::<Backpointers>()
+    }
+
+    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &[f64]) -> Vec<f64> {
+        let mut row = start.to_vec();
+        self.backpointers.resize(frames.len() * self.groups, Backpointers::default());
+        dispatch!(self.level, simd => self.forward_frames(simd, &mut row, frames, scores));
+        row
+    }
+
+    fn finish(&mut self, last: &[f64]) -> f64 {
+        let (blank, token) = (last[self.tokens], last[self.groups * GROUP + self.tokens]);
+        self.place = Some(2 * self.tokens - usize::from(token > blank));
+        blank.max(token)
+    }
+
+    fn backtrace(&mut self, scores: &[f64], visits: &mut [Visit]) {
+        let mut place = self.place.unwrap_or_default();
+        for (index, visit) in visits.iter_mut().enumerate().rev() {
+            let scores = &scores[index * self.columns..][..self.columns];
+            let (slot, is_token) = (place / 2, place % 2 == 1);
+            let column = match is_token {
+                true => self.chain.token_columns[slot] as usize,
+                false => self.blank_column(slot, scores),
+            };
+            *visit = Visit { score: scores[column], column: column as u32, place: place as u32 };
+
+            let backpointers = self.backpointers[index * self.groups + slot / GROUP];
+            let is_set = |bits: u8| bits >> (slot % GROUP) & 1 == 1;
+            if !is_token || is_set(backpointers.entered) {
+                let from_token =
+                    is_set(backpointers.from_token) && (!is_token || self.chain.skips[slot]);
+                place = 2 * slot - usize::from(from_token);
+            }
+        }
+        self.place = Some(place);
+    }
+}

@@ -1,0 +1,66 @@
+//! The two types of score.
+
+/// `f32` or `f64`.
+pub trait Float: sealed::Real {}
+
+impl Float for f32 {}
+impl Float for f64 {}
+
+pub(crate) use sealed::Real;
+
+#[allow(unreachable_pub, reason = "it bounds a public trait, but is not for users to name")]
+mod sealed {
+    use fearless_simd::SimdFloatElement;
+
+    use crate::cuda::DeviceRepr;
+
+    pub trait Real: SimdFloatElement + DeviceRepr + Into<f64> + Send + Sync + 'static {
+        const FRACTION_BITS: u32;
+        const EXPONENT_BIAS: u32;
+        /// Powers of two below this are treated as zero. The product of two is still a normal
+        /// number.
+        const NEGLIGIBLE_EXPONENT: f64;
+        /// Posteriors up to this count as zero, which keeps their products from becoming subnormal.
+        const NEGLIGIBLE_POSTERIOR: f64;
+        /// The degree of Taylor's series that gives `exp` to the last bit on ±ln(2)/2.
+        const EXP_DEGREE: usize;
+        /// ln(2) as a sum. The first term has few significant bits, so that its multiples are
+        /// exact.
+        const LN_2_PARTS: (f64, f64);
+
+        fn of(value: f64) -> Self;
+
+        #[inline(always)]
+        fn wide(self) -> f64 {
+            self.into()
+        }
+    }
+
+    impl Real for f32 {
+        const FRACTION_BITS: u32 = 23;
+        const EXPONENT_BIAS: u32 = 127;
+        const NEGLIGIBLE_EXPONENT: f64 = -60.0;
+        const NEGLIGIBLE_POSTERIOR: f64 = 1e-12;
+        const EXP_DEGREE: usize = 7;
+        const LN_2_PARTS: (f64, f64) = (355.0 / 512.0, std::f64::consts::LN_2 - 355.0 / 512.0);
+
+        #[inline(always)]
+        fn of(value: f64) -> Self {
+            value as f32
+        }
+    }
+
+    impl Real for f64 {
+        const FRACTION_BITS: u32 = 52;
+        const EXPONENT_BIAS: u32 = 1023;
+        const NEGLIGIBLE_EXPONENT: f64 = -500.0;
+        const NEGLIGIBLE_POSTERIOR: f64 = 1e-140;
+        const EXP_DEGREE: usize = 13;
+        const LN_2_PARTS: (f64, f64) = (0.693_147_180_369_123_8, 1.908_214_929_270_587_7e-10);
+
+        #[inline(always)]
+        fn of(value: f64) -> Self {
+            value
+        }
+    }
+}

@@ -1,0 +1,7 @@
+#include "../device.h"
+
+namespace {
+#include "../../../src/score/ctc/cuda/graph.cu"
+
+OFFER(graph_loss);
+}  // namespace

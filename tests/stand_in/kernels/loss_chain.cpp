@@ -1,9 +1,0 @@
-#include "../device.h"
-
-namespace {
-#include "../../../src/score/loss/cuda/chain.cu"
-
-OFFER(chain_loss_f32);
-OFFER(chain_loss_f16);
-OFFER(chain_loss_bf16);
-}  // namespace

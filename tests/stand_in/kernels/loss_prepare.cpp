@@ -1,8 +1,0 @@
-#include "../device.h"
-
-namespace {
-#include "../../../src/score/loss/cuda/prepare.cu"
-
-OFFER(prepare_chains);
-OFFER(prepare_graphs);
-}  // namespace

@@ -6,6 +6,7 @@ use std::{fmt, io};
 use crate::corpus::CorpusError;
 use crate::formats::FormatError;
 use crate::pipeline::PipelineError;
+use crate::simd::instruction_set::NoSuchInstructionSet;
 use crate::{CudaError, DecodeError, FsaError, GrammarError, Place, TextError, WordsError};
 
 /// A result whose error is an [`Error`].
@@ -59,12 +60,19 @@ impl From<TextError> for ErrorKind {
     }
 }
 
+impl From<NoSuchInstructionSet> for ErrorKind {
+    fn from(cause: NoSuchInstructionSet) -> Self {
+        Self::Score(cause.into())
+    }
+}
+
 /// An error's cause, with the file and line that it concerns. It displays as one line.
 #[derive(Debug)]
 pub struct Error(Box<(Option<Place>, ErrorKind)>);
 
 impl Error {
     /// The error of `cause`, found at `place`.
+    #[doc(hidden)]
     pub fn at(place: Place, cause: impl Into<ErrorKind>) -> Self {
         Self(Box::new((Some(place), cause.into())))
     }

@@ -26,6 +26,9 @@
 //! [`algo`] has the WFST operations, [`corpus`] reads transcripts and features, and [`pipeline`]
 //! combines the parts into complete jobs.
 
+// Some jobs serve only the command line.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
+
 pub mod algo;
 #[cfg(feature = "cli")]
 pub mod cli;
@@ -75,19 +78,18 @@ pub use lm::{
     ArpaOptions, DropCause, Dropped, Grammar, GrammarError, KenlmError, LmWarning, NgramLm,
     WordScore,
 };
-pub use metrics::{Compare, ErrorRate, ErrorReport, ErrorUnit, WordErrors};
+pub use metrics::{Compare, ErrorRate, ErrorReport, ErrorUnit, MetricsWarning, WordErrors};
 #[doc(hidden)]
 pub use score::kernels;
 pub use score::{
-    AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaLoss, CudaStep,
-    Emissions, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, RnntLoss,
-    RnntOptions, ScoreError, TokenSpan, WordSpan, align, arc_counts, loss, posteriors, rnnt_loss,
+    AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaStep, Emissions,
+    HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, RnntLoss, RnntOptions,
+    ScoreError, TokenSpan, WordSpan, align, arc_counts, loss, posteriors, rnnt_loss,
 };
 pub use search::{
     DecodeError, DecodeOptions, DecodedWord, Decoder, Hotword, Hypothesis, Lattice, LatticeArc,
-    LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, ModelOutput, Recognition, RecognizedWord,
-    SearchWarning, Segment, SegmentOptions, Segmentation, Stream, decode, decode_greedy, lattices,
-    segment,
+    LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, ModelOutput, SearchWarning, Segment,
+    SegmentOptions, Segmentation, Stream, decode, decode_greedy, lattices, segment,
 };
 pub use simd::float::Float;
 
@@ -96,4 +98,5 @@ pub use simd::float::Float;
 #[doc = include_str!("../docs/algorithms.md")]
 #[doc = include_str!("../docs/training.md")]
 #[doc = include_str!("../docs/lexicons.md")]
+#[doc = include_str!("../docs/rust.md")]
 struct Manual;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
-use crate::lexicon::without_stress;
+use crate::stress::without_stress;
 use crate::{Label, MAX_ID};
 
 /// A result whose error is an [`Error`].
@@ -32,6 +32,7 @@ pub enum Place {
 
 impl Place {
     /// The file at `path` as a whole.
+    #[doc(hidden)]
     pub fn file(path: impl AsRef<Path>) -> Self {
         Self::File(path.as_ref().into())
     }
@@ -227,17 +228,20 @@ pub enum ErrorKind {
 
 impl ErrorKind {
     /// A syntax error: the format requires `expected`, but the input has `found`.
+    #[doc(hidden)]
     pub fn syntax(expected: &'static str, found: &str) -> Self {
         let found = found.to_owned();
         Self::Syntax { expected, found }
     }
 
     /// A limit error: `what` has more than `limit` `units`.
+    #[doc(hidden)]
     pub fn beyond(what: &'static str, limit: usize, units: &'static str) -> Self {
         Self::BeyondLimit { what, limit, units }
     }
 
     /// Attaches a location to this cause.
+    #[doc(hidden)]
     pub fn at(self, place: Place) -> Error {
         Error(Box::new((Some(place), self)))
     }
@@ -259,6 +263,7 @@ impl Error {
     }
 
     /// The place and the cause.
+    #[doc(hidden)]
     pub fn into_parts(self) -> (Option<Place>, ErrorKind) {
         *self.0
     }

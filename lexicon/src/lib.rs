@@ -21,10 +21,14 @@ pub mod htk;
 pub mod interrupt;
 mod lexicon;
 mod lines;
+mod marks;
 mod model;
 mod normal_form;
 #[doc(hidden)]
 pub mod opened;
+mod options;
+mod pieces;
+mod stress;
 mod symbols;
 mod token_ids;
 mod tokenizer;
@@ -43,18 +47,18 @@ pub use lexicon::{
 pub use lines::Input;
 #[doc(hidden)]
 pub use lines::{Line, LineReader, parse_encoding};
-pub use model::{ModelUnits, WordMark};
+pub use marks::WordMark;
 #[doc(hidden)]
-pub use model::{is_tag, is_unspaced_script};
+pub use marks::{is_tag, is_unspaced_script};
+pub use model::ModelUnits;
 pub use normal_form::NormalForm;
+pub use options::{Case, DelimiterAt, OnOov, Punctuation, TokenizerOptions, Unit, Whitespace};
+pub use pieces::SentencePiece;
 pub use symbols::{SymbolTable, WordList};
 pub use token_ids::{TokenIds, Word};
 #[doc(hidden)]
 pub use tokenizer::TokenPart;
-pub use tokenizer::{
-    Case, DelimiterAt, GuessedPieces, OnOov, Punctuation, SentencePiece, TextStyle, Tokenizer,
-    TokenizerOptions, Unit, Unknown, Unknowns, Whitespace,
-};
+pub use tokenizer::{GuessedPieces, TextStyle, Tokenizer, Unknown, Unknowns};
 pub use vocabulary::{Silence, Spelling, Vocabulary};
 
 /// The id of a token or a word, and so the label of an arc.

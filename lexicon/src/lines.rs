@@ -70,6 +70,7 @@ impl Input {
     }
 
     /// The name of the file.
+    #[doc(hidden)]
     pub fn path(&self) -> &Arc<Path> {
         &self.path
     }
@@ -88,6 +89,7 @@ impl Input {
     }
 
     /// The fraction of the file that has been read, if its size is known.
+    #[doc(hidden)]
     pub fn progress(&self) -> Option<f64> {
         let (mut file, size) = (self.file.as_ref()?, self.stored_bytes()?);
         let position = file.stream_position().ok()?;

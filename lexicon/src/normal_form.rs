@@ -23,6 +23,7 @@ pub enum NormalForm {
 
 impl NormalForm {
     /// `text` in this form.
+    #[doc(hidden)]
     pub fn apply(self, text: &str) -> Cow<'_, str> {
         match self {
             _ if text.is_ascii() || self.passes_quick_check(text.chars()) => text.into(),

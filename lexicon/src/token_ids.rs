@@ -190,6 +190,7 @@ impl TokenIds {
     }
 
     /// The ids of all targets, one after another.
+    #[doc(hidden)]
     pub fn flat(&self) -> &[Label] {
         &self.0.ids
     }
@@ -208,6 +209,7 @@ impl TokenIds {
     ///
     /// # Panics
     /// If `index` is out of range.
+    #[doc(hidden)]
     pub fn words(&self, index: usize) -> impl ExactSizeIterator<Item = Word<'_>> {
         let (text, spans) = self.text_and_spans(index);
         spans

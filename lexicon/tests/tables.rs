@@ -32,10 +32,7 @@ fn ids_may_come_in_any_order_and_have_gaps() {
     assert_eq!(table.symbol(2), None);
     assert_eq!(table.tokens().map(|(_, id)| id).collect::<Vec<_>>(), [0, 1, 3, 4, 7]);
     assert_eq!(table.num_classes(), 8);
-    assert_eq!(
-        [table.blank_id(), table.oov_id(), table.sos_id(), table.eos_id()],
-        [Some(3), Some(0), Some(1), Some(1)]
-    );
+    assert_eq!([table.blank_id(), table.oov_id()], [Some(3), Some(0)]);
 }
 
 #[test]

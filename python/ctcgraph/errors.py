@@ -71,10 +71,6 @@ class _MissingFeaturesError(CorpusError, MissingFileError):
     """A file that a script names does not exist."""
 
 
-class _RangeError(ValueError, IndexError, OverflowError):
-    """An integer is negative, or too large, for its argument."""
-
-
 class DataWarning(UserWarning):
     """Part of the input was left out or replaced."""
 

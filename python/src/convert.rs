@@ -39,10 +39,8 @@ pub(crate) fn whole<'py, T: FromPyObjectOwned<'py>>(value: &Bound<'py, PyAny>) -
         if !error.is_instance_of::<PyOverflowError>(value.py()) {
             return Err(error);
         }
-        let class = value.py().import(ERRORS)?.getattr("_RangeError")?;
-        Err(PyErr::from_value(
-            class.call1((format!("an integer is out of range: {}", error.value(value.py())),))?,
-        ))
+        let cause = error.value(value.py());
+        Err(PyValueError::new_err(format!("an integer is out of range: {cause}")))
     })
 }
 
@@ -176,15 +174,11 @@ pub(crate) unsafe fn view<'py, T: Element, Item>(
     array
 }
 
-/// Writes a file atomically.
-pub(crate) fn write_file<E: Into<ctcgraph::Error>>(
-    py: Python<'_>,
-    path: &Path,
-    write: impl FnOnce(&mut dyn std::io::Write) -> Result<(), E> + Send,
-) -> PyResult<()> {
-    work(py, || {
-        let mut file = OutputFile::create(path)?;
-        file.write_with(write)?;
-        file.commit()
-    })
+/// `value` if it is a `Class`, and else `Class(value)`.
+pub(crate) fn made<Class: pyo3::PyClass>(value: &Bound<'_, PyAny>) -> PyResult<Py<Class>> {
+    let object = match value.is_instance_of::<Class>() {
+        true => value.clone(),
+        false => value.py().get_type::<Class>().call1((value,))?,
+    };
+    Ok(object.cast_into::<Class>()?.unbind())
 }

@@ -69,3 +69,7 @@ pub(crate) fn warn(
     }
     Ok(())
 }
+
+pub(crate) fn messages(warnings: impl IntoIterator<Item = impl Display>) -> Vec<String> {
+    warnings.into_iter().map(|warning| warning.to_string()).collect()
+}

@@ -3,13 +3,12 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use ctcgraph::pipeline::Job;
+use ctcgraph::pipeline::{Job, OutputFile};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 
-use crate::convert::write_file;
 use crate::work::work;
 
 #[derive(FromPyObject)]
@@ -46,4 +45,17 @@ pub(crate) fn write_directories(
 #[pyfunction]
 pub(crate) fn write_bytes(py: Python<'_>, path: PathBuf, bytes: &[u8]) -> PyResult<()> {
     write_file(py, &path, |out| out.write_all(bytes))
+}
+
+/// Writes a file atomically.
+pub(crate) fn write_file<E: Into<ctcgraph::Error>>(
+    py: Python<'_>,
+    path: &Path,
+    write: impl FnOnce(&mut dyn std::io::Write) -> Result<(), E> + Send,
+) -> PyResult<()> {
+    work(py, || {
+        let mut file = OutputFile::create(path)?;
+        file.write_with(write)?;
+        file.commit()
+    })
 }

@@ -9,6 +9,7 @@ use ctcgraph::{Error, Input, Place};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
+use crate::convert::made;
 use crate::convert::{self, texts};
 use crate::error::{OrRaise, warn};
 use crate::file_stamp::{FileStamp, Fingerprint};
@@ -149,4 +150,9 @@ impl NgramLm {
             _ => Err(Error::at(Place::file(path), PipelineError::ChangedModel)),
         })
     }
+}
+
+/// An `NgramLm`, or its path.
+pub(crate) fn model(lm: &Bound<'_, PyAny>) -> PyResult<ctcgraph::NgramLm> {
+    Ok(made::<NgramLm>(lm)?.get().inner.clone())
 }

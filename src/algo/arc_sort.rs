@@ -17,6 +17,7 @@ pub fn arc_sort(fsa: &Fsa, side: Side) -> Result<Mapped> {
 ///
 /// # Errors
 /// If there is not enough memory.
+#[doc(hidden)]
 pub fn arc_sort_by_key<K: Ord>(fsa: &Fsa, key: impl Fn(&Arc) -> K) -> Result<Mapped> {
     let unsorted = fsa.arcs();
     let (mut arcs, mut arc_map) = (reserve(unsorted.len())?, reserve(unsorted.len())?);

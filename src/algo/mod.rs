@@ -25,6 +25,8 @@
 
 mod arc_map;
 mod arc_sort;
+#[doc(hidden)]
+pub mod batch;
 mod closure;
 mod compose;
 mod concatenate;
@@ -32,7 +34,7 @@ mod connect;
 mod determinize;
 mod expand;
 mod invert;
-mod methods;
+mod minimize;
 mod nbest;
 mod posteriors;
 mod project;
@@ -58,6 +60,7 @@ pub use connect::connect;
 pub use determinize::{determinize, determinize_best_paths};
 pub use expand::expand_outputs;
 pub use invert::invert;
+pub use minimize::minimize;
 pub use nbest::nbest;
 pub use posteriors::arc_posteriors;
 pub use project::project;

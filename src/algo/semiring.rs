@@ -14,6 +14,7 @@ pub(super) const ZERO: f64 = f64::NEG_INFINITY;
 impl Semiring {
     /// The score of two alternatives together. NaN in either gives NaN.
     #[inline]
+    #[doc(hidden)]
     pub fn plus(self, a: f64, b: f64) -> f64 {
         let (high, low) = if a > b || a.is_nan() { (a, b) } else { (b, a) };
         match self {

@@ -32,7 +32,8 @@ pub struct Distances {
 /// there are none.
 ///
 /// Time: O(V + E) for an acyclic graph. With cycles, the tropical semiring takes O(V E) at worst, and
-/// the log semiring iterates until the sums change by less than 1e-13.
+/// the log semiring iterates within each strongly connected component until its sums change by less
+/// than 1e-13.
 ///
 /// # Errors
 /// If a cycle has a positive score or, in the log semiring, a sum does not converge.
@@ -54,6 +55,7 @@ impl Distances {
     ///
     /// # Errors
     /// If there is not a score for each arc, or as for [`shortest_distance`].
+    #[doc(hidden)]
     pub fn with_arc_scores(
         fsa: &Fsa,
         arc_scores: Vec<f64>,
@@ -164,12 +166,47 @@ impl Distances {
             })
         };
         let edges = Ragged::grouped(fsa.num_states(), fsa.states().flat_map(edges_of));
-        let sources = fsa.states().zip(self.values.iter().copied()).filter(|&(_, at)| at != ZERO);
         let mut relaxation = Relaxation::new(fsa.num_states());
+        if self.semiring == Semiring::Log {
+            return self.sum_by_components(&edges, &mut relaxation);
+        }
+        let sources = fsa.states().zip(self.values.iter().copied()).filter(|&(_, at)| at != ZERO);
         relaxation.search(sources, |state| edges.row(state).iter().copied(), self.semiring)?;
         for reached in relaxation.reached() {
             self.values[reached.state as usize] = reached.distance;
             self.best_arcs[reached.state as usize] = reached.best_arc;
+        }
+        Ok(())
+    }
+
+    /// Settles each strongly connected component before those that it leads to, so that only cycles
+    /// are iterated.
+    fn sum_by_components(
+        &mut self,
+        edges: &Ragged<Edge>,
+        relaxation: &mut Relaxation,
+    ) -> Result<()> {
+        let (mut components, values) = (self.fsa.components(), &mut self.values);
+        if self.direction == Direction::Forward {
+            components.reverse();
+        }
+        let mut component_of = vec![usize::MAX; values.len()];
+        for (component, states) in components.iter().enumerate() {
+            check_interrupt_at(component);
+            states.iter().for_each(|&state| component_of[state as usize] = component);
+            let is_inside = |edge: &Edge| component_of[edge.to as usize] == component;
+            let inner = |state| edges.row(state).iter().copied().filter(is_inside);
+            if inner(states[0]).next().is_some() {
+                let sources = states.iter().map(|&state| (state, values[state as usize]));
+                relaxation.search(sources.filter(|&(_, at)| at != ZERO), inner, Semiring::Log)?;
+                relaxation.reached().iter().for_each(|it| values[it.state as usize] = it.distance);
+            }
+            for &state in states {
+                for edge in edges.row(state).iter().filter(|edge| !is_inside(edge)) {
+                    let (through, to) = (values[state as usize] + edge.score, edge.to as usize);
+                    values[to] = Semiring::Log.plus(values[to], through);
+                }
+            }
         }
         Ok(())
     }

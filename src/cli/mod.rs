@@ -1,4 +1,4 @@
-//! The command line. It uses only the public API, except to quote keys and to clean up on a signal.
+//! The command line. It converts arguments and calls the library.
 
 mod align;
 mod compile;

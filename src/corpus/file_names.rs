@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use regex_lite::{Captures, Regex};
+use regex::{Captures, Regex};
 
 /// Whether `c` is illegal in a file name on some system, or is a leading dot, which hides the file.
 fn is_escaped(c: char, is_first: bool) -> bool {

@@ -18,6 +18,7 @@ mod join;
 mod keys;
 mod mlf;
 mod options;
+mod parameter_kind;
 mod seekable;
 mod specifier;
 mod tnet;
@@ -30,7 +31,7 @@ pub use cntk::{
 };
 pub use error::CorpusError;
 pub(crate) use error::OnFault;
-pub use features::{HtkFormat, Matrices, Matrix, MatrixEntry, ParameterKind, Real, Shape};
+pub use features::{HtkFormat, Matrices, Matrix, MatrixEntry, Real, Shape};
 pub(crate) use file_names::escape_file_name;
 pub(crate) use join::TranscriptIndex;
 pub(crate) use keys::text_files;
@@ -39,11 +40,15 @@ pub use mlf::{
     MlfReader, MlfWriter, Redirection, StateList,
 };
 pub use options::{Keys, Level, ReadOptions, ScriptDialect};
+pub use parameter_kind::ParameterKind;
 pub(crate) use specifier::Specifier;
 pub use tnet::{LabelStream, TNetOptions, TNetReader, TNetUtterance};
 pub use transcripts::{Transcript, Transcripts};
 pub use transform::{FeatureConfig, GpuMatrix, Splice};
-pub(crate) use warning::CorpusWarning;
+pub use warning::CorpusWarning;
+
+/// 10 ms in HTK's units, which is assumed for features where no file says otherwise.
+pub(crate) const USUAL_PERIOD: u32 = 100_000;
 
 /// The generator for shuffling one epoch. The seed is hashed, so that nearby seeds share no epochs.
 pub(crate) fn shuffler(seed: u64, pass: u64) -> fastrand::Rng {

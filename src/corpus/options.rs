@@ -107,6 +107,7 @@ impl ReadOptions {
     }
 
     /// The encoding that has been set.
+    #[doc(hidden)]
     pub fn text_encoding(&self) -> &'static Encoding {
         self.encoding
     }

@@ -123,7 +123,7 @@ pub struct TNetUtterance<T> {
     /// The name of each stream, with a class for each row of the features.
     pub labels: Vec<(String, Vec<Label>)>,
     /// A warning for each stream whose labels run more than ten frames past the last row.
-    pub warnings: Vec<String>,
+    pub warnings: Vec<CorpusWarning>,
 }
 
 impl<T> TNetUtterance<T> {
@@ -174,20 +174,22 @@ impl TNetReader {
     }
 
     /// The utterances, in order.
+    #[doc(hidden)]
     pub fn entries(&self) -> &[MatrixEntry] {
         self.features.entries()
     }
 
     /// The tags of the stream `name`.
+    #[doc(hidden)]
     pub fn states(&self, name: &str) -> Option<&StateList> {
         self.streams.iter().find(|(stream, ..)| stream.name == name).map(|(.., states)| states)
     }
 
     /// A warning for each key of the configuration that has no effect, and each malformed MLF
     /// entry.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub fn warnings(&self) -> impl Iterator<Item = CorpusWarning> {
         let skipped = self.streams.iter().flat_map(|(_, index, _)| index.skipped());
-        self.config.warnings().iter().cloned().chain(skipped.map(ToString::to_string))
+        self.config.warnings().iter().cloned().chain(skipped.map(CorpusWarning::from))
     }
 
     /// The next utterance that no thread has had, or `None` at the end. An error affects only that
@@ -229,7 +231,6 @@ impl TNetReader {
             }
             labels.push((stream.name.clone(), parsed.classes().take(rows).collect()));
         }
-        let warnings = warnings.iter().map(ToString::to_string).collect();
         Ok(TNetUtterance { key, weight: entry.weight(), features, labels, warnings })
     }
 }

@@ -5,8 +5,13 @@ use super::error::NUMBER_AS_WORD;
 use crate::{Excerpt, Place};
 
 /// A warning from a reader of transcripts, labels or configuration files. It displays as one line.
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum CorpusWarning {
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum CorpusWarning {
+    /// The text of an [`IndexSkip`](super::IndexSkip), whose error cannot be cloned.
+    #[error("{0}")]
+    MalformedEntry(String),
     #[error("{0}: the file holds no settings")]
     NoSettings(Place),
     #[error("{place}: {} has no effect here", Excerpt(key))]
@@ -27,8 +32,10 @@ pub(crate) enum CorpusWarning {
 }
 
 /// Why a [`CntkReader`](super::CntkReader) leaves an utterance out.
-#[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum Exclusion {
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+#[doc(hidden)]
+pub enum Exclusion {
     #[error("it has {frames} frames")]
     EmptyOrTooLong { frames: usize },
     #[error("the stream {} has no frames for it", Excerpt(stream))]

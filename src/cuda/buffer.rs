@@ -3,24 +3,9 @@
 use std::marker::PhantomData;
 use std::ops::Range;
 
-use super::driver::{call, query};
-use super::{Gpu, Result};
+use cudarc::driver::result::{self as driver, mem_pool, stream};
 
-/// A type whose bytes mean the same to the host and to a kernel.
-///
-/// # Safety
-/// It must be `repr(C)` plain data, for which any bytes are a valid value.
-#[allow(unreachable_pub, reason = "it bounds public traits, but is not for users to name")]
-pub unsafe trait DeviceRepr {}
-
-// SAFETY: this and the next three are numbers.
-unsafe impl DeviceRepr for u8 {}
-// SAFETY: as above.
-unsafe impl DeviceRepr for u32 {}
-// SAFETY: as above.
-unsafe impl DeviceRepr for f32 {}
-// SAFETY: as above.
-unsafe impl DeviceRepr for f64 {}
+use super::{Address, DeviceRepr, Gpu, Result};
 
 /// An array on a GPU, which may be empty. Allocation, reads and freeing are all ordered on one
 /// stream, so it may be dropped while kernels that use it are still queued there.
@@ -32,41 +17,6 @@ pub(crate) struct Buffer<T> {
     element: PhantomData<T>,
 }
 
-/// A `T*` in a kernel's argument struct. The type keeps host pointers out. The default is null.
-#[repr(transparent)]
-pub(crate) struct Address<T>(u64, PhantomData<T>);
-
-impl<T> Address<T> {
-    /// # Safety
-    /// `address` must point to device memory, unless the kernel never dereferences it.
-    pub(crate) unsafe fn foreign(address: u64) -> Self {
-        Self(address, PhantomData)
-    }
-
-    pub(crate) fn get(self) -> u64 {
-        self.0
-    }
-
-    /// This address plus `bytes`.
-    pub(crate) fn offset<U>(self, bytes: usize) -> Address<U> {
-        Address(self.0 + bytes as u64, PhantomData)
-    }
-}
-
-impl<T> Clone for Address<T> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<T> Copy for Address<T> {}
-
-impl<T> Default for Address<T> {
-    fn default() -> Self {
-        Self(0, PhantomData)
-    }
-}
-
 impl<T: DeviceRepr> Buffer<T> {
     /// Allocates `len` elements.
     ///
@@ -76,10 +26,10 @@ impl<T: DeviceRepr> Buffer<T> {
         let (mut address, bytes) = (0, len.saturating_mul(size_of::<T>()));
         if len > 0 {
             // SAFETY: the pool and the stream are live.
-            address = gpu.context.enter(|driver| unsafe {
+            address = gpu.context.enter(|| unsafe {
                 match gpu.context.pool {
-                    Some(pool) => query!(driver, cuMemAllocFromPoolAsync(bytes, pool, gpu.stream)),
-                    None => query!(driver, cuMemAlloc_v2(bytes)),
+                    Some(pool) => mem_pool::alloc_async(pool.0, bytes, gpu.stream.0),
+                    None => driver::malloc_sync(bytes),
                 }
             })?;
         }
@@ -109,7 +59,8 @@ impl<T: DeviceRepr> Buffer<T> {
     }
 
     pub(crate) fn address(&self) -> Address<T> {
-        Address(self.address, PhantomData)
+        // SAFETY: the buffer is device memory, or is empty.
+        unsafe { Address::foreign(self.address) }
     }
 }
 
@@ -120,11 +71,10 @@ impl<T> Drop for Buffer<T> {
             // A failure means that the context is broken, which its next use will report.
             // SAFETY: the buffer owns the memory, which is freed after all work queued on its
             // stream.
-            let _ = context.enter(|driver| unsafe {
+            let _ = context.enter(|| unsafe {
                 match context.pool {
-                    Some(_) => call!(driver, cuMemFreeAsync(self.address, stream)),
-                    None => call!(driver, cuStreamSynchronize(stream))
-                        .and(call!(driver, cuMemFree_v2(self.address))),
+                    Some(_) => driver::free_async(self.address, stream.0),
+                    None => stream::synchronize(stream.0).and(driver::free_sync(self.address)),
                 }
             });
         }

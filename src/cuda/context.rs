@@ -1,15 +1,18 @@
-//! Per-GPU state, which lives as long as the process.
+//! A GPU's primary context, with our kernels and our pool of memory.
 
 use std::collections::hash_map::Entry;
 use std::ffi::{CString, c_int};
 use std::sync::{Mutex, PoisonError};
+use std::{mem, ptr};
 
+use cudarc::driver::DriverError;
+use cudarc::driver::result::{ctx, function, mem_pool, module, primary_ctx};
+use cudarc::driver::sys::{
+    self, CUcontext, CUdevice_attribute, CUfunction, CUmemoryPool, CUmodule,
+};
 use foldhash::HashMap;
 
-use super::device::{Attribute, PhysicalGpu};
-use super::driver::{Driver, Handle, PoolProperties, call, query};
-use super::in_use::InUse;
-use super::pinned::PinnedRing;
+use super::device::PhysicalGpu;
 use super::{CudaError, Kernel, Module, Result};
 
 /// Freed memory up to this much is kept for the next batch. The default pool would release all of
@@ -19,46 +22,50 @@ const KEPT_BYTES: u64 = 256 << 20;
 /// More than the static shared memory of any of our kernels.
 const STATIC_SHARED_BYTES: usize = 1024;
 
-/// A GPU's primary context, which PyTorch shares, with our kernels and our pool of memory.
+/// One of the driver's opaque pointers.
+#[derive(Clone, Copy)]
+pub(super) struct Handle<T>(pub(super) T);
+
+// SAFETY: the driver's calls are thread-safe, and nothing else follows a handle.
+unsafe impl<T> Send for Handle<*mut T> {}
+// SAFETY: as above.
+unsafe impl<T> Sync for Handle<*mut T> {}
+
+/// The context that PyTorch shares. It is never released.
 pub(super) struct Context {
     pub(super) ordinal: usize,
-    driver: &'static Driver,
-    handle: Handle,
+    handle: Handle<CUcontext>,
     /// Some virtual GPUs have no pools.
-    pub(super) pool: Option<Handle>,
+    pub(super) pool: Option<Handle<CUmemoryPool>>,
     /// The most dynamic shared memory that a block may have.
     pub(super) shared_bytes: usize,
     /// Keyed by the address of their `Module`.
     modules: Mutex<HashMap<usize, LoadedModule>>,
-    pub(super) in_use: InUse,
-    pub(super) pinned: PinnedRing,
 }
 
 struct LoadedModule {
-    handle: Handle,
-    functions: HashMap<&'static str, Handle>,
+    handle: Handle<CUmodule>,
+    functions: HashMap<&'static str, Handle<CUfunction>>,
 }
 
 impl Context {
     pub(super) fn open(ordinal: usize) -> Result<Self> {
+        use CUdevice_attribute::*;
         let gpu = PhysicalGpu::get(ordinal)?;
         if let (major @ ..7, minor) = gpu.compute_capability()? {
             return Err(CudaError::OldGpu { ordinal, major, minor });
         }
-        let shared_bytes = gpu.attribute(Attribute::MaxSharedMemoryPerBlockOptIn)? as usize;
+        let shared_bytes = gpu.attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?;
         let mut context = Self {
             ordinal,
-            driver: gpu.driver,
-            // SAFETY: the driver has just given this device. The context is never released.
-            handle: unsafe { query!(gpu.driver, cuDevicePrimaryCtxRetain(gpu.handle)) }?,
+            // SAFETY: the driver has just given this device.
+            handle: Handle(unsafe { primary_ctx::retain(gpu.handle) }?),
             pool: None,
-            shared_bytes: shared_bytes.saturating_sub(STATIC_SHARED_BYTES),
+            shared_bytes: (shared_bytes as usize).saturating_sub(STATIC_SHARED_BYTES),
             modules: Mutex::default(),
-            in_use: InUse::default(),
-            pinned: PinnedRing::default(),
         };
-        if gpu.attribute(Attribute::MemoryPoolsSupported)? != 0 {
-            context.pool = Some(context.enter(|driver| create_pool(driver, ordinal))?);
+        if gpu.attribute(CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0 {
+            context.pool = Some(Handle(context.enter(|| create_pool(ordinal))?));
         }
         Ok(context)
     }
@@ -68,71 +75,61 @@ impl Context {
     ///
     /// The calls are made in the relaxed capture mode. Otherwise work on our own stream, such as
     /// freeing a batch, would invalidate any CUDA graph that the process is capturing.
-    pub(super) fn enter<T>(&self, calls: impl FnOnce(&Driver) -> Result<T>) -> Result<T> {
-        const RELAXED: c_int = 2;
-        let (driver, mut mode) = (self.driver, RELAXED);
-        // SAFETY: our context is never released, and `previous` is the thread's own context, or
-        // null.
+    pub(super) fn enter<T>(&self, calls: impl FnOnce() -> Result<T, DriverError>) -> Result<T> {
+        let mut mode = sys::CUstreamCaptureMode::CU_STREAM_CAPTURE_MODE_RELAXED;
+        let previous = ctx::get_current()?.unwrap_or_default();
+        // SAFETY: our context is never released, and `previous` is the thread's own, or null.
         unsafe {
-            let previous: Handle = query!(driver, cuCtxGetCurrent())?;
-            let switch_to = |context| match previous == self.handle {
-                true => Ok(()),
-                false => call!(driver, cuCtxSetCurrent(context)),
+            let switch_to = |context| {
+                if previous == self.handle.0 { Ok(()) } else { ctx::set_current(context) }
             };
-            let mut exchange_mode = || call!(driver, cuThreadExchangeStreamCaptureMode(&mut mode));
-            switch_to(self.handle)?;
+            let mut exchange_mode = || sys::cuThreadExchangeStreamCaptureMode(&mut mode).result();
+            switch_to(self.handle.0)?;
             let result = exchange_mode().and_then(|()| {
-                let result = calls(driver);
+                let result = calls();
                 exchange_mode().and(result)
             });
-            switch_to(previous).and(result)
+            Ok(switch_to(previous).and(result)?)
         }
     }
 
     /// Loads `kernel` if it is new. This context must be current.
-    pub(super) fn function(&self, kernel: &Kernel) -> Result<Handle> {
-        const MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
-        let (driver, c_string) = (self.driver, |text| CString::new(text).unwrap_or_default());
+    pub(super) fn function(&self, kernel: &Kernel) -> Result<CUfunction, DriverError> {
+        use sys::CUfunction_attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES as SHARED;
+        let c_string = |text| CString::new(text).unwrap_or_default();
         let mut modules = self.modules.lock().unwrap_or_else(PoisonError::into_inner);
-        let module = match modules.entry(std::ptr::from_ref::<Module>(kernel.module).addr()) {
-            Entry::Occupied(module) => module.into_mut(),
+        let loaded = match modules.entry(ptr::from_ref::<Module>(kernel.module).addr()) {
+            Entry::Occupied(loaded) => loaded.into_mut(),
             Entry::Vacant(slot) => {
                 let ptx = c_string(kernel.module.ptx);
                 // SAFETY: the image is a C string.
-                let handle = unsafe { query!(driver, cuModuleLoadData(ptx.as_ptr())) }?;
+                let handle = Handle(unsafe { module::load_data(ptx.as_ptr().cast()) }?);
                 slot.insert(LoadedModule { handle, functions: HashMap::default() })
             }
         };
-        if let Some(&function) = module.functions.get(kernel.name) {
-            return Ok(function);
+        if let Some(found) = loaded.functions.get(kernel.name) {
+            return Ok(found.0);
         }
-        let (name, bytes) = (c_string(kernel.name), self.shared_bytes as c_int);
-        // SAFETY: the name is a C string, and the module is never unloaded.
+        // SAFETY: the module is never unloaded.
         unsafe {
-            let function = query!(driver, cuModuleGetFunction(module.handle, name.as_ptr()))?;
-            call!(driver, cuFuncSetAttribute(function, MAX_DYNAMIC_SHARED_BYTES, bytes))?;
-            module.functions.insert(kernel.name, function);
-            Ok(function)
+            let found = module::get_function(loaded.handle.0, c_string(kernel.name))?;
+            function::set_function_attribute(found, SHARED, self.shared_bytes as c_int)?;
+            loaded.functions.insert(kernel.name, Handle(found));
+            Ok(found)
         }
     }
 }
 
-fn create_pool(driver: &Driver, ordinal: usize) -> Result<Handle> {
-    const PINNED: c_int = 1;
-    const ON_DEVICE: c_int = 1;
-    const RELEASE_THRESHOLD: c_int = 4;
-    let properties = PoolProperties {
-        allocation_type: PINNED,
-        handle_types: 0,
-        location_type: ON_DEVICE,
-        location: ordinal as c_int,
-        reserved: [0; 9],
-    };
-    let kept = KEPT_BYTES;
-    // SAFETY: the pointers are to live values, and the threshold is a 64-bit integer.
+fn create_pool(ordinal: usize) -> Result<CUmemoryPool, DriverError> {
+    use sys::CUmemPool_attribute::CU_MEMPOOL_ATTR_RELEASE_THRESHOLD as THRESHOLD;
+    let mut kept = KEPT_BYTES;
+    // SAFETY: zeros are valid for every field, and the threshold is a 64-bit integer.
     unsafe {
-        let pool = query!(driver, cuMemPoolCreate(&properties))?;
-        call!(driver, cuMemPoolSetAttribute(pool, RELEASE_THRESHOLD, (&raw const kept).cast()))?;
-        Ok(pool)
+        let mut properties: sys::CUmemPoolProps = mem::zeroed();
+        properties.allocType = sys::CUmemAllocationType::CU_MEM_ALLOCATION_TYPE_PINNED;
+        properties.location.type_ = sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE;
+        properties.location.__bindgen_anon_1.id = ordinal as c_int;
+        let pool = mem_pool::create(&properties)?;
+        mem_pool::set_attribute(pool, THRESHOLD, (&raw mut kept).cast()).map(|()| pool)
     }
 }

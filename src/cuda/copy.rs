@@ -2,8 +2,9 @@
 
 use std::ptr;
 
-use super::driver::call;
-use super::{Address, DeviceRepr, Gpu, Grid, Kernel, Module, Result, module};
+use cudarc::driver::result::memcpy_dtoh_async;
+
+use super::{Address, DeviceRepr, Gpu, Grid, Kernel, Module, Result, module, pinned};
 
 static MODULE: Module = module!("copy");
 const STORE: Kernel = MODULE.kernel("store_argument");
@@ -33,9 +34,9 @@ impl Gpu {
             return Ok(());
         } else if !self.is_capturing()? {
             // Loaded here, so that a warm-up step loads every kernel that a later capture needs.
-            self.context.enter(|_| self.context.function(&STORE))?;
+            self.context.enter(|| self.context.function(&STORE))?;
             // SAFETY: the caller guarantees the size of `to`.
-            return unsafe { self.context.pinned.upload(self, from, bytes, to.offset(0)) };
+            return unsafe { pinned::upload(self, from, bytes, to.offset(0)) };
         }
         // A captured copy would read `values` again at each replay, but a launch keeps its argument.
         for start in (0..bytes).step_by(STORE_BYTES) {
@@ -61,12 +62,10 @@ impl Gpu {
     ) -> Result<Vec<T>> {
         let mut values = Vec::<T>::with_capacity(len);
         if len > 0 {
-            let (to, bytes) = (values.as_mut_ptr().cast(), len * size_of::<T>());
+            let to = &mut values.spare_capacity_mut()[..len];
             // SAFETY: the vector has capacity for the values, and the wait completes the copy.
             unsafe {
-                self.context.enter(|driver| {
-                    call!(driver, cuMemcpyDtoHAsync_v2(to, from.get(), bytes, self.stream))
-                })?;
+                self.context.enter(|| memcpy_dtoh_async(to, from.get(), self.stream.0))?;
                 self.wait()?;
                 values.set_len(len);
             }

@@ -1,11 +1,17 @@
 //! Naming and finding devices.
 
-use std::ffi::{CStr, c_int};
+use std::ffi::c_int;
 use std::fmt;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
-use super::driver::{Driver, call, query};
+use cudarc::driver::result::{self as driver, device};
+use cudarc::driver::sys::{self, CUdevice, CUdevice_attribute as Attribute};
+
 use super::{CudaError, Result};
+
+/// The CUDA version whose PTX the kernels are committed in, as the driver numbers it.
+const OLDEST_VERSION: c_int = 11_070;
 
 /// The device that stores a batch and computes on it. It parses from `cpu`, `cuda:N` or `cuda`,
 /// which is the thread's current GPU, or the first if it has none.
@@ -65,11 +71,32 @@ pub fn gpus() -> Result<Vec<GpuInfo>> {
     (0..count_gpus()?).map(|ordinal| PhysicalGpu::get(ordinal)?.describe()).collect()
 }
 
+/// Loads the driver, but does not start it. This comes before any other call of cudarc, which panics
+/// if the library or a function is missing.
+pub(super) fn driver_version() -> Result<c_int> {
+    static VERSION: LazyLock<Result<c_int>> = LazyLock::new(|| {
+        let mut version = 0;
+        // SAFETY: this loads the system's driver, whose initialisers we have to trust.
+        unsafe {
+            if !sys::is_culib_present() {
+                return Err(CudaError::NoDriver);
+            } else if sys::culib().get::<fn()>("cuDriverGetVersion").is_err() {
+                return Err(CudaError::StubLibrary);
+            }
+            sys::cuDriverGetVersion(&mut version).result()?;
+        }
+        match version {
+            OLDEST_VERSION.. => Ok(version),
+            _ => Err(CudaError::OldDriver { major: version / 1000, minor: version % 1000 / 10 }),
+        }
+    });
+    VERSION.clone()
+}
+
 /// Starts the driver.
 fn count_gpus() -> Result<usize> {
-    let driver = Driver::get()?;
-    // SAFETY: neither call has a precondition.
-    match unsafe { call!(driver, cuInit(0)).and_then(|()| query!(driver, cuDeviceGetCount())) }? {
+    driver_version()?;
+    match driver::init().and_then(|()| device::get_count())? {
         ..=0 => Err(CudaError::NoGpu),
         count => Ok(count as usize),
     }
@@ -77,60 +104,44 @@ fn count_gpus() -> Result<usize> {
 
 /// It does not start the driver, which a process that is about to fork must not do.
 fn current_ordinal() -> Result<usize> {
-    let driver = Driver::get()?;
+    driver_version()?;
+    let mut ordinal = 0;
     // SAFETY: with no current context, the call only fails.
-    Ok(unsafe { query!(driver, cuCtxGetDevice()) }? as usize)
-}
-
-/// Values of `CUdevice_attribute`.
-pub(super) enum Attribute {
-    ComputeCapabilityMajor = 75,
-    ComputeCapabilityMinor = 76,
-    MaxSharedMemoryPerBlockOptIn = 97,
-    MemoryPoolsSupported = 115,
+    unsafe { sys::cuCtxGetDevice(&mut ordinal) }.result()?;
+    Ok(ordinal as usize)
 }
 
 /// A GPU that can be queried without a context, which would take memory on it.
 pub(super) struct PhysicalGpu {
-    pub(super) driver: &'static Driver,
-    pub(super) handle: c_int,
+    pub(super) handle: CUdevice,
     ordinal: usize,
 }
 
 impl PhysicalGpu {
     pub(super) fn get(ordinal: usize) -> Result<Self> {
-        let (driver, count) = (Driver::get()?, count_gpus()?);
-        if ordinal >= count {
-            return Err(CudaError::NoSuchGpu { ordinal, count });
+        match count_gpus()? {
+            count if ordinal >= count => Err(CudaError::NoSuchGpu { ordinal, count }),
+            _ => Ok(Self { handle: device::get(ordinal as c_int)?, ordinal }),
         }
-        // SAFETY: the driver has been started.
-        let handle = unsafe { query!(driver, cuDeviceGet(ordinal as c_int)) }?;
-        Ok(Self { driver, handle, ordinal })
     }
 
     pub(super) fn attribute(&self, attribute: Attribute) -> Result<c_int> {
         // SAFETY: the driver gave this handle.
-        unsafe { query!(self.driver, cuDeviceGetAttribute(attribute as c_int, self.handle)) }
+        Ok(unsafe { device::get_attribute(self.handle, attribute) }?)
     }
 
     pub(super) fn compute_capability(&self) -> Result<(i32, i32)> {
-        let major = self.attribute(Attribute::ComputeCapabilityMajor)?;
-        Ok((major, self.attribute(Attribute::ComputeCapabilityMinor)?))
+        let major = self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)?;
+        Ok((major, self.attribute(Attribute::CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?))
     }
 
     fn describe(&self) -> Result<GpuInfo> {
-        let mut name = [0_u8; 256];
-        let (start, capacity) = (name.as_mut_ptr().cast(), name.len() as c_int);
-        // SAFETY: the driver gave this handle, and writes at most `capacity` bytes of the name.
-        let memory = unsafe {
-            call!(self.driver, cuDeviceGetName(start, capacity, self.handle))?;
-            query!(self.driver, cuDeviceTotalMem_v2(self.handle))?
-        };
         Ok(GpuInfo {
             device: Device::Cuda(self.ordinal),
-            name: CStr::from_bytes_until_nul(&name).unwrap_or_default().to_string_lossy().into(),
+            name: device::get_name(self.handle)?,
             compute_capability: self.compute_capability()?,
-            memory,
+            // SAFETY: the driver gave this handle.
+            memory: unsafe { device::total_mem(self.handle) }?,
         })
     }
 }

@@ -6,10 +6,13 @@
 
 use std::collections::VecDeque;
 use std::ops::Range;
-use std::ptr;
 use std::sync::{Mutex, PoisonError};
+use std::{ptr, slice};
 
-use super::driver::{call, query};
+use cudarc::driver::result::{malloc_host, memcpy_htod_async};
+
+use super::context::Handle;
+use super::per_gpu::PerGpu;
 use super::{Address, Event, Gpu, Result};
 
 /// The host waits only if this much is still on its way.
@@ -18,52 +21,43 @@ const RING_BYTES: usize = 64 << 20;
 const PIECE_BYTES: usize = RING_BYTES / 8;
 const ALIGNMENT: usize = 64;
 
-#[derive(Default)]
-pub(super) struct PinnedRing(Mutex<Ring>);
+static RINGS: PerGpu<Mutex<Ring>> = PerGpu::new();
 
-#[derive(Default)]
 struct Ring {
-    /// 0 until the first upload. The memory is never freed.
-    address: usize,
+    /// It is never freed.
+    memory: Handle<*mut u8>,
     /// The parts in use, oldest first, each with the event that follows its copy.
     in_use: VecDeque<(Range<usize>, Event)>,
 }
 
-impl PinnedRing {
-    /// Queues a copy of the `len` bytes at `from`, which have been read when this returns.
-    ///
-    /// # Safety
-    /// Both addresses must be valid for `len` bytes, and the stream must not be under capture.
-    pub(super) unsafe fn upload(
-        &self,
-        gpu: &Gpu,
-        from: *const u8,
-        len: usize,
-        to: Address<u8>,
-    ) -> Result<()> {
-        let mut ring = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        if ring.address == 0 {
-            // SAFETY: no flags are set.
-            ring.address = gpu
-                .context
-                .enter(|driver| unsafe { query!(driver, cuMemHostAlloc(RING_BYTES, 0)) })?;
-        }
-        for start in (0..len).step_by(PIECE_BYTES) {
-            let part = ring.vacate(PIECE_BYTES.min(len - start))?;
-            let pinned = ptr::with_exposed_provenance_mut::<u8>(ring.address + part.start);
-            let to = to.offset::<u8>(start).get();
-            // SAFETY: the part lies within the ring, and no copy reads it any more.
-            gpu.context.enter(|driver| unsafe {
-                ptr::copy_nonoverlapping(from.add(start), pinned, part.len());
-                call!(driver, cuMemcpyHtoDAsync_v2(to, pinned.cast(), part.len(), gpu.stream))
-            })?;
-            ring.in_use.push_back((part, gpu.record()?));
-        }
-        Ok(())
+/// Queues a copy of the `len` bytes at `from`, which have been read when this returns.
+///
+/// # Safety
+/// Both addresses must be valid for `len` bytes, and the stream must not be under capture.
+pub(super) unsafe fn upload(gpu: &Gpu, from: *const u8, len: usize, to: Address<u8>) -> Result<()> {
+    let ring = RINGS.get(gpu.ordinal(), || Ring::new(gpu).map(Mutex::new))?;
+    let mut ring = ring.lock().unwrap_or_else(PoisonError::into_inner);
+    for start in (0..len).step_by(PIECE_BYTES) {
+        let part = ring.vacate(PIECE_BYTES.min(len - start))?;
+        let to = to.offset::<u8>(start).get();
+        // SAFETY: the part lies within the ring, and no copy reads it any more.
+        gpu.context.enter(|| unsafe {
+            let pinned = ring.memory.0.add(part.start);
+            ptr::copy_nonoverlapping(from.add(start), pinned, part.len());
+            memcpy_htod_async(to, slice::from_raw_parts(pinned, part.len()), gpu.stream.0)
+        })?;
+        ring.in_use.push_back((part, gpu.record()?));
     }
+    Ok(())
 }
 
 impl Ring {
+    fn new(gpu: &Gpu) -> Result<Self> {
+        // SAFETY: no flags are set.
+        let memory = gpu.context.enter(|| unsafe { malloc_host(RING_BYTES, 0) })?;
+        Ok(Self { memory: Handle(memory.cast()), in_use: VecDeque::new() })
+    }
+
     /// The next part of `len` bytes, once no copy reads it.
     fn vacate(&mut self, len: usize) -> Result<Range<usize>> {
         while self.in_use.pop_front_if(|(_, copied)| !copied.is_pending()).is_some() {}

@@ -53,26 +53,31 @@ impl ClassVocabulary {
     }
 
     /// The words and their ids.
+    #[doc(hidden)]
     pub fn words(&self) -> &SymbolTable {
         &self.words
     }
 
     /// The id of `word`.
+    #[doc(hidden)]
     pub fn id(&self, word: &str) -> Option<Label> {
         self.words.id(word)
     }
 
     /// How often the word with this id was seen.
+    #[doc(hidden)]
     pub fn count(&self, id: Label) -> Option<f64> {
         self.counts_and_classes.get(id as usize).map(|&(count, _)| count)
     }
 
     /// The class of the word with this id.
+    #[doc(hidden)]
     pub fn class(&self, id: Label) -> Option<u32> {
         self.counts_and_classes.get(id as usize).map(|&(_, class)| class)
     }
 
     /// One more than the largest class.
+    #[doc(hidden)]
     pub fn num_classes(&self) -> usize {
         self.counts_and_classes.iter().map(|&(_, class)| class as usize + 1).max().unwrap_or(0)
     }
@@ -84,6 +89,7 @@ impl ClassVocabulary {
     ///
     /// # Errors
     /// Fails if a word's score is NaN.
+    #[doc(hidden)]
     pub fn best<T: Copy + Into<f64>>(&self, scores: &[T], n: NonZeroUsize) -> Result<Vec<&str>> {
         let scores = scores.iter().take(self.words.len()).map(|&score| score.into());
         // Adding 0 turns -0 into the 0 that it ties with.
@@ -106,7 +112,7 @@ impl ClassVocabulary {
     ///
     /// # Errors
     /// Fails if a word's score is NaN, or if writing to `out` fails.
-    pub fn write_best<'a, T: Copy + Into<f64> + 'a>(
+    pub(crate) fn write_best<'a, T: Copy + Into<f64> + 'a>(
         &self,
         steps: impl IntoIterator<Item = &'a [T]>,
         n: NonZeroUsize,
@@ -122,7 +128,7 @@ impl ClassVocabulary {
     ///
     /// # Errors
     /// Fails if a word's score is NaN, or if writing to `out` fails.
-    pub fn write_best_json<'a, T: Copy + Into<f64> + 'a>(
+    pub(crate) fn write_best_json<'a, T: Copy + Into<f64> + 'a>(
         &self,
         key: &str,
         steps: impl IntoIterator<Item = &'a [T]>,

@@ -5,14 +5,14 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use crate::corpus::CorpusError;
-use crate::{Recognition, RecognizedWord, Result};
+use crate::{DecodedWord, Hypothesis, Result};
 
-impl Recognition {
+impl Hypothesis {
     /// Writes the line `key word word ...`.
     ///
     /// # Errors
     /// Fails if `key` contains white space, or if writing to `out` fails.
-    pub fn write_text(&self, key: &str, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write_text(&self, key: &str, mut out: impl Write) -> Result<()> {
         if key.contains(char::is_whitespace) {
             return Err(CorpusError::KeyNeedsJson(key.into()).into());
         }
@@ -25,7 +25,7 @@ impl Recognition {
     ///
     /// # Errors
     /// Fails if writing to `out` fails.
-    pub fn write_json(&self, key: &str, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write_json(&self, key: &str, mut out: impl Write) -> Result<()> {
         let mut object = self.with_words(
             json!({"key": key, "text": self.text(), "score": self.score, "partial": self.partial}),
         );
@@ -34,7 +34,7 @@ impl Recognition {
                 "text": found.text(),
                 "score": found.score,
                 "am_score": found.am_score(),
-                "lm_score": found.lm_score,
+                "lm_score": found.graph_score,
             }))
         };
         if !self.nbest.is_empty() {
@@ -44,7 +44,7 @@ impl Recognition {
     }
 
     fn with_words(&self, mut object: Value) -> Value {
-        let described = self.words.iter().map(|RecognizedWord { word, span, confidence }| {
+        let described = self.words.iter().map(|DecodedWord { word, span, confidence, .. }| {
             let mut word = match span {
                 Some(span) => json!({"word": word, "start": span.start, "end": span.end}),
                 None => confidence.map(|_| json!({"word": word}))?,

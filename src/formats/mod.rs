@@ -22,6 +22,6 @@ pub use error::FormatError;
 pub(crate) use grammar::{GrammarFile, as_listed};
 pub(crate) use graph::SPARE_STATES;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
-pub(crate) use hlg::StoredSplit;
+pub(crate) use hlg::{Metadata, StoredSplit, Versioned, checksum};
 pub use lattice::LatticeView;
 pub(crate) use segments::{KaldiSegment, SegmentsView};

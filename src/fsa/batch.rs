@@ -119,11 +119,13 @@ impl FsaVec {
 
     /// The topology and the targets, if the graphs are the unchanged output of
     /// [`ctc_graphs`](crate::ctc_graphs).
+    #[doc(hidden)]
     pub fn token_chains(&self) -> Option<(Topology, &TokenIds)> {
         self.chains.as_ref().map(|chains| (chains.topology, &chains.targets))
     }
 
     /// The blank, if the graphs are the unchanged output of a compiler.
+    #[doc(hidden)]
     pub fn blank(&self) -> Option<Label> {
         let of_words = self.words.as_ref().map(|words| words.blank);
         self.token_chains().map(|(_, targets)| targets.blank()).or(of_words)
@@ -131,6 +133,7 @@ impl FsaVec {
 
     /// The sequences of word ids, if the graphs are the unchanged output of
     /// [`word_graphs`](crate::word_graphs).
+    #[doc(hidden)]
     pub fn word_targets(&self) -> Option<&TokenIds> {
         self.words.as_ref().map(|words| &words.targets)
     }
@@ -138,6 +141,7 @@ impl FsaVec {
     /// For each arc of the word graph at `index`, the word or silence whose token the arc starts.
     /// Arcs that read a blank, ε or a repeat of the current token have `None`. Returns `None` if
     /// there is no word graph at `index`.
+    #[doc(hidden)]
     pub fn word_parts(&self, index: usize) -> Option<Vec<Option<Part>>> {
         self.words.as_ref().filter(|_| index < self.len()).map(|words| words.parts(index))
     }

@@ -58,6 +58,10 @@ pub enum FsaError {
          ones, which the log semiring cannot sum"
     )]
     NotFunctional,
+    #[error("state {state} has two arcs with the same labels; determinize the graph first")]
+    NotDeterministic { state: StateId },
+    #[error("a batch of {lefts} cannot be composed with one of {rights}")]
+    UnpairedBatches { lefts: usize, rights: usize },
     #[error("the beam is {0}, but it must be a number that is not negative")]
     BadBeam(f64),
     #[error("rustfst failed: {0}")]

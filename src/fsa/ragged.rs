@@ -41,6 +41,7 @@ impl<T> Ragged<T> {
     ///
     /// # Errors
     /// If `starts` do not rise from 0 to the number of values, or there are too many values.
+    #[doc(hidden)]
     pub fn from_parts(starts: Vec<u32>, values: Vec<T>) -> Result<Self> {
         let len = check_len("values", values.len() as u64)?;
         if starts.first() != Some(&0) || starts.last() != Some(&(len as u32)) || !starts.is_sorted()
@@ -68,6 +69,7 @@ impl<T> Ragged<T> {
     }
 
     /// The [`starts`](Self::starts) and the [`values`](Self::values).
+    #[doc(hidden)]
     pub fn into_parts(self) -> (Vec<u32>, Vec<T>) {
         (self.starts, self.values)
     }
@@ -85,6 +87,7 @@ impl<T> Ragged<T> {
 
     /// The position at which each row starts, followed by the number of values: k2's `row_splits`.
     #[inline]
+    #[doc(hidden)]
     pub fn starts(&self) -> &[u32] {
         &self.starts
     }
@@ -105,6 +108,7 @@ impl<T> Ragged<T> {
     }
 
     /// The row of each value.
+    #[doc(hidden)]
     pub fn row_ids(&self) -> Vec<u32> {
         let mut ids = vec![0; self.values.len()];
         (0..self.len()).for_each(|row| ids[self.positions(row)].fill(row as u32));
@@ -126,6 +130,7 @@ impl<T> Ragged<T> {
     /// # Errors
     /// If there would be too many rows or values.
     #[inline]
+    #[doc(hidden)]
     pub fn push(&mut self, row: impl IntoIterator<Item = T>) -> Result<()> {
         self.values.extend(row);
         self.end_row().inspect_err(|_| self.values.truncate(self.starts[self.len()] as usize))
@@ -159,6 +164,7 @@ impl<T> Ragged<T> {
     ///
     /// # Errors
     /// If there would be too many rows or values.
+    #[doc(hidden)]
     pub fn positions_of(&self, rows: &[u32]) -> Result<Ragged<u32>> {
         let range = |&row: &u32| match self.starts.get(row as usize..) {
             Some(&[start, end, ..]) => start..end,
@@ -179,6 +185,7 @@ impl<T> Ragged<T> {
 
     /// The positions of each row's values, in the order that `compare` gives them. Ties keep their
     /// order.
+    #[doc(hidden)]
     pub fn argsort_by(&self, compare: impl Fn(&T, &T) -> Ordering) -> Vec<u32> {
         let mut order: Vec<u32> = (0..self.values.len() as u32).collect();
         for row in 0..self.len() {
@@ -190,6 +197,7 @@ impl<T> Ragged<T> {
     }
 
     /// For each row, the position of the last of its largest values, unless all are below `floor`.
+    #[doc(hidden)]
     pub fn argmax(&self, floor: &T) -> Vec<Option<u32>>
     where
         T: PartialOrd,
@@ -205,6 +213,7 @@ impl<T> Ragged<T> {
     ///
     /// # Panics
     /// If there are no such rows.
+    #[doc(hidden)]
     pub fn distinct_rows(&self, rows: Range<usize>) -> Vec<(u32, u32)>
     where
         T: Eq + Hash,

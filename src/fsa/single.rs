@@ -196,7 +196,7 @@ impl Fsa {
     }
 
     /// All arcs with their source states, as [`new`](Self::new) takes them.
-    pub fn arcs_with_sources(&self) -> impl Iterator<Item = (StateId, Arc)> {
+    pub fn arcs_with_sources(&self) -> impl Iterator<Item = (StateId, Arc)> + Clone {
         let states = self.states().inspect(|&state| check_interrupt_at(state as usize));
         states.flat_map(|state| self.arcs_from(state).iter().map(move |&arc| (state, arc)))
     }
@@ -236,6 +236,7 @@ impl Fsa {
 
     /// The minimum number of frames on any accepting path, or `None` if there is no such path. Each
     /// arc whose input is not ε consumes one frame.
+    #[doc(hidden)]
     pub fn min_frames(&self) -> Option<usize> {
         let mut is_settled = vec![false; self.num_states()];
         let mut queue: VecDeque<_> = self.states().take(1).map(|start| (start, 0)).collect();

@@ -1,8 +1,10 @@
 //! The graph that a topology is applied to.
 
+use serde::{Deserialize, Serialize};
+
 use std::ops::Range;
 
-use super::{Arc, Fsa, NOT_FINAL, Part, Ragged, StateId};
+use super::{Arc, Fsa, NOT_FINAL, Ragged, StateId};
 use crate::Result;
 
 /// A WFST that reads tokens, without blanks: a spelled transcript, an LF-MMI token model, or LG.
@@ -67,4 +69,21 @@ impl TokenGraph {
         let states = 0..self.num_states() as StateId;
         Fsa::from_rows(self.arcs.clone(), states.map(|state| self.final_score(state)).collect())
     }
+}
+
+/// The part of a transcript that a token belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+#[doc(hidden)]
+pub enum Part {
+    /// The optional silence.
+    Silence,
+    /// A pronunciation of a word.
+    Word {
+        /// The position of the word's id in the target.
+        position: u32,
+        /// The position of the pronunciation among those of the word, from 0.
+        variant: u32,
+    },
 }

@@ -62,6 +62,7 @@ impl Topology {
     }
 
     /// The minimum number of frames that an alignment of `target` needs.
+    #[doc(hidden)]
     pub fn min_frames(self, target: &[Label]) -> usize {
         if !self.rule().repeats_need_blank {
             return target.len();

@@ -5,27 +5,12 @@ use std::sync::Arc as Shared;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::token_graph::Part;
 use super::{Arrays, Expansion, TokenGraph, Topology};
 use crate::{Label, Result, TokenIds};
 
 /// A batch of fewer words is done in a millisecond or two, and waking threads only delays it.
 const MIN_WORDS_FOR_THREADS: usize = 4096;
-
-/// The part of a transcript that a token belongs to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Part {
-    /// The optional silence.
-    Silence,
-    /// A pronunciation of a word.
-    Word {
-        /// The position of the word's id in the target.
-        position: u32,
-        /// The position of the pronunciation among those of the word, from 0.
-        variant: u32,
-    },
-}
 
 /// What a batch of word graphs was compiled from.
 #[derive(Clone)]

@@ -60,11 +60,13 @@ impl GraphCompiler {
     }
 
     /// The classes of the model, which are the graphs' input labels.
+    #[doc(hidden)]
     pub fn tokens(&self) -> &SymbolTable {
         self.vocabulary().map_or(self.tokenizer.table(), Vocabulary::tokens)
     }
 
     /// The id of the blank among the classes.
+    #[doc(hidden)]
     pub fn blank(&self) -> Label {
         self.vocabulary().map_or(self.tokenizer.blank(), Vocabulary::blank)
     }
@@ -78,6 +80,7 @@ impl GraphCompiler {
     }
 
     /// The minimum number of frames on any path of the graph of `target`.
+    #[doc(hidden)]
     pub fn min_frames(&self, target: &[Label]) -> usize {
         match &self.vocabulary {
             Some(vocabulary) => words::min_frames(vocabulary, target, self.topology),

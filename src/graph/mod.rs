@@ -3,6 +3,7 @@
 mod chain;
 mod compiler;
 pub(crate) mod decoding;
+mod mmi;
 mod stored;
 mod topo;
 mod words;
@@ -11,7 +12,6 @@ pub use chain::ctc_graphs;
 pub use compiler::GraphCompiler;
 pub(crate) use decoding::hlg_with_progress;
 pub use decoding::{HlgOptions, hlg};
+pub use mmi::MmiCompiler;
 pub use topo::ctc_topo;
-pub use words::{
-    MmiCompiler, WordsError, lexicon_fsa, lexicon_fsa_disambig, vocabulary_from_fsa, word_graphs,
-};
+pub use words::{WordsError, lexicon_fsa, lexicon_fsa_disambig, vocabulary_from_fsa, word_graphs};

@@ -7,6 +7,7 @@
 
 use indexmap::IndexMap;
 
+use super::arcs::{Ends, Table};
 use crate::algo::{self, ArcId, NO_ARC};
 use crate::{Arc, DecodeError, Fsa, Label, NOT_FINAL, Ragged, Result, StateId};
 
@@ -105,17 +106,42 @@ impl TransducerStream {
         })
     }
 
-    /// Takes a frame. `log_probs` has the classes of each context.
+    /// Takes a frame in each stream. `log_probs` has the classes of each context of each.
     ///
     /// # Errors
-    /// Fails if a score is NaN or +∞, or an arc reads a class that the model lacks.
+    /// Fails if a score is NaN or +∞, which leaves the streams in step, or if an arc reads a class
+    /// that the model lacks.
     ///
     /// # Panics
     /// If there are too few scores.
-    pub fn advance(&mut self, config: &Config, log_probs: &[f32], utterance: usize) -> Result<()> {
-        if !log_probs.iter().fold(true, |usable, &score| usable & (score < f32::INFINITY)) {
-            return Err(DecodeError::BadScore { utterance, frame: self.sources.len() }.into());
+    pub fn advance_all(
+        streams: Vec<&mut Self>,
+        config: &Config,
+        mut log_probs: &[f32],
+    ) -> Result<()> {
+        let usable = |row: &[f32]| row.iter().fold(true, |all, &it| all & (it < f32::INFINITY));
+        if let Some(row) = log_probs.chunks(config.classes).position(|row| !usable(row)) {
+            return Err(DecodeError::BadContextScore { row }.into());
         }
+        streams.into_iter().try_for_each(|stream| {
+            let own = log_probs.split_off(..stream.num_contexts() * config.classes);
+            stream.advance(config, own.unwrap_or_default())
+        })
+    }
+
+    /// The lattices of so many `frames` of each stream, and where each row came from.
+    pub fn lattices(
+        streams: &[&Self],
+        frames: &[usize],
+        allow_partial: bool,
+    ) -> Result<(Table, Vec<Origin>)> {
+        let each =
+            streams.iter().zip(frames).map(|(it, &frames)| it.lattice(frames, allow_partial));
+        let (fsas, origins): (Vec<_>, Vec<_>) = each.collect::<Result<_>>()?;
+        Ok((Table::of_classes(&fsas, Ends::Arcs)?, origins.concat()))
+    }
+
+    fn advance(&mut self, config: &Config, log_probs: &[f32]) -> Result<()> {
         let (links, reached) = self.expand(config, log_probs)?;
         let mut kept: Vec<u32> = (0..reached.len() as u32).collect();
         prune(&mut kept, &reached, config);
@@ -190,7 +216,7 @@ impl TransducerStream {
     ///
     /// # Errors
     /// Fails if fewer frames have been decoded.
-    pub fn lattice(&self, frames: usize, allow_partial: bool) -> Result<(Fsa, Vec<Origin>)> {
+    fn lattice(&self, frames: usize, allow_partial: bool) -> Result<(Fsa, Vec<Origin>)> {
         let decoded = self.sources.len();
         let sources = self
             .sources

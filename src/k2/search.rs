@@ -24,8 +24,8 @@ pub struct Intersection {
     pub steps: Ragged<i32>,
     /// The frame of each row.
     pub frames: Vec<i32>,
-    /// With the segments that they concern.
-    pub warnings: Vec<(usize, SearchWarning)>,
+    /// Those of each segment.
+    pub warnings: Vec<Vec<SearchWarning>>,
 }
 
 /// What a search found: an acceptor of classes, sorted topologically, whose arc map leads to the graph.
@@ -86,20 +86,13 @@ impl Searcher {
         let parts: Vec<_> = utterances.par_iter().enumerate().with_max_len(1).map(search).collect();
         let (mut fsas, mut steps, mut frames, mut warnings) =
             (Vec::new(), Ragged::default(), Vec::new(), Vec::new());
-        for (segment, part) in
-            parts.into_iter().collect::<Result<Vec<_>>>()?.into_iter().enumerate()
-        {
+        for part in parts.into_iter().collect::<Result<Vec<_>>>()? {
             fsas.push(part.fsa);
             part.steps.iter().try_for_each(|rows| steps.push(rows.iter().copied()))?;
             frames.extend(part.frames);
-            warnings.extend(part.warnings.into_iter().map(|warning| (segment, warning)));
+            warnings.push(part.warnings);
         }
-        Ok(Intersection {
-            table: Table::new(&fsas, Ends::Arcs, input_label)?,
-            steps,
-            frames,
-            warnings,
-        })
+        Ok(Intersection { table: Table::of_classes(&fsas, Ends::Arcs)?, steps, frames, warnings })
     }
 }
 
@@ -117,7 +110,7 @@ pub fn intersect_topology<F: Float>(
     let lattices: Vec<_> = utterances.par_iter().with_max_len(1).map(build).collect();
     let (mut fsas, mut outputs, mut frames, mut warnings) =
         (Vec::new(), Ragged::default(), Vec::new(), Vec::new());
-    for (segment, lattice) in lattices.into_iter().enumerate() {
+    for lattice in lattices {
         let TopologyLattice { fsa, frames: of_states, warning } = lattice?;
         for state in fsa.states() {
             let written = fsa.arcs_from(state).iter().map(|arc| arc.output.cast_signed().max(0));
@@ -126,19 +119,15 @@ pub fn intersect_topology<F: Float>(
                 frames.push(of_states[state as usize] as i32);
             }
         }
-        warnings.extend(warning.map(|warning| (segment, warning)));
+        warnings.push(Vec::from_iter(warning));
         fsas.push(fsa);
     }
     Ok(Intersection {
-        table: Table::new(&fsas, Ends::Scores, input_label)?,
+        table: Table::of_classes(&fsas, Ends::Scores)?,
         steps: outputs,
         frames,
         warnings,
     })
-}
-
-fn input_label(_graph: usize, arc: Option<(usize, &Arc)>) -> i32 {
-    arc.map_or(FINAL, |(_, arc)| arc.input.cast_signed())
 }
 
 fn search<F: Float>(

@@ -5,12 +5,12 @@ use std::io::Write;
 use std::path::Path;
 
 use super::{L, L_DISAMBIG, LEXICON, LEXICON_DISAMBIG, TOKENS, WORDS, l_format};
-use crate::pipeline::{Job, PipelineWarning};
 use crate::{
     Case, DelimiterAt, Fsa, Lexicon, Result, SentencePiece, Silence, SymbolTable, TextError,
     Tokenizer, TokenizerOptions, Vocabulary, WordMark, WordProblems, WordsError, lexicon_fsa,
     lexicon_fsa_disambig,
 };
+use crate::{Excerpt, WordProblem};
 
 /// The contents of a lang directory.
 ///
@@ -29,6 +29,21 @@ pub struct Lang {
     problems: WordProblems,
     /// The silence symbol, if it had to be added because no pronunciation uses it.
     added_silence: Option<String>,
+}
+
+/// A problem with the words or the phones of a [`Lang`]. It displays as one line.
+#[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum LangWarning {
+    #[error("{0}")]
+    Word(WordProblem),
+    #[error(
+        "no pronunciation has the silence {}, so it is added to the tokens; --silence names \
+         another, or none",
+        Excerpt(.0)
+    )]
+    AddedSilence(String),
 }
 
 impl Lang {
@@ -139,6 +154,7 @@ impl Lang {
     }
 
     /// The pronunciations in symbols.
+    #[doc(hidden)]
     pub fn lexicon(&self) -> &Lexicon {
         &self.lexicon
     }
@@ -149,24 +165,22 @@ impl Lang {
     }
 
     /// The words that were dropped or contain OOV units.
+    #[doc(hidden)]
     pub fn problems(&self) -> &WordProblems {
         &self.problems
     }
 
     /// A warning for each of the [`problems`](Self::problems), and one if the silence was added.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let silence = self.added_silence.clone().map(PipelineWarning::AddedSilence);
-        self.problems
-            .iter()
-            .map(ToString::to_string)
-            .chain(silence.map(|warning| warning.to_string()))
+    pub fn warnings(&self) -> impl Iterator<Item = LangWarning> {
+        let silence = self.added_silence.clone().map(LangWarning::AddedSilence);
+        self.problems.iter().cloned().map(LangWarning::Word).chain(silence)
     }
 
     /// Builds L, the lexicon WFST.
     ///
     /// # Errors
     /// Fails as [`lexicon_fsa`] does.
-    pub fn l(&self) -> Result<Fsa> {
+    pub(crate) fn l(&self) -> Result<Fsa> {
         lexicon_fsa(&self.vocabulary)
     }
 
@@ -174,62 +188,11 @@ impl Lang {
     ///
     /// # Errors
     /// Fails as [`lexicon_fsa_disambig`] does.
-    pub fn l_disambig(&self) -> Result<Fsa> {
+    pub(crate) fn l_disambig(&self) -> Result<Fsa> {
         lexicon_fsa_disambig(&self.vocabulary, &self.disambiguation)
     }
 
-    /// Writes both tables, both lexicons, and L and L_disambig as OpenFst text. All six appear, or
-    /// none; other files in the directory stay.
-    ///
-    /// # Errors
-    /// Fails if L cannot be built, or as [`Job::commit`] does.
-    pub fn write(&self, directory: impl AsRef<Path>) -> Result<()> {
-        let job = Job::new("lang");
-        self.write_in(&job, directory.as_ref()).and_then(|()| job.commit())
-    }
-
-    /// As [`write`](Self::write), as a part of `job`. A `lexicon.txt` or a `words.txt` that is there
-    /// and says the same stays as it is, since icefall keeps its inputs in the directory.
-    ///
-    /// # Errors
-    /// Fails if L cannot be built, or a file cannot be written.
-    pub fn write_in(&self, job: &Job, path: &Path) -> Result<()> {
-        let directory = job.directory(path)?;
-        let write = |name: &str, write: &dyn Fn(&mut dyn Write) -> Result<()>| {
-            match name {
-                LEXICON if self.has_lexicon_at(&path.join(name)) => directory.keep(name),
-                WORDS if self.has_words_at(&path.join(name)) => directory.keep(name),
-                _ => drop(directory.write_named(name, write)?),
-            }
-            Result::<()>::Ok(())
-        };
-        let plain = || {
-            write(TOKENS, &|out| Ok(self.vocabulary.tokens().write(out)?))?;
-            write(LEXICON, &|out| Ok(self.lexicon.write(out)?))?;
-            write(WORDS, &|out| Ok(self.vocabulary.words().write(out)?))?;
-            write(L, &|out| l_format().write(&self.l()?, out))
-        };
-        let disambiguated = || {
-            write(LEXICON_DISAMBIG, &|out| self.write_lexicon_disambig(out))?;
-            write(L_DISAMBIG, &|out| l_format().write(&self.l_disambig()?, out))
-        };
-        let (plain, disambiguated) = rayon::join(plain, disambiguated);
-        plain.and(disambiguated)?;
-        directory.close();
-        Ok(())
-    }
-
-    fn has_lexicon_at(&self, path: &Path) -> bool {
-        let text = fs::read_to_string(path).unwrap_or_default();
-        let lines = text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "));
-        lines.filter(|line| !line.is_empty()).eq(self.lexicon.iter().map(ToString::to_string))
-    }
-
-    fn has_words_at(&self, path: &Path) -> bool {
-        SymbolTable::is_stored_at(self.vocabulary.words(), path)
-    }
-
-    fn write_lexicon_disambig(&self, out: &mut dyn Write) -> Result<()> {
+    pub(crate) fn write_lexicon_disambig(&self, out: &mut dyn Write) -> Result<()> {
         for (entry, number) in self.lexicon.iter().zip(&self.disambiguation) {
             match number {
                 Some(number) => writeln!(out, "{entry} #{number}")?,

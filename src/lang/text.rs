@@ -9,6 +9,7 @@ use crate::{Error, LineReader, Place, Result, TextError, WordList};
 ///
 /// # Errors
 /// Fails if the file cannot be read, has no words, or contains `<eps>` or a disambiguation symbol.
+#[doc(hidden)]
 pub fn words_of_text(path: impl AsRef<Path>) -> Result<WordList> {
     let mut lines = LineReader::open(&path)?;
     let mut list = WordList::default();
@@ -23,6 +24,7 @@ pub fn words_of_text(path: impl AsRef<Path>) -> Result<WordList> {
 /// # Errors
 /// Fails if the transcripts cannot be read, are malformed, have no words, or contain `<eps>` or a
 /// disambiguation symbol.
+#[doc(hidden)]
 pub fn words_of_transcripts(path: impl AsRef<Path>, options: &ReadOptions) -> Result<WordList> {
     let mut list = WordList::default();
     for transcript in Transcripts::open(&path, options)? {

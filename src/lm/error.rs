@@ -1,4 +1,3 @@
-use super::KenlmError;
 use crate::{ErrorKind, Excerpt, Label};
 
 /// What is wrong with a language model or a decoding graph.
@@ -76,4 +75,37 @@ impl From<KenlmError> for ErrorKind {
     fn from(cause: KenlmError) -> Self {
         Self::Grammar(cause.into())
     }
+}
+
+/// What is wrong with a KenLM binary.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum KenlmError {
+    #[error("this KenLM binary is truncated: it is shorter than its header says")]
+    Truncated,
+    #[error("this KenLM binary is incomplete: build_binary stopped before it had finished")]
+    Unfinished,
+    #[error(
+        "this KenLM binary has a format version that is not supported; use its ARPA file, or \
+         rebuild it with a current build_binary"
+    )]
+    Version,
+    #[error("this KenLM binary was built on a big-endian or 32-bit machine; use its ARPA file")]
+    OtherMachine,
+    #[error(
+        "this KenLM binary does not list its words; give them (--words, or unigrams in \
+         pyctcdecode), or rebuild it without build_binary's -v"
+    )]
+    NoWords,
+    #[error("this KenLM binary has been overwritten since it was opened; open it again")]
+    Overwritten,
+    #[error("this KenLM binary is damaged: {0} cannot be right")]
+    Damaged(&'static str),
+    #[error(
+        "a KenLM binary of the probing kind, or from build_binary -v, stores only hashes, so its \
+         n-grams cannot be listed to build a graph; use the ARPA file or a trie binary, or search \
+         it with decode --lm"
+    )]
+    NotListable,
 }

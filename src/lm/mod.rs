@@ -2,19 +2,25 @@
 //! acceptors (G).
 
 mod arpa;
+mod dropped;
 mod error;
+mod fields;
 mod grammar;
 mod kenlm;
 mod ngram;
+mod probing;
 mod score_split;
+mod sink;
+mod store;
 mod warning;
 
 pub(crate) use arpa::Arpa;
-pub use arpa::{ArpaOptions, DropCause, Dropped};
-pub use error::GrammarError;
+pub use arpa::ArpaOptions;
+pub use dropped::DropCause;
+pub use dropped::Dropped;
+pub use error::{GrammarError, KenlmError};
 pub use grammar::Grammar;
-pub use kenlm::KenlmError;
 pub use ngram::{NgramLm, WordScore};
-pub(crate) use ngram::{UNKNOWN_WORD, WordId};
 pub(crate) use score_split::ScoreSplit;
+pub(crate) use store::{UNKNOWN_WORD, WordId};
 pub use warning::LmWarning;

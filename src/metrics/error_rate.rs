@@ -6,7 +6,7 @@ use std::fmt;
 use ctcgraph_lexicon::is_unspaced_script;
 
 use super::WordErrors;
-use crate::{Lattice, NormalForm, SearchWarning, TextStyle};
+use crate::{Lattice, MetricsWarning, NormalForm, TextStyle};
 
 /// What an error rate counts.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -22,6 +22,7 @@ pub enum ErrorUnit {
 
 impl ErrorUnit {
     /// Characters if most `references` are written without spaces, as Chinese is, and else words.
+    #[doc(hidden)]
     pub fn suited_to<'a>(references: impl IntoIterator<Item = &'a str>) -> Self {
         Self::chars_if_most(references, is_unspaced)
     }
@@ -47,6 +48,7 @@ pub(crate) fn is_unspaced(text: &str) -> bool {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum Compare {
     /// A letter case or punctuation that the model cannot write is no error
     #[default]
@@ -59,7 +61,7 @@ pub enum Compare {
 
 impl Compare {
     /// The style to give an [`ErrorRate`], if that of the model is `own`.
-    pub fn style(self, own: impl FnOnce() -> Option<TextStyle>) -> Option<TextStyle> {
+    pub(crate) fn style(self, own: impl FnOnce() -> Option<TextStyle>) -> Option<TextStyle> {
         match self {
             Self::Model => own(),
             Self::Exact => None,
@@ -88,12 +90,13 @@ impl ErrorRate {
     }
 
     /// Writes both sides in `style` before they are compared.
+    #[doc(hidden)]
     pub fn style(self, style: impl Into<Option<TextStyle>>) -> Self {
         Self { style: style.into(), ..self }
     }
 
     /// One that compares as this does, and has counted nothing.
-    pub fn restarted(&self) -> Self {
+    pub(crate) fn restarted(&self) -> Self {
         Self::new(self.unit, self.form).style(self.style.clone())
     }
 
@@ -151,19 +154,21 @@ impl ErrorRate {
 
     /// A warning if most references seem to be written without spaces, which makes a word error rate
     /// meaningless.
-    pub fn warning(&self) -> Option<SearchWarning> {
+    #[doc(hidden)]
+    pub fn warning(&self) -> Option<MetricsWarning> {
         let Self { unspaced, utterances, .. } = *self;
         (2 * unspaced > utterances)
-            .then_some(SearchWarning::UnspacedReferences { unspaced, utterances })
+            .then_some(MetricsWarning::UnspacedReferences { unspaced, utterances })
     }
 
     /// A warning if the `references` that have been added have a letter case or punctuation that none
     /// of the `hypotheses` has, and that caused errors.
+    #[doc(hidden)]
     pub fn style_warning<T: AsRef<str>>(
         &self,
         references: &[T],
         hypotheses: &[T],
-    ) -> Option<SearchWarning> {
+    ) -> Option<MetricsWarning> {
         let is_mark = |c: char| !(c.is_alphanumeric() || c.is_whitespace() || c == '\'');
         let kinds: [fn(char) -> bool; 3] = [char::is_uppercase, char::is_lowercase, is_mark];
         let has = |texts: &[T], kind| texts.iter().any(|text| text.as_ref().contains(kind));
@@ -175,7 +180,7 @@ impl ErrorRate {
             .zip(hypotheses)
             .for_each(|(said, found)| plain.add(said.as_ref(), found.as_ref()));
         let spared = errors.saturating_sub(plain.errors.errors());
-        (spared > 0).then_some(SearchWarning::ErrorsOfStyle { spared, errors })
+        (spared > 0).then_some(MetricsWarning::ErrorsOfStyle { spared, errors })
     }
 }
 

@@ -7,18 +7,18 @@ use foldhash::HashMap;
 
 use crate::corpus::{Matrices, ReadOptions, TranscriptIndex, Transcripts};
 use crate::error::InFile;
-use crate::pipeline::PipelineWarning;
-use crate::{ErrorRate, Recognition, Result, TextError, WordErrors};
+use crate::{ErrorRate, Hypothesis, Result, TextError, WordErrors};
+use crate::{Lattice, MetricsWarning};
 
 /// The transcripts of the utterances that are decoded, and the errors so far.
-pub struct References {
+pub(crate) struct References {
     index: TranscriptIndex,
     /// Each transcript's position in the index, by the key of its scores.
     positions: HashMap<String, usize>,
     rate: ErrorRate,
     oracle: ErrorRate,
     has_lattices: bool,
-    warnings: Vec<String>,
+    warnings: Vec<MetricsWarning>,
 }
 
 impl fmt::Debug for References {
@@ -36,7 +36,7 @@ impl References {
     /// # Errors
     /// Fails if the transcripts cannot be read or are malformed, no matrix has a transcript, or two
     /// matrices would share one.
-    pub fn open(
+    pub(crate) fn open(
         path: impl AsRef<Path>,
         matrices: &Matrices,
         options: &ReadOptions,
@@ -58,64 +58,59 @@ impl References {
         }
         let unused: Vec<&str> = index.unused().map(|transcript| transcript.key()).collect();
         let warnings = [
-            source.misread().map(Into::into),
+            source.warning().map(Into::into),
             unscored(&lacking, "reference"),
             unscored(&unused, "scores"),
         ];
-        let warnings = warnings.iter().flatten().map(ToString::to_string).collect();
+        let warnings = warnings.into_iter().flatten().collect();
         let (rate, oracle) = Default::default();
         Ok(Self { index, positions, rate, oracle, has_lattices: false, warnings })
     }
 
     /// Replaces the running count with `rate`, which says how texts are compared.
-    pub fn count_by(&mut self, rate: ErrorRate) {
+    pub(crate) fn count_by(&mut self, rate: ErrorRate) {
         (self.oracle, self.rate, self.has_lattices) = (rate.clone(), rate, false);
     }
 
     /// The transcript of the scores `key`.
-    pub fn text(&self, key: &str) -> Option<&str> {
+    pub(crate) fn text(&self, key: &str) -> Option<&str> {
         Some(self.index[*self.positions.get(key)?].text())
     }
 
     /// All transcripts that have scores, in any order.
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
         self.positions.values().map(|&position| self.index[position].text())
     }
 
     /// Warnings for utterances that lack a reference or scores, and for labels that may have been
     /// misread.
-    pub fn warnings(&self) -> &[String] {
+    pub(crate) fn warnings(&self) -> &[MetricsWarning] {
         &self.warnings
     }
 
     /// Counts the errors of one utterance, if it has a reference.
-    pub fn add(&mut self, key: &str, found: &Recognition) {
+    pub(crate) fn add(&mut self, key: &str, found: &Hypothesis, lattice: Option<&Lattice>) {
         if let Some(&position) = self.positions.get(key) {
             let reference = self.index[position].text();
             self.rate.add(reference, &found.text());
-            if let Some(lattice) = &found.lattice {
+            if let Some(lattice) = lattice {
                 self.oracle.add_oracle(reference, lattice);
                 self.has_lattices = true;
             }
         }
     }
 
-    /// The total errors so far.
-    pub fn errors(&self) -> WordErrors {
-        self.rate.errors()
-    }
-
-    /// The same, with the unit in which it is counted.
-    pub fn rate(&self) -> &ErrorRate {
+    /// The errors so far.
+    pub(crate) fn rate(&self) -> &ErrorRate {
         &self.rate
     }
 
     /// The oracle error rate, if the results had lattices.
-    pub fn oracle(&self) -> Option<&ErrorRate> {
+    pub(crate) fn oracle(&self) -> Option<&ErrorRate> {
         self.has_lattices.then_some(&self.oracle)
     }
 }
 
-fn unscored(keys: &[&str], missing: &'static str) -> Option<PipelineWarning> {
-    Some(PipelineWarning::Unscored { count: keys.len(), first: keys.first()?.to_string(), missing })
+fn unscored(keys: &[&str], missing: &'static str) -> Option<MetricsWarning> {
+    Some(MetricsWarning::Unscored { count: keys.len(), first: keys.first()?.to_string(), missing })
 }

@@ -17,7 +17,7 @@ const RUN: usize = 32;
 /// Writes keyed graphs to standard output, or a file each into a directory.
 #[derive(Debug)]
 #[must_use]
-pub struct GraphWriter<'a> {
+pub(crate) struct GraphWriter<'a> {
     format: GraphFormat<'a>,
     stdout: OutputFile,
     directory: Option<OutputDir>,
@@ -31,7 +31,11 @@ impl<'a> GraphWriter<'a> {
     ///
     /// # Errors
     /// Fails if the format is binary and there is no `directory`, or as [`Job::directory`] does.
-    pub fn new(job: &Job, format: GraphFormat<'a>, directory: Option<&Path>) -> Result<Self> {
+    pub(crate) fn new(
+        job: &Job,
+        format: GraphFormat<'a>,
+        directory: Option<&Path>,
+    ) -> Result<Self> {
         if format.format() == Format::Fst && directory.is_none() {
             return Err(FormatError::KeyedBinary.into());
         }
@@ -42,7 +46,7 @@ impl<'a> GraphWriter<'a> {
 
     /// Prints a JSON object for each graph: `key`, `states`, `arcs`, and the `graph` or its `file`,
     /// which appears at the commit.
-    pub fn json(self, json: bool) -> Self {
+    pub(crate) fn json(self, json: bool) -> Self {
         Self { json, ..self }
     }
 
@@ -51,7 +55,7 @@ impl<'a> GraphWriter<'a> {
     /// # Errors
     /// Fails if the numbers of keys and graphs differ, a key or a graph cannot be represented in
     /// the format, the graphs cannot be copied from the GPU, or writing fails.
-    pub fn write(&mut self, keys: &[String], graphs: &FsaVec) -> Result<()> {
+    pub(crate) fn write(&mut self, keys: &[String], graphs: &FsaVec) -> Result<()> {
         if keys.len() != graphs.len() {
             return Err(PipelineError::KeyCount { keys: keys.len(), graphs: graphs.len() }.into());
         }
@@ -77,7 +81,7 @@ impl<'a> GraphWriter<'a> {
     }
 
     /// Whether any graph so far was [ambiguous](GraphFormat::is_ambiguous).
-    pub fn was_ambiguous(&self) -> bool {
+    pub(crate) fn was_ambiguous(&self) -> bool {
         self.ambiguous
     }
 
@@ -85,7 +89,7 @@ impl<'a> GraphWriter<'a> {
     ///
     /// # Errors
     /// Fails on an I/O error.
-    pub fn close(self) -> Result<()> {
+    pub(crate) fn close(self) -> Result<()> {
         let has_files = self.directory.map(OutputDir::close).is_some();
         ignore_broken_pipe(self.stdout.close(), has_files)
     }

@@ -5,6 +5,7 @@ mod destination;
 mod error;
 mod graph_writer;
 mod hlg;
+mod lang_writer;
 mod output;
 mod scoring;
 mod segmentation;
@@ -14,22 +15,20 @@ mod units;
 mod warning;
 
 pub use crate::formats::grammar::read_grammar;
-pub use crate::lang::{Lang, read_lang, words_of_text, words_of_transcripts};
-pub use crate::metrics::References;
+pub use crate::lang::{Lang, LangWarning, read_lang, words_of_text, words_of_transcripts};
 pub use decoding::{LatticeFormat, LatticeWriter, Recognizer};
 use destination::Destination;
 pub use error::PipelineError;
-pub use graph_writer::GraphWriter;
-pub(crate) use hlg::fnv1a;
+pub(crate) use graph_writer::GraphWriter;
 pub use hlg::{DecodingGraph, HlgRecipe};
 pub use output::{Job, OutputDir, OutputFile};
-pub use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
+pub(crate) use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
 pub use segmentation::{KeptSummary, Recordings, SegmentFormat, SegmentWriter};
 pub use targets::{SkipReason, Skipped, Summary, TargetBatch, Targets};
 pub use training::{
-    Batch, Batches, Check, Checked, Converted, Converter, Corpus, CorpusOptions, Epoch,
-    LmSequenceWriter, MatrixFormat, MatrixWriter, Oov, Position, Problem, ProblemKind, Subsampling,
-    oov,
+    Batch, Batches, Check, Checked, Converted, Corpus, CorpusOptions, Epoch, LmSequenceWriter, Oov,
+    Position, Problem, ProblemKind, Subsampling, oov,
 };
+pub(crate) use training::{Converter, MatrixFormat, MatrixWriter};
 pub use units::Units;
-pub(crate) use warning::PipelineWarning;
+pub use warning::PipelineWarning;

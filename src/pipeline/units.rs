@@ -114,6 +114,7 @@ impl Units {
 
     /// Gives the number of columns of the model's scores, which [can show](ModelUnits::with_columns)
     /// the blank.
+    #[doc(hidden)]
     pub fn columns(self, columns: Option<usize>) -> Self {
         Self { columns, ..self }
     }

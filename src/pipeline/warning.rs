@@ -4,13 +4,17 @@ use std::fmt;
 use std::path::PathBuf;
 
 use crate::corpus::CorpusWarning;
-use crate::{Excerpt, Place};
+use crate::{Excerpt, Place, Unknowns};
 
 /// A warning from a job. It displays as one line.
 #[derive(Clone, Debug, thiserror::Error)]
-pub(crate) enum PipelineWarning {
+#[non_exhaustive]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum PipelineWarning {
     #[error(transparent)]
     Corpus(#[from] CorpusWarning),
+    #[error("{0}")]
+    Unknowns(Unknowns),
     /// The text of [`Unknowns::advice`](crate::Unknowns::advice).
     #[error("{0}")]
     OovAdvice(String),
@@ -51,14 +55,6 @@ pub(crate) enum PipelineWarning {
     #[error("the vocabulary of {} lacks {}", Excerpt(output), Excerpt(word))]
     NoOovWord { output: String, word: String },
 
-    // Lang directories.
-    #[error(
-        "no pronunciation has the silence {}, so it is added to the tokens; --silence names \
-         another, or none",
-        Excerpt(.0)
-    )]
-    AddedSilence(String),
-
     // Losses and forced alignment.
     #[error("{place}: the scores have {columns} columns, and the table {classes} classes")]
     ScoreWidth { place: Place, columns: usize, classes: usize },
@@ -84,22 +80,6 @@ pub(crate) enum PipelineWarning {
     NoPronunciation(WordSample),
     #[error("words left out because the language model lacks them: {0}")]
     NotInLanguageModel(WordSample),
-    #[error(
-        "this graph can output {} twice where it was said once, since its one token may repeat \
-         with no blank between; --topology standard prevents that",
-        Excerpt(.0)
-    )]
-    DoubledWord(String),
-    #[error(
-        "sherpa-onnx would lose words of this graph: it merges consecutive equal tokens, which \
-         this topology does not"
-    )]
-    SherpaMergesRepeats,
-    #[error(
-        "sherpa-onnx would lose words of this graph: its offline decoder assumes that the blank is \
-         token 0"
-    )]
-    SherpaNeedsBlankZero,
     #[error("{} is not written, since a symbol does not fit on a line", .0.display())]
     TokensNotWritten(PathBuf),
     #[error(
@@ -108,21 +88,12 @@ pub(crate) enum PipelineWarning {
         .0.display()
     )]
     TokensNotReplaced(PathBuf),
-
-    // Word error rate.
-    #[error(
-        "the word error rate leaves out {}",
-        match count {
-            1 => format!("{}, which has no {missing}", Excerpt(first)),
-            _ => format!("{count} utterances that have no {missing}, first {}", Excerpt(first)),
-        }
-    )]
-    Unscored { count: usize, first: String, missing: &'static str },
 }
 
 /// The first few words of a list, and the number of the rest.
 #[derive(Clone, Debug)]
-pub(crate) struct WordSample {
+#[doc(hidden)]
+pub struct WordSample {
     examples: Vec<String>,
     more: usize,
 }

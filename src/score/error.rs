@@ -1,3 +1,4 @@
+use crate::simd::instruction_set::NoSuchInstructionSet;
 use crate::{Device, Label, StateId};
 
 /// Why graphs cannot be scored. Utterances are numbered from 0 within their batch.
@@ -60,6 +61,6 @@ pub enum ScoreError {
     RangeWithGap { utterance: usize, frame: usize },
     #[error("the targets are padded to {symbols} symbols, but this GPU takes at most {most}")]
     TooManySymbolsForGpu { symbols: usize, most: usize },
-    #[error("CTCGRAPH_SIMD is {wanted:?}, but this machine has only {}", available.join(", "))]
-    InstructionSet { wanted: String, available: Vec<&'static str> },
+    #[error(transparent)]
+    InstructionSet(#[from] NoSuchInstructionSet),
 }

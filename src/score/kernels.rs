@@ -10,12 +10,13 @@
 //! been written by a [`CheckJob`] with the same sizes.
 
 pub use super::queue::Queue;
+pub use super::score_type::{Constant, ScoreType};
 pub use super::transducer::batch::{ArcGradients, Batch, Boundary};
 pub use super::transducer::check::{CheckJob, IntegerTensor};
 pub use super::transducer::grids::{Arcs, Grids, RnntType};
-pub use super::transducer::joiner::{Joiner, JoinerJob, Normalization};
+pub use super::transducer::joiner::JoinerJob;
 pub use super::transducer::pruning::{PickJob, RangesJob};
 pub use super::transducer::recursion::RecursionJob;
-pub use super::transducer::simple::{Side, SimpleJob, SimpleJoiner};
-pub use super::trellis::cuda::{Constant, ScoreType};
+pub use super::transducer::simple::{Side, SimpleJob};
+pub use super::transducer::{Joiner, Normalization, SimpleJoiner};
 pub use crate::cuda::waits;

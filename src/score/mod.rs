@@ -7,18 +7,19 @@ mod error;
 #[doc(hidden)]
 pub mod kernels;
 mod queue;
+mod score_type;
 mod transducer;
 mod trellis;
 
 pub use align::{AlignOptions, Alignment, CudaAligner, TokenSpan, WordSpan, align};
 pub(crate) use align::{FrameEvidence, confidence};
 pub use ctc::{
-    ArcCounts, Criterion, CudaLoss, CudaStep, Integers, Loss, LossOptions, Reduction, arc_counts,
-    loss, posteriors,
+    ArcCounts, Criterion, CudaStep, Integers, Loss, LossOptions, Reduction, arc_counts, loss,
+    posteriors,
 };
 pub use error::ScoreError;
 pub(crate) use queue::{Queue, THREADS, block_for_each, input, kernel, output, with_types};
+pub(crate) use score_type::{Constant, ScoreType};
 pub use transducer::{RnntLoss, RnntOptions, rnnt_loss};
-pub(crate) use trellis::cuda::{Constant, ScoreType};
 pub use trellis::cuda::{CudaEmissions, HalfPrecision};
 pub use trellis::emissions::{Emissions, Layout};

@@ -3,8 +3,8 @@
 use std::slice;
 
 use super::ScoreError;
-use super::trellis::cuda::WARP;
 use crate::Result;
+use crate::cuda::WARP;
 use crate::cuda::{Gpu, Grid};
 use crate::memory::ask_for_huge_pages;
 

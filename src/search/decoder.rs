@@ -5,9 +5,10 @@ use std::sync::{Arc as Shared, OnceLock};
 
 use rayon::prelude::*;
 
+use super::arc_scan::{EpsilonArcs, scan_arcs};
 use super::classes::Classes;
-use super::wfst::{EpsilonArcs, Path, scan_arcs};
 use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis, Lattice, Stream};
+use crate::algo::ArcId;
 use crate::lm::ScoreSplit;
 use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, SymbolTable, TextStyle, WILDCARD};
 
@@ -114,11 +115,13 @@ impl Decoder {
     }
 
     /// That of the [`DecodingGraph`](crate::pipeline::DecodingGraph::frame_shift) that it was made from.
+    #[doc(hidden)]
     pub fn frame_shift(&self) -> Option<f64> {
         self.frame_shift
     }
 
     /// The letter case and the punctuation of its words, if they have names.
+    #[doc(hidden)]
     pub fn text_style(&self) -> Option<TextStyle> {
         self.style.get_or_init(|| self.words().map(TextStyle::of_words)).clone()
     }
@@ -135,28 +138,6 @@ impl Decoder {
     /// The names of its output labels.
     pub fn words(&self) -> Option<&SymbolTable> {
         self.words.as_ref()
-    }
-
-    /// Starts to decode one utterance whose frames come in chunks.
-    ///
-    /// # Errors
-    /// Fails if the options are invalid, as for [`decode`], or the search meets an ε cycle with a
-    /// positive score.
-    pub fn stream(&self, options: &DecodeOptions) -> Result<Stream> {
-        Stream::start(self, options)
-    }
-
-    /// A stream that has consumed all frames of one utterance.
-    pub(crate) fn search<F: Float>(
-        &self,
-        emissions: &Emissions<'_, F>,
-        utterance: usize,
-        options: &DecodeOptions,
-    ) -> Result<Stream> {
-        self.check_width(emissions.shape())?;
-        let mut stream = self.stream(options)?;
-        stream.feed_all(emissions, utterance)?;
-        Ok(stream)
     }
 
     pub(super) fn epsilon_arcs(&self) -> &EpsilonArcs {
@@ -180,7 +161,15 @@ impl Decoder {
         let (mut words, mut frame) = (Vec::new(), 0);
         for arc in &path {
             if arc.output != EPSILON {
-                words.push(DecodedWord { id: arc.output, frame, span: None, confidence: None });
+                let word = self.words().and_then(|names| names.symbol(arc.output));
+                let word = word.unwrap_or_default().into();
+                words.push(DecodedWord {
+                    word,
+                    id: arc.output,
+                    frame,
+                    span: None,
+                    confidence: None,
+                });
             }
             frame += usize::from(arc.input != EPSILON);
         }
@@ -235,47 +224,9 @@ fn time_words(path: &[Arc], non_word_classes: &[Label], words: &mut [DecodedWord
     }
 }
 
-/// Finds the best path through the decoder's graph for each utterance, by Viterbi beam search with
-/// token passing. Each utterance runs on one thread.
-///
-/// # Errors
-/// Fails if the beam is not positive, the lattice beam is negative, `max_active` or `nbest` is 0, a
-/// score is NaN or +∞, or the search meets an ε cycle with a positive score. Also fails if the scores
-/// lack a class that the graph reads or do not match [`Decoder::num_classes`], or as
-/// [`Lattice::rescore`] does.
-pub fn decode<F: Float>(
-    decoder: &Decoder,
-    emissions: &Emissions<'_, F>,
-    options: &DecodeOptions,
-) -> Result<Vec<Hypothesis>> {
-    search_each(decoder, emissions, options, Stream::finish)
-}
-
-/// Searches as [`decode`] does, and keeps each utterance's lattice: every arc on a path that
-/// survives the search and lies within the [lattice beam](DecodeOptions::lattice_beam) of the best.
-///
-/// Lattices are pruned during the search, so memory grows with their size.
-///
-/// # Errors
-/// Fails as [`decode`] does.
-pub fn lattices<F: Float>(
-    decoder: &Decoder,
-    emissions: &Emissions<'_, F>,
-    options: &DecodeOptions,
-) -> Result<Vec<Lattice>> {
-    search_each(decoder, emissions, &options.clone().with_lattice(), Stream::finish_lattice)
-}
-
-fn search_each<F: Float, T: Send>(
-    decoder: &Decoder,
-    emissions: &Emissions<'_, F>,
-    options: &DecodeOptions,
-    finish: fn(Stream) -> Result<T>,
-) -> Result<Vec<T>> {
-    options.check_for(decoder)?;
-    let shape @ [utterances, ..] = emissions.shape();
-    decoder.check_width(shape)?;
-    let search = |utterance| finish(decoder.search(emissions, utterance, options)?);
-    let utterances = (0..utterances).into_par_iter().with_max_len(1);
-    utterances.map(search).collect::<Vec<_>>().into_iter().collect()
+/// The result of a search.
+pub(crate) struct Path {
+    pub(crate) arcs: Vec<ArcId>,
+    pub(crate) score: f64,
+    pub(crate) final_score: Option<f32>,
 }

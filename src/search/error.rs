@@ -42,6 +42,8 @@ pub enum DecodeError {
     BlankOutOfRange { blank: Label, classes: usize },
     #[error("frame {frame} has a score that is NaN or plus infinity")]
     BadScore { utterance: usize, frame: usize },
+    #[error("row {row} of logprobs has a score that is NaN or plus infinity")]
+    BadContextScore { row: usize },
     #[error("the graph has a cycle of epsilon arcs with a negative cost, so no path is the best")]
     GainingCycle,
     #[error("the beam is {0}, but it must be above 0")]
@@ -78,4 +80,12 @@ pub enum DecodeError {
     WordGraphTooLarge { beam: f32 },
     #[error("a list of words replaces the vocabulary of a language model, but there is none")]
     WordsWithoutModel,
+}
+
+pub(super) fn check_pruning(beam: f32, max_active: usize) -> Result<(), DecodeError> {
+    match max_active {
+        _ if beam.is_nan() || beam <= 0.0 => Err(DecodeError::BadBeam(beam)),
+        0 => Err(DecodeError::NoActiveStates),
+        _ => Ok(()),
+    }
 }

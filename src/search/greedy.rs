@@ -4,8 +4,8 @@ use rayon::prelude::*;
 
 use super::classes::Classes;
 use super::frames::FrameReader;
-use super::recognition::{TimedToken, timed_words};
-use super::{DecodeError, DecodedWord, Hypothesis, Recognition};
+use super::timed_words::{TimedToken, timed_words};
+use super::{DecodeError, DecodedWord, Hypothesis};
 use crate::{Emissions, Float, Label, Result, Tokenizer};
 
 /// Greedy decoding: takes the best class of each frame, collapses repeats and removes blanks. The
@@ -30,7 +30,7 @@ pub(crate) fn transcribe<F: Float>(
     tokenizer: &Tokenizer,
     emissions: &Emissions<'_, F>,
     logits: Option<bool>,
-) -> Result<Vec<Recognition>> {
+) -> Result<Vec<Hypothesis>> {
     let classes = Classes::of(tokenizer);
     classes.check_width(emissions.shape())?;
     let spell = |found: Hypothesis| {
@@ -45,16 +45,7 @@ pub(crate) fn transcribe<F: Float>(
             probability: None,
         });
         let words = timed_words(tokenizer, &timed.collect::<Vec<_>>());
-        let (score, nbest) = (found.score, Vec::new());
-        Ok(Recognition {
-            words,
-            tokens,
-            score,
-            lm_score: 0.0,
-            partial: false,
-            nbest,
-            lattice: None,
-        })
+        Ok(Hypothesis { words, tokens, score: found.score, ..Hypothesis::default() })
     };
     best_paths(emissions, &classes, logits)?.into_iter().map(spell).collect()
 }
@@ -76,7 +67,7 @@ fn best_paths<F: Float>(
                     id,
                     frame: at,
                     span: Some(at..at + 1),
-                    confidence: None,
+                    ..DecodedWord::default()
                 }),
             }
             (last, at) = (id, at + 1);

@@ -2,46 +2,64 @@
 
 use std::ops::Range;
 
-use super::Lattice;
+use super::SearchWarning;
 use crate::Label;
 
-/// The best path of one utterance.
+/// What a search found for one utterance.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Hypothesis {
-    /// The path's output labels.
+    /// The words. From a search over a graph, these are the path's output labels.
     pub words: Vec<DecodedWord>,
-    /// The sum of the emissions' scores and `graph_score`.
+    /// The tokens that spell them, without blanks and repeats, from a search with a tokenizer.
+    pub tokens: Vec<Label>,
+    /// The sum of the acoustic score and `graph_score`.
     pub score: f64,
-    /// The sum of the arcs' scores and, unless the path is partial, the final score.
+    /// All of the score that is not acoustic: that of the graph's path, or the language model's with
+    /// its weight, the word bonus and the hotwords.
     pub graph_score: f64,
-    /// Whether the path stops short of a final state, as it does when the audio ends inside a word.
-    /// If no path could consume some frame, it also ends before the last frame.
+    /// Whether the result stops short of a sentence end, as when the audio ends inside a word of a
+    /// closed vocabulary. If no path could consume some frame, it also ends before the last frame.
     pub partial: bool,
-    /// The path, as positions in [`Fsa::arcs`](crate::Fsa::arcs). Each arc takes a frame, unless it
-    /// reads ε. Greedy decoding has no graph, and leaves this empty.
+    /// From a search over a graph, the path as positions in [`Fsa::arcs`](crate::Fsa::arcs). Each arc
+    /// takes a frame, unless it reads ε.
     pub arcs: Vec<u32>,
-    /// If an [n-best list](crate::DecodeOptions::nbest) was asked for, distinct word sequences with
-    /// the best first. That one is this path.
+    /// If an n-best list was asked for, distinct texts with the best first. That one is this result.
     pub nbest: Vec<Hypothesis>,
-    /// The lattice, if the options [needed one](crate::DecodeOptions::lattice_beam).
-    pub lattice: Option<Lattice>,
+    /// Those of the [`Lattice`](crate::Lattice) that it was taken from.
+    pub warnings: Vec<SearchWarning>,
 }
 
-/// One output label of a path.
-#[derive(Clone, Debug, PartialEq)]
+/// One word of a [`Hypothesis`].
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct DecodedWord {
-    /// The label.
+    /// Its spelling, which is empty if the search has no table.
+    pub word: String,
+    /// Its output label in a graph, or else its first token.
     pub id: Label,
-    /// The number of frames that were consumed before its arc.
+    /// The number of frames before that label.
     pub frame: usize,
-    /// Its timestamps in frames, from the start of its first token to the end of its last. Greedy
-    /// decoding sets them, and so does a decoder with [`word_times`](crate::Decoder::word_times).
+    /// Its timestamps in frames, from the start of its first token to the end of its last. A graph
+    /// gives them only to a decoder with [`word_times`](crate::Decoder::word_times).
     pub span: Option<Range<usize>>,
-    /// On a path of a [`Lattice`], the posterior probability that the word was said about here.
+    /// A number from 0 to 1 that is low for doubtful words. From a [`Lattice`](crate::Lattice) it is
+    /// the word's posterior, and from an [`LmDecoder`](crate::LmDecoder) the product of its tokens'
+    /// highest probabilities.
     pub confidence: Option<f32>,
 }
 
 // A confidence is never NaN.
 impl Eq for DecodedWord {}
+
+impl Hypothesis {
+    /// The words, joined by spaces.
+    pub fn text(&self) -> String {
+        self.words.iter().map(|word| word.word.as_str()).collect::<Vec<_>>().join(" ")
+    }
+
+    /// The acoustic model's part of the score.
+    pub fn am_score(&self) -> f64 {
+        self.score - self.graph_score
+    }
+}

@@ -1,5 +1,6 @@
 //! Beam search over a WFST or with an n-gram model, lattices, greedy decoding, segmentation, and error rates.
 
+mod arc_scan;
 mod classes;
 mod decoder;
 mod error;
@@ -10,15 +11,15 @@ mod hypothesis;
 mod lattice;
 mod model_output;
 mod ngram;
-mod recognition;
 mod scanner;
 mod segment;
+mod timed_words;
 mod traceback;
 mod warning;
 mod wfst;
 
 pub(crate) use classes::Classes;
-pub use decoder::{Decoder, decode, lattices};
+pub use decoder::Decoder;
 pub use error::DecodeError;
 pub(crate) use frames::FrameReader;
 pub use greedy::decode_greedy;
@@ -28,8 +29,8 @@ pub(crate) use lattice::WordLattice;
 pub use lattice::{Lattice, LatticeArc};
 pub use model_output::ModelOutput;
 pub use ngram::{Hotword, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary};
-pub use recognition::{Recognition, RecognizedWord};
 pub(crate) use segment::segment_with_progress;
 pub use segment::{Segment, SegmentOptions, Segmentation, segment};
 pub use warning::SearchWarning;
-pub use wfst::{DecodeOptions, Stream};
+pub(crate) use wfst::decode_with_lattices;
+pub use wfst::{DecodeOptions, Stream, decode, lattices};

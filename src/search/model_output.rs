@@ -24,6 +24,7 @@ const SAMPLE_WITH_TABLE: usize = 24;
 /// ```
 #[derive(Clone)]
 #[must_use]
+#[doc(hidden)]
 pub struct ModelOutput {
     classes: Classes,
     logits: Option<bool>,
@@ -44,7 +45,7 @@ struct Survey {
 
 impl ModelOutput {
     /// For a model with the classes of `tokenizer`.
-    pub fn new(tokenizer: &Tokenizer) -> Self {
+    pub(crate) fn new(tokenizer: &Tokenizer) -> Self {
         Self { classes: Classes::of(tokenizer), logits: None }
     }
 

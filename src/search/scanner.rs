@@ -11,7 +11,7 @@ pub(crate) struct FrameScanner(Level);
 
 impl FrameScanner {
     pub(crate) fn new() -> Result<Self, ScoreError> {
-        instruction_set().map(Self)
+        Ok(Self(instruction_set()?))
     }
 
     /// The first of the best classes, and what a log-softmax of `logits` subtracts. `None` if a score

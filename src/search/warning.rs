@@ -2,21 +2,11 @@
 
 use crate::Excerpt;
 
-/// A warning from decoding, or from computing an error rate. It displays as one line.
+/// A warning from decoding or segmentation. It displays as one line.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum SearchWarning {
-    #[error(
-        "{unspaced} of {utterances} references have no spaces, so each counts as one word; \
-         --error-unit char counts characters"
-    )]
-    UnspacedReferences { unspaced: usize, utterances: usize },
-    #[error(
-        "{spared} of the {errors} errors are only in letter case or punctuation; to leave those out, \
-         give the model's tokenizer, or compare=\"plain\""
-    )]
-    ErrorsOfStyle { spared: u64, errors: u64 },
     #[error("{utterance} has no frames, so its text is empty")]
     NoFrames { utterance: String },
     #[error(

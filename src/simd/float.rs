@@ -9,7 +9,7 @@ impl Float for f64 {}
 pub(crate) use sealed::Real;
 
 #[allow(unreachable_pub, reason = "it bounds a public trait, but is not for users to name")]
-mod sealed {
+pub(crate) mod sealed {
     use fearless_simd::SimdFloatElement;
 
     use crate::cuda::DeviceRepr;

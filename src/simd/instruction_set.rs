@@ -6,17 +6,23 @@ use std::sync::LazyLock;
 use fearless_simd::Level;
 use fearless_simd::prelude::*;
 
-use crate::ScoreError;
+/// `CTCGRAPH_SIMD` names an instruction set that the machine lacks.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("CTCGRAPH_SIMD is {wanted:?}, but this machine has only {}", available.join(", "))]
+pub struct NoSuchInstructionSet {
+    wanted: String,
+    available: Vec<&'static str>,
+}
 
 /// The best instruction set of this machine, or the one that `CTCGRAPH_SIMD` names.
-pub(crate) fn instruction_set() -> Result<Level, ScoreError> {
+pub(crate) fn instruction_set() -> Result<Level, NoSuchInstructionSet> {
     static WANTED: LazyLock<String> =
         LazyLock::new(|| env::var_os("CTCGRAPH_SIMD").unwrap_or_default().to_string_lossy().into());
     if WANTED.is_empty() {
         return Ok(Level::new());
     }
     let found = available().find(|&(name, _)| name == *WANTED);
-    found.map(|(_, level)| level).ok_or_else(|| ScoreError::InstructionSet {
+    found.map(|(_, level)| level).ok_or_else(|| NoSuchInstructionSet {
         wanted: WANTED.clone(),
         available: available().map(|(name, _)| name).collect(),
     })

@@ -3,6 +3,7 @@
 use ctcgraph::algo::{self, ArcId, Epsilons, Mapped, NO_ARC, Semiring};
 use ctcgraph::{Arc, EPSILON, Fsa, Label, Ragged, Side};
 
+use crate::common::Unmapped;
 use crate::{
     Cycles, assert_same, collect, is_close, is_deterministic, paths, random_fsas, relation,
     without_epsilon,

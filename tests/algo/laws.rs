@@ -1,6 +1,7 @@
 use ctcgraph::algo::{self, Epsilons, Semiring};
 use ctcgraph::{Arc, EPSILON, Fsa, FsaBuilder, NOT_FINAL, Side};
 
+use crate::common::Unmapped;
 use crate::{
     Cycles, SEMIRINGS, assert_same, collect, is_deterministic, paths, random_fsas, relation,
     without_epsilon,

@@ -6,7 +6,9 @@ mod common;
 mod arc_maps;
 mod distances;
 mod laws;
+mod minimize;
 mod openfst;
+mod petgraph;
 mod ragged;
 
 use std::collections::BTreeMap;

@@ -4,7 +4,7 @@ use ctcgraph::algo::{self, Direction, Epsilons, Semiring};
 use ctcgraph::formats::{Format, GraphFormat, Numbering};
 use ctcgraph::{Fsa, Side};
 
-use crate::common::Scratch;
+use crate::common::{Scratch, Unmapped};
 use crate::{
     Cycles, SEMIRINGS, assert_close, assert_same, paths, random_fsas, relation, without_epsilon,
 };
@@ -106,6 +106,18 @@ fn determinization() {
         peer.put("a", &fsa);
         let ours = algo::determinize(&fsa, peer.1, None).unwrap().fsa;
         let theirs = peer.get("fstdeterminize", "--delta=1e-5 a");
+        assert_eq!((ours.num_states(), ours.num_arcs()), (theirs.num_states(), theirs.num_arcs()));
+        assert_same(&relation(&ours, peer.1), &relation(&theirs, peer.1));
+    }
+}
+
+#[test]
+fn minimization() {
+    for (peer, fsa) in cases(5, Cycles::None) {
+        let fsa = algo::determinize(&without_epsilon(&fsa), peer.1, None).unwrap().fsa;
+        let peer = OpenFst(peer.0, Semiring::Tropical);
+        peer.put("a", &fsa.connect().unwrap());
+        let (ours, theirs) = (algo::minimize(&fsa).unwrap(), peer.get("fstminimize", "a"));
         assert_eq!((ours.num_states(), ours.num_arcs()), (theirs.num_states(), theirs.num_arcs()));
         assert_same(&relation(&ours, peer.1), &relation(&theirs, peer.1));
     }

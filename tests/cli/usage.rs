@@ -90,7 +90,8 @@ fn cuda_prints_what_the_cpu_prints() {
     for (variable, value, message) in [
         ("STAND_IN_GPUS", "0", "finds no GPU"),
         ("STAND_IN_ERROR", "34", "no NVIDIA driver"),
-        ("STAND_IN_ERROR", "12345", "(error 12345)"),
+        ("STAND_IN_ERROR", "803", "(error 803)"),
+        ("STAND_IN_VERSION", "11060", "offers CUDA 11.6"),
     ] {
         let mut failing = dir.command(PROGRAM, &format!("{compile} cuda"));
         Ran::from(failing.env(variable, value).output().unwrap()).fails(&[message]);
@@ -99,7 +100,7 @@ fn cuda_prints_what_the_cpu_prints() {
 
 #[test]
 #[ignore = "needs the stand-in driver"]
-fn a_toolkits_stub_library_does_not_hide_the_driver() {
+fn a_toolkits_stub_library_is_named_as_the_cause() {
     let dir = scratch();
     // Any library that is not the driver will do for the stub.
     let libraries = std::fs::read_to_string("/proc/self/maps").unwrap();
@@ -107,8 +108,9 @@ fn a_toolkits_stub_library_does_not_hide_the_driver() {
     std::fs::copy(stub, dir.path("libcuda.so")).unwrap();
     let search =
         format!("{}:{}", dir.path("").display(), std::env::var("LD_LIBRARY_PATH").unwrap());
-    let ran = dir.command(PROGRAM, "devices").env("LD_LIBRARY_PATH", search).output().unwrap();
-    assert!(Ran::from(ran).clean().contains("\ncuda:0\tstand-in"));
+    let compile = "compile --tokens @/speech/tokens.txt @/librivox/text --device cuda";
+    let ran = dir.command(PROGRAM, compile).env("LD_LIBRARY_PATH", search).output().unwrap();
+    Ran::from(ran).fails(&["a toolkit's stub", "LD_LIBRARY_PATH"]);
 }
 
 #[test]

@@ -4,7 +4,8 @@
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
-use ctcgraph::{Label, Topology};
+use ctcgraph::{Fsa, Label, Result, Side, Topology, algo};
+use rustfst::prelude::{ILabelCompare, LogWeight, VectorFst, tr_sort};
 use tempfile::TempDir;
 
 pub const TOPOLOGIES: [Topology; 4] =
@@ -48,6 +49,40 @@ pub fn random_target(
     blank: Label,
 ) -> Vec<Label> {
     (0..len).map(|_| (blank + rng.u32(1..classes)) % classes).collect()
+}
+
+/// Our operations, without their arc maps.
+pub trait Unmapped {
+    fn connect(&self) -> Result<Fsa>;
+    fn arc_sort(&self, side: Side) -> Result<Fsa>;
+    fn invert(&self) -> Result<Fsa>;
+    fn top_sort(&self) -> Result<Fsa>;
+}
+
+impl Unmapped for Fsa {
+    fn connect(&self) -> Result<Fsa> {
+        Ok(algo::connect(self)?.fsa)
+    }
+
+    fn arc_sort(&self, side: Side) -> Result<Fsa> {
+        Ok(algo::arc_sort(self, side)?.fsa)
+    }
+
+    fn invert(&self) -> Result<Fsa> {
+        Ok(algo::invert(self).fsa)
+    }
+
+    fn top_sort(&self) -> Result<Fsa> {
+        Ok(algo::top_sort(self)?.fsa)
+    }
+}
+
+/// Composition by rustfst, as an oracle that shares no code with ours.
+pub fn rustfst_compose(left: &Fsa, right: &Fsa) -> Fsa {
+    let [left, mut right] = [left, right].map(|fsa| fsa.to_rustfst::<LogWeight>().unwrap());
+    tr_sort(&mut right, ILabelCompare {});
+    let composed: VectorFst<_> = rustfst::algorithms::compose::compose(left, right).unwrap();
+    Fsa::from_rustfst(&composed).unwrap()
 }
 
 /// A temporary directory in which programs are run.

@@ -175,7 +175,7 @@ fn what_is_too_short_after_subsampling_is_left_out_and_counted() {
             ("5", short(2, 3))
         ]
     );
-    let warnings: Vec<_> = corpus.warnings().collect();
+    let warnings: Vec<_> = corpus.warnings().map(|it| it.to_string()).collect();
     assert_eq!(
         warnings[0],
         "left out 4 of 8 utterances: 1 with no transcript, 3 with too few frames"

@@ -131,9 +131,10 @@ fn other_streams_are_joined_by_key_and_what_they_lack_is_reported() {
     assert_eq!(reader.streams().collect::<Vec<_>>(), [("features", 6), ("labels", 3), ("i", 2)]);
     assert_eq!((reader.utterances().len(), reader.left_out()), (2, 18));
     let warnings = reader.warnings();
-    assert!(warnings[0].ends_with("`verbosity` has no effect here"), "{warnings:?}");
+    assert!(warnings[0].to_string().ends_with("`verbosity` has no effect here"), "{warnings:?}");
     assert!(
         warnings[1]
+            .to_string()
             .ends_with("scp:3: `d/u2` is left out: the stream `labels` has no frames for it")
     );
 
@@ -152,7 +153,9 @@ fn other_streams_are_joined_by_key_and_what_they_lack_is_reported() {
     assert!(sweep.next().is_none());
 
     let pieces = open(&dir, &format!("truncation_length = 2\n{streams}")).unwrap();
-    assert!(pieces.warnings()[1].ends_with("it has 5 frames, and 4 in the stream `labels`"));
+    assert!(
+        pieces.warnings()[1].to_string().ends_with("it has 5 frames, and 4 in the stream `labels`")
+    );
     assert_eq!(
         pieces.sweep(0).map(|piece| piece.is_err()).collect::<Vec<_>>(),
         [true],
@@ -235,7 +238,7 @@ fn cntks_blocks_load_into_the_structure_of_our_toml() {
     let new = ReaderConfig::read_cntk(&path, None, &[]).unwrap();
     assert_eq!(ReaderConfig::read(dir.write("a.toml", new.to_toml().unwrap())).unwrap(), ours);
     assert!(
-        matches!(new.warnings(), [only] if only.ends_with("a.cntk:7: `verbosity` has no effect here"))
+        matches!(new.warnings(), [only] if only.to_string().ends_with("a.cntk:7: `verbosity` has no effect here"))
     );
 
     let legacy =
@@ -253,7 +256,7 @@ fn cntks_blocks_load_into_the_structure_of_our_toml() {
         (Some(132), &vec!["/d/lists/a.mlf".into(), "b#1.mlf".into()])
     );
     assert!(
-        matches!(legacy.warnings(), [only] if only.contains("a.cntk:21: `nbruttsineachrecurrentiter`"))
+        matches!(legacy.warnings(), [only] if only.to_string().contains("a.cntk:21: `nbruttsineachrecurrentiter`"))
     );
 
     let read = |text: &str, block| ReaderConfig::read_cntk(dir.write("b.cntk", text), block, &[]);
@@ -299,7 +302,7 @@ fn a_reader_inherits_from_the_blocks_around_it_and_may_be_added_to() {
     );
     let [only] = &config.streams[..] else { panic!("{config:?}") };
     assert_eq!((&only.scp_file, only.dim), (&Some("a.scp".into()), Some(9)));
-    assert_eq!(config.warnings(), [""; 0]);
+    assert_eq!(config.warnings(), []);
 }
 
 #[test]
@@ -317,7 +320,7 @@ fn an_entry_that_is_listed_or_joined_twice_is_reported() {
     dir.write("more", "#!MLF!#\n\"d/u19.lab\"\n0 5 s0\n.\n");
     let reader = open(&dir, &STREAMS.replace("'$/mlf'", "'$/mlf', '$/more'")).unwrap();
     let [only] = reader.warnings() else { panic!("{:?}", reader.warnings()) };
-    assert!(only.contains("more:2: the key `d/u19` is repeated from"), "{only}");
+    assert!(only.to_string().contains("more:2: the key `d/u19` is repeated from"), "{only}");
 
     dir.write("scp", "x/a=.../f.htk[0,4]\ny/a=.../f.htk[5,9]\n");
     dir.write("mlf", "#!MLF!#\n\"a.lab\"\n0 5 s0\n.\n");

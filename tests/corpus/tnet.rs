@@ -102,7 +102,7 @@ fn rows_are_extended_spliced_and_labelled_by_each_stream() {
     assert_fails(next(), &["phones:6:", "cover 1 frames, but it has 5 rows"]);
     assert_fails(next(), &["scp:3:", "`c` has no entry in the stream `phone`"]);
     assert!(
-        matches!(&next().unwrap().warnings[..], [only] if only.contains("44 frames of labels"))
+        matches!(&next().unwrap().warnings[..], [only] if only.to_string().contains("44 frames of labels"))
     );
 
     let centred = options.config(FeatureConfig::default().target("MFCC_E_Z".parse().unwrap()));

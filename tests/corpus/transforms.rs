@@ -78,11 +78,11 @@ fn impossible_conversions_and_idle_keys_are_named() {
     assert_fails(convert("TARGETKIND MFCC", &source), &["conf:1:", "KEY = value"]);
     let dir = Scratch::new();
     let empty = FeatureConfig::read(dir.write("conf", "# nothing")).unwrap();
-    assert!(empty.warnings()[0].ends_with("conf: the file holds no settings"));
+    assert!(empty.warnings()[0].to_string().ends_with("conf: the file holds no settings"));
     let config =
         FeatureConfig::read(dir.write("conf", "TARGETKIND = MFCC\nNumCeps = 12\n")).unwrap();
     assert!(
-        matches!(config.warnings(), [only] if only.ends_with("conf:2: `NumCeps` has no effect here"))
+        matches!(config.warnings(), [only] if only.to_string().ends_with("conf:2: `NumCeps` has no effect here"))
     );
 }
 

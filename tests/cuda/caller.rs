@@ -99,6 +99,16 @@ impl Caller {
         }
     }
 
+    pub(crate) fn align<F: Float>(
+        &self,
+        graphs: &ctcgraph::FsaVec,
+        emissions: &CudaEmissions<F>,
+    ) -> Vec<ctcgraph::Alignment> {
+        let aligner = ctcgraph::CudaAligner::new(graphs, emissions, Default::default()).unwrap();
+        // SAFETY: the workspace has the size that is asked for.
+        unsafe { aligner.align(self.allocate(aligner.workspace_bytes())) }.unwrap()
+    }
+
     /// The losses and the gradient that a step on `f32` scores has left.
     pub(crate) fn results(&self, step: &Step<f32>, shape: [usize; 3]) -> (Vec<f64>, Vec<f64>) {
         let mut losses = self.floats(step.losses, shape[0]);

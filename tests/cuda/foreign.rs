@@ -1,6 +1,6 @@
 //! Memory, streams and contexts that belong to the caller, as they do under PyTorch.
 
-use ctcgraph::{AlignOptions, Device, Emissions, Layout, LossOptions, Topology, align};
+use ctcgraph::{AlignOptions, Criterion, Device, Emissions, LossOptions, Topology, align};
 use cudarc::driver::result as driver;
 
 use crate::caller::Caller;
@@ -17,16 +17,13 @@ fn scores_and_gradient_stay_on_the_callers_stream() {
         both_kernels(chains(&[vec![1, 2, 2], vec![4]], Topology::Standard, 0, Device::Cpu))
     {
         let caller = Caller::new();
-        let [input, weights, out, slopes] =
-            [&scores[..], &[1.0; 2], &[0.0; 2], &[0.0; 70]].map(|values| caller.upload(values));
+        let input = caller.upload(&scores);
         let view = caller.strided::<f32>(input, shape, strides).with_lengths(&lengths).unwrap();
-        // SAFETY: each array is allocated with the size that it is used at.
-        unsafe {
-            let loss = view.loss(&graphs, LossOptions::default().logits(true), out).unwrap();
-            loss.write_gradient(&view, weights, Layout::BatchFirst, slopes).unwrap();
-        }
-        let (losses, gradient) = (caller.floats(out, 2), caller.floats(slopes, 70));
-        let alignments = view.align(&graphs, AlignOptions::default()).unwrap();
+        let criterion = Criterion::of_graphs(&graphs).options(LossOptions::default().logits(true));
+        let step = caller.plan(criterion, view.clone(), shape);
+        step.queue();
+        let ((losses, gradient), alignments) =
+            (caller.results(&step, shape), caller.align(&graphs, &view));
         let expected = run(&graphs, &host, true);
         assert_close(&losses, &expected.0, 1e-5);
         assert_close(&gradient, &expected.1, 1e-5);

@@ -90,10 +90,7 @@ fn half_and_bfloat16_are_read_and_written_in_place() {
                 assert_close(&gradient.collect::<Vec<_>>(), &expected.1, tolerance);
             }
             let options = AlignOptions::default();
-            assert_eq!(
-                emissions.align(&graphs, options).unwrap(),
-                align(&graphs, &host, options).unwrap()
-            );
+            assert_eq!(caller.align(&graphs, &emissions), align(&graphs, &host, options).unwrap());
         }
     }
 }

@@ -6,7 +6,7 @@ use ctcgraph::{
 };
 use fastrand::Rng;
 
-use crate::common::TOPOLOGIES;
+use crate::common::{TOPOLOGIES, Unmapped, rustfst_compose};
 use crate::models::{Ngrams, random_grammar, random_vocabulary};
 use crate::{NEVER, assert_close, best_score, decode_one, exact, peaked, read_arpa};
 
@@ -52,9 +52,11 @@ fn check(
     let options = HlgOptions::default().topology(topology).lm_scale(scale).word_penalty(penalty);
     let ours = hlg(vocabulary, grammar, &options).unwrap();
     let (classes, blank) = (vocabulary.tokens().num_classes(), vocabulary.blank());
-    let lg =
-        lexicon_fsa(vocabulary).unwrap().compose(&weighted(grammar, vocabulary, scale, penalty));
-    let plain = ctc_topo(topology, classes, blank).unwrap().compose(&lg.unwrap()).unwrap();
+    let lg = rustfst_compose(
+        &lexicon_fsa(vocabulary).unwrap(),
+        &weighted(grammar, vocabulary, scale, penalty),
+    );
+    let plain = rustfst_compose(&ctc_topo(topology, classes, blank).unwrap(), &lg);
     let decoder = Decoder::new(ours.clone(), Some(vocabulary.words().clone())).unwrap();
     let (inverse, mut accepted) = (plain.invert().unwrap(), 0);
     for turn in 0..30 {
@@ -73,7 +75,7 @@ fn check(
         let words: Vec<_> = found.words.iter().map(|word| word.id).collect();
         if turn < 3 {
             let of_words =
-                Fsa::linear(&words).unwrap().compose(&inverse).unwrap().invert().unwrap();
+                rustfst_compose(&Fsa::linear(&words).unwrap(), &inverse).invert().unwrap();
             assert_close(best_score(&of_words, &frames), expected, (topology, &words));
         }
         if matches!(topology, Topology::Standard | Topology::Compact) {

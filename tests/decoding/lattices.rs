@@ -177,11 +177,14 @@ fn the_best_path_is_that_of_the_search_with_ties_narrow_beams_cycles_and_dead_en
         let options = DecodeOptions::default().beam(2.5).min_active(0).max_active(3);
         let options = options.prefer_complete(rng.bool()).logits(rng.bool());
         let best = decode_one(&decoder, &scores, CLASSES, &options);
-        let found = decode_one(&decoder, &scores, CLASSES, &options.nbest(3));
+        let found = decode_one(&decoder, &scores, CLASSES, &options.clone().nbest(3));
         assert_eq!((&found.arcs, found.partial), (&best.arcs, best.partial), "{seed}");
         assert_close(found.score, best.score, seed);
         assert_eq!(found.nbest[0].arcs, best.arcs);
-        let fsa = found.lattice.as_ref().unwrap().fsa();
+        let emissions =
+            ctcgraph::Emissions::new(&scores, [1, scores.len() / CLASSES, CLASSES]).unwrap();
+        let lattice = ctcgraph::lattices(&decoder, &emissions, &options).unwrap().remove(0);
+        let fsa = lattice.fsa();
         assert!(fsa.arcs_with_sources().all(|(source, arc)| source < arc.next), "{seed}");
         assert_eq!(&algo::connect(fsa).unwrap().fsa, fsa);
         partial += usize::from(best.partial);

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use ctcgraph::{
-    Hotword, LmDecoder, LmOptions, LmUnit, LmVocabulary, NgramLm, Recognition, SymbolTable,
+    Hotword, Hypothesis, LmDecoder, LmOptions, LmUnit, LmVocabulary, NgramLm, SymbolTable,
     Tokenizer, TokenizerOptions,
 };
 
@@ -22,7 +22,7 @@ pub(crate) fn random_scores(rng: &mut fastrand::Rng, frames: usize, classes: usi
     (0..frames * classes).map(|_| -4.0 * rng.f32()).collect()
 }
 
-fn decode(decoder: &LmDecoder, options: LmOptions, scores: &[f32], classes: usize) -> Recognition {
+fn decode(decoder: &LmDecoder, options: LmOptions, scores: &[f32], classes: usize) -> Hypothesis {
     decoder.with_options(options).unwrap().decode(&emissions(scores, classes)).unwrap().remove(0)
 }
 
@@ -60,7 +60,7 @@ fn enumerate_texts(tokens: &[&str], scores: &[f32]) -> BTreeMap<String, f64> {
 /// Compares a whole n-best list with the acoustic and language score of each text.
 #[track_caller]
 fn assert_list(
-    found: &Recognition,
+    found: &Hypothesis,
     expected: BTreeMap<String, (f64, f64)>,
     name: impl Fn(String) -> String,
 ) {
@@ -69,7 +69,7 @@ fn assert_list(
     assert_eq!((found.text(), found.score), (found.nbest[0].text(), found.nbest[0].score));
     for found in &found.nbest {
         let (acoustic, language) = expected[&name(found.text())];
-        let errors = [found.am_score() - acoustic, found.lm_score - language];
+        let errors = [found.am_score() - acoustic, found.graph_score - language];
         assert!(errors.iter().all(|error| error.abs() < 1e-4), "{found:?} {acoustic} {language}");
     }
 }
@@ -234,7 +234,7 @@ impl Letters {
         scores
     }
 
-    fn decode(&self, spoken: &str, gap: f32, options: LmOptions) -> Recognition {
+    fn decode(&self, spoken: &str, gap: f32, options: LmOptions) -> Hypothesis {
         decode(&self.1, options, &self.scores(spoken, gap), self.0.len() + 1)
     }
 }

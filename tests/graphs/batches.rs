@@ -1,6 +1,6 @@
 use ctcgraph::{Arc, EPSILON, Fsa, FsaVec, NOT_FINAL, TokenIds, Topology};
 
-use crate::common::{fixture, read_json};
+use crate::common::{Unmapped, fixture, read_json};
 use crate::{compile, random_fsa};
 
 fn fsas(batch: &FsaVec) -> Vec<Fsa> {

@@ -1,6 +1,6 @@
 use ctcgraph::{EPSILON, ErrorKind, Fsa, FsaError, Label, MAX_ID, NOT_FINAL, Topology, ctc_topo};
 
-use crate::common::{TOPOLOGIES, fixture, random_target, read_json};
+use crate::common::{TOPOLOGIES, fixture, random_target, read_json, rustfst_compose};
 use crate::{compile, paths};
 
 /// The arcs as k2 holds them: source, next state, input and output.
@@ -69,7 +69,7 @@ fn a_graph_has_the_paths_of_the_topology_composed_with_its_target() {
         for topology in TOPOLOGIES {
             let built = compile(&[&target], topology, blank).get(0).unwrap();
             let machine = ctc_topo(topology, classes as usize, blank).unwrap();
-            let composed = machine.compose(&Fsa::linear(&target).unwrap()).unwrap();
+            let composed = rustfst_compose(&machine, &Fsa::linear(&target).unwrap());
             let found = paths(&built, 7);
             assert_eq!(found, paths(&composed, 7), "{topology:?} {target:?}, blank {blank}");
             let shortest = found.keys().map(|(frames, _)| frames.len()).min();

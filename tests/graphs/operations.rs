@@ -1,6 +1,8 @@
+use ctcgraph::algo::{self, Epsilons};
 use ctcgraph::{Arc, EPSILON, Fsa, NOT_FINAL, Side, Topology};
 use rustfst::semirings::LogWeight;
 
+use crate::common::Unmapped;
 use crate::{Paths, compile, paths, random_fsa};
 
 #[test]
@@ -21,7 +23,11 @@ fn composition_pairs_up_paths() {
             }
         }
         pairs += expected.len();
-        assert_eq!(paths(&left.compose(&right).unwrap(), 2), expected, "{left:?}\n{right:?}");
+        assert_eq!(
+            paths(&algo::compose(&left, &right, Epsilons::Filter).unwrap().fsa, 2),
+            expected,
+            "{left:?}\n{right:?}"
+        );
     }
     assert!(pairs > 100);
 }

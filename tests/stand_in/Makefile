@@ -7,7 +7,7 @@ CXXFLAGS = -std=c++17 -O2 -g1 -fPIC -MMD -MP -Wall -Wextra -Werror -Wno-unknown-
 	-fsanitize=alignment,bounds,shift,signed-integer-overflow -fno-sanitize-recover
 OBJECTS = $(patsubst %.cpp,$(OUT)/%.o,$(wildcard *.cpp kernels/*.cpp))
 
-# The link is for the tests' own calls through cudarc, which prefers that name.
+# The link is for cudarc, which prefers that name.
 $(OUT)/libcuda.so.1: $(OBJECTS)
 	$(CXX) $(CXXFLAGS) -shared $^ -o $@
 	ln -sf libcuda.so.1 $(OUT)/libcuda.so

@@ -1,6 +1,7 @@
 // Devices, contexts, modules and launches.
 //
 // STAND_IN_GPUS=0 makes it a driver with no GPU, and STAND_IN_ERROR=N one whose start fails with N.
+// STAND_IN_VERSION=11070 makes it one for CUDA 11.7.
 
 #include "driver.h"
 
@@ -43,7 +44,11 @@ Status cuInit(unsigned) {
   return is_set("STAND_IN_GPUS", "0") ? NO_DEVICE : SUCCESS;
 }
 
-Status cuDriverGetVersion(int* version) { return answer(version, 11070); }
+Status cuDriverGetVersion(int* version) {
+  const char* named = getenv("STAND_IN_VERSION");
+  return answer(version, named ? atoi(named) : 12030);
+}
+
 Status cuGetErrorString(Status, const char** text) { return answer(text, "the stand-in refuses"); }
 
 Status cuDeviceGetCount(int* count) { return answer(count, 2); }

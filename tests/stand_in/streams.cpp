@@ -126,7 +126,10 @@ Status cuThreadExchangeStreamCaptureMode(int* mode) {
   return SUCCESS;
 }
 
-Status cuStreamGetCaptureInfo_v2(Stream* stream, int* status, void*, Graph** graph, void*, void*) {
+Status cuStreamIsCapturing(Stream* stream, int* status) { return answer(status, is_capturing(stream)); }
+
+Status cuStreamGetCaptureInfo_v3(Stream* stream, int* status, void*, Graph** graph, void*, void*,
+                                 void*) {
   *graph = checked(stream).capture;
   return answer(status, is_capturing(stream));
 }

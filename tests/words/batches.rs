@@ -2,7 +2,7 @@
 
 use ctcgraph::{Device, FsaVec, Part, TokenIds, Topology, word_graphs};
 
-use crate::common::{TOPOLOGIES, fixture, read_json};
+use crate::common::{TOPOLOGIES, Unmapped, fixture, read_json};
 use crate::lang_phone;
 use crate::reference::{random_vocabulary, random_words};
 

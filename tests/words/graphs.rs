@@ -6,7 +6,7 @@ use ctcgraph::{
     Topology, Vocabulary, ctc_graphs, ctc_topo, lexicon_fsa, vocabulary_from_fsa, word_graphs,
 };
 
-use crate::common::{TOPOLOGIES, fixture, random_target, read_json};
+use crate::common::{TOPOLOGIES, Unmapped, fixture, random_target, read_json, rustfst_compose};
 use crate::lang_phone;
 use crate::reference::*;
 
@@ -81,15 +81,16 @@ fn path_sums_equal_those_of_plain_composition() {
     let mut rng = fastrand::Rng::with_seed(2);
     for _ in 0..150 {
         let (vocabulary, words) = (random_vocabulary(&mut rng), random_words(&mut rng));
-        let spelled = lexicon_fsa(&vocabulary).unwrap().compose(&Fsa::linear(&words).unwrap());
-        let spelled = without_epsilon(&spelled.unwrap());
+        let spelled =
+            rustfst_compose(&lexicon_fsa(&vocabulary).unwrap(), &Fsa::linear(&words).unwrap());
+        let spelled = without_epsilon(&spelled);
         let targets = TokenIds::from_lists(&[&words], 0).unwrap();
         let compiler = GraphCompiler::for_words(vocabulary.clone(), &Default::default()).unwrap();
         for topology in TOPOLOGIES {
             let compiler = compiler.clone().topology(topology);
             let graph = compiler.compile(&targets).unwrap().get(0).unwrap();
             let h = ctc_topo(topology, CLASSES as usize, vocabulary.blank()).unwrap();
-            let composed = h.compose(&spelled).unwrap();
+            let composed = rustfst_compose(&h, &spelled);
 
             let least = compiler.min_frames(&words);
             for count in [least.saturating_sub(1), least, least + 1, least + 5] {
@@ -99,7 +100,7 @@ fn path_sums_equal_those_of_plain_composition() {
                 assert_eq!(sum.is_finite(), count >= least);
             }
             // Every path writes the words, and no state is wasted.
-            let written = graph.compose(&Fsa::linear(&words).unwrap()).unwrap();
+            let written = rustfst_compose(&graph, &Fsa::linear(&words).unwrap());
             let frames = random_frames(&mut rng, least + 3);
             assert_close(total(&written, &frames, log_add), total(&graph, &frames, log_add));
             assert_eq!(graph.connect().unwrap().num_states(), graph.num_states());

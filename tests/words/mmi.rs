@@ -6,7 +6,7 @@ use ctcgraph::{
     ctc_topo, lexicon_fsa,
 };
 
-use crate::common::{TOPOLOGIES, fixture, random_target, read_json};
+use crate::common::{TOPOLOGIES, Unmapped, fixture, random_target, read_json, rustfst_compose};
 use crate::lang_phone;
 use crate::reference::*;
 
@@ -46,20 +46,22 @@ fn totals_equal_those_of_plain_composition() {
             (rng.u32(..3), Arc::new(token, token, rng.u32(..3)).with_score(-rng.f32()))
         });
         let model = Fsa::new(vec![-0.5, NOT_FINAL, -1.0], arcs).unwrap();
-        let spelled = lexicon_fsa(&vocabulary).unwrap().compose(&Fsa::linear(&words).unwrap());
-        let spelled = without_epsilon(&spelled.unwrap());
+        let spelled =
+            rustfst_compose(&lexicon_fsa(&vocabulary).unwrap(), &Fsa::linear(&words).unwrap());
+        let spelled = without_epsilon(&spelled);
 
         let topology = rng.choice(TOPOLOGIES).unwrap();
         let denominator =
-            ctc_topo(topology, CLASSES as usize, blank).unwrap().compose(&model).unwrap();
+            rustfst_compose(&ctc_topo(topology, CLASSES as usize, blank).unwrap(), &model);
         let compiler = GraphCompiler::for_words(vocabulary, &Default::default()).unwrap();
         let mmi = MmiCompiler::new(compiler.topology(topology), &model).unwrap();
         let numerator = mmi.numerators(&TokenIds::from_lists(&[&words], 0).unwrap()).unwrap();
         let frames = random_frames(&mut rng, 9);
         let sum = |fsa: &Fsa| total(fsa, &frames, log_add);
         assert_close(sum(&mmi.denominator().unwrap().get(0).unwrap()), sum(&denominator));
-        let (numerator, composed) = (numerator.get(0).unwrap(), denominator.compose(&spelled));
-        assert_close(sum(&numerator), sum(&composed.unwrap()));
+        let (numerator, composed) =
+            (numerator.get(0).unwrap(), rustfst_compose(&denominator, &spelled));
+        assert_close(sum(&numerator), sum(&composed));
         assert_eq!(numerator.connect().unwrap().num_states(), numerator.num_states());
         *(if numerator.num_states() > 0 { &mut accepted } else { &mut refused }) += 1;
     }

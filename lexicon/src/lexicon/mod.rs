@@ -15,7 +15,6 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashMapExt};
 use indexmap::{IndexMap, IndexSet};
 
-pub(crate) use edit::without_stress;
 pub use options::{LexiconFormat, LexiconOptions};
 pub use problems::{WordFault, WordProblem, WordProblems};
 
@@ -27,6 +26,7 @@ const MAX_ENTRY_BYTES: usize = 1 << 20;
 
 /// One pronunciation of a word, as a sequence of the model's units.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct Pronunciation {
     /// The word and its units, joined by single spaces, so that an entry is one allocation.
     text: Box<str>,
@@ -170,28 +170,33 @@ impl Lexicon {
     }
 
     /// Every pronunciation, in file order.
+    #[doc(hidden)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = &Pronunciation> + Clone {
         self.entries.iter()
     }
 
     /// The distinct words, in the order in which they first appear.
+    #[doc(hidden)]
     pub fn words(&self) -> impl ExactSizeIterator<Item = &str> {
         self.entries_of_word().keys().map(|word| &**word)
     }
 
     /// The distinct units, in the order in which they first appear.
+    #[doc(hidden)]
     pub fn units(&self) -> impl ExactSizeIterator<Item = &str> {
         let units: IndexSet<_, RandomState> = self.iter().flat_map(Pronunciation::units).collect();
         units.into_iter()
     }
 
     /// The pronunciations of `word`, in file order. An unlisted word has none.
+    #[doc(hidden)]
     pub fn pronunciations(&self, word: &str) -> impl ExactSizeIterator<Item = &Pronunciation> {
         let positions = self.entries_of_word().get(word).map_or(&[][..], Vec::as_slice);
         positions.iter().map(|&position| &self.entries[position])
     }
 
     /// The entries that were left out.
+    #[doc(hidden)]
     pub fn problems(&self) -> &WordProblems {
         &self.problems
     }
@@ -199,6 +204,7 @@ impl Lexicon {
     /// The number `k` of each pronunciation's disambiguation symbol `#k`, numbered as in icefall. A
     /// pronunciation needs one if it equals another or is a prefix of another; without them the
     /// lexicon WFST could not be determinized.
+    #[doc(hidden)]
     pub fn disambiguation(&self) -> Vec<Option<u32>> {
         let mut sorted: Vec<&str> = self.iter().map(Pronunciation::joined_units).collect();
         // The space sorts first, so that a sequence directly precedes those that it is a prefix of.

@@ -7,6 +7,7 @@ use crate::{Excerpt, Place};
 /// Why a word was dropped or is incomplete.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum WordFault {
     /// The word is dropped: it has no units, or all of them were removed.
     NoUnits,
@@ -27,6 +28,7 @@ pub enum WordFault {
 /// A word and its problem. It displays as a warning.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct WordProblem {
     /// The word.
     pub word: String,
@@ -38,6 +40,7 @@ pub struct WordProblem {
 
 /// The words that were dropped or hold OOV units. It displays as a one-line summary.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct WordProblems(Vec<WordProblem>);
 
 impl WordProblems {

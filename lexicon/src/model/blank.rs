@@ -1,15 +1,13 @@
 //! Which class is the blank, in each toolkit's way.
 
 use super::ModelUnits;
-use crate::symbols::is_disambiguation;
+use crate::symbols::{FAIRSEQ_SPECIALS, is_disambiguation};
 use crate::{ErrorKind, Label, Result, SymbolTable, TokenizerOptions};
 
 /// Names that mean the blank and nothing else, in any letter case.
 const BLANKS: [&str; 6] = ["<blk>", "<blank>", "<ctc_blank>", "[blank]", "<b>", ""];
 /// Transformers takes the padding for the blank, and icefall's phone models ε.
 const STAND_INS: [&str; 5] = ["<pad>", "[pad]", "<eps>", "<epsilon>", "<ε>"];
-/// The start of each of fairseq's dictionaries. Its CTC takes the first for the blank.
-pub(crate) const FAIRSEQ_SPECIALS: [&str; 4] = ["<s>", "<pad>", "</s>", "<unk>"];
 
 impl SymbolTable {
     /// The id of the symbol whose name marks it as the blank, such as `<blk>`, `<blank>` or `""`. In
@@ -31,6 +29,7 @@ impl ModelUnits {
     /// # Errors
     /// Fails if the blank that `options` name is not in the table or is a disambiguation symbol, or
     /// if none is named and nothing shows which class it is.
+    #[doc(hidden)]
     pub fn classes(&self, options: &TokenizerOptions) -> Result<(SymbolTable, Label)> {
         let is_literal = options.blank_id.is_some() || self.blank.is_some();
         let table = match is_literal || !self.counts_from_epsilon() {

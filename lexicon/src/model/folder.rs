@@ -6,12 +6,11 @@ use std::path::Path;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::blank::FAIRSEQ_SPECIALS;
+use super::ModelUnits;
 use super::frame_shift::{Features, Subsampling};
-use super::{ModelUnits, WordMark};
-use crate::symbols::Builder;
-use crate::tokenizer::HuggingFace;
-use crate::{DelimiterAt, ErrorKind, Label, LineReader, Place, Result, SymbolTable};
+use crate::pieces::HuggingFace;
+use crate::symbols::{Builder, FAIRSEQ_SPECIALS};
+use crate::{DelimiterAt, ErrorKind, Label, LineReader, Place, Result, SymbolTable, WordMark};
 
 pub(super) const TOKENIZER: &str = "tokenizer.json";
 const ADDED_TOKENS: &str = "added_tokens.json";
@@ -146,7 +145,7 @@ fn outputs(
     let outputs = added.iter().rposition(|(symbol, id, _)| is_output(symbol, *id));
     added.truncate(outputs.map_or(0, |last| last + 1));
     let is_extra = |&(symbol, id): &(&str, Label)| {
-        !is_multilingual && super::is_tag(symbol) && vocab_size.is_some_and(|size| id >= size)
+        !is_multilingual && crate::is_tag(symbol) && vocab_size.is_some_and(|size| id >= size)
     };
     let mut builder = Builder::of(listed.iter().filter(|token| !is_extra(token)));
     for (symbol, id, file) in added {

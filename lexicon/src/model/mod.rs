@@ -3,21 +3,17 @@
 mod blank;
 mod folder;
 mod frame_shift;
-mod marks;
 
 use std::fs;
 use std::path::Path;
 
 use foldhash::HashMap;
 
-pub(crate) use blank::FAIRSEQ_SPECIALS;
-pub use marks::WordMark;
-pub(crate) use marks::{BYTE_LEVEL_MARK, PIECE_MARK, is_spoken, usual_delimiter};
-pub use marks::{is_tag, is_unspaced_script};
-
+use crate::marks::is_spoken;
+use crate::options::{DelimiterAt, TokenizerOptions};
+use crate::pieces::{HuggingFace, PieceModel, SentencePiece};
 use crate::symbols::{Listing, read_listing};
-use crate::tokenizer::{HuggingFace, PieceModel};
-use crate::{DelimiterAt, Label, Result, SentencePiece, SymbolTable, TokenizerOptions};
+use crate::{Label, Result, SymbolTable, WordMark};
 
 /// A model's classes, with all that its files declare about them. A [`Tokenizer`](crate::Tokenizer)
 /// is made from it, and takes whatever is not declared from the names of the classes.
@@ -74,7 +70,7 @@ impl ModelUnits {
             }
             false => (Self::read_file(path, language)?, folder_of(path)),
         };
-        let lacks_model = units.pieces.is_none() && marks::has_sentence_pieces(&units.table);
+        let lacks_model = units.pieces.is_none() && crate::marks::has_sentence_pieces(&units.table);
         let beside = lacks_model.then(|| model_of(&units.table, folder)).flatten();
         Ok(beside.into_iter().fold(units, Self::with_pieces))
     }
@@ -100,6 +96,7 @@ impl ModelUnits {
     ///
     /// # Errors
     /// Fails if there are more labels than ids.
+    #[doc(hidden)]
     pub fn of_labels(labels: impl IntoIterator<Item: Into<Box<str>>>) -> Result<Self> {
         let (mut firsts, mut synonyms) = (HashMap::default(), Vec::new());
         let name = |(label, class): (Box<str>, Label)| {
@@ -126,18 +123,36 @@ impl ModelUnits {
 
     /// Gives the number of columns of the model's scores. If that is one more than the table lists,
     /// and no blank is known, then the blank is the last, as in NeMo, DeepSpeech and flashlight.
+    #[doc(hidden)]
     pub fn with_columns(self, columns: Option<usize>) -> Self {
         Self { columns, ..self }
     }
 
     /// The table as the files list it.
+    #[doc(hidden)]
     pub fn table(&self) -> &SymbolTable {
         &self.table
     }
 
     /// The seconds from one frame of scores to the next, if the files tell.
+    #[doc(hidden)]
     pub fn frame_shift(&self) -> Option<f64> {
         self.frame_shift
+    }
+}
+
+impl SymbolTable {
+    /// Reads `symbol id` lines in any order, a bare list that is numbered from 0, a Hugging Face
+    /// `vocab.json`, `tokenizer.json` or model folder, fairseq's dictionary, or the alphabet of
+    /// DeepSpeech or pyctcdecode.
+    ///
+    /// If a line has only white space before its id, that white space is the symbol.
+    ///
+    /// # Errors
+    /// Fails if a file cannot be read, is empty or malformed, repeats a symbol or an id, or has a
+    /// table for each language and none is selected.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
+        Ok(ModelUnits::read(path, &TokenizerOptions::default())?.table)
     }
 }
 

@@ -8,8 +8,7 @@ use std::sync::Arc;
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::read::Row;
-use crate::{Error, ErrorKind, LineReader, Place, Result};
+use crate::{Error, ErrorKind, Label, LineReader, Place, Result};
 
 /// Whether `line` starts a JSON table, as `{"a": 0` and `["a"` do. `{ 0` and `[PAD]` are lines of
 /// text tables.
@@ -121,4 +120,10 @@ impl<'de> Visitor<'de> for Members<'de> {
         }
         Ok(self)
     }
+}
+
+pub(super) struct Row {
+    pub(super) symbol: Box<str>,
+    pub(super) id: Label,
+    pub(super) line: u64,
 }

@@ -14,11 +14,12 @@ use foldhash::{HashMap, HashMapExt};
 use indexmap::IndexMap;
 
 pub(crate) use lookup::Lookup;
-pub(crate) use read::{Listing, read_listing};
+pub(crate) use read::{FAIRSEQ_SPECIALS, Listing, read_listing};
 pub use words::WordList;
 pub(crate) use words::{check_portable, is_marker, is_reserved_word, is_special_word};
 
-use crate::{ErrorKind, Label, MAX_ID, ModelUnits, Result, TokenizerOptions};
+use crate::options::TokenizerOptions;
+use crate::{ErrorKind, Label, MAX_ID, ModelUnits, Result};
 
 /// A one-to-one map between symbols and ids. The ids may have gaps. A clone shares the storage.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -30,19 +31,6 @@ pub struct SymbolTable {
 type Ids = IndexMap<Box<str>, Label, RandomState>;
 
 impl SymbolTable {
-    /// Reads `symbol id` lines in any order, a bare list that is numbered from 0, a Hugging Face
-    /// `vocab.json`, `tokenizer.json` or model folder, fairseq's dictionary, or the alphabet of
-    /// DeepSpeech or pyctcdecode.
-    ///
-    /// If a line has only white space before its id, that white space is the symbol.
-    ///
-    /// # Errors
-    /// Fails if a file cannot be read, is empty or malformed, repeats a symbol or an id, or has a
-    /// table for each language and none is selected.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self> {
-        Ok(ModelUnits::read(path, &TokenizerOptions::default())?.table)
-    }
-
     /// Numbers `symbols` from 0.
     ///
     /// # Errors
@@ -102,6 +90,7 @@ impl SymbolTable {
 
     /// As [`iter`](Self::iter), without the disambiguation symbols `#0`, `#1` and so on, which are
     /// not outputs of the model.
+    #[doc(hidden)]
     pub fn tokens(&self) -> impl DoubleEndedIterator<Item = (&str, Label)> {
         self.iter().filter(|(symbol, _)| !is_disambiguation(symbol))
     }
@@ -112,18 +101,9 @@ impl SymbolTable {
     }
 
     /// The id of the first of `<unk>`, `[UNK]`, `<UNK>` and pyctcdecode's `⁇` that is listed.
+    #[doc(hidden)]
     pub fn oov_id(&self) -> Option<Label> {
         self.first_listed(&["<unk>", "[UNK]", "<UNK>", "⁇", "▁⁇▁"])
-    }
-
-    /// The id of the first of `<sos/eos>`, `<sos>` and `<s>` that is listed.
-    pub fn sos_id(&self) -> Option<Label> {
-        self.first_listed(&["<sos/eos>", "<sos>", "<s>"])
-    }
-
-    /// The id of the first of `<sos/eos>`, `<eos>` and `</s>` that is listed.
-    pub fn eos_id(&self) -> Option<Label> {
-        self.first_listed(&["<sos/eos>", "<eos>", "</s>"])
     }
 
     /// Renames or adds the symbol with `id`. If `name` is taken, primes are appended to it.

@@ -3,16 +3,10 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::json::Row;
 use super::json::{self, opens_json, refuse_language};
 use super::{Builder, SymbolTable};
-use crate::model::FAIRSEQ_SPECIALS;
 use crate::{ErrorKind, Label, LineReader, Place, Result};
-
-pub(super) struct Row {
-    pub(super) symbol: Box<str>,
-    pub(super) id: Label,
-    pub(super) line: u64,
-}
 
 /// Reads a table that states its ids.
 pub(super) fn numbered_table(mut lines: LineReader) -> Result<SymbolTable> {
@@ -179,3 +173,6 @@ fn parse_id(text: &str) -> Result<Label, ErrorKind> {
         }
     })
 }
+
+/// The start of each of fairseq's dictionaries. Its CTC takes the first for the blank.
+pub(crate) const FAIRSEQ_SPECIALS: [&str; 4] = ["<s>", "<pad>", "</s>", "<unk>"];

@@ -17,6 +17,7 @@ impl SymbolTable {
     ///
     /// # Errors
     /// Fails only if there are more words than [`MAX_ID`](crate::MAX_ID) allows.
+    #[doc(hidden)]
     pub fn of_words<'a>(words: impl IntoIterator<Item = &'a str>) -> Result<Self> {
         number(&[], words.into_iter().filter(|word| !is_reserved_word(word)).collect())
     }
@@ -41,6 +42,7 @@ impl SymbolTable {
     /// # Errors
     /// Fails if the file cannot be read, is empty or malformed, or repeats a symbol or an id of a
     /// table, or if a list contains `<eps>` or a disambiguation symbol.
+    #[doc(hidden)]
     pub fn read_words(path: impl AsRef<Path>) -> Result<Self> {
         Ok(Self::read_words_and_form(path)?.0)
     }
@@ -72,6 +74,7 @@ impl SymbolTable {
     /// # Errors
     /// Fails if the id 0 belongs to a word other than `<eps>`, if `<eps>` has another id, or if a
     /// new id would exceed [`MAX_ID`](crate::MAX_ID).
+    #[doc(hidden)]
     pub fn with_reserved_words(&self) -> Result<Self> {
         if let Some(word) = self.symbol(0).filter(|&word| word != "<eps>") {
             return Err(ErrorKind::WordZero { word: word.into() }.into());
@@ -86,6 +89,7 @@ impl SymbolTable {
     ///
     /// # Errors
     /// Fails if a symbol is empty, or contains white space or a character that k2 splits on.
+    #[doc(hidden)]
     pub fn check_portable(&self) -> Result<()> {
         Ok(self.iter().try_for_each(|(symbol, _)| check_portable(symbol))?)
     }
@@ -100,6 +104,7 @@ fn number(first: &[&str], mut words: Vec<&str>) -> Result<SymbolTable> {
 
 /// Collects the distinct words of texts.
 #[derive(Clone, Debug, Default)]
+#[doc(hidden)]
 pub struct WordList {
     words: HashSet<Box<str>>,
     /// In order of first appearance.
@@ -111,6 +116,7 @@ impl WordList {
     ///
     /// # Errors
     /// Fails on `<eps>` or a disambiguation symbol such as `#0`.
+    #[doc(hidden)]
     pub fn add(&mut self, text: &str) -> Result<()> {
         for word in text.split(is_separator).filter(|word| !word.is_empty()) {
             if word == "<eps>" || is_disambiguation(word) {
@@ -130,6 +136,7 @@ impl WordList {
     }
 
     /// The distinct characters of the words, in the order in which they first appeared.
+    #[doc(hidden)]
     pub fn characters(&self) -> impl ExactSizeIterator<Item = char> {
         self.characters.iter().copied()
     }
@@ -139,6 +146,7 @@ impl WordList {
     ///
     /// # Errors
     /// Fails only if there are more words than [`MAX_ID`](crate::MAX_ID) allows.
+    #[doc(hidden)]
     pub fn table(&self) -> Result<SymbolTable> {
         let words = self.words.iter().map(|word| &**word);
         number(&NON_SPEECH, words.filter(|word| !is_special_word(word)).collect())

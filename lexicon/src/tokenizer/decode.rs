@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::Tokenizer;
-use crate::model::{BYTE_LEVEL_MARK, PIECE_MARK};
+use crate::marks::{BYTE_LEVEL_MARK, PIECE_MARK, is_printable};
 use crate::{Label, WordMark, is_tag, is_unspaced_script};
 
 /// UTF-8 has neither this byte nor the one before it.
@@ -36,6 +36,7 @@ impl Tokenizer {
     }
 
     /// Whether no token marks word boundaries, as in Chinese.
+    #[doc(hidden)]
     pub fn is_unspaced(&self) -> bool {
         self.delimiter.is_none() && *self.word_mark() == WordMark::None
     }
@@ -143,15 +144,4 @@ fn parts_of_bytes(name: &str) -> Vec<TokenPart> {
         }
     }
     parts
-}
-
-/// A byte-level BPE writes a printable byte as itself, and the others as the characters from U+0100 on.
-pub(super) fn byte_to_char(byte: u8) -> char {
-    let moved =
-        || char::from_u32(256 + (0..byte).filter(|&byte| !is_printable(byte)).count() as u32);
-    (!is_printable(byte)).then(moved).flatten().unwrap_or(byte.into())
-}
-
-fn is_printable(byte: u8) -> bool {
-    matches!(byte, b'!'..=b'~' | 0xa1..=0xac | 0xae..)
 }

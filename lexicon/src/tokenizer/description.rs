@@ -3,10 +3,12 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pieces::PieceModel;
-use super::{Case, DelimiterAt, TokenizerOptions, Unit};
-use crate::model::{BYTE_LEVEL_MARK, is_spoken, usual_delimiter};
-use crate::{ErrorKind, Label, ModelUnits, NormalForm, Result, SymbolTable, WordMark};
+use crate::marks::{BYTE_LEVEL_MARK, is_spoken, usual_delimiter};
+use crate::pieces::PieceModel;
+use crate::{
+    Case, DelimiterAt, ErrorKind, Label, ModelUnits, NormalForm, Result, SymbolTable,
+    TokenizerOptions, Unit, WordMark,
+};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Description {

@@ -2,13 +2,13 @@
 
 mod decode;
 mod description;
+mod encode_pieces;
 mod oov_counts;
-mod options;
-mod pieces;
 mod prepare;
 mod punctuation;
 mod raw_text;
 mod remedy;
+mod spell_words;
 mod speller;
 mod spelling;
 mod stored;
@@ -20,23 +20,25 @@ use std::sync::{Arc, OnceLock};
 
 use rayon::prelude::*;
 
+use crate::marks::WordMark;
+use crate::pieces::{PieceModel, Splitter};
 pub use decode::TokenPart;
 use decode::Written;
 use description::Description;
-pub use options::{Case, DelimiterAt, OnOov, Punctuation, TokenizerOptions, Unit, Whitespace};
-pub use pieces::SentencePiece;
-use pieces::Splitter;
-pub(crate) use pieces::{HuggingFace, PieceModel};
+pub use oov_counts::Unknown;
 pub use raw_text::TextStyle;
 use remedy::Adviser;
 use speller::Speller;
 pub(crate) use spelling::SpelledWord;
-pub use unknowns::{Unknown, Unknowns};
-use word::WordWriter;
+pub use unknowns::Unknowns;
+pub(crate) use word::WordWriter;
 
 use crate::interrupt::{check_interrupt, check_interrupt_at};
 use crate::token_ids::{Flat, WordSpan, check_length};
-use crate::{Label, ModelUnits, Place, Result, SymbolTable, TokenIds, Vocabulary, WordMark};
+use crate::{
+    DelimiterAt, Label, ModelUnits, Place, Result, SentencePiece, SymbolTable, TokenIds,
+    TokenizerOptions, Vocabulary, Whitespace,
+};
 
 /// Texts are split among threads in chunks of about this size. A single chunk is encoded on the
 /// calling thread.
@@ -47,7 +49,7 @@ const SLOW_CHUNK_BYTES: usize = 16 << 10;
 const CHUNKS_PER_THREAD: usize = 8;
 
 /// Entries of [`Tokenizer::shortcuts`] that are not ids.
-const WHITE_SPACE: Label = Label::MAX;
+pub(crate) const WHITE_SPACE: Label = Label::MAX;
 const NO_SHORTCUT: Label = Label::MAX - 1;
 
 /// Turns texts into the ids of a model's classes, and back. It is the one description of those
@@ -81,6 +83,7 @@ pub struct Tokenizer {
      pieces that the model was trained on, name its SentencePiece model with --bpe"
 )]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct GuessedPieces;
 
 impl fmt::Debug for Tokenizer {
@@ -153,6 +156,7 @@ impl Tokenizer {
     ///
     /// # Errors
     /// Fails if the OOV word that `options` name is missing, is reserved or has no pronunciation.
+    #[doc(hidden)]
     pub fn for_words(vocabulary: &Vocabulary, options: &TokenizerOptions) -> Result<Self> {
         let description = Description::of_words(vocabulary.words(), options);
         let speller = Speller::for_words(vocabulary, &description.options)?;
@@ -241,6 +245,7 @@ impl Tokenizer {
     }
 
     /// A warning if words are split into pieces that may not be those that the model was trained on.
+    #[doc(hidden)]
     pub fn warning(&self) -> Option<GuessedPieces> {
         let is_guess = self.splitter.as_ref().is_some_and(|splitter| !splitter.is_exact());
         (is_guess && self.description.given.unit.is_none()).then_some(GuessedPieces)

@@ -8,7 +8,6 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 use indexmap::map::raw_entry_v1::{RawEntryApiV1, RawEntryMut};
 
-use super::Unknown;
 use crate::Place;
 
 /// Enough for a training batch, so that the map seldom grows.
@@ -83,4 +82,14 @@ impl fmt::Debug for OovCounts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_map().entries(self.iter()).finish()
     }
+}
+
+/// The count and the first occurrence of an OOV unit.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Unknown {
+    /// The number of occurrences.
+    pub count: u64,
+    /// The word that contains the first occurrence.
+    pub first: Place,
 }

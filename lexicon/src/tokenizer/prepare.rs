@@ -4,22 +4,8 @@ use std::borrow::Cow;
 
 use super::punctuation::{drop_marks, is_apostrophe, is_punctuation, respell_apostrophes};
 use super::speller::Speller;
-use super::{Case, Unit};
-
-/// A segment of a word.
-pub(in crate::tokenizer) enum Part<'a> {
-    /// A special token such as `<noise>`, spelled as in the table.
-    Tag(Cow<'a, str>),
-    /// Other text, [prepared](Speller::prepare).
-    Text(Cow<'a, str>),
-}
-
-impl Part<'_> {
-    pub(super) fn as_str(&self) -> &str {
-        let (Self::Tag(text) | Self::Text(text)) = self;
-        text
-    }
-}
+use crate::pieces::Part;
+use crate::{Case, Unit};
 
 impl Speller {
     /// Calls `take` on each part of `word`. `before` is the text that precedes the word.

@@ -2,10 +2,13 @@
 
 use std::borrow::Cow;
 
+use super::Tokenizer;
 use super::description::Description;
-use super::speller::{Speller, words_in};
-use super::{Case, OnOov, Punctuation, Tokenizer, TokenizerOptions};
-use crate::{NormalForm, SymbolTable, Vocabulary, is_tag};
+use super::speller::Speller;
+use crate::pieces::words_in;
+use crate::{
+    Case, NormalForm, OnOov, Punctuation, SymbolTable, TokenizerOptions, Vocabulary, is_tag,
+};
 
 impl Tokenizer {
     /// This tokenizer, dropping punctuation and with wildcards in place of the OOV symbol. Where no
@@ -32,6 +35,7 @@ impl Tokenizer {
     }
 
     /// The case and the punctuation that the model can write.
+    #[doc(hidden)]
     pub fn text_style(&self) -> TextStyle {
         TextStyle::of(&self.speller)
     }
@@ -39,6 +43,7 @@ impl Tokenizer {
 
 /// The letter case and the punctuation that a model can write.
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct TextStyle(Speller);
 
 impl std::fmt::Debug for TextStyle {

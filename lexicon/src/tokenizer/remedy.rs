@@ -3,11 +3,10 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use super::pieces::Splitter;
 use super::speller::Speller;
-use super::{Case, Punctuation, TokenizerOptions};
-use crate::NormalForm;
 use crate::error::is_ideograph;
+use crate::pieces::Splitter;
+use crate::{Case, NormalForm, Punctuation, TokenizerOptions};
 
 /// A change of options that may resolve OOV units.
 pub(super) struct Remedy {

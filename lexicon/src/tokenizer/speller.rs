@@ -5,12 +5,13 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::pieces::Splitter;
-use super::prepare::Part;
 use super::punctuation::APOSTROPHES;
-use super::{Case, OnOov, Punctuation, TokenizerOptions, Unit};
+use crate::pieces::{Part, Splitter, words_in};
 use crate::symbols::{Lookup, is_disambiguation};
-use crate::{ErrorKind, Label, ModelUnits, Result, SymbolTable, Vocabulary, WILDCARD};
+use crate::{
+    Case, ErrorKind, Label, ModelUnits, OnOov, Punctuation, Result, SymbolTable, TokenizerOptions,
+    Unit, Vocabulary, WILDCARD,
+};
 
 #[derive(Clone)]
 pub(super) struct Speller {
@@ -268,11 +269,6 @@ impl Speller {
             false => ErrorKind::UnknownUnit { unit: unit.into(), word: word.into(), reason },
         }
     }
-}
-
-/// The words of prepared text.
-pub(super) fn words_in(text: &str) -> impl Iterator<Item = &str> {
-    text.split(' ').filter(|word| !word.is_empty())
 }
 
 /// The id of a symbol that an option names.

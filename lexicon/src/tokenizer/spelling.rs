@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rayon::prelude::*;
 
-use super::{OnOov, Tokenizer};
+use super::Tokenizer;
 use crate::interrupt::check_interrupt;
-use crate::{ErrorKind, Label, Result, is_tag};
+use crate::{ErrorKind, Label, OnOov, Result, is_tag};
 
 pub(crate) struct SpelledWord {
     /// Includes the delimiter, if one follows every word.
@@ -56,6 +56,7 @@ impl Tokenizer {
     }
 
     /// How OOV units are handled.
+    #[doc(hidden)]
     pub fn on_oov(&self) -> OnOov {
         self.speller.on_oov()
     }

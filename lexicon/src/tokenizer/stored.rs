@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Tokenizer;
 use super::description::Description;
-use super::pieces::{HuggingFace, PieceModel};
-use super::{SentencePiece, Tokenizer};
-use crate::{ErrorKind, Label, Result, SymbolTable};
+use crate::pieces::{HuggingFace, PieceModel};
+use crate::{ErrorKind, Label, Result, SentencePiece, SymbolTable};
 
 #[derive(Serialize, Deserialize)]
 enum Versioned {

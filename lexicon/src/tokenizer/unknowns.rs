@@ -3,20 +3,10 @@
 use std::cmp::Reverse;
 use std::fmt;
 
-use super::oov_counts::OovCounts;
+use super::oov_counts::{OovCounts, Unknown};
 use super::remedy::Adviser;
 use crate::error::advice_on_marks;
 use crate::{Excerpt, Place};
-
-/// The count and the first occurrence of an OOV unit.
-#[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Unknown {
-    /// The number of occurrences.
-    pub count: u64,
-    /// The word that contains the first occurrence.
-    pub first: Place,
-}
 
 /// The out-of-vocabulary (OOV) units found in some texts. It displays as a one-line summary.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -51,6 +41,7 @@ impl Unknowns {
 
     /// Adds the counts from later texts. `locate` maps their locations, for instance to lines of a
     /// file.
+    #[doc(hidden)]
     pub fn merge(&mut self, later: Self, locate: impl Fn(Place) -> Place) {
         self.known += later.known;
         self.of_words |= later.of_words;
@@ -62,6 +53,7 @@ impl Unknowns {
     }
 
     /// A sentence that suggests a flag, if one would resolve most of the OOV occurrences.
+    #[doc(hidden)]
     pub fn advice(&self) -> Option<String> {
         let samples = self.iter().zip(self.units.contexts());
         let mut samples: Vec<_> =

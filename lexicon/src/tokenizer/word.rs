@@ -1,13 +1,12 @@
 //! The slow path of the tokenizer, for a word that the per-character table cannot encode.
 
-use super::prepare::Part;
 use super::punctuation::{is_apostrophe, is_punctuation};
-use super::speller::words_in;
-use super::{NO_SHORTCUT, Tokenizer, Unit, Unknowns};
-use crate::{ErrorKind, Label, Place, Result, WILDCARD};
+use super::{NO_SHORTCUT, Tokenizer, Unknowns};
+use crate::pieces::{Part, words_in};
+use crate::{ErrorKind, Label, Place, Result, Unit, WILDCARD};
 
 /// Appends the ids of a word, and counts its units.
-pub(super) struct WordWriter<'a> {
+pub(crate) struct WordWriter<'a> {
     pub(super) tokenizer: &'a Tokenizer,
     pub(super) word: &'a str,
     pub(super) place: Place,

@@ -1,7 +1,6 @@
 //! Words spelled in token ids.
 
 mod silence;
-mod spell;
 
 use std::fmt;
 use std::ops::Range;
@@ -9,12 +8,10 @@ use std::sync::Arc;
 
 pub use silence::Silence;
 
-use crate::model::usual_delimiter;
+use crate::marks::{WordMark, usual_delimiter};
+use crate::options::TokenizerOptions;
 use crate::symbols::is_disambiguation;
-use crate::{
-    ErrorKind, Label, Lexicon, ModelUnits, Result, SymbolTable, TokenizerOptions, WordFault,
-    WordMark, WordProblems,
-};
+use crate::{ErrorKind, Label, Lexicon, ModelUnits, Result, SymbolTable, WordFault, WordProblems};
 
 /// A lexicon in ids: the token and word tables, each word's pronunciations, and any optional
 /// silence. Training graphs and decoding graphs are built from it.
@@ -22,18 +19,19 @@ use crate::{
 /// No word has the id 0. It is immutable, and a clone shares the storage.
 #[derive(Clone)]
 pub struct Vocabulary {
-    tokens: SymbolTable,
-    blank: Label,
-    words: SymbolTable,
-    has_given_ids: bool,
-    silence: Option<Silence>,
-    frame_shift: Option<f64>,
-    entries: Arc<Entries>,
+    pub(crate) tokens: SymbolTable,
+    pub(crate) blank: Label,
+    pub(crate) words: SymbolTable,
+    pub(crate) has_given_ids: bool,
+    pub(crate) silence: Option<Silence>,
+    pub(crate) frame_shift: Option<f64>,
+    pub(crate) entries: Arc<Entries>,
 }
 
 /// One pronunciation of a word.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Spelling<'a> {
     /// At least one token, and no blank.
     pub tokens: &'a [Label],
@@ -42,7 +40,7 @@ pub struct Spelling<'a> {
 }
 
 #[derive(Default)]
-struct Entries {
+pub(crate) struct Entries {
     /// Grouped by word, in the table's order.
     list: Vec<Entry>,
     /// In the lexicon's order.
@@ -108,6 +106,7 @@ impl Vocabulary {
     ///
     /// # Errors
     /// Fails as [`new`](Self::new) and [`ModelUnits::classes`] do.
+    #[doc(hidden)]
     pub fn for_model(
         lexicon: &Lexicon,
         units: &ModelUnits,
@@ -125,18 +124,21 @@ impl Vocabulary {
     }
 
     /// The token that parts words, such as `|`, if the table has one.
+    #[doc(hidden)]
     pub fn delimiter(&self) -> Option<Label> {
         let has_no_pieces = WordMark::of(&self.tokens).is_ok_and(|mark| mark == WordMark::None);
         self.tokens.id(usual_delimiter(&self.tokens, self.blank).filter(|_| has_no_pieces)?)
     }
 
     /// The seconds from one frame of the model's scores to the next, if its files tell.
+    #[doc(hidden)]
     pub fn frame_shift(&self) -> Option<f64> {
         self.frame_shift
     }
 
     /// Sets the [`frame_shift`](Self::frame_shift).
     #[must_use]
+    #[doc(hidden)]
     pub fn with_frame_shift(self, frame_shift: Option<f64>) -> Self {
         Self { frame_shift, ..self }
     }
@@ -146,6 +148,7 @@ impl Vocabulary {
     /// # Errors
     /// Fails if an id is not in its table, a word id is 0, a score is not finite, or a
     /// pronunciation is empty or contains the blank or a disambiguation symbol.
+    #[doc(hidden)]
     pub fn from_ids<T: AsRef<[Label]>>(
         spellings: impl IntoIterator<Item = (Label, T, f32)>,
         tokens: SymbolTable,
@@ -184,6 +187,7 @@ impl Vocabulary {
     ///
     /// # Errors
     /// Fails if `words` gives the id 0 to a word that has a pronunciation.
+    #[doc(hidden)]
     pub fn renumber(&self, words: SymbolTable) -> Result<(Self, WordProblems)> {
         let (mut entries, mut problems) = (Entries::default(), WordProblems::default());
         for (word, old) in self.words.iter().filter(|&(_, id)| self.spellings(id).len() > 0) {
@@ -219,6 +223,7 @@ impl Vocabulary {
     }
 
     /// The [`problems`](Lexicon::problems) of the lexicon that [`new`](Self::new) was given.
+    #[doc(hidden)]
     pub fn problems(&self) -> &WordProblems {
         &self.entries.left_out
     }
@@ -230,6 +235,7 @@ impl Vocabulary {
 
     /// The pronunciations of `word`, in the lexicon's order. An unlisted id has none.
     #[inline]
+    #[doc(hidden)]
     pub fn spellings(&self, word: Label) -> impl ExactSizeIterator<Item = Spelling<'_>> + Clone {
         let Entries { list, word_starts, .. } = &*self.entries;
         let group = self.words.position(word).map(|at| word_starts[at]..word_starts[at + 1]);
@@ -237,6 +243,7 @@ impl Vocabulary {
     }
 
     /// Every pronunciation with its word, in the lexicon's order.
+    #[doc(hidden)]
     pub fn iter(&self) -> impl ExactSizeIterator<Item = (Label, Spelling<'_>)> + Clone {
         let mut entries: Vec<&Entry> = self.entries.list.iter().collect();
         entries.sort_by_key(|entry| entry.tokens.start);
@@ -260,7 +267,7 @@ fn check_token(
 }
 
 impl Entries {
-    fn push(&mut self, word: Label, tokens: &[Label], score: f32) {
+    pub(crate) fn push(&mut self, word: Label, tokens: &[Label], score: f32) {
         let start = self.tokens.len();
         self.tokens.extend_from_slice(tokens);
         self.list.push(Entry { word, score, tokens: start..self.tokens.len() });
@@ -272,7 +279,7 @@ impl Entries {
     }
 
     /// Every word that was pushed must be in `words`.
-    fn finish(
+    pub(crate) fn finish(
         mut self,
         tokens: SymbolTable,
         blank: Label,

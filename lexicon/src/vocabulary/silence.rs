@@ -9,6 +9,7 @@ pub struct Silence {
 
 impl Silence {
     /// The default silence probability of icefall and Kaldi.
+    #[doc(hidden)]
     pub const DEFAULT_PROBABILITY: f64 = 0.5;
 
     /// Makes `token` the optional silence.
@@ -41,11 +42,13 @@ impl Silence {
     }
 
     /// The log-probability of silence, ln p.
+    #[doc(hidden)]
     pub fn score(self) -> f32 {
         self.probability.ln() as f32
     }
 
     /// The log-probability of no silence, ln(1 - p).
+    #[doc(hidden)]
     pub fn skip_score(self) -> f32 {
         (-self.probability).ln_1p() as f32
     }

@@ -119,7 +119,7 @@ def _product(
     """Each side is a graph, and the attributes that it passes on."""
     (a_fsa, of_a), (b_fsa, of_b) = left, right
     a, b = a_fsa.arcs, b_fsa.arcs
-    arrays, *maps = a.native().compose(flat_ints(matched), b.native(), b_to_a_map, zero_is_epsilon)
+    arrays, maps = a.native().compose(flat_ints(matched), b.native(), b_to_a_map, zero_is_epsilon)
     a_map, b_map = map(to_torch, maps)
     arcs = Arcs.of_arrays(arrays, a.single and b.single)
     result = Fsa._of(arcs, merge(select(of_a, a_map), select(of_b, b_map)))

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ctcgraph._arrays import as_array
-from ctcgraph._native import K2Searcher, Scores
+from ctcgraph._native import K2Arcs, K2Searcher, Scores
 from ctcgraph.torch._tensors import readable
 
 from ._arcs import FINAL, NO_FRAME, Arcs
@@ -15,7 +15,7 @@ from ._attributes import Attributes, is_score, select
 from ._dense import Batch
 from ._fsa import Fsa
 from ._sources import CtcTopology
-from ._tensors import pick, splits_of, take, to_torch
+from ._tensors import flat_ints, pick, take, to_numpy, to_torch
 from .ragged import RaggedShape, RaggedTensor, index_and_sum
 
 
@@ -78,7 +78,7 @@ def best_paths(graph: Fsa, batch: Batch, search: Search) -> Paths:
     paths = _best_classes(rule, batch)
     if graph._rule():
         return paths._replace(attributes={**graph._attributes, **paths.attributes})
-    steps = _topology_arcs(graph.arcs, rule, paths.arcs.labels)
+    steps = to_torch(graph.arcs.native().topology_rows(flat_ints(paths.arcs.labels), rule.modified))
     attributes = select(graph._attributes, steps)
     return paths._replace(graph_scores=take(graph.scores, steps), attributes=attributes)
 
@@ -115,16 +115,6 @@ def _join(attributes: Attributes, steps: RaggedTensor) -> Attributes:
     return joined
 
 
-def _linear_arcs(steps: RaggedShape, labels: torch.Tensor) -> Arcs:
-    lengths = steps.row_splits(1).diff()
-    state_splits = splits_of(lengths + (lengths > 0))
-    has_arc = torch.ones(int(state_splits[-1]), dtype=torch.int32, device="cpu")
-    has_arc[state_splits[1:][lengths > 0].long() - 1] = 0
-    sources = steps._places(1)
-    rows = torch.stack([sources, sources + 1, labels, torch.zeros_like(sources)], dim=1)
-    return Arcs(RaggedShape(state_splits, splits_of(has_arc)), rows, single=False)
-
-
 def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
     """A topology accepts any string of classes, so its best path has the best of each frame."""
     classes = batch.log_probs.shape[2]
@@ -133,33 +123,13 @@ def _best_classes(rule: CtcTopology, batch: Batch) -> Paths:
     found = batch.log_probs.detach()[:, :, : rule.max_token + 1].max(dim=2)
     scores, best = found.values.cpu(), found.indices.cpu()
     lengths = best.new_tensor(batch.lengths)[batch.rows, None]
-    frames = torch.arange(best.shape[1] + 1, device="cpu")
-    scores = scores[batch.rows].masked_fill(frames[:-1] >= lengths, 0)
+    is_padding = torch.arange(best.shape[1], device="cpu") >= lengths
+    scores = scores[batch.rows].masked_fill(is_padding, 0)
     if not (scores < torch.inf).all():
         raise ValueError("a frame has a score that is NaN or plus infinity")
-    # A frame that allows no class leaves no path, and so not even a last step.
-    lengths = lengths.masked_fill((scores == -torch.inf).any(dim=1, keepdim=True), -1)
-    padded = torch.nn.functional.pad(best[batch.rows], (0, 1))
-    labels = padded.masked_fill(frames == lengths, FINAL)[frames <= lengths].int()
-    held = (labels == labels.roll(1)) & (labels != FINAL)
-    shape = RaggedShape(splits_of(lengths[:, 0] + 1))
-    zeros = torch.zeros(len(labels), device="cpu")
-    attributes = {"aux_labels": labels.masked_fill(held, 0)}
-    return Paths(_linear_arcs(shape, labels), shape._places(1), zeros, attributes)
-
-
-def _topology_arcs(arcs: Arcs, rule: CtcTopology, labels: torch.Tensor) -> torch.Tensor:
-    """The arc of each step, in paths that hold each token for as long as it is read.
-
-    The state of a token has its id. A modified topology leaves it with the token's last frame.
-    """
-    last = rule.max_token + 1
-    states = labels.masked_fill(labels != labels.roll(-1), 0) if rule.modified else labels
-    sources = states.clamp(min=0).roll(1)
-
-    def key(source: torch.Tensor, destination: torch.Tensor, label: torch.Tensor) -> torch.Tensor:
-        return (source.long() * (last + 1) + label + 1) * 2 + (destination == label)
-
-    keys, order = key(*arcs.rows[:, :3].unbind(1)).sort()
-    destinations = states.masked_fill(labels == FINAL, last)
-    return order[torch.searchsorted(keys, key(sources, destinations, labels))]
+    # A frame that allows no class leaves no path.
+    lengths = lengths[:, 0].masked_fill((scores == -torch.inf).any(dim=1), -1)
+    strings = to_numpy(best[batch.rows].contiguous()).astype("uint32")
+    arrays, outputs = K2Arcs.topology_paths(strings, lengths.tolist())
+    arcs, zeros = Arcs.of_arrays(arrays, False), torch.zeros(len(outputs), device="cpu")
+    return Paths(arcs, arcs.rows[:, 0].clone(), zeros, {"aux_labels": to_torch(outputs)})

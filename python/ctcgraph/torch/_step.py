@@ -33,26 +33,24 @@ class Step:
         supervision: Any,
         lengths: Lengths | int | None,
         options: Options,
-        borrowed: list[Tensor],
     ) -> None:
-        """`borrowed` holds the tensors whose addresses are in `supervision`."""
         self._lengths: NDArray[Any] | None = None
         unchecked_lengths = None
         logits, validate, gradient, reduction, zero_infinity = options
         if lengths is not None and validate:
             self._lengths = on_host(lengths)[0].ravel()
         elif lengths is not None:
-            unchecked_lengths = unchecked(lengths, scores, borrowed)
+            unchecked_lengths = unchecked(lengths, scores)
         self._criterion = Criterion(
             supervision, logits, gradient, validate, unchecked_lengths, reduction, zero_infinity
         )
-        self._reduction, self._borrowed = reduction, borrowed
+        self._reduction = reduction
 
     @classmethod
     def of_graphs(
         cls, scores: Tensor, graphs: FsaVec, lengths: Lengths | None, options: Options
     ) -> Step:
-        return cls(scores, graphs, lengths, options, [])
+        return cls(scores, graphs, lengths, options)
 
     @classmethod
     def of_targets(
@@ -64,18 +62,17 @@ class Step:
         blank: int,
         options: Options,
     ) -> Step:
-        borrowed: list[Tensor] = []
         if options.validate:
             ids, counts, frames = on_host(targets, target_lengths, input_lengths)
-            return cls(scores, token_ids(ids, counts, blank), frames, options, borrowed)
+            return cls(scores, token_ids(ids, counts, blank), frames, options)
         targets = as_tensor(targets)
         if targets.dim() not in (1, 2):
             raise ValueError(f"targets must have one axis or two, not {list(targets.shape)}")
         if targets.is_floating_point():  # PyTorch takes these too.
             targets = targets.masked_fill(targets % 1 != 0, -1).long()
         width = targets.shape[1] if targets.dim() == 2 else None
-        flat, lengths = (unchecked(each, scores, borrowed) for each in (targets, target_lengths))
-        return cls(scores, (flat, width, lengths, blank), input_lengths, options, borrowed)
+        flat, lengths = (unchecked(each, scores) for each in (targets, target_lengths))
+        return cls(scores, (flat, width, lengths, blank), input_lengths, options)
 
     def forward(self, scores: Tensor) -> tuple[Tensor, Tensor | None]:
         """Gives the losses and the workspace."""
@@ -87,7 +84,7 @@ class Step:
         self._plan = native.plan(self._criterion)
         losses = new_losses(scores, self._reduction)
         workspace = new_bytes(scores, self._plan.workspace_bytes)
-        native.forward(self._plan, workspace.data_ptr(), losses.data_ptr())
+        native.forward(self._plan, workspace, losses)
         return losses, workspace
 
     def backward(
@@ -99,9 +96,8 @@ class Step:
             flat = from_dlpack(native.gradient(self._loss, weights.reshape(-1), time_first))
             return as_gradient(flat, scores, time_first)
         assert workspace is not None
-        flat, weights = scores.new_empty(scores.numel()), weights.resolve_neg()
-        strided = weights.data_ptr(), weights.stride(0) if weights.dim() else 0
-        native.backward(self._plan, workspace.data_ptr(), strided, time_first, flat.data_ptr())
+        flat = scores.new_empty(scores.numel())
+        native.backward(self._plan, workspace, weights.resolve_neg(), time_first, flat)
         return as_gradient(flat, scores, time_first)
 
     def losses(self, scores: Tensor) -> Tensor:

@@ -17,7 +17,7 @@ from ..scoring import AXES
 
 Lengths = Union[Tensor, Sequence[int], NDArray[Any]]
 
-_GPU_TYPES = {getattr(torch, name): name for name in ("float16", "bfloat16", "float32", "float64")}
+_GPU_TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64
 # The type in which each is computed with.
 REAL_TYPES = {dtype: torch.promote_types(dtype, torch.float32) for dtype in _GPU_TYPES}
 # The type of an NVIDIA GPU's device. ROCm calls its devices cuda too.
@@ -58,9 +58,7 @@ def view(scores: Tensor, lengths: Lengths | None) -> Scores | CudaScores:
     """Views `readable` scores, which must be kept for as long as the view is used."""
     if not is_on_gpu(scores):
         return Scores(as_array(scores), lengths)
-    layout = scores.data_ptr(), scores.shape, scores.stride(), _GPU_TYPES[scores.dtype]
-    stream = torch.cuda.current_stream(scores.device).cuda_stream
-    return CudaScores(scores.device.index, stream, *layout, lengths)
+    return CudaScores(scores, lengths)
 
 
 def refuse_type(name: str, tensor: Tensor) -> NoReturn:
@@ -94,18 +92,13 @@ def new_bytes(scores: Tensor, count: int) -> Tensor:
     return scores.new_empty(count, dtype=torch.uint8)
 
 
-def unchecked(
-    values: Lengths | int, scores: Tensor, borrowed: list[Tensor]
-) -> NDArray[Any] | tuple[int, int, bool]:
-    """Flat integers. Those on a GPU stay there, as an address. `borrowed` keeps the tensor."""
+def unchecked(values: Lengths | int, scores: Tensor) -> NDArray[Any] | Tensor:
+    """Flat integers. Those on a GPU stay there."""
     if not (isinstance(values, Tensor) and is_on_gpu(values) and is_on_gpu(scores)):
         return as_array(values).ravel()
     if values.is_floating_point() or values.is_complex():
         raise TypeError(f"lengths and targets cannot be {values.dtype}")
-    is_wide = values.dtype != torch.int32
-    values = values.to(scores.device, torch.int64 if is_wide else torch.int32).contiguous()
-    borrowed.append(values)
-    return values.data_ptr(), values.numel(), is_wide
+    return values.to(scores.device, torch.int32 if values.dtype == torch.int32 else torch.int64)
 
 
 def on_host(*values: Lengths | int) -> list[NDArray[Any]]:

@@ -15,9 +15,9 @@ use super::{Read, Splice, feature_config};
 use crate::convert::{int64s, whole};
 use crate::error::warn;
 use crate::fsa::batch::FsaVec;
-use crate::fsa::single::Names;
 use crate::graph::{compiler, names};
 use crate::lexicon::ids::TokenIds;
+use crate::lexicon::names::Names;
 use crate::work::{Unforked, work};
 
 #[pyclass(module = "ctcgraph._native", frozen)]
@@ -68,7 +68,7 @@ impl Corpus {
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.inner.warnings().collect()
+        crate::error::messages(self.inner.warnings())
     }
 
     fn utterances(&self) -> Vec<(&str, usize)> {

@@ -8,8 +8,10 @@ use pyo3::exceptions::{PyKeyError, PyValueError};
 use pyo3::prelude::*;
 
 use super::{Read, Splice, feature_config, to_array, to_matrix};
-use crate::convert::{self, whole, write_file};
-use crate::score::scores::{Precision, either};
+use crate::convert::{self, whole};
+use crate::files::write_file;
+use crate::score::precision::Precision;
+use crate::score::precision::either;
 use crate::work::{brief, work};
 
 /// A copy of an array of either precision.
@@ -53,8 +55,8 @@ impl Features {
         })
     }
 
-    fn warnings(&self) -> &[String] {
-        self.config.warnings()
+    fn warnings(&self) -> Vec<String> {
+        crate::error::messages(self.config.warnings())
     }
 
     fn keys(&self) -> Vec<&str> {

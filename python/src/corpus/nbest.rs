@@ -10,7 +10,8 @@ use pyo3::prelude::*;
 use super::features::AnyMatrix;
 use crate::convert::{self, whole};
 use crate::lexicon::symbols::SymbolTable;
-use crate::score::scores::{Precision, either};
+use crate::score::precision::Precision;
+use crate::score::precision::either;
 use crate::work::work;
 
 #[pyclass(module = "ctcgraph._native", frozen)]

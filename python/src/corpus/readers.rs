@@ -37,8 +37,8 @@ impl CntkReader {
         })
     }
 
-    fn warnings(&self) -> &[String] {
-        self.0.warnings()
+    fn warnings(&self) -> Vec<String> {
+        crate::error::messages(self.0.warnings())
     }
 
     fn streams(&self) -> Vec<(&str, usize)> {
@@ -116,7 +116,7 @@ impl TNetReader {
     }
 
     fn warnings(&self) -> Vec<String> {
-        self.0.warnings().collect()
+        crate::error::messages(self.0.warnings())
     }
 
     /// The fields of `TNetUtterance`.

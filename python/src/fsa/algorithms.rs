@@ -9,11 +9,13 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 
-use super::arc_maps::{broadcast, first_arcs, for_each, join, join_lists, join_pairs, unzip};
 use super::batch::FsaVec;
-use super::single::{Fsa, Names, side};
+use super::single::{Fsa, side};
 use crate::convert::{Array, choice, positions, whole};
+use crate::error::OrRaise;
+use crate::lexicon::names::Names;
 use crate::work::work;
+use ctcgraph::algo::batch::{broadcast, first_arcs, for_each, join, join_lists, join_pairs, unzip};
 
 type Object = PyResult<Py<PyAny>>;
 type Product = fn(
@@ -133,7 +135,7 @@ impl Operand {
     ) -> Object {
         let (py, other) = (other.py(), Self::of(other)?);
         let pairs = match indices.map(|each| positions(each, other.fsas.len())).transpose()? {
-            None => broadcast(self.fsas.len(), other.fsas.len())?,
+            None => broadcast(self.fsas.len(), other.fsas.len()).or_raise(py)?,
             Some(indices) if indices.len() == self.fsas.len() => (0..).zip(indices).collect(),
             Some(indices) => {
                 let (found, graphs) = (indices.len(), self.fsas.len());
@@ -308,6 +310,14 @@ macro_rules! algorithms {
             #[pyo3(signature = (*, arc_map = false))]
             fn reverse(&self, py: Python<'_>, arc_map: bool) -> Object {
                 self.operand(py)?.map(py, arc_map, algo::reverse)
+            }
+
+            /// The fewest states that have the same paths, for a deterministic graph. Scores are pushed
+            /// toward the start. An arc's two labels count as one symbol, and there is no arc map.
+            fn minimize(&self, py: Python<'_>) -> Object {
+                let operand = self.operand(py)?;
+                let fsas = work(py, || for_each(&operand.fsas, &algo::minimize))?;
+                operand.result(py, fsas, None)
             }
 
             /// Determinization in the `tropical` or the `log` semiring, with ε as an ordinary label.

@@ -7,9 +7,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyIterator, PyList, PySlice};
 
-use super::single::{Fsa, Names, arcs};
+use super::arcs::arcs;
+use super::single::Fsa;
 use crate::convert::{device, floats, int32s, int64s, integers, name_of, position, positions};
 use crate::lexicon::ids::TokenIds;
+use crate::lexicon::names::Names;
 use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::work::{brief, work};
 
@@ -225,4 +227,17 @@ fn cut<'a, T>(what: &str, starts: &Bound<'_, PyAny>, items: &'a [T]) -> PyResult
         return Err(PyValueError::new_err(format!("{what} must rise from 0 to {}", items.len())));
     }
     Ok(starts.windows(2).map(|ends| &items[ends[0]..ends[1]]).collect())
+}
+
+#[pymethods]
+impl Fsa {
+    /// A batch of this graph alone. It is cached, so that a GPU plans the graph once.
+    #[getter]
+    fn _batch(&self, py: Python<'_>) -> PyResult<&Py<PyAny>> {
+        self.batch.get_or_try_init(py, || {
+            let batch =
+                work(py, || ctcgraph::FsaVec::from_fsas(std::slice::from_ref(&self.inner)))?;
+            Py::new(py, FsaVec { inner: batch, names: self.names.clone() }).map(Py::into_any)
+        })
+    }
 }

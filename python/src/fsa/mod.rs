@@ -1,7 +1,7 @@
 //! Graphs and their operations.
 
 mod algorithms;
-pub(crate) mod arc_maps;
+mod arcs;
 pub(crate) mod batch;
 mod graph_format;
 pub(crate) mod single;

@@ -11,9 +11,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
+use super::arcs::arcs;
 use super::batch::FsaVec;
 use super::graph_format::{Labels, graph_format};
-use crate::convert::{Array, floats, int32s, integers, labels, view, write_file};
+use crate::convert::{Array, floats, int32s, integers, labels, view};
+use crate::files::write_file;
+use crate::lexicon::names::Names;
 use crate::lexicon::symbols::SymbolTable;
 use crate::pickle::{Reduced, dump, load, restored_from};
 use crate::work::work;
@@ -32,64 +35,13 @@ pub(crate) const MOST_ARCS_SHOWN: usize = 2000;
 pub(crate) struct Fsa {
     pub(crate) inner: ctcgraph::Fsa,
     pub(crate) names: Names,
-    batch: PyOnceLock<Py<FsaVec>>,
-}
-
-/// What a graph knows of its model, for pictures and times. Without `words`, the output labels are tokens too.
-#[derive(Clone, Default, PartialEq)]
-pub(crate) struct Names {
-    pub(crate) tokens: Option<ctcgraph::SymbolTable>,
-    pub(crate) words: Option<ctcgraph::SymbolTable>,
-    pub(crate) frame_shift: Option<f64>,
-}
-
-impl Names {
-    /// The tables that all of `each` share, or none if they differ.
-    pub(crate) fn shared(mut each: Vec<Self>) -> Self {
-        let last = each.pop().unwrap_or_default();
-        if each.iter().all(|names| *names == last) { last } else { Self::default() }
-    }
-
-    pub(crate) fn of_words(vocabulary: &ctcgraph::Vocabulary) -> Self {
-        let (tokens, words) = (Some(vocabulary.tokens().clone()), Some(vocabulary.words().clone()));
-        Self { tokens, words, frame_shift: vocabulary.frame_shift() }
-    }
-
-    pub(crate) fn of_tokens(tokenizer: &ctcgraph::Tokenizer) -> Self {
-        Self {
-            tokens: Some(tokenizer.table().clone()),
-            words: None,
-            frame_shift: tokenizer.frame_shift(),
-        }
-    }
+    pub(super) batch: PyOnceLock<Py<PyAny>>,
 }
 
 impl From<ctcgraph::Fsa> for Fsa {
     fn from(inner: ctcgraph::Fsa) -> Self {
         Self::named(inner, Names::default())
     }
-}
-
-/// Arcs with their sources, from an array for each field.
-pub(crate) fn arcs(
-    sources: &Bound<'_, PyAny>,
-    destinations: &Bound<'_, PyAny>,
-    inputs: &Bound<'_, PyAny>,
-    outputs: Option<&Bound<'_, PyAny>>,
-    scores: Option<&Bound<'_, PyAny>>,
-) -> PyResult<Vec<(StateId, Arc)>> {
-    let (sources, next) = (integers("sources", sources)?, integers("destinations", destinations)?);
-    let outputs = labels("outputs", outputs.unwrap_or(inputs));
-    let (inputs, outputs) = (labels("inputs", inputs)?, outputs?);
-    let scores = scores.map_or(Ok(vec![0.0; inputs.len()]), |scores| floats("scores", scores))?;
-    let lengths = [sources.len(), next.len(), inputs.len(), outputs.len(), scores.len()];
-    if lengths != [sources.len(); 5] {
-        return Err(PyValueError::new_err(format!(
-            "the arcs' arrays have the lengths {lengths:?}"
-        )));
-    }
-    let arc = |i| (sources[i], Arc::new(inputs[i], outputs[i], next[i]).with_score(scores[i]));
-    Ok((0..sources.len()).map(arc).collect())
 }
 
 pub(crate) fn side(name: &str) -> PyResult<Side> {
@@ -301,15 +253,6 @@ impl Fsa {
 
     fn __repr__(&self) -> String {
         format!("<Fsa of {} states, {} arcs>", self.num_states(), self.num_arcs())
-    }
-
-    /// A batch of this graph alone. It is cached, so that a GPU plans the graph once.
-    #[getter]
-    fn _batch(&self, py: Python<'_>) -> PyResult<&Py<FsaVec>> {
-        self.batch.get_or_try_init(py, || {
-            let batch = work(py, || ctcgraph::FsaVec::from_fsas(slice::from_ref(&self.inner)))?;
-            Py::new(py, FsaVec { inner: batch, names: self.names.clone() })
-        })
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {

@@ -7,8 +7,8 @@ use pyo3::prelude::*;
 
 use crate::convert::Array;
 use crate::error::OrRaise;
-use crate::fsa::arc_maps::signed;
 use crate::work::work_of_size;
+use ctcgraph::algo::batch::signed;
 
 type Ints<'py> = Array<'py, i32>;
 

@@ -6,11 +6,12 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::arcs::{Arrays, Ints, K2Arcs, arrays};
-use crate::fsa::arc_maps::signed;
+use crate::score::precision::Precision;
+use crate::score::precision::either;
 use crate::score::scores::Scores;
-use crate::score::scores::{Precision, either};
 use crate::search::lattice::warn_of;
 use crate::search::options::graph_options;
+use ctcgraph::algo::batch::signed;
 
 type Found<'py> = PyResult<(Arrays<'py>, (Ints<'py>, Ints<'py>), Ints<'py>)>;
 
@@ -65,7 +66,7 @@ fn to_arrays(
     py: Python<'_>,
     Intersection { table, steps, frames, warnings }: Intersection,
 ) -> Found<'_> {
-    warn_of(py, warnings.iter().map(|(segment, warning)| (*segment, warning)))?;
+    warn_of(py, warnings.iter().map(Vec::as_slice))?;
     let ((splits, steps), array) = (steps.into_parts(), |values| PyArray1::from_vec(py, values));
     Ok((arrays(py, table), (array(signed(splits)), array(steps)), array(frames)))
 }

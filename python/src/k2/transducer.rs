@@ -64,31 +64,19 @@ impl RnntStreams {
 
     /// `log_probs` has the classes of each context.
     fn advance(&self, log_probs: PyReadonlyArray1<'_, f32>) -> PyResult<()> {
-        let (py, mut rest) = (log_probs.py(), log_probs.as_slice()?);
+        let (py, log_probs) = (log_probs.py(), log_probs.as_slice()?);
         let mut borrowed =
             self.0.iter().map(|it| it.try_borrow_mut(py)).collect::<Result<Vec<_>, _>>()?;
         let streams: Vec<_> = borrowed.iter_mut().map(|stream| &mut stream.0).collect();
         let (contexts, classes) =
             (streams.iter().map(|it| it.num_contexts()).sum::<usize>(), self.1.classes);
-        if rest.len() != contexts * classes {
+        if log_probs.len() != contexts * classes {
             let message = format!(
                 "logprobs must have the shape [{contexts}, {classes}]: contexts and classes"
             );
             return Err(PyValueError::new_err(message));
         }
-        // Checked first, so that the streams stay in step.
-        let usable =
-            |scores: &[f32]| scores.iter().fold(true, |all, &it| all & (it < f32::INFINITY));
-        if let Some(row) = rest.chunks(classes).position(|scores| !usable(scores)) {
-            let message = format!("row {row} of logprobs has a score that is NaN or plus infinity");
-            return Err(PyValueError::new_err(message));
-        }
-        brief(py, || {
-            streams.into_iter().enumerate().try_for_each(|(utterance, stream)| {
-                let own = rest.split_off(..stream.num_contexts() * classes).unwrap_or_default();
-                stream.advance(&self.1, own, utterance)
-            })
-        })
+        brief(py, || TransducerStream::advance_all(streams, &self.1, log_probs))
     }
 
     /// The arcs of the lattices, and for each its arc in its stream's graph, its frame and its context.
@@ -100,15 +88,8 @@ impl RnntStreams {
     ) -> PyResult<(Arrays<'py>, Arrays<'py>)> {
         let borrowed = self.borrow(py)?;
         let streams: Vec<_> = borrowed.iter().map(|stream| &stream.0).collect();
-        let (table, origins) = brief(py, || {
-            let lattices =
-                streams.iter().zip(frames).map(|(it, frames)| it.lattice(frames, allow_partial));
-            let (fsas, origins): (Vec<_>, Vec<_>) = lattices.collect::<Result<_>>()?;
-            let table = Table::new(&fsas, Ends::Arcs, |_, arc| {
-                arc.map_or(FINAL, |(_, arc)| arc.input.cast_signed())
-            })?;
-            Ok((table, origins.concat()))
-        })?;
+        let (table, origins) =
+            brief(py, || TransducerStream::lattices(&streams, &frames, allow_partial))?;
         let column = |field: fn(&Origin) -> u32| int32s(py, origins.iter().map(field));
         Ok((
             arrays(py, table),

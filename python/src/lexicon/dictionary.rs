@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use ctcgraph::{LexiconOptions, WordProblems};
 use pyo3::prelude::*;
 
-use crate::convert::{self, choice, write_file};
+use crate::convert::{self, choice};
 use crate::error::warn;
+use crate::files::write_file;
 use crate::pickle::{Reduced, made_from};
 use crate::work::work;
 

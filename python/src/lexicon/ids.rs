@@ -8,9 +8,9 @@ use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyList, PyString};
 
+use super::names::Names;
 use crate::convert::{Array, int64s, integers, position, positions, view, whole};
 use crate::error::OrRaise;
-use crate::fsa::single::Names;
 use crate::pickle::{Reduced, dump, load, restored_from};
 
 /// A batch of targets: ids that hold no blank, and the words that they spell.

@@ -8,8 +8,9 @@ use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyList, PyMapping, PyString};
 
-use crate::convert::{texts, whole, write_file};
+use crate::convert::{texts, whole};
 use crate::error::OrRaise;
+use crate::files::write_file;
 use crate::pickle::{Reduced, made_from};
 use crate::work::work;
 

@@ -8,11 +8,11 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
 
 use super::ids::{TokenIds, UnknownCounts};
+use super::names::Names;
 use super::pieces::SentencePiece;
 use super::symbols::{SymbolTable, model_units};
 use crate::convert::{choice, integers, texts, whole};
 use crate::error::warn;
-use crate::fsa::single::Names;
 use crate::pickle::{Reduced, restored_from};
 use crate::work::{work, work_of_size};
 

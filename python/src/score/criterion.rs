@@ -4,6 +4,7 @@ use ctcgraph::{Integers, Label, LossOptions, Reduction};
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
+use super::tensor::{self, Dense};
 use crate::convert::{choice, integers};
 use crate::fsa::batch::FsaVec;
 use crate::lexicon::ids::TokenIds;
@@ -26,10 +27,10 @@ enum Supervision {
     Unchecked(Unchecked, Option<usize>, Unchecked, Label),
 }
 
-/// An array, or the address and the length of one on a GPU and whether its integers have 64 bits.
+/// An array, or a tensor on a GPU with its length and whether its integers have 64 bits.
 enum Unchecked {
     Host(Vec<i64>),
-    Cuda(u64, usize, bool),
+    Cuda(Dense, usize, bool),
 }
 
 #[pymethods]
@@ -103,9 +104,9 @@ impl Supervision {
 
 impl Unchecked {
     fn new(what: &str, values: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if values.is_instance_of::<PyTuple>() {
-            let (address, len, is_wide) = values.extract()?;
-            Ok(Self::Cuda(address, len, is_wide))
+        if !values.is_instance_of::<numpy::PyUntypedArray>() {
+            let is_wide = tensor::integers(Some(values))?.is_wide != 0;
+            Ok(Self::Cuda(values.extract()?, values.call_method0("numel")?.extract()?, is_wide))
         } else {
             integers(what, values).map(Self::Host)
         }
@@ -114,8 +115,10 @@ impl Unchecked {
     fn view(&self) -> Integers<'_> {
         match *self {
             Self::Host(ref values) => values[..].into(),
-            // SAFETY: only `ctcgraph.torch` passes addresses, of tensors that it keeps alive.
-            Self::Cuda(address, len, is_wide) => unsafe { Integers::on_gpu(address, len, is_wide) },
+            // SAFETY: only `ctcgraph.torch` passes tensors, which are on the GPU of the scores.
+            Self::Cuda(ref tensor, len, is_wide) => unsafe {
+                Integers::on_gpu(tensor.address, len, is_wide)
+            },
         }
     }
 }

@@ -1,14 +1,18 @@
 //! An acoustic model's output in GPU memory that the caller owns.
 //!
-//! Addresses and streams are not validated. Only `ctcgraph.torch` passes them, from live tensors.
+//! Tensors are not validated. Only `ctcgraph.torch` passes them, with the right sizes and types.
 
+use ctcgraph::kernels::ScoreType;
 use ctcgraph::{AlignOptions, CudaAligner, CudaEmissions, Device, Float, HalfPrecision, Label};
-use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::alignment::Alignment;
 use super::criterion::Criterion;
-use super::scores::{Precision, either, layout, map, other_precision};
+use super::precision::Precision;
+use super::precision::{either, map};
+use super::scores::{layout, other_precision};
+use super::tensor::{Dense, Stored, address, gpu_and_stream, strides};
 use crate::convert::{integers, whole};
 use crate::fsa::batch::FsaVec;
 use crate::work::{brief, work};
@@ -21,28 +25,19 @@ pub(crate) struct CudaScores(Precision<CudaEmissions<f32>, CudaEmissions<f64>>);
 #[pyclass(module = "ctcgraph._native", frozen)]
 pub(crate) struct CudaStep(Precision<ctcgraph::CudaStep<f32>, ctcgraph::CudaStep<f64>>);
 
-struct View {
-    ordinal: usize,
-    stream: usize,
-    address: u64,
-    shape: [usize; 3],
-    strides: [usize; 3],
-    lengths: Option<Vec<usize>>,
-}
-
-impl View {
-    fn emissions<F: Float>(self, py: Python<'_>) -> PyResult<CudaEmissions<F>> {
-        let Self { ordinal, stream, address, shape, strides, lengths } = self;
-        brief(py, || {
-            let device = Device::Cuda(ordinal);
-            // SAFETY: the caller keeps the tensor alive, and PyTorch never destroys its streams.
-            let emissions = unsafe { CudaEmissions::new(device, stream, address, shape, strides) }?;
-            match lengths {
-                Some(lengths) => emissions.with_lengths(&lengths),
-                None => Ok(emissions),
-            }
-        })
-    }
+fn view<F: Float>(
+    tensor: &Bound<'_, PyAny>,
+    lengths: Option<&[usize]>,
+) -> PyResult<CudaEmissions<F>> {
+    let (py, address, strides) = (tensor.py(), address(tensor)?, strides(tensor)?);
+    let shape = tensor.getattr(intern!(py, "shape"))?.extract()?;
+    let (device, stream) = gpu_and_stream(tensor)?
+        .map_or((Device::Cpu, 0), |(gpu, stream)| (Device::Cuda(gpu), stream));
+    brief(py, || {
+        // SAFETY: the caller keeps the tensor alive, and PyTorch never destroys its streams.
+        let emissions = unsafe { CudaEmissions::new(device, stream, address, shape, strides) }?;
+        lengths.into_iter().try_fold(emissions, CudaEmissions::with_lengths)
+    })
 }
 
 /// Evaluates an expression on scores and a step, if they have the same precision.
@@ -59,24 +54,15 @@ macro_rules! both {
 #[pymethods]
 impl CudaScores {
     #[new]
-    fn new(
-        py: Python<'_>,
-        ordinal: usize,
-        stream: usize,
-        address: u64,
-        shape: [usize; 3],
-        strides: [usize; 3],
-        dtype: &str,
-        lengths: Option<&Bound<'_, PyAny>>,
-    ) -> PyResult<Self> {
+    fn new(tensor: &Bound<'_, PyAny>, lengths: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
         let lengths = lengths.map(|lengths| integers("lengths", lengths)).transpose()?;
-        let view = View { ordinal, stream, address, shape, strides, lengths };
-        Ok(Self(match dtype {
-            "float16" => Precision::Single(view.emissions(py)?.stored_as(HalfPrecision::Float16)),
-            "bfloat16" => Precision::Single(view.emissions(py)?.stored_as(HalfPrecision::BFloat16)),
-            "float32" => Precision::Single(view.emissions(py)?),
-            "float64" => Precision::Double(view.emissions(py)?),
-            _ => return Err(PyTypeError::new_err(format!("the scores cannot be {dtype}"))),
+        let single = || view(tensor, lengths.as_deref());
+        let Stored(stored) = tensor.getattr(intern!(tensor.py(), "dtype"))?.extract()?;
+        Ok(Self(match stored {
+            ScoreType::F16 => Precision::Single(single()?.stored_as(HalfPrecision::Float16)),
+            ScoreType::BF16 => Precision::Single(single()?.stored_as(HalfPrecision::BFloat16)),
+            ScoreType::F32 => Precision::Single(single()?),
+            ScoreType::F64 => Precision::Double(view(tensor, lengths.as_deref())?),
         }))
     }
 
@@ -92,25 +78,28 @@ impl CudaScores {
         &self,
         py: Python<'_>,
         step: &CudaStep,
-        workspace: u64,
-        losses: u64,
+        workspace: Dense,
+        losses: Dense,
     ) -> PyResult<()> {
+        let (workspace, losses) = (workspace.address, losses.address);
         both!(&self.0, &step.0, |scores, step| {
             // SAFETY: the caller has allocated the workspace and the losses.
             brief(py, || unsafe { step.forward(scores, workspace, losses) })
         })
     }
 
-    /// Queues the gradient of the weighted sum of the losses. `weights` is an address and a stride.
+    /// Queues the gradient of the weighted sum of the losses.
     fn backward(
         &self,
         py: Python<'_>,
         step: &CudaStep,
-        workspace: u64,
-        weights: (u64, usize),
+        workspace: Dense,
+        weights: &Bound<'_, PyAny>,
         time_first: bool,
-        gradient: u64,
+        gradient: Dense,
     ) -> PyResult<()> {
+        let (workspace, gradient) = (workspace.address, gradient.address);
+        let weights = (address(weights)?, strides(weights)?[0]);
         let layout = layout(time_first);
         both!(&self.0, &step.0, |scores, step| {
             // SAFETY: the caller has kept the workspace and allocated a dense gradient, and autograd
@@ -134,7 +123,7 @@ impl CudaScores {
         let found = either!(&self.0, |scores| {
             let aligner = work(py, || CudaAligner::new(&graphs.inner, scores, options))?;
             let workspace = allocate.call1((aligner.workspace_bytes(),))?;
-            let address = workspace.call_method0("data_ptr")?.extract()?;
+            let address = address(&workspace)?;
             // SAFETY: the tensor has that size, and outlives the search.
             work(py, || unsafe { aligner.align(address) })?
         });

@@ -3,7 +3,7 @@
 use ctcgraph::formats::AlignmentView;
 use ctcgraph::pipeline::Recognizer;
 use ctcgraph::{
-    AlignOptions, Emissions, Float, Label, Layout, ModelOutput, Recognition, SegmentOptions,
+    AlignOptions, Emissions, Float, Hypothesis, Label, Layout, ModelOutput, SegmentOptions,
     TokenizerOptions,
 };
 use numpy::{Element, PyArray1};
@@ -14,49 +14,22 @@ use pyo3::types::PyDict;
 use super::alignment::Alignment;
 use super::criterion::Criterion;
 use super::gradient;
+use super::precision::Precision;
+use super::precision::{either, map};
 use super::source::Source;
 use crate::convert::{Array, floats, integers, texts, whole};
 use crate::error::{OrRaise, warn};
 use crate::fsa::batch::FsaVec;
-use crate::graph::GraphCompiler;
+use crate::graph::{GraphCompiler, table_options};
 use crate::lexicon::symbols::model_units;
 use crate::lexicon::tokenizer::Tokenizer;
-use crate::lexicon::vocabulary::table_options;
 use crate::search::lattice::Lattice;
-use crate::search::lattice::{warn_of, warnings_of};
+use crate::search::lattice::warn_of;
 use crate::search::ngram::LmDecoder;
 use crate::search::options::graph_options;
 use crate::search::wfst::Decoder;
 use crate::search::{hypothesis, segments};
 use crate::work::work;
-
-/// Something that exists in both precisions.
-pub(crate) enum Precision<Single, Double> {
-    Single(Single),
-    Double(Double),
-}
-
-/// Evaluates an expression, which is compiled for each precision, on what `$value` holds.
-macro_rules! either {
-    ($value:expr, |$inner:ident| $body:expr) => {
-        match $value {
-            Precision::Single($inner) => $body,
-            Precision::Double($inner) => $body,
-        }
-    };
-}
-
-/// As [`either`], and keeps the precision.
-macro_rules! map {
-    ($value:expr, |$inner:ident| $body:expr) => {
-        match $value {
-            Precision::Single($inner) => Precision::Single($body),
-            Precision::Double($inner) => Precision::Double($body),
-        }
-    };
-}
-
-pub(crate) use {either, map};
 
 pub(crate) fn layout(time_first: bool) -> Layout {
     if time_first { Layout::TimeFirst } else { Layout::BatchFirst }
@@ -143,152 +116,9 @@ impl Scores {
         });
         Alignment::all(py, found, graphs, frame_shift)
     }
-
-    fn segment<'py>(
-        &self,
-        units: &Bound<'py, PyAny>,
-        sentences: &Bound<'py, PyAny>,
-        logits: Option<bool>,
-        #[pyo3(from_py_with = whole)] padding: usize,
-        min_confidence: Option<f64>,
-        frame_shift: Option<f64>,
-    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let (py, sentences) = (units.py(), texts(sentences)?);
-        let tokenizer = match units.cast::<GraphCompiler>() {
-            Ok(compiler) => compiler.get().inner.tokenizer(),
-            Err(_) => units.cast::<Tokenizer>()?.get().inner(py)?,
-        };
-        let frame_shift = frame_shift.or(tokenizer.frame_shift());
-        warn(py, tokenizer.warning())?;
-        let empty = ctcgraph::Alignment::default();
-        frame_shift
-            .map(|it| AlignmentView::new(&empty).frame_shift(it))
-            .transpose()
-            .or_raise(py)?;
-        let options = SegmentOptions::default().logits(logits).padding(padding);
-        let options = min_confidence.into_iter().fold(options, SegmentOptions::min_confidence);
-        let found = either!(&self.array, |array| {
-            self.work(py, array, |scores| {
-                ctcgraph::segment(tokenizer, &sentences, scores, options)
-            })?
-        });
-        warn(py, found.unknowns.as_ref())?;
-        warn(py, &found.warnings)?;
-        segments::to_python(py, &found.segments, frame_shift)
-    }
-
-    fn decode<'py>(
-        &self,
-        decoder: &Decoder,
-        options: &Bound<'py, PyDict>,
-    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let (py, options) = (options.py(), graph_options(options)?);
-        let found = either!(&self.array, |array| {
-            self.work(py, array, |scores| ctcgraph::decode(&decoder.inner, scores, &options))?
-        });
-        warn_of(py, warnings_of(found.iter().flat_map(|found| &found.lattice)))?;
-        found
-            .into_iter()
-            .map(|found| hypothesis::of_path(py, found, decoder.inner.words()))
-            .collect()
-    }
-
-    fn lattices(&self, decoder: &Decoder, options: &Bound<'_, PyDict>) -> PyResult<Vec<Lattice>> {
-        let (py, options) = (options.py(), graph_options(options)?);
-        let found = either!(&self.array, |array| {
-            self.work(py, array, |scores| ctcgraph::lattices(&decoder.inner, scores, &options))?
-        });
-        warn_of(py, warnings_of(found.iter()))?;
-        Ok(found.into_iter().map(Lattice).collect())
-    }
-
-    fn decode_with_lm<'py>(
-        &self,
-        decoder: &LmDecoder,
-        options: &Bound<'py, PyDict>,
-    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let found = self.recognize(decoder, options)?;
-        found.iter().map(|found| hypothesis::of_text(options.py(), found)).collect()
-    }
-
-    /// Each utterance's n-best list in pyctcdecode's shape, which costs far less to make than a list
-    /// of `Hypothesis`.
-    fn decode_beams<'py>(
-        &self,
-        decoder: &LmDecoder,
-        options: &Bound<'py, PyDict>,
-    ) -> PyResult<Vec<Vec<Bound<'py, PyAny>>>> {
-        let found = self.recognize(decoder, options)?;
-        found.iter().map(|found| hypothesis::beams(options.py(), found)).collect()
-    }
-
-    fn decode_greedy<'py>(
-        &self,
-        py: Python<'py>,
-        #[pyo3(from_py_with = whole)] blank: Label,
-    ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let found = either!(&self.array, |array| {
-            self.work(py, array, |scores| ctcgraph::decode_greedy(scores, blank))?
-        });
-        found.into_iter().map(|found| hypothesis::of_path(py, found, None)).collect()
-    }
-
-    fn transcribe(
-        &self,
-        py: Python<'_>,
-        tokens: &Bound<'_, PyAny>,
-        blank: Option<String>,
-        #[pyo3(from_py_with = whole)] blank_id: Option<Label>,
-        language: Option<String>,
-        delimiter: Option<String>,
-    ) -> PyResult<Vec<String>> {
-        let has_options =
-            blank.is_some() || blank_id.is_some() || language.is_some() || delimiter.is_some();
-        let options = table_options(blank, blank_id, language)?;
-        let options = delimiter.into_iter().fold(options, TokenizerOptions::delimiter);
-        let recognizer = match tokens.cast::<Tokenizer>() {
-            Ok(_) if has_options => {
-                return Err(PyTypeError::new_err("a Tokenizer has its own options"));
-            }
-            Ok(tokenizer) => Recognizer::greedy(tokenizer.get().inner(py)?),
-            Err(_) => {
-                let columns = either!(&self.array, |array| array.view(py)?.shape()[2]);
-                let units = model_units(tokens, &options)?.with_columns(Some(columns));
-                Recognizer::greedy(&ctcgraph::Tokenizer::new(units, &options).or_raise(py)?)
-            }
-        };
-        let found = either!(&self.array, |array| {
-            self.work(py, array, |scores| recognizer.recognize(scores))?
-        });
-        Ok(found.iter().map(|found| found.text()).collect())
-    }
 }
 
 impl Scores {
-    fn recognize(
-        &self,
-        decoder: &LmDecoder,
-        options: &Bound<'_, PyDict>,
-    ) -> PyResult<Vec<Recognition>> {
-        let (py, decoder) = (options.py(), decoder.configured(options)?);
-        let name = |utterance| format!("utterance {utterance}");
-        let (found, warnings) = either!(&self.array, |array| {
-            self.work(py, array, |scores| {
-                Ok((decoder.decode(scores)?, decoder.input_warnings(scores, name)))
-            })?
-        });
-        warn(py, warnings).map(|()| found)
-    }
-
-    pub(crate) fn arc_counts(
-        &self,
-        py: Python<'_>,
-        graphs: &ctcgraph::FsaVec,
-    ) -> PyResult<Vec<ctcgraph::ArcCounts>> {
-        either!(&self.array, |array| self
-            .work(py, array, |scores| ctcgraph::arc_counts(graphs, scores)))
-    }
-
     /// Runs `job` on a view of `source`, which is not copied.
     pub(crate) fn work<F: Float + Element, T: Send>(
         &self,

@@ -2,99 +2,68 @@
 
 use std::collections::hash_map::{Entry, HashMap};
 
-use ctcgraph::{Hypothesis, Recognition, RecognizedWord, SymbolTable};
+use ctcgraph::{DecodedWord, Decoder, Hypothesis};
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use crate::convert::int32s;
 
-fn class(py: Python<'_>) -> PyResult<&Bound<'_, PyAny>> {
-    static CLASS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    CLASS.import(py, "ctcgraph.results", "Hypothesis")
-}
-
-/// The result of a search over a graph, or of a greedy one.
-pub(crate) fn of_path<'py>(
-    py: Python<'py>,
-    found: Hypothesis,
-    names: Option<&SymbolTable>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let has_confidences = found.lattice.is_some();
-    convert(py, found, names, has_confidences)
-}
-
-pub(crate) fn of_lattice_path<'py>(
-    py: Python<'py>,
-    found: Hypothesis,
-    names: Option<&SymbolTable>,
-) -> PyResult<Bound<'py, PyAny>> {
-    convert(py, found, names, true)
-}
-
-fn convert<'py>(
-    py: Python<'py>,
-    found: Hypothesis,
-    names: Option<&SymbolTable>,
+/// What the results of a kind of search have.
+#[derive(Clone, Copy)]
+pub(crate) struct Found {
+    has_words: bool,
     has_confidences: bool,
-) -> PyResult<Bound<'py, PyAny>> {
-    let ids: Vec<_> = found.words.iter().map(|word| word.id).collect();
-    let words = names.map(|names| ids.iter().map(|&id| names.symbol(id)).collect::<Vec<_>>());
-    let frames: Vec<_> = found.words.iter().map(|word| word.frame).collect();
-    let spans =
-        found.words.iter().map(|word| word.span.as_ref().map(|span| (span.start, span.end)));
-    let (spans, arcs) = (spans.collect::<Vec<_>>(), int32s(py, found.arcs));
-    let confidences: Option<Vec<_>> =
-        has_confidences.then(|| found.words.iter().map(|word| word.confidence).collect());
-    let nbest = found.nbest.into_iter().map(|path| of_lattice_path(py, path, names));
-    let nbest = Some(nbest.collect::<PyResult<Vec<_>>>()?).filter(|nbest| !nbest.is_empty());
-    let Hypothesis { score, graph_score, partial, .. } = found;
-    class(py)?.call1((
-        ids,
-        words,
-        frames,
-        spans,
-        score,
-        graph_score,
-        partial,
-        arcs,
-        confidences,
-        nbest,
-    ))
+    /// Whether `ids` are the tokens, and not the words' own.
+    lists_tokens: bool,
 }
 
-pub(crate) fn of_text<'py>(py: Python<'py>, found: &Recognition) -> PyResult<Bound<'py, PyAny>> {
-    let Recognition { tokens, score, lm_score, partial, .. } = found;
-    let words: Vec<_> = found.words.iter().map(|word| &word.word).collect();
-    let spans = found.words.iter().filter_map(|word| word.span.as_ref());
-    let (frames, spans): (Vec<_>, Vec<_>) =
-        spans.map(|span| (span.start, (span.start, span.end))).unzip();
-    let confidences: Vec<_> = found.words.iter().map(|word| word.confidence).collect();
-    let nbest: Vec<_> =
-        found.nbest.iter().map(|found| of_text(py, found)).collect::<PyResult<_>>()?;
-    let (arcs, nbest) = (int32s(py, []), Some(nbest).filter(|nbest| !nbest.is_empty()));
-    class(py)?.call1((
-        tokens,
-        words,
-        frames,
-        spans,
-        score,
-        lm_score,
-        partial,
-        arcs,
-        confidences,
-        nbest,
-    ))
+impl Found {
+    /// By greedy search with no table.
+    pub(crate) const TOKENS: Self =
+        Self { has_words: false, has_confidences: false, lists_tokens: false };
+    /// By the search with an n-gram model.
+    pub(crate) const SPELLED: Self =
+        Self { has_words: true, has_confidences: true, lists_tokens: true };
+
+    pub(crate) fn of_graph(decoder: &Decoder, has_lattice: bool) -> Self {
+        Self { has_words: decoder.words().is_some(), has_confidences: has_lattice, ..Self::TOKENS }
+    }
+
+    pub(crate) fn convert<'py>(
+        self,
+        py: Python<'py>,
+        found: &Hypothesis,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        static CLASS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+        fn each<'a, T>(found: &'a Hypothesis, field: impl Fn(&'a DecodedWord) -> T) -> Vec<T> {
+            found.words.iter().map(field).collect()
+        }
+        let nbest = found.nbest.iter().map(|entry| self.convert(py, entry));
+        let nbest = nbest.collect::<PyResult<Vec<_>>>()?;
+        CLASS.import(py, "ctcgraph.results", "Hypothesis")?.call1((
+            if self.lists_tokens { found.tokens.clone() } else { each(found, |word| word.id) },
+            self.has_words.then(|| each(found, |word| &word.word)),
+            each(found, |word| word.frame),
+            each(found, |word| word.span.as_ref().map(|span| (span.start, span.end))),
+            found.score,
+            found.graph_score,
+            found.partial,
+            int32s(py, found.arcs.iter().copied()),
+            self.has_confidences.then(|| each(found, |word| word.confidence)),
+            Some(nbest).filter(|nbest| !nbest.is_empty()),
+        ))
+    }
 }
 
 /// For each text: itself, its words with their frames, its acoustic score and its total score.
-pub(crate) fn beams<'py>(py: Python<'py>, found: &Recognition) -> PyResult<Vec<Bound<'py, PyAny>>> {
+pub(crate) fn beams<'py>(py: Python<'py>, found: &Hypothesis) -> PyResult<Vec<Bound<'py, PyAny>>> {
     // The texts have most of their words in common, and share the objects.
     let mut made = HashMap::new();
     let mut beams = Vec::new();
     for beam in if found.nbest.is_empty() { std::slice::from_ref(found) } else { &found.nbest } {
         let mut words = Vec::with_capacity(beam.words.len());
-        for RecognizedWord { word, span, .. } in &beam.words {
+        for DecodedWord { word, span, .. } in &beam.words {
             let key = (word, span.as_ref().map(|span| (span.start, span.end)));
             words.push(match made.entry(key) {
                 Entry::Occupied(object) => Bound::clone(object.get()),

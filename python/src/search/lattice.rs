@@ -6,12 +6,13 @@ use ctcgraph::{Compare, ErrorRate, ErrorUnit, SearchWarning};
 use numpy::PyArray1;
 use pyo3::prelude::*;
 
-use super::hypothesis;
-use super::ngram::model;
+use super::hypothesis::Found;
 use crate::convert::{Array, choice, int32s, whole};
 use crate::error::warn;
 use crate::fsa::single::Fsa;
-use crate::fsa::single::{MOST_ARCS_SHOWN, Names};
+use crate::fsa::single::MOST_ARCS_SHOWN;
+use crate::lexicon::names::Names;
+use crate::lm::model;
 use crate::metrics::to_word_errors;
 use crate::work::work;
 
@@ -25,20 +26,15 @@ pub(crate) struct Lattice(pub(crate) ctcgraph::Lattice);
 /// Issues the warnings of a batch's lattices. That of unknown words comes once.
 pub(crate) fn warn_of<'a>(
     py: Python<'_>,
-    warnings: impl IntoIterator<Item = (usize, &'a SearchWarning)>,
+    of_each: impl Iterator<Item = &'a [SearchWarning]>,
 ) -> PyResult<()> {
     let mut has_met_unknown_words = false;
-    let warnings = warnings.into_iter().filter(|(_, warning)| {
+    let warnings = of_each.enumerate().flat_map(|(at, all)| all.iter().map(move |it| (at, it)));
+    let warnings = warnings.filter(|(_, warning)| {
         !matches!(warning, SearchWarning::UnknownToRescoringLm { .. })
             || !std::mem::replace(&mut has_met_unknown_words, true)
     });
     warn(py, warnings.map(|(utterance, warning)| format!("utterance {utterance}: {warning}")))
-}
-
-pub(crate) fn warnings_of<'a>(
-    lattices: impl Iterator<Item = &'a ctcgraph::Lattice>,
-) -> impl Iterator<Item = (usize, &'a SearchWarning)> {
-    lattices.enumerate().flat_map(|(at, lattice)| lattice.warnings().iter().map(move |it| (at, it)))
 }
 
 #[pymethods]
@@ -105,7 +101,7 @@ impl Lattice {
 
     /// The best path, with word posteriors as its `confidences`.
     fn best_path<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        hypothesis::of_lattice_path(py, work(py, || self.0.best_path())?, self.0.decoder().words())
+        Found::of_graph(self.0.decoder(), true).convert(py, &work(py, || self.0.best_path())?)
     }
 
     /// The best path of each of the `n` best word sequences, best first.
@@ -115,7 +111,7 @@ impl Lattice {
         #[pyo3(from_py_with = whole)] n: usize,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let found = work(py, || self.0.nbest(n))?.into_iter();
-        found.map(|path| hypothesis::of_lattice_path(py, path, self.0.decoder().words())).collect()
+        found.map(|path| Found::of_graph(self.0.decoder(), true).convert(py, &path)).collect()
     }
 
     /// A lattice in which the exact scores of `lm`, an `NgramLm` or its path, replace those of the

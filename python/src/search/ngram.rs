@@ -8,10 +8,10 @@ use pyo3::types::PyDict;
 
 use super::options::{copy_collections, lm_options};
 use super::stream::Stream;
-use crate::convert::{choice, texts};
+use crate::convert::{choice, made, texts};
 use crate::error::warn;
 use crate::lexicon::tokenizer::Tokenizer;
-use crate::lm::NgramLm;
+use crate::lm::{NgramLm, model};
 use crate::work::{brief, work};
 
 type Arguments = (Py<Tokenizer>, Option<Py<NgramLm>>);
@@ -106,20 +106,6 @@ fn with_options(
     let decoder = brief(py, || decoder.with_options(options))?;
     warn(py, decoder.warnings())?;
     Ok(decoder)
-}
-
-/// An `NgramLm`, or its path.
-pub(crate) fn model(lm: &Bound<'_, PyAny>) -> PyResult<ctcgraph::NgramLm> {
-    Ok(made::<NgramLm>(lm)?.get().inner.clone())
-}
-
-/// `value` if it is a `Class`, and else `Class(value)`.
-fn made<Class: pyo3::PyClass>(value: &Bound<'_, PyAny>) -> PyResult<Py<Class>> {
-    let object = match value.is_instance_of::<Class>() {
-        true => value.clone(),
-        false => value.py().get_type::<Class>().call1((value,))?,
-    };
-    Ok(object.cast_into::<Class>()?.unbind())
 }
 
 fn word_list(words: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {

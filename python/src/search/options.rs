@@ -7,8 +7,8 @@ use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyMapping, PyString};
 
-use super::ngram::model;
 use crate::convert::{texts, whole};
+use crate::lm::model;
 use crate::work::work;
 
 pub(crate) fn graph_options(keywords: &Bound<'_, PyDict>) -> PyResult<DecodeOptions> {

@@ -8,10 +8,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::{MutexExt, PyOnceLock};
 
-use super::hypothesis;
+use super::hypothesis::Found;
 use crate::error::warn;
+use crate::score::precision::Precision;
+use crate::score::precision::either;
 use crate::score::scores::Scores;
-use crate::score::scores::{Precision, either};
 use crate::work::{brief, work};
 
 /// One utterance that is decoded as its frames come, from a decoder's `stream`.
@@ -103,9 +104,9 @@ impl Stream {
     fn partial<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         match self.state(py).search.as_ref().ok_or_else(finished)? {
             Search::Graph(stream, decoder) => {
-                hypothesis::of_path(py, stream.partial(), decoder.words())
+                Found::of_graph(decoder, false).convert(py, &stream.partial())
             }
-            Search::Lm(stream) => hypothesis::of_text(py, &stream.partial()),
+            Search::Lm(stream) => Found::SPELLED.convert(py, &stream.partial()),
         }
     }
 
@@ -119,11 +120,12 @@ impl Stream {
         let search = self.state(py).search.take();
         match search.ok_or_else(finished)? {
             Search::Graph(stream, decoder) => {
+                let source = Found::of_graph(&decoder, stream.makes_lattice());
                 let found = work(py, || stream.finish())?;
-                warn(py, found.lattice.iter().flat_map(ctcgraph::Lattice::warnings))?;
-                hypothesis::of_path(py, found, decoder.words())
+                warn(py, &found.warnings)?;
+                source.convert(py, &found)
             }
-            Search::Lm(stream) => hypothesis::of_text(py, &brief(py, || Ok(stream.finish()))?),
+            Search::Lm(stream) => Found::SPELLED.convert(py, &brief(py, || Ok(stream.finish()))?),
         }
     }
 }

@@ -61,6 +61,7 @@ pub fn compose_pairs(
 ///
 /// # Errors
 /// As for [`compose_pairs`].
+#[doc(hidden)]
 pub fn intersect_pairs(
     lefts: &[Fsa],
     rights: &[Fsa],

@@ -129,10 +129,10 @@ impl Args {
         let mut lattices = self.lattices.writer(job, frame_shift)?;
         scoring.iter_mut().for_each(|scoring| scoring.start(&recognizer));
         let (mut done, mut has_met_unknown_words) = (0, false);
-        recognizer.for_each(
+        recognizer.recognize_all(
             &matrices,
             |warning| console.warn(warning),
-            |entry, found| {
+            |entry, found, lattice| {
                 done += 1;
                 let fraction = Some(done as f64 / matrices.len() as f64);
                 console.progress(format_args!("utterance {done}"), fraction, self.output == *"-");
@@ -140,7 +140,7 @@ impl Args {
                 if found.partial {
                     console.warn(CliWarning::PartialResult { key: key.into() });
                 }
-                if let Some(lattice) = &found.lattice {
+                if let Some(lattice) = lattice {
                     for warning in lattice.warnings().iter().cloned() {
                         let is_repeat =
                             matches!(warning, SearchWarning::UnknownToRescoringLm { .. })
@@ -151,7 +151,7 @@ impl Args {
                     }
                     lattices.iter_mut().try_for_each(|writer| writer.write(key, lattice))?;
                 }
-                scoring.iter_mut().try_for_each(|scoring| scoring.add(key, &found))?;
+                scoring.iter_mut().try_for_each(|scoring| scoring.add(key, found, lattice))?;
                 out.write_with(|out| match self.json {
                     true => found.write_json(key, out),
                     false => found.write_text(key, out),
@@ -171,7 +171,8 @@ impl Args {
         job: &Job,
         console: &Console,
     ) -> Result<()> {
-        if self.reference.errors_path().is_some() || self.search.asks_for_list() {
+        if self.reference.errors_path().is_some() || matches!(self.search.pruning(), (.., Some(_)))
+        {
             let (flag, needs) = ("--errors or --nbest", "one --alpha and one --beta");
             return Err(PipelineError::NeedlessFlag { flag, needs }.into());
         }
@@ -189,7 +190,9 @@ impl Args {
                     console.warn(warning);
                 }
             };
-            recognizer.for_each(matrices, warn, |entry, found| scoring.add(entry.key(), &found))?;
+            recognizer.recognize_all(matrices, warn, |entry, found, _| {
+                scoring.add(entry.key(), found, None)
+            })?;
             table.push(alpha, beta, scoring.rate().clone());
         }
         out.write_with(
@@ -217,10 +220,10 @@ impl Args {
                 )?;
                 (Recognizer::new(&graph, options)?, graph.frame_shift())
             }
-            None if self.lm.needs_search() || self.search.asks_for_beam() => {
+            None if self.lm.needs_search() || self.search.pruning() != (None, None, None) => {
                 (self.lm_decoder(&self.tokenizer(matrices)?, console)?.into(), None)
             }
-            None => (Recognizer::greedy(&self.tokenizer(matrices)?), None),
+            None => (self.tokenizer(matrices)?.into(), None),
         };
         Ok((recognizer.logits(self.kind.logits), frame_shift))
     }
@@ -233,7 +236,11 @@ impl Args {
     }
 
     fn lm_decoder(&self, tokenizer: &Tokenizer, console: &Console) -> Result<LmDecoder> {
-        let options = self.search.shared_with(LmOptions::default()).logits(self.kind.logits);
+        let (beam, max_active, nbest) = self.search.pruning();
+        let options = LmOptions::default().logits(self.kind.logits);
+        let options = beam.into_iter().fold(options, LmOptions::beam);
+        let options = max_active.into_iter().fold(options, LmOptions::max_active);
+        let options = nbest.into_iter().fold(options, LmOptions::nbest);
         self.lm.decoder(
             tokenizer,
             self.words.as_deref(),

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::cli::Console;
 use crate::corpus::{Matrices, ReadOptions};
-use crate::pipeline::{Job, OutputFile, Recognizer, References};
-use crate::{Compare, ErrorRate, ErrorReport, ErrorUnit, NormalForm, Recognition, Result};
+use crate::metrics::References;
+use crate::pipeline::{Job, OutputFile, Recognizer};
+use crate::{Compare, ErrorRate, ErrorReport, ErrorUnit, Hypothesis, Lattice, NormalForm, Result};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
@@ -65,8 +66,13 @@ impl Scoring {
         self.references.count_by(ErrorRate::new(unit, self.form).style(style));
     }
 
-    pub(super) fn add(&mut self, key: &str, found: &Recognition) -> Result<()> {
-        self.references.add(key, found);
+    pub(super) fn add(
+        &mut self,
+        key: &str,
+        found: &Hypothesis,
+        lattice: Option<&Lattice>,
+    ) -> Result<()> {
+        self.references.add(key, found, lattice);
         let Some(((report, file), said)) = self.report.as_mut().zip(self.references.text(key))
         else {
             return Ok(());

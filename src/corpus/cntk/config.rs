@@ -95,7 +95,7 @@ pub struct ReaderConfig {
     /// The streams. The first is the primary one, which fixes the utterances and their order.
     pub streams: Vec<StreamConfig>,
     #[serde(skip)]
-    warnings: Vec<String>,
+    warnings: Vec<CorpusWarning>,
 }
 
 impl Default for ReaderConfig {
@@ -150,7 +150,7 @@ impl ReaderConfig {
     }
 
     pub(super) fn with_warnings(self, warnings: &[CorpusWarning]) -> Self {
-        Self { warnings: warnings.iter().map(ToString::to_string).collect(), ..self }
+        Self { warnings: warnings.to_vec(), ..self }
     }
 
     /// The TOML form.
@@ -162,7 +162,7 @@ impl ReaderConfig {
     }
 
     /// A warning for each key of the file that has no effect here.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[CorpusWarning] {
         &self.warnings
     }
 }

@@ -74,7 +74,7 @@ struct Joined {
     utterances: Vec<Utterance>,
     chunks: Vec<Range<usize>>,
     left_out: usize,
-    warnings: Vec<String>,
+    warnings: Vec<CorpusWarning>,
 }
 
 #[derive(Debug)]
@@ -94,11 +94,11 @@ impl CntkReader {
     pub fn open(config: &ReaderConfig, options: &ReadOptions) -> Result<Self> {
         validate(config)?;
         let mut warnings = config.warnings().to_vec();
-        let (mut streams, mut period) = (Vec::new(), Shape::USUAL_PERIOD);
+        let (mut streams, mut period) = (Vec::new(), crate::corpus::USUAL_PERIOD);
         for stream in &config.streams {
             let (stream, stream_warnings) = Stream::open(stream, options, period)?;
-            warnings.extend(stream.skipped().map(ToString::to_string));
-            warnings.extend(stream_warnings.iter().map(ToString::to_string));
+            warnings.extend(stream.skipped().map(CorpusWarning::from));
+            warnings.extend(stream_warnings);
             streams.push(stream);
             if let [Stream::Features(primary)] = &streams[..] {
                 period = primary.shape.period_or_usual();
@@ -112,23 +112,26 @@ impl CntkReader {
     }
 
     /// The name of each stream, with its number of columns or classes.
+    #[doc(hidden)]
     pub fn streams(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
         let names = self.0.config.streams.iter().map(|stream| stream.name.as_str());
         names.zip(self.0.streams.iter().map(Stream::dim))
     }
 
     /// The key and the number of frames of each utterance that is kept, in the script's order.
+    #[doc(hidden)]
     pub fn utterances(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
         self.0.utterances.iter().map(|utterance| (&*utterance.key, utterance.frames))
     }
 
     /// The number of the primary stream's utterances that are not kept.
+    #[doc(hidden)]
     pub fn left_out(&self) -> usize {
         self.0.left_out
     }
 
     /// A warning for each key that has no effect, and for each utterance that is left out.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[CorpusWarning] {
         &self.0.warnings
     }
 
@@ -223,7 +226,7 @@ impl Joined {
             }
         }
         (self.utterances, self.left_out) = (utterances, reasons.len());
-        self.warnings.extend(reasons.iter().map(ToString::to_string));
+        self.warnings.extend(reasons);
         Ok(())
     }
 

@@ -34,7 +34,7 @@ pub(super) struct MatrixFile {
     htk_header: OnceLock<htk::Header>,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub(super) enum Location {
     Htk { rows: Span },
     Kaldi { offset: u64, rows: Span, cols: Span },
@@ -92,11 +92,13 @@ impl MatrixEntry {
     }
 
     /// The file that holds the matrix.
+    #[doc(hidden)]
     pub fn path(&self) -> &Path {
         &self.file.bytes.path
     }
 
     /// TNet's weight of the utterance, which is 1 by default.
+    #[doc(hidden)]
     pub fn weight(&self) -> f32 {
         self.weight
     }
@@ -111,6 +113,7 @@ impl MatrixEntry {
     /// # Errors
     /// Fails if the file cannot be read, its header is invalid or disagrees with its size, or the
     /// entry's range is out of bounds.
+    #[doc(hidden)]
     pub fn shape(&self) -> Result<Shape> {
         self.find_shape().map_err(|fault| self.error(fault))
     }
@@ -127,7 +130,7 @@ impl MatrixEntry {
     ///
     /// # Errors
     /// Fails on the first NaN, and gives its row and column.
-    pub fn expect_numbers<T: Real>(&self, matrix: &Matrix<T>) -> Result<()> {
+    pub(crate) fn expect_numbers<T: Real>(&self, matrix: &Matrix<T>) -> Result<()> {
         let Some(at) = matrix.data().iter().position(|&value| value.into().is_nan()) else {
             return Ok(());
         };
@@ -155,7 +158,7 @@ impl MatrixEntry {
 
     /// The name that masks are matched against.
     pub(crate) fn logical_name(&self) -> Cow<'_, str> {
-        match (&self.logical_name, self.location) {
+        match (&self.logical_name, &self.location) {
             (Some(name), _) => name.as_ref().into(),
             (None, Location::Kaldi { .. } | Location::Npz(_)) => self.key().into(),
             (None, _) => self.path().to_string_lossy(),
@@ -194,7 +197,7 @@ impl MatrixEntry {
     fn find_shape(&self) -> Result<Shape, Fault> {
         check_interrupt();
         match self.location {
-            Location::Npz(member) => member.shape(self.file.bytes.open()?),
+            Location::Npz(ref member) => member.shape(self.file.bytes.open()?),
             Location::Npy => Ok(npy::Header::of_file(&self.file.bytes.open()?)?.shape),
             Location::Htk { rows } => {
                 let header = self.file.htk_header(None)?;
@@ -213,7 +216,7 @@ impl MatrixEntry {
         check_interrupt();
         let file = self.file.bytes.open()?;
         match self.location {
-            Location::Npz(member) => Ok(member.read(file)?.padded(before, after)),
+            Location::Npz(ref member) => Ok(member.read(file)?.padded(before, after)),
             Location::Npy => {
                 Ok(npy::Header::of_file(&file)?.read_matrix(&file)?.padded(before, after))
             }

@@ -3,12 +3,13 @@
 use std::io;
 use std::path::Path;
 
-use super::ParameterKind;
 use crate::corpus::CorpusError;
+use crate::corpus::parameter_kind::ParameterKind;
 
 /// The shape and metadata of a matrix, from its header.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Shape {
     /// The number of rows.
     pub frames: usize,
@@ -21,9 +22,6 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// 10 ms, which is assumed where no file says otherwise.
-    pub(crate) const USUAL_PERIOD: u32 = 100_000;
-
     /// The limit on the columns of a matrix with no rows, which the file size does not bound.
     pub(super) const MAX_EMPTY_DIM: usize = 1 << 24;
 
@@ -32,7 +30,7 @@ impl Shape {
     }
 
     pub(crate) fn period_or_usual(&self) -> u32 {
-        self.period.unwrap_or(Self::USUAL_PERIOD)
+        self.period.unwrap_or(crate::corpus::USUAL_PERIOD)
     }
 
     /// Whether both have the same dimension, kind and period. A dimension of 0 matches anything.

@@ -241,6 +241,7 @@ impl<T: Real> Matrix<T> {
     /// # Errors
     /// Fails if `key` is empty, exceeds 4,095 bytes or contains a space or control character, if a
     /// dimension exceeds `i32`, or if writing to `out` fails.
+    #[doc(hidden)]
     pub fn write_kaldi(&self, key: &str, mut out: impl Write) -> Result<()> {
         write_key(key, &mut out)?;
         out.write_all(BINARY)?;
@@ -258,6 +259,7 @@ impl<T: Real> Matrix<T> {
     /// # Errors
     /// Fails if `key` is empty, exceeds 4,095 bytes or contains a space or control character, or if
     /// writing to `out` fails.
+    #[doc(hidden)]
     pub fn write_kaldi_text(&self, key: &str, mut out: impl Write) -> Result<()> {
         write_key(key, &mut out)?;
         out.write_all(b" [")?;

@@ -83,7 +83,7 @@ impl Matrices {
     }
 
     /// The file or folder that was opened.
-    pub fn place(&self) -> Place {
+    pub(crate) fn place(&self) -> Place {
         Place::File(self.path.clone())
     }
 
@@ -103,7 +103,7 @@ impl Matrices {
     }
 
     /// The number of columns of the first matrix that has any, if it can be read.
-    pub fn columns(&self) -> Option<usize> {
+    pub(crate) fn columns(&self) -> Option<usize> {
         self.entries
             .iter()
             .map_while(|entry| entry.shape().ok())
@@ -112,6 +112,7 @@ impl Matrices {
     }
 
     /// The position of the entry with exactly this key, in constant time.
+    #[doc(hidden)]
     pub fn position(&self, key: &str) -> Option<usize> {
         self.keys.position(key)
     }

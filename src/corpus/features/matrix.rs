@@ -106,6 +106,7 @@ impl<T: Real> Matrix<T> {
     }
 
     /// All values, without a copy.
+    #[doc(hidden)]
     pub fn into_data(self) -> Vec<T> {
         self.data
     }

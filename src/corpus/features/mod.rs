@@ -14,7 +14,7 @@ use std::path::Path;
 
 pub use entry::MatrixEntry;
 pub use file::Shape;
-pub use htk::{HtkFormat, ParameterKind};
+pub use htk::HtkFormat;
 pub use matrices::Matrices;
 pub use matrix::{Matrix, Real};
 

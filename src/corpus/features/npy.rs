@@ -1,11 +1,14 @@
 //! NumPy's `.npy` files of floats.
+//!
+//! The header has a limit of 64 KiB, which npyz cannot keep: it first allocates whatever a file claims.
 
 use std::fs::File;
 use std::io::{Read, Write};
 use std::sync::LazyLock;
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian, ReadBytesExt};
-use regex_lite::Regex;
+use half::slice::{HalfBitsSliceExt, HalfFloatSliceExt};
+use regex::Regex;
 
 use super::file::Fault;
 use super::matrix::by_rows;
@@ -104,9 +107,9 @@ pub(super) fn read_floats<T: Real, Order: ByteOrder>(
 ) -> Result<Vec<T>, Fault> {
     Ok(match value_bytes {
         2 => {
-            let mut values = vec![0; count];
+            let mut values = vec![0_u16; count];
             file.read_u16_into::<Order>(&mut values)?;
-            T::from_f32s(values.into_iter().map(widen_half).collect())
+            T::from_f32s(values.reinterpret_cast::<half::f16>().to_f32_vec())
         }
         4 => {
             let mut values = vec![0.0; count];
@@ -119,16 +122,6 @@ pub(super) fn read_floats<T: Real, Order: ByteOrder>(
             T::from_f64s(values)
         }
     })
-}
-
-fn widen_half(bits: u16) -> f32 {
-    let magnitude = match bits & 0x7fff {
-        0x7c00 => f32::INFINITY,
-        0x7c01.. => f32::NAN,
-        // The exponents' biases differ by 112, for subnormal values too.
-        finite => f32::from_bits(u32::from(finite) << 13) * (1_u128 << 112) as f32,
-    };
-    if bits & 0x8000 == 0 { magnitude } else { -magnitude }
 }
 
 impl<T: Real> Matrix<T> {

@@ -9,6 +9,7 @@ use crate::{Error, Place, Result};
 
 /// A pattern and its labels.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct MlfEntry {
     /// The name of the label file that it stands for, perhaps with wildcards.
     pub pattern: String,
@@ -80,6 +81,7 @@ impl MlfEntry {
 /// An MLF line that redirects matching names to a directory of label files.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Redirection {
     /// The names that it applies to.
     pub pattern: String,
@@ -91,6 +93,7 @@ pub struct Redirection {
 
 /// One item of an MLF.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub enum MlfItem {
     /// Labels.
     Entry(MlfEntry),

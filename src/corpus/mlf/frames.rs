@@ -49,6 +49,7 @@ impl Clock {
 /// CNTK's state list, or TNet's label map: names separated by white space, whose ids are their
 /// positions.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct StateList(IndexSet<Box<str>, RandomState>);
 
 impl StateList {
@@ -96,6 +97,7 @@ impl StateList {
 
 /// The classes of all frames of an utterance.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[doc(hidden)]
 pub struct FrameLabels {
     /// The class and the exclusive end frame of each segment.
     ends: Vec<(Label, usize)>,
@@ -103,12 +105,12 @@ pub struct FrameLabels {
 
 impl FrameLabels {
     /// The number of frames.
-    pub fn frames(&self) -> usize {
+    pub(crate) fn frames(&self) -> usize {
         self.ends.last().map_or(0, |&(_, end)| end)
     }
 
     /// The class and the frames of each non-empty segment.
-    pub fn segments(&self) -> impl Iterator<Item = (Label, Range<usize>)> {
+    pub(crate) fn segments(&self) -> impl Iterator<Item = (Label, Range<usize>)> {
         let starts = [0].into_iter().chain(self.ends.iter().map(|&(_, end)| end));
         self.ends.iter().zip(starts).map(|(&(class, end), start)| (class, start..end))
     }

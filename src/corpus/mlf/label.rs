@@ -13,6 +13,7 @@ const MAX_LABELS: usize = 1_000_000;
 
 /// A word, phone or state. Times are in units of 100 ns.
 #[derive(Clone, Debug)]
+#[doc(hidden)]
 pub struct MlfLabel {
     /// The text, without quotes or escapes.
     pub name: String,

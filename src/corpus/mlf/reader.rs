@@ -16,6 +16,7 @@ use crate::{Error, Input, Place, Result, TextError};
 ///
 /// [`Transcripts`](crate::corpus::Transcripts) is simpler where only the words matter.
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct MlfReader {
     lines: LineReader,
     encoding: &'static Encoding,
@@ -34,6 +35,7 @@ impl MlfReader {
     ///
     /// # Errors
     /// Fails if the input cannot be read, is empty, or does not start with `#!MLF!#`.
+    #[doc(hidden)]
     pub fn new(input: Input, options: &ReadOptions) -> Result<Self> {
         let whole = Place::File(input.path().clone());
         let mut lines = LineReader::new(input, options.encoding);

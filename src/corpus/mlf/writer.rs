@@ -28,6 +28,7 @@ const FORMAT: &str = "an MLF";
 /// ```
 #[derive(Clone, Copy, Debug)]
 #[must_use]
+#[doc(hidden)]
 pub struct MlfWriter {
     encoding: &'static Encoding,
     octal: bool,

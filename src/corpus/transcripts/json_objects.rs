@@ -1,4 +1,7 @@
 //! Streaming the objects of a JSON array, or objects that are spread over lines.
+//!
+//! serde_json's streams cannot keep the limit of 32 MiB on an entry, or go on after a malformed one, as
+//! `check` must. They also stop at Python's `NaN`.
 
 use std::collections::VecDeque;
 

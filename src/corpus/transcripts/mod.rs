@@ -32,6 +32,7 @@ const MAX_TEXT_BYTES: usize = 4 << 20;
 ///
 /// A repeated key is an error. If an MLF entry has alternatives, the first is used. A redirection
 /// yields the files of its directory, except those whose keys have already occurred.
+#[doc(hidden)]
 pub struct Transcripts {
     source: Source,
     path: Arc<Path>,
@@ -130,7 +131,7 @@ impl Transcripts {
     }
 
     /// The fraction of the file that has been read, if its size is known.
-    pub fn progress(&self) -> Option<f64> {
+    pub(crate) fn progress(&self) -> Option<f64> {
         match &self.source {
             Source::Kaldi(lines) | Source::JsonLines(lines) => lines.input().progress(),
             Source::Json(objects) => objects.lines.input().progress(),
@@ -142,12 +143,7 @@ impl Transcripts {
     }
 
     /// A warning, if a number read so far as a start time or a score may have been meant as a word.
-    pub fn warning(&self) -> Option<String> {
-        self.misread().as_ref().map(ToString::to_string)
-    }
-
-    /// The value that [`warning`](Self::warning) formats.
-    pub(crate) fn misread(&self) -> Option<CorpusWarning> {
+    pub fn warning(&self) -> Option<CorpusWarning> {
         let (first, entries) = self.ambiguous_numbers.clone()?;
         Some(CorpusWarning::NumberAsWord { first, entries })
     }

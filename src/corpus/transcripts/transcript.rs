@@ -14,6 +14,7 @@ use crate::{Place, Result};
 
 /// The text of one utterance.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct Transcript {
     pub(in crate::corpus) key: Arc<str>,
     text: String,
@@ -77,7 +78,7 @@ impl Transcript {
     }
 
     /// The line that holds byte `offset` of the text.
-    pub fn place_of(&self, offset: usize) -> Place {
+    pub(crate) fn place_of(&self, offset: usize) -> Place {
         let label = self.label_lines.iter().rfind(|&&(start, _)| start <= offset);
         Place::Line(self.path.clone(), label.map_or(self.line, |&(_, line)| line))
     }
@@ -86,7 +87,7 @@ impl Transcript {
     ///
     /// # Errors
     /// Fails if the key is empty or contains white space, or if writing to `out` fails.
-    pub fn write_text(&self, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write_text(&self, mut out: impl Write) -> Result<()> {
         if self.key.is_empty() || self.key.contains(char::is_whitespace) {
             return Err(CorpusError::KeyNeedsJson(self.key().into()).into());
         }
@@ -100,7 +101,7 @@ impl Transcript {
     ///
     /// # Errors
     /// Fails if writing to `out` fails.
-    pub fn write_json(&self, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write_json(&self, mut out: impl Write) -> Result<()> {
         let time = |time: Option<f64>| match time {
             Some(time) if time as i64 as f64 == time => json!(time as i64),
             other => json!(other),

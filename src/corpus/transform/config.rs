@@ -151,7 +151,7 @@ impl FeatureConfig {
         let ignored =
             |Setting { place, written_key: key, .. }| CorpusWarning::IgnoredKey { place, key };
         let warnings = empty.into_iter().chain(settings.0.into_values().map(ignored));
-        config.warnings = warnings.map(|warning| warning.to_string()).collect();
+        config.warnings = warnings.collect();
         Ok(config)
     }
 }

@@ -5,11 +5,13 @@ mod layout;
 mod norm;
 mod splice;
 
+use super::parameter_kind::ParameterKind;
 use layout::Layout;
 use norm::Table;
 pub use splice::{GpuMatrix, Splice};
 
-use super::{Matrix, MatrixEntry, ParameterKind, Real, Shape};
+use super::CorpusWarning;
+use super::{Matrix, MatrixEntry, Real, Shape};
 use crate::{Error, Result};
 
 /// The conversions of an HTK configuration file: target kind, deltas, frame extension, and cepstral
@@ -29,7 +31,7 @@ pub struct FeatureConfig {
     scales: Option<Table>,
     /// Whether `_Z` subtracts the mean of the energy too, as it does in TNet.
     pub(super) centres_energy: bool,
-    warnings: Vec<String>,
+    warnings: Vec<CorpusWarning>,
 }
 
 impl Default for FeatureConfig {
@@ -51,12 +53,13 @@ impl Default for FeatureConfig {
 
 impl FeatureConfig {
     /// Sets `TARGETKIND`.
+    #[doc(hidden)]
     pub fn target(self, kind: ParameterKind) -> Self {
         Self { target: Some(kind), ..self }
     }
 
     /// A warning for each key of the file that has no effect here.
-    pub fn warnings(&self) -> &[String] {
+    pub fn warnings(&self) -> &[CorpusWarning] {
         &self.warnings
     }
 
@@ -65,6 +68,7 @@ impl FeatureConfig {
     /// # Errors
     /// Fails as [`MatrixEntry::shape`] does, or if the file's kind cannot be converted to the
     /// target.
+    #[doc(hidden)]
     pub fn shape(&self, entry: &MatrixEntry) -> Result<Shape> {
         let shape = entry.shape()?;
         let added: usize = self.extension.iter().sum();

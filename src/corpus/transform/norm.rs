@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use ctcgraph_lexicon::LineReader;
 use foldhash::HashMap;
-use regex_lite::Regex;
+use regex::Regex;
 
 use crate::corpus::CorpusError;
 use crate::error::InFile;
@@ -97,10 +97,10 @@ fn compile_mask(mask: &str) -> Option<Regex> {
                 let class;
                 (class, rest) = rest.split_once(']')?;
                 let negation = if class.starts_with(['!', '^']) { "^" } else { "" };
-                let members = regex_lite::escape(&class[negation.len()..]).replace(r"\-", "-");
+                let members = regex::escape(&class[negation.len()..]).replace(r"\-", "-");
                 expression += &format!("[{negation}{members}]");
             }
-            other => expression += &regex_lite::escape(other.encode_utf8(&mut [0; 4])),
+            other => expression += &regex::escape(other.encode_utf8(&mut [0; 4])),
         }
     }
     Regex::new(&(expression + "$")).ok()

@@ -50,7 +50,7 @@ pub enum Format {
 
 impl Format {
     /// The usual file extension.
-    pub fn extension(self) -> &'static str {
+    pub(crate) fn extension(self) -> &'static str {
         match self {
             Self::OpenFst => "fst.txt",
             Self::K2 => "k2.txt",
@@ -122,11 +122,12 @@ impl<'a> GraphFormat<'a> {
     }
 
     /// The format.
-    pub fn format(&self) -> Format {
+    pub(crate) fn format(&self) -> Format {
         self.format
     }
 
     /// Whether `fsa` would not read back as it is, because ε and the id 0 are both written as 0.
+    #[doc(hidden)]
     pub fn is_ambiguous(&self, fsa: &Fsa) -> bool {
         let has = |side, label| fsa.arcs().iter().any(|arc| arc.label(side) == label);
         [(Side::Input, self.input), (Side::Output, self.output)].into_iter().any(

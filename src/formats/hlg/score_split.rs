@@ -5,12 +5,11 @@ use std::{fs, io};
 
 use serde::{Deserialize, Serialize};
 
+use super::fnv1a;
 use crate::error::InFile;
 use crate::lm::ScoreSplit;
-use crate::pipeline::{OutputDir, fnv1a};
+use crate::pipeline::OutputDir;
 use crate::{DecodeError, Result};
-
-const EXTENSION: &str = "scores";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct StoredSplit {
@@ -24,22 +23,19 @@ pub(crate) struct StoredSplit {
 }
 
 impl StoredSplit {
-    pub(crate) fn write(split: &ScoreSplit, directory: &OutputDir) -> Result<Self> {
+    /// Also gives the bytes of `HLG.scores`, which may be none.
+    pub(crate) fn of(split: &ScoreSplit) -> (Self, Vec<u8>) {
         let &ScoreSplit { lm_scale, path_score, word_score, .. } = split;
         let fields = split.arc_scores.iter().flat_map(|&(arc, score)| [arc, score.to_bits()]);
         let bytes: Vec<u8> = fields.flat_map(u32::to_le_bytes).collect();
-        let mut scores_checksum = None;
-        if !bytes.is_empty() {
-            directory.write_with("HLG", EXTENSION, |out| out.write_all(&bytes))?;
-            scores_checksum = Some(fnv1a(bytes));
-        }
-        Ok(Self { lm_scale, path_score, word_score, scores_checksum })
+        let scores_checksum = (!bytes.is_empty()).then(|| fnv1a(bytes.iter().copied()));
+        (Self { lm_scale, path_score, word_score, scores_checksum }, bytes)
     }
 
     /// `None` if the scores were left behind when the graph was copied. It can still be searched.
     pub(crate) fn read(&self, graph_path: &Path) -> Result<Option<ScoreSplit>> {
         let &Self { lm_scale, path_score, word_score, scores_checksum } = self;
-        let path = graph_path.with_extension(EXTENSION);
+        let path = graph_path.with_extension("scores");
         ctcgraph_lexicon::opened::note(&path.as_path().into());
         let bytes = match scores_checksum.map(|_| fs::read(&path)) {
             Some(Err(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(None),

@@ -2,18 +2,38 @@
 
 use foldhash::HashSet;
 
-use crate::pipeline::PipelineWarning;
+use crate::Excerpt;
 use crate::{EPSILON, Grammar, Label, StateId, Topology, Vocabulary};
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub(crate) enum GraphWarning {
+    #[error(
+        "this graph can output {} twice where it was said once, since its one token may repeat \
+         with no blank between; --topology standard prevents that",
+        Excerpt(.0)
+    )]
+    DoubledWord(String),
+    #[error(
+        "sherpa-onnx would lose words of this graph: it merges consecutive equal tokens, which \
+         this topology does not"
+    )]
+    SherpaMergesRepeats,
+    #[error(
+        "sherpa-onnx would lose words of this graph: its offline decoder assumes that the blank is \
+         token 0"
+    )]
+    SherpaNeedsBlankZero,
+}
 
 pub(crate) fn warnings(
     vocabulary: &Vocabulary,
     grammar: &Grammar,
     topology: Topology,
-) -> impl Iterator<Item = PipelineWarning> + use<> {
+) -> impl Iterator<Item = GraphWarning> + use<> {
     let allows_repeats = matches!(topology, Topology::Modified | Topology::Minimal);
     let for_sherpa = [
-        allows_repeats.then_some(PipelineWarning::SherpaMergesRepeats),
-        (vocabulary.blank() != 0).then_some(PipelineWarning::SherpaNeedsBlankZero),
+        allows_repeats.then_some(GraphWarning::SherpaMergesRepeats),
+        (vocabulary.blank() != 0).then_some(GraphWarning::SherpaNeedsBlankZero),
     ];
     doubled_word(vocabulary, grammar, topology).into_iter().chain(for_sherpa.into_iter().flatten())
 }
@@ -23,7 +43,7 @@ fn doubled_word(
     vocabulary: &Vocabulary,
     grammar: &Grammar,
     topology: Topology,
-) -> Option<PipelineWarning> {
+) -> Option<GraphWarning> {
     if topology == Topology::Standard {
         return None;
     }
@@ -36,7 +56,7 @@ fn doubled_word(
     let words: HashSet<Label> = words.map(|(_, id)| id).collect();
     let mut arcs = grammar.fsa().arcs().iter().filter(|arc| words.contains(&arc.input));
     let twice = arcs.find(|arc| can_read(grammar, arc.next, arc.input))?;
-    Some(PipelineWarning::DoubledWord(grammar.words().symbol(twice.input)?.into()))
+    Some(GraphWarning::DoubledWord(grammar.words().symbol(twice.input)?.into()))
 }
 
 /// Whether `state`, or a state reached from it by backoff arcs, has an arc for `word`.

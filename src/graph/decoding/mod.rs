@@ -6,9 +6,11 @@
 pub(crate) mod diagnostics;
 mod frames;
 mod hlg;
+mod options;
 mod reduce;
 mod spell;
 mod tags;
 
+pub use hlg::hlg;
 pub(crate) use hlg::hlg_with_progress;
-pub use hlg::{HlgOptions, hlg};
+pub use options::HlgOptions;

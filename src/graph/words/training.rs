@@ -40,7 +40,7 @@ fn variants(vocabulary: &Vocabulary, word: Label) -> impl Iterator<Item = (&[Lab
 
 /// Each word has a state before it, then one after the optional silence, then the inner states of
 /// its pronunciations.
-pub(super) fn spell(vocabulary: &Vocabulary, words: &[Label], target: usize) -> Result<TokenGraph> {
+pub(crate) fn spell(vocabulary: &Vocabulary, words: &[Label], target: usize) -> Result<TokenGraph> {
     crate::threads::check_interrupt();
     // All are looked up first, so that the cache misses overlap.
     let mut all = Vec::with_capacity(2 * words.len());

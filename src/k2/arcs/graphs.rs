@@ -178,6 +178,11 @@ impl Table {
         Ok(table)
     }
 
+    /// For graphs that read a class on each arc, so that 0 is the blank.
+    pub(in crate::k2) fn of_classes(fsas: &[Fsa], ends: Ends) -> Result<Self> {
+        Self::new(fsas, ends, |_, arc| arc.map_or(FINAL, |(_, arc)| arc.input.cast_signed()))
+    }
+
     fn push_graph(
         &mut self,
         fsa: &Fsa,

@@ -1,6 +1,5 @@
 //! Backoff n-gram language models in ARPA format.
 
-mod dropped;
 pub(super) mod htk;
 mod model;
 mod reader;
@@ -10,9 +9,9 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
-pub use dropped::{DropCause, Dropped};
+use super::dropped::Dropped;
 use model::{LookUp, Model};
-pub(super) use reader::{Ngram, NgramSink, Reader};
+pub(super) use reader::Reader;
 
 use super::{Grammar, LmWarning, kenlm};
 use crate::error::InFile;

@@ -3,9 +3,11 @@
 use encoding_rs::Encoding;
 use foldhash::HashMap;
 
-use super::reader::fields;
-use super::{DropCause, Dropped, Ngram, NgramSink, htk};
+use super::htk;
 use crate::fsa::Size;
+use crate::lm::dropped::{DropCause, Dropped};
+use crate::lm::fields::fields;
+use crate::lm::sink::{Ngram, NgramSink};
 use crate::lm::{Grammar, GrammarError};
 use crate::{
     Arc, EPSILON, Error, Fsa, Label, NOT_FINAL, Place, Ragged, Result, StateId, SymbolTable,

@@ -6,18 +6,12 @@ use ctcgraph_lexicon::{Line, LineReader};
 use encoding_rs::Encoding;
 
 use super::htk;
+use crate::lm::fields::fields;
+use crate::lm::sink::{Ngram, NgramSink};
 use crate::lm::{GrammarError, LmWarning};
 use crate::{Error, Input, Place, Result};
 
 const LINES_PER_REPORT: u64 = 1 << 16;
-
-/// Takes the n-grams of a model, with the shorter ones first.
-pub(in crate::lm) trait NgramSink {
-    fn push(&mut self, ngram: &Ngram<'_>, place: impl Fn() -> Place) -> Result<()>;
-
-    /// It is called after the n-grams of each order.
-    fn end_section(&mut self) -> Result<()>;
-}
 
 pub(in crate::lm) struct Reader {
     lines: LineReader,
@@ -174,26 +168,7 @@ fn bad_ngram(line: Line<'_>, order: usize) -> Error {
     unexpected(line, format!("a log probability, a {order}-gram and an optional backoff weight"))
 }
 
-/// One line, with its scores as natural logs.
-pub(in crate::lm) struct Ngram<'a> {
-    pub(in crate::lm) order: usize,
-    pub(in crate::lm) score: f32,
-    /// All words but the last, as the line has them.
-    pub(in crate::lm) history: &'a str,
-    pub(in crate::lm) word: &'a str,
-    pub(in crate::lm) backoff: f32,
-}
-
 impl<'a> Ngram<'a> {
-    pub(in crate::lm) fn words(&self) -> impl Iterator<Item = &'a str> {
-        fields(self.history).chain([self.word])
-    }
-
-    /// The words, joined by spaces.
-    pub(in crate::lm) fn text(&self) -> String {
-        self.words().collect::<Vec<_>>().join(" ")
-    }
-
     fn parse(text: &'a str, order: usize) -> Option<Self> {
         let mut fields = fields(text);
         let (score, word) = (fields.next()?, fields.nth(order - 1)?);
@@ -203,38 +178,6 @@ impl<'a> Ngram<'a> {
         let ngram = Self { order, score: natural_log(score)?, history, word, backoff };
         fields.next().is_none().then_some(ngram)
     }
-}
-
-/// Only spaces and tabs separate fields, since words from web text may contain any other character.
-pub(super) fn fields(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        text = &text[text.bytes().position(|byte| !is_gap(byte))?..];
-        let field;
-        (field, text) = text.split_at(field_len(text.as_bytes()));
-        Some(field)
-    })
-}
-
-/// Looks at eight bytes at a time, since a loop over bytes mispredicts its end for every field.
-#[inline]
-fn field_len(bytes: &[u8]) -> usize {
-    const ONES: u64 = u64::MAX / 0xff;
-    let (chunks, rest) = bytes.as_chunks();
-    for (index, chunk) in chunks.iter().enumerate() {
-        // The lowest bit that this sets is in the first byte that equals `gap`.
-        let equals = |gap: u8| {
-            let differences = u64::from_le_bytes(*chunk) ^ (ONES * u64::from(gap));
-            differences.wrapping_sub(ONES) & !differences & (ONES << 7)
-        };
-        if let gaps @ 1.. = equals(b' ') | equals(b'\t') {
-            return 8 * index + gaps.trailing_zeros() as usize / 8;
-        }
-    }
-    8 * chunks.len() + rest.iter().copied().position(is_gap).unwrap_or(rest.len())
-}
-
-fn is_gap(byte: u8) -> bool {
-    byte == b' ' || byte == b'\t'
 }
 
 fn natural_log(log10: &str) -> Option<f32> {

@@ -3,6 +3,8 @@
 use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 
+use crate::lm::error::KenlmError;
+
 const MAGIC: &[u8] = b"mmap lm http://kheafield.com/code ";
 const VERSION: &[u8] = b"format version 5\n";
 /// The magic line is padded to this length.
@@ -12,39 +14,6 @@ const MAGIC_BYTES: usize = 56;
 const TEST_VALUES: [u32; 8] = [0, 0x3f80_0000, 0xbf00_0000, 1, u32::MAX, 0, 1, 0];
 /// A position in a trie is read as part of one unaligned 64-bit word.
 const MAX_COUNT: u64 = 1 << 56;
-
-/// What is wrong with a KenLM binary.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-#[allow(missing_docs, reason = "the messages say it")]
-pub enum KenlmError {
-    #[error("this KenLM binary is truncated: it is shorter than its header says")]
-    Truncated,
-    #[error("this KenLM binary is incomplete: build_binary stopped before it had finished")]
-    Unfinished,
-    #[error(
-        "this KenLM binary has a format version that is not supported; use its ARPA file, or \
-         rebuild it with a current build_binary"
-    )]
-    Version,
-    #[error("this KenLM binary was built on a big-endian or 32-bit machine; use its ARPA file")]
-    OtherMachine,
-    #[error(
-        "this KenLM binary does not list its words; give them (--words, or unigrams in \
-         pyctcdecode), or rebuild it without build_binary's -v"
-    )]
-    NoWords,
-    #[error("this KenLM binary has been overwritten since it was opened; open it again")]
-    Overwritten,
-    #[error("this KenLM binary is damaged: {0} cannot be right")]
-    Damaged(&'static str),
-    #[error(
-        "a KenLM binary of the probing kind, or from build_binary -v, stores only hashes, so its \
-         n-grams cannot be listed to build a graph; use the ARPA file or a trie binary, or search \
-         it with decode --lm"
-    )]
-    NotListable,
-}
 
 pub(super) struct Header {
     pub(super) structure: Structure,

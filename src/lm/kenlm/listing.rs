@@ -3,23 +3,25 @@
 use std::f32::consts::LN_10;
 use std::ops::Range;
 
-use super::{KenlmError, Trie};
-use crate::lm::arpa::{Ngram, NgramSink};
-use crate::lm::ngram::{MISSING_UNKNOWN_LOG10, Model, Ngrams, UNKNOWN_WORD, Weights};
+use super::Trie;
+use super::{Binary, Ngrams};
+use crate::lm::error::KenlmError;
+use crate::lm::sink::{Ngram, NgramSink};
+use crate::lm::store::{MISSING_UNKNOWN_LOG10, UNKNOWN_WORD, Weights};
 use crate::threads::check_interrupt_at;
 use crate::{Place, Result};
 
 /// Gives `sink` the n-grams of each order in turn, up to `max_order`. `progress` is called with the
 /// fraction of the orders that are done.
 pub(in crate::lm) fn list_into(
-    model: &Model,
+    model: &Binary,
     sink: &mut impl NgramSink,
     max_order: usize,
     place: &Place,
     mut progress: impl FnMut(f64),
 ) -> Result<()> {
     let Ngrams::Trie(trie) = &model.ngrams else { return Err(KenlmError::NotListable.into()) };
-    let words: Vec<&str> = model.words.iter().collect();
+    let words: Vec<&str> = model.words.words().iter().map(|word| &**word).collect();
     if words.is_empty() {
         return Err(KenlmError::NotListable.into());
     }

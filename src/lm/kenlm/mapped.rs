@@ -8,9 +8,9 @@ use std::time::SystemTime;
 
 use bytes::Bytes;
 
-use super::KenlmError;
 use crate::Result;
 use crate::error::InFile;
+use crate::lm::error::KenlmError;
 
 /// It stays valid if the file is deleted or another is moved over it, but not if it is written to.
 pub(in crate::lm) struct MappedFile {

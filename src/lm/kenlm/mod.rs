@@ -16,10 +16,9 @@ use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 use encoding_rs::Encoding;
 
-use super::ngram::probing::{LAST_ENTRY_BYTES, Probing, Table};
-use super::ngram::{self, Model, Ngrams};
+use super::error::KenlmError;
+use super::probing::{LAST_ENTRY_BYTES, Probing, Table};
 use crate::{Input, Result};
-pub use layout::KenlmError;
 use layout::{Header, Sections, Structure};
 pub(super) use listing::list_into;
 pub(super) use mapped::MappedFile;
@@ -32,7 +31,20 @@ pub(super) fn is_binary(input: &mut Input) -> bool {
     input.fill_buf().is_ok_and(|start| start.starts_with(b"mmap lm "))
 }
 
-pub(super) fn read(input: Input, encoding: &'static Encoding) -> Result<Model> {
+/// An opened file.
+pub(super) struct Binary {
+    pub(super) order: usize,
+    pub(super) words: Vocabulary,
+    pub(super) ngrams: Ngrams,
+    pub(super) mapped: Option<MappedFile>,
+}
+
+pub(super) enum Ngrams {
+    Probing(Probing),
+    Trie(Trie),
+}
+
+pub(super) fn read(input: Input, encoding: &'static Encoding) -> Result<Binary> {
     let (mapped, bytes) = contents(input)?;
     let mut file = Sections::new(bytes);
     let header = Header::read(&mut file)?;
@@ -51,10 +63,8 @@ pub(super) fn read(input: Input, encoding: &'static Encoding) -> Result<Model> {
         return Err(KenlmError::Damaged("the size of the vocabulary").into());
     }
     let listing = header.has_words.then(|| file.rest());
-    let words =
-        ngram::Vocabulary::Kenlm(Vocabulary::new(index, num_words as usize, listing, encoding)?);
-    let order = header.counts.len();
-    Ok(Model { order, words, ngrams, lists_every_history: true, warnings: Vec::new(), mapped })
+    let words = Vocabulary::new(index, num_words as usize, listing, encoding)?;
+    Ok(Binary { order: header.counts.len(), words, ngrams, mapped })
 }
 
 fn contents(mut input: Input) -> Result<(Option<MappedFile>, Bytes)> {

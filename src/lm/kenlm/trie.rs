@@ -7,8 +7,9 @@ use std::ops::Range;
 use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 
-use super::layout::{Compression, KenlmError, Sections};
-use crate::lm::ngram::{Suffixes, Weights, WordId};
+use super::layout::{Compression, Sections};
+use crate::lm::error::KenlmError;
+use crate::lm::store::{Suffixes, Weights, WordId};
 
 /// A probability, a backoff weight and the position of the first child.
 const UNIGRAM_BYTES: usize = 16;

@@ -7,9 +7,9 @@ use byteorder::{ByteOrder, LittleEndian};
 use bytes::Bytes;
 use encoding_rs::Encoding;
 
-use super::KenlmError;
-use crate::lm::ngram::probing::Table;
-use crate::lm::ngram::{UNKNOWN_WORD, WordId};
+use crate::lm::error::KenlmError;
+use crate::lm::probing::Table;
+use crate::lm::store::{UNKNOWN_WORD, WordId};
 
 pub(in crate::lm) struct Vocabulary {
     index: Index,

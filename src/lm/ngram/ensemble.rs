@@ -1,8 +1,9 @@
 //! Several models as one, by log-linear interpolation.
 
 use super::words::Words;
-use super::{Model, NgramLm, Ngrams, UNKNOWN_WORD, Vocabulary, WordId, WordScore};
+use super::{Model, NgramLm, Ngrams, Vocabulary, WordScore};
 use crate::lm::KenlmError;
+use crate::lm::store::{UNKNOWN_WORD, WordId};
 use crate::{GrammarError, Result};
 
 /// The log-probability of a word that only the other models have: that of a rare word. Their own

@@ -4,10 +4,12 @@ use std::f32::consts::LN_10;
 
 use encoding_rs::Encoding;
 
-use super::probing::{Probing, Table, extended_key};
 use super::words::Words;
-use super::{MISSING_UNKNOWN_LOG10, Model, Ngrams, UNKNOWN_WORD, Vocabulary, Weights, WordId};
-use crate::lm::arpa::{Ngram, NgramSink, Reader, htk};
+use super::{Model, Ngrams, Vocabulary};
+use crate::lm::arpa::{Reader, htk};
+use crate::lm::probing::{Probing, Table, extended_key};
+use crate::lm::sink::{Ngram, NgramSink};
+use crate::lm::store::{MISSING_UNKNOWN_LOG10, UNKNOWN_WORD, Weights, WordId};
 use crate::lm::{DropCause, Dropped, LmWarning};
 use crate::{Input, Place, Result};
 

@@ -2,7 +2,6 @@
 
 mod ensemble;
 mod from_arpa;
-pub(super) mod probing;
 mod words;
 
 use std::fmt;
@@ -12,18 +11,12 @@ use std::sync::Arc;
 use encoding_rs::{Encoding, UTF_8};
 
 use super::kenlm::{self, MappedFile, Trie};
+use super::probing::Probing;
+use super::store::{Suffixes, UNKNOWN_WORD, WordId};
 use super::{GrammarError, LmWarning};
 use crate::error::InFile;
 use crate::{Input, Result};
-use probing::Probing;
 pub(super) use words::Vocabulary;
-
-/// A word's position in the model's vocabulary.
-pub(crate) type WordId = u32;
-/// The id of `<unk>`.
-pub(crate) const UNKNOWN_WORD: WordId = 0;
-/// The log10 probability of `<unk>` in a model that does not list it. It is KenLM's.
-pub(super) const MISSING_UNKNOWN_LOG10: f32 = -100.0;
 
 /// A backoff n-gram language model (LM), from an ARPA file or a KenLM binary. Clones share it.
 ///
@@ -54,11 +47,15 @@ pub(super) enum Ngrams {
     Ensemble(Vec<ensemble::Member>),
 }
 
-/// An n-gram's log-probability and backoff weight, as natural logs.
-#[derive(Clone, Copy)]
-pub(super) struct Weights {
-    pub(super) score: f32,
-    pub(super) backoff: f32,
+impl From<kenlm::Binary> for Model {
+    fn from(kenlm::Binary { order, words, ngrams, mapped }: kenlm::Binary) -> Self {
+        let ngrams = match ngrams {
+            kenlm::Ngrams::Probing(tables) => Ngrams::Probing(tables),
+            kenlm::Ngrams::Trie(trie) => Ngrams::Trie(trie),
+        };
+        let (words, warnings) = (Vocabulary::Kenlm(words), Vec::new());
+        Self { order, words, ngrams, lists_every_history: true, warnings, mapped }
+    }
 }
 
 /// The score of one word in its context.
@@ -108,7 +105,7 @@ impl NgramLm {
     ) -> Result<Self> {
         let path = input.path().clone();
         let model = match kenlm::is_binary(&mut input) {
-            true => kenlm::read(input, encoding),
+            true => kenlm::read(input, encoding).map(Model::from),
             false => from_arpa::read(input, encoding, progress),
         };
         let checked = model.and_then(|model| match ["<s>", "</s>"].map(|w| model.words.id(w)) {
@@ -128,6 +125,7 @@ impl NgramLm {
     ///
     /// # Errors
     /// Fails if it has been written to.
+    #[doc(hidden)]
     pub fn check_file(&self) -> Result<()> {
         if let Ngrams::Ensemble(members) = &self.0.ngrams {
             members.iter().try_for_each(|member| member.lm.check_file())?;
@@ -141,6 +139,7 @@ impl NgramLm {
     }
 
     /// Whether it has the spellings of its words, which a binary from `build_binary -v` has not.
+    #[doc(hidden)]
     pub fn lists_words(&self) -> bool {
         !matches!(&self.0.words, Vocabulary::Kenlm(words) if !words.has_listing())
     }
@@ -200,13 +199,6 @@ impl NgramLm {
             (self.order() - 1).min(if self.0.lists_every_history { order } else { ngram.len() });
         WordScore { score, order, is_unknown: ngram[0] == UNKNOWN_WORD, history }
     }
-}
-
-/// A store of n-grams.
-pub(super) trait Suffixes {
-    /// Visits the n-grams that are suffixes of `ngram`, shortest first. It goes from the newest word to
-    /// the oldest.
-    fn for_each_suffix(&self, ngram: &[WordId], visit: impl FnMut(usize, Weights));
 }
 
 /// The score, and the length of the longest n-gram that matched.

@@ -6,8 +6,8 @@ use foldhash::fast::FixedState;
 use hashbrown::HashTable;
 use rayon::iter::Either;
 
-use super::WordId;
 use crate::lm::kenlm;
+use crate::lm::store::WordId;
 use crate::{Ragged, Result};
 
 pub(in crate::lm) enum Vocabulary {

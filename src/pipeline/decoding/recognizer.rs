@@ -9,11 +9,10 @@ use rayon::prelude::*;
 use crate::corpus::{Matrices, MatrixEntry};
 use crate::metrics::is_unspaced;
 use crate::pipeline::hlg::DecodingGraph;
-use crate::search::transcribe;
+use crate::search::{decode_with_lattices, transcribe};
 use crate::{
     DecodeOptions, DecodedWord, Decoder, Emissions, Error, ErrorUnit, Excerpt, Float, Hypothesis,
-    LmDecoder, Recognition, RecognizedWord, Result, SearchWarning, SymbolTable, TextStyle,
-    Tokenizer, decode,
+    Lattice, LmDecoder, Result, SearchWarning, SymbolTable, TextStyle, Tokenizer, decode,
 };
 
 /// Enough that threads seldom wait for the longest utterance of a batch.
@@ -48,25 +47,27 @@ impl From<LmDecoder> for Recognizer {
     }
 }
 
+/// Decodes greedily, taking the best token of each frame. If no token marks words, each token is one.
+impl From<Tokenizer> for Recognizer {
+    fn from(tokenizer: Tokenizer) -> Self {
+        Self(Method::Greedy { tokenizer: tokenizer.into(), logits: None })
+    }
+}
+
 impl Recognizer {
     /// Decodes by beam search over `graph`.
     ///
     /// # Errors
-    /// Fails if the options are invalid, as for [`decode`], or as [`DecodingGraph::decoder`] does.
+    /// Fails if the options are invalid, as for [`decode`](crate::decode), or as [`DecodingGraph::decoder`] does.
     pub fn new(graph: &DecodingGraph, options: DecodeOptions) -> Result<Self> {
         let decoder = graph.decoder()?;
         options.check_for(&decoder)?;
         Ok(Self(Method::Graph(decoder.into(), options)))
     }
 
-    /// Decodes greedily, taking the best token of each frame. If no token marks words, each token is
-    /// one.
-    pub fn greedy(tokenizer: &Tokenizer) -> Self {
-        Self(Method::Greedy { tokenizer: tokenizer.clone().into(), logits: None })
-    }
-
     /// As [`DecodeOptions::logits`].
     #[must_use]
+    #[doc(hidden)]
     pub fn logits(mut self, logits: impl Into<Option<bool>>) -> Self {
         let logits = logits.into();
         match &mut self.0 {
@@ -82,19 +83,26 @@ impl Recognizer {
     /// # Errors
     /// Fails if the scores contain NaN or have too few classes, or if a frame's best class is not
     /// in the token table.
-    pub fn recognize<F: Float>(&self, emissions: &Emissions<'_, F>) -> Result<Vec<Recognition>> {
-        match &self.0 {
+    pub fn recognize<F: Float>(&self, emissions: &Emissions<'_, F>) -> Result<Vec<Hypothesis>> {
+        Ok(self.with_lattices(emissions)?.into_iter().map(|(found, _)| found).collect())
+    }
+
+    fn with_lattices<F: Float>(
+        &self,
+        emissions: &Emissions<'_, F>,
+    ) -> Result<Vec<(Hypothesis, Option<Lattice>)>> {
+        let found = match &self.0 {
             Method::Graph(decoder, options) => {
-                let found = decode(decoder, emissions, options)?;
-                Ok(found.into_iter().map(|found| name_words(found, decoder.words())).collect())
+                return decode_with_lattices(decoder, emissions, options);
             }
-            Method::Lm(decoder) => decoder.decode(emissions),
-            Method::Greedy { tokenizer, logits } => transcribe(tokenizer, emissions, *logits),
-        }
+            Method::Lm(decoder) => decoder.decode(emissions)?,
+            Method::Greedy { tokenizer, logits } => transcribe(tokenizer, emissions, *logits)?,
+        };
+        Ok(found.into_iter().map(|found| (found, None)).collect())
     }
 
     /// The letter case and the punctuation that it can write.
-    pub fn text_style(&self) -> Option<TextStyle> {
+    pub(crate) fn text_style(&self) -> Option<TextStyle> {
         match &self.0 {
             Method::Graph(decoder, _) => decoder.text_style(),
             Method::Lm(decoder) => Some(decoder.tokenizer().text_style()),
@@ -103,7 +111,10 @@ impl Recognizer {
     }
 
     /// Words, unless most `references` have none that are marked, or ones that it cannot mark.
-    pub fn error_unit<'a>(&self, references: impl IntoIterator<Item = &'a str>) -> ErrorUnit {
+    pub(crate) fn error_unit<'a>(
+        &self,
+        references: impl IntoIterator<Item = &'a str>,
+    ) -> ErrorUnit {
         let tokenizer = match &self.0 {
             Method::Lm(decoder)
                 if !(decoder.has_lexicon() && decoder.tokenizer().is_unspaced()) =>
@@ -139,17 +150,17 @@ impl Recognizer {
         }
     }
 
-    /// Recognises all of `matrices`, and passes the results to `take` in their order. `warn` is
+    /// Recognises all of `matrices`, and passes the results and any lattices to `take` in their order. `warn` is
     /// called for the first warning of each kind.
     ///
     /// # Errors
     /// Fails if a matrix cannot be read or [recognized](Self::recognize), or with the error of
     /// `take`.
-    pub fn for_each(
+    pub fn recognize_all(
         &self,
         matrices: &Matrices,
         mut warn: impl FnMut(&SearchWarning),
-        mut take: impl FnMut(&MatrixEntry, Recognition) -> Result<()>,
+        mut take: impl FnMut(&MatrixEntry, &Hypothesis, Option<&Lattice>) -> Result<()>,
     ) -> Result<()> {
         let recognize = |entry: &MatrixEntry| -> Result<_> {
             let scores = entry.read::<f32>()?;
@@ -158,7 +169,7 @@ impl Recognizer {
                 .map_err(at_entry)?;
             let name = |_| format!("{}: {}", entry.place(), Excerpt(entry.key()));
             Ok((
-                self.recognize(&emissions).map_err(at_entry)?,
+                self.with_lattices(&emissions).map_err(at_entry)?,
                 self.input_warnings(&emissions, name),
             ))
         };
@@ -171,26 +182,11 @@ impl Recognizer {
                 let is_new =
                     |&warning: &&SearchWarning| kinds.insert(std::mem::discriminant(warning));
                 warnings.iter().filter(is_new).for_each(&mut warn);
-                found.into_iter().try_for_each(|found| take(entry, found))?;
+                found
+                    .iter()
+                    .try_for_each(|(found, lattice)| take(entry, found, lattice.as_ref()))?;
             }
         }
         Ok(())
-    }
-}
-
-fn name_words(found: Hypothesis, names: Option<&SymbolTable>) -> Recognition {
-    let word = |word: DecodedWord| RecognizedWord {
-        word: names.and_then(|names| names.symbol(word.id)).unwrap_or_default().into(),
-        span: word.span,
-        confidence: word.confidence,
-    };
-    Recognition {
-        words: found.words.into_iter().map(word).collect(),
-        tokens: Vec::new(),
-        score: found.score,
-        lm_score: found.graph_score,
-        partial: found.partial,
-        nbest: found.nbest.into_iter().map(|entry| name_words(entry, names)).collect(),
-        lattice: found.lattice,
     }
 }

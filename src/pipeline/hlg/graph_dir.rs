@@ -8,7 +8,7 @@ use ctcgraph_lexicon::opened::unnoted;
 use serde::{Deserialize, Serialize};
 
 use crate::error::InFile;
-use crate::formats::{Format, GraphFormat, Numbering, StoredSplit};
+use crate::formats::{Format, GraphFormat, Metadata, Numbering, StoredSplit, Versioned, checksum};
 use crate::lm::ScoreSplit;
 use crate::pipeline::{OutputDir, PipelineWarning};
 use crate::{
@@ -38,38 +38,6 @@ pub struct DecodingGraph {
     metadata: Option<Metadata>,
     tokens: Option<SymbolTable>,
     score_split: Option<Shared<ScoreSplit>>,
-}
-
-/// `HLG.json`.
-#[derive(Serialize, Deserialize)]
-enum Versioned {
-    #[serde(rename = "ctcgraph.hlg.v1")]
-    V1(Metadata),
-    /// It adds `rescoring`.
-    #[serde(rename = "ctcgraph.hlg.v2")]
-    V2(Metadata),
-    /// It adds `frame_shift`.
-    #[serde(rename = "ctcgraph.hlg.v3")]
-    V3(Metadata),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-struct Metadata {
-    classes: usize,
-    blank: Label,
-    /// The tokens that lie between words.
-    separators: Vec<Label>,
-    /// These three detect whether the other files have been replaced.
-    states: usize,
-    arcs: usize,
-    words_checksum: u32,
-    /// The checksum of a `tokens.txt` that was written with the graph, and so may be overwritten.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    tokens_checksum: Option<u32>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    rescoring: Option<StoredSplit>,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    frame_shift: Option<f64>,
 }
 
 impl DecodingGraph {
@@ -196,8 +164,10 @@ impl DecodingGraph {
                 }
                 None => {}
             }
-            let split = self.score_split.as_ref();
-            let rescoring = split.map(|split| StoredSplit::write(split, &directory)).transpose()?;
+            let (rescoring, scores) = self.score_split.as_deref().map(StoredSplit::of).unzip();
+            if let Some(scores) = scores.filter(|scores| !scores.is_empty()) {
+                directory.write_with("HLG", "scores", |out| out.write_all(&scores))?;
+            }
             let tokens_checksum = tokens.map(checksum);
             let metadata = Metadata { tokens_checksum, rescoring, ..metadata.clone() };
             directory.write_with("HLG", "json", |out| -> io::Result<()> {
@@ -213,7 +183,8 @@ impl DecodingGraph {
     }
 
     /// A warning, if `directory` will lack the `tokens.txt` that sherpa-onnx needs.
-    pub fn tokens_warning(&self, directory: &Path) -> Option<String> {
+    #[doc(hidden)]
+    pub fn tokens_warning(&self, directory: &Path) -> Option<PipelineWarning> {
         let (path, ours) = (directory.join("tokens.txt"), self.tokens.as_ref());
         let is_alike =
             |theirs: SymbolTable| ours.is_some_and(|ours| ours.tokens().eq(theirs.tokens()));
@@ -227,7 +198,7 @@ impl DecodingGraph {
             }
             _ => return None,
         };
-        Some(warning.to_string())
+        Some(warning)
     }
 
     /// The graph.
@@ -255,21 +226,6 @@ impl DecodingGraph {
                 .word_times(metadata.blank, &metadata.separators),
             None => decoder,
         })
-    }
-}
-
-impl Metadata {
-    fn read(path: &Path) -> Result<Self> {
-        let metadata = serde_json::from_reader(Input::open(path)?);
-        let (Versioned::V1(metadata) | Versioned::V2(metadata) | Versioned::V3(metadata)) =
-            metadata.map_err(|error| TextError::Json(error.to_string())).in_file(path)?;
-        Ok(metadata)
-    }
-
-    /// The table at `path`, if it is the one that was written with this metadata.
-    fn own_tokens(&self, path: &Path) -> Option<SymbolTable> {
-        let expected = self.tokens_checksum?;
-        SymbolTable::read_numbered(path).ok().filter(|tokens| checksum(tokens) == expected)
     }
 }
 
@@ -303,14 +259,4 @@ fn guess_delimiter(vocabulary: &Vocabulary) -> Option<Label> {
     let token = endings.next()?;
     let is_mark = !vocabulary.tokens().symbol(token)?.chars().all(char::is_alphanumeric);
     (is_mark && endings.all(|ending| ending == token)).then_some(token)
-}
-
-/// It is over the ids and words, so that line ends and the order of lines do not matter.
-fn checksum(words: &SymbolTable) -> u32 {
-    fnv1a(words.iter().flat_map(|(word, id)| id.to_le_bytes().into_iter().chain(word.bytes())))
-}
-
-pub(crate) fn fnv1a(bytes: impl IntoIterator<Item = u8>) -> u32 {
-    let step = |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193);
-    bytes.into_iter().fold(0x811c_9dc5, step)
 }

@@ -4,7 +4,6 @@ mod graph_dir;
 mod left_out;
 
 pub use graph_dir::DecodingGraph;
-pub(crate) use graph_dir::fnv1a;
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
@@ -18,11 +17,11 @@ use crate::error::InFile;
 use crate::formats::{GrammarFile, as_listed};
 use crate::graph::decoding::diagnostics;
 use crate::graph::hlg_with_progress;
-use crate::lm::Arpa;
+use crate::lm::{Arpa, DropCause};
 use crate::pipeline::PipelineWarning;
 use crate::{
-    ArpaOptions, DropCause, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, Result,
-    SymbolTable, Tokenizer, Vocabulary, WordFault, WordList,
+    ArpaOptions, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, Result, SymbolTable,
+    Tokenizer, Vocabulary, WordFault, WordList,
 };
 use left_out::{LeftOut, advise, is_spelled};
 
@@ -92,6 +91,7 @@ impl HlgRecipe {
     }
 
     /// Restricts the vocabulary to the words of `table`, and keeps their ids.
+    #[doc(hidden)]
     pub fn word_table(self, table: SymbolTable) -> Self {
         Self { word_table: Some((table, true)), words: None, ..self }
     }
@@ -100,6 +100,7 @@ impl HlgRecipe {
     ///
     /// # Errors
     /// Fails as [`WordList::table`] does.
+    #[doc(hidden)]
     pub fn word_list(self, list: &WordList) -> Result<Self> {
         Ok(Self { word_table: Some((list.table()?, false)), words: None, ..self })
     }
@@ -166,11 +167,12 @@ impl HlgRecipe {
                 }
             };
             let vocabulary = with_written_words(vocabulary, &grammar)?;
-            let mut warnings = left_out.warnings(&vocabulary, &grammar, model.is_some())?;
-            warnings.extend(diagnostics::warnings(&vocabulary, &grammar, self.options.topology));
+            let warnings = left_out.warnings(&vocabulary, &grammar, model.is_some())?;
+            let faults = diagnostics::warnings(&vocabulary, &grammar, self.options.topology);
             let report = |fraction| progress("building the graph", fraction);
             let (fsa, split) = hlg_with_progress(&vocabulary, grammar, &self.options, report)?;
             warnings.iter().for_each(|warning| warn(warning));
+            faults.for_each(|warning| warn(&warning));
             let graph = match units.vocabulary() {
                 Some(_) => DecodingGraph::new(fsa, &vocabulary),
                 None => {

@@ -66,13 +66,14 @@ impl OutputDir {
     /// Leaves no record of the job in a directory that has only its files, as suits another program's
     /// format. They are then known by being the whole set.
     #[must_use]
+    #[doc(hidden)]
     pub fn without_record(mut self) -> Self {
         self.staged.needs_record = false;
         self
     }
 
     /// Where the files will appear.
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.staged.path
     }
 
@@ -96,7 +97,7 @@ impl OutputDir {
     ///
     /// # Errors
     /// Fails as [`write_named`](Self::write_named) does.
-    pub fn write_with<E: Into<Error>>(
+    pub(crate) fn write_with<E: Into<Error>>(
         &self,
         key: &str,
         extension: &str,
@@ -110,6 +111,7 @@ impl OutputDir {
     /// # Errors
     /// Fails if the name was already used, if the file would change an input or cannot be written, or
     /// with the error of `write`.
+    #[doc(hidden)]
     pub fn write_named<E: Into<Error>>(
         &self,
         name: &str,
@@ -137,11 +139,12 @@ impl OutputDir {
     }
 
     /// Counts the directory's file `name` among the job's, and leaves it as it is.
-    pub fn keep(&self, name: &str) {
+    pub(crate) fn keep(&self, name: &str) {
         self.staged.files().insert(name.into(), None);
     }
 
     /// Hands the files to the job, for its [`commit`](Job::commit).
+    #[doc(hidden)]
     pub fn close(self) {
         self.job.state().closed_directories.push(self.staged);
     }

@@ -19,6 +19,7 @@ const STANDARD_OUTPUT: &str = "/dev/stdout";
 const BUFFER_BYTES: usize = 64 << 10;
 
 /// A buffered file of a [`Job`]. Until that commits, any existing file of its name is unchanged.
+#[doc(hidden)]
 pub struct OutputFile {
     job: Job,
     name: PathBuf,

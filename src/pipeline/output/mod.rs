@@ -66,6 +66,7 @@ impl Job {
     }
 
     /// Takes every file that this process opens from now on for an input, as a command needs.
+    #[doc(hidden)]
     pub fn sparing_inputs(self) -> Self {
         opened::start_noting();
         self
@@ -77,6 +78,7 @@ impl Job {
     /// # Errors
     /// Fails if `path` is an input or another output, is a command or an `scp:` specifier, or cannot
     /// be opened for writing.
+    #[doc(hidden)]
     pub fn file(&self, path: impl AsRef<Path>) -> Result<OutputFile> {
         OutputFile::open(self.clone(), path.as_ref())
     }
@@ -85,6 +87,7 @@ impl Job {
     ///
     /// # Errors
     /// Fails as that does, or with the error of `write`.
+    #[doc(hidden)]
     pub fn write<E: Into<Error>>(
         &self,
         path: impl AsRef<Path>,

@@ -15,7 +15,7 @@ const HTK_UNITS: f64 = 1e7;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
-pub enum AlignmentFormat {
+pub(crate) enum AlignmentFormat {
     /// A JSON object for each utterance: key, score, confidence, path, tokens, words
     #[default]
     Json,
@@ -31,7 +31,7 @@ pub enum AlignmentFormat {
 /// Aligns groups of utterances and writes the results. Only JSON lists those that have no path.
 #[derive(Debug)]
 #[must_use]
-pub struct AlignmentWriter<'a> {
+pub(crate) struct AlignmentWriter<'a> {
     format: AlignmentFormat,
     tokens: &'a SymbolTable,
     sink: Destination,
@@ -51,7 +51,7 @@ impl<'a> AlignmentWriter<'a> {
     ///
     /// # Errors
     /// Fails if the output cannot be created.
-    pub fn new(
+    pub(crate) fn new(
         job: &Job,
         format: AlignmentFormat,
         units: &'a GraphCompiler,
@@ -85,22 +85,22 @@ impl<'a> AlignmentWriter<'a> {
 
     /// Sets the frame shift, so that timestamps are in seconds. Without it, JSON counts frames, and
     /// the other formats take that of the model's folder or of an HTK file, or else fail.
-    pub fn frame_shift(self, seconds: f64) -> Self {
+    pub(crate) fn frame_shift(self, seconds: f64) -> Self {
         Self { frame_shift: Some(seconds), ..self }
     }
 
     /// Leaves out the utterances with no path, or with a lower [`Alignment::confidence`].
-    pub fn min_confidence(self, min_confidence: f64) -> Self {
+    pub(crate) fn min_confidence(self, min_confidence: f64) -> Self {
         Self { min_confidence: Some(min_confidence), ..self }
     }
 
     /// How many utterances and frames have been kept so far.
-    pub fn summary(&self) -> KeptSummary {
+    pub(crate) fn summary(&self) -> KeptSummary {
         KeptSummary { frame_shift: self.frame_shift.or(self.model_frame_shift), ..self.summary }
     }
 
     /// Also draws the utterance `key`, or the first that has a path, as SVG.
-    pub fn plot(self, file: OutputFile, key: Option<String>) -> Self {
+    pub(crate) fn plot(self, file: OutputFile, key: Option<String>) -> Self {
         Self { plot: Some((file, key)), ..self }
     }
 
@@ -109,7 +109,11 @@ impl<'a> AlignmentWriter<'a> {
     /// # Errors
     /// Fails if the scores lack a class of their graph, on a CUDA error, if the frame shift is
     /// invalid or is needed and unknown, if the format cannot hold a key, a word or a second TextGrid, or if writing fails.
-    pub fn write(&mut self, group: &mut ScoreGroup<'_>, options: AlignOptions) -> Result<()> {
+    pub(crate) fn write(
+        &mut self,
+        group: &mut ScoreGroup<'_>,
+        options: AlignOptions,
+    ) -> Result<()> {
         for (index, alignment) in group.align(options)?.iter().enumerate() {
             let (key, has_path) = (&group.keys[index], alignment.score.is_finite());
             let is_kept = self.count(alignment, group.frames[index]);
@@ -195,7 +199,7 @@ impl<'a> AlignmentWriter<'a> {
     /// # Errors
     /// Fails if the utterance to plot was not aligned, if nothing was aligned and the format is not
     /// JSON, or on an I/O error.
-    pub fn close(self) -> Result<()> {
+    pub(crate) fn close(self) -> Result<()> {
         if let Some((_, Some(key))) = self.plot {
             return Err(PipelineError::NothingToPlot(key).into());
         }

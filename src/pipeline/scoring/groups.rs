@@ -18,7 +18,7 @@ const GROUP_BYTES: usize = 64 << 20;
 
 /// Pairs the batches of [`Targets::with_matrices`](crate::pipeline::Targets::with_matrices) with
 /// their scores, which are read as `f32`.
-pub struct Scorer<'a> {
+pub(crate) struct Scorer<'a> {
     compiler: &'a GraphCompiler,
     matrices: &'a Matrices,
     output: ModelOutput,
@@ -36,7 +36,7 @@ impl fmt::Debug for Scorer<'_> {
 }
 
 /// Consecutive utterances, with their graphs and scores.
-pub struct ScoreGroup<'a> {
+pub(crate) struct ScoreGroup<'a> {
     pub(super) keys: &'a [String],
     pub(super) entries: &'a [&'a MatrixEntry],
     pub(super) scores: Vec<Matrix<f32>>,
@@ -55,7 +55,11 @@ impl fmt::Debug for ScoreGroup<'_> {
 
 impl<'a> Scorer<'a> {
     /// Scores the graphs of `compiler` against `matrices`. `logits` is as for [`ModelOutput::logits`].
-    pub fn new(compiler: &'a GraphCompiler, matrices: &'a Matrices, logits: Option<bool>) -> Self {
+    pub(crate) fn new(
+        compiler: &'a GraphCompiler,
+        matrices: &'a Matrices,
+        logits: Option<bool>,
+    ) -> Self {
         let output = ModelOutput::new(compiler.tokenizer()).logits(logits);
         Self { compiler, matrices, output, has_checked: false }
     }
@@ -65,7 +69,7 @@ impl<'a> Scorer<'a> {
     /// # Errors
     /// Fails if `batch` was not made for these matrices, a matrix cannot be read, or the graphs
     /// cannot be compiled, or with the error of `work`.
-    pub fn for_each_group(
+    pub(crate) fn for_each_group(
         &mut self,
         batch: &TargetBatch,
         mut warn: impl FnMut(String),
@@ -127,7 +131,7 @@ impl ScoreGroup<'_> {
     /// # Errors
     /// Fails if the scores lack a class of their graph, on a CUDA error, or if writing to `out`
     /// fails.
-    pub fn write_losses(&mut self, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write_losses(&mut self, mut out: impl Write) -> Result<()> {
         let options = LossOptions::default().gradient(false);
         let losses = self
             .score(|graphs, emissions, logits| loss(graphs, emissions, options.logits(logits)))?;

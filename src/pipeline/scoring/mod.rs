@@ -3,5 +3,5 @@
 mod alignments;
 mod groups;
 
-pub use alignments::{AlignmentFormat, AlignmentWriter};
-pub use groups::{ScoreGroup, Scorer};
+pub(crate) use alignments::{AlignmentFormat, AlignmentWriter};
+pub(crate) use groups::{ScoreGroup, Scorer};

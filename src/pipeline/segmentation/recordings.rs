@@ -65,7 +65,7 @@ impl Recordings {
     }
 
     /// As [`Matrices::columns`].
-    pub fn columns(&self) -> Option<usize> {
+    pub(crate) fn columns(&self) -> Option<usize> {
         self.columns
     }
 

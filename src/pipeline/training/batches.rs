@@ -5,32 +5,9 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, JoinHandle};
 
+use super::utterances::Batch;
 use super::{Epoch, Position};
 use crate::{FsaVec, Result, TokenIds};
-
-/// A minibatch of utterances of similar length, the longest first.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Batch {
-    /// The key of each utterance.
-    pub keys: Vec<String>,
-    /// The features, as `[utterances, frames, dim]` with padding after each utterance's length.
-    pub features: Vec<f32>,
-    /// The frames of the longest utterance.
-    pub frames: usize,
-    /// The feature dimension.
-    pub dim: usize,
-    /// The frames of each utterance.
-    pub lengths: Vec<usize>,
-    /// The same after subsampling.
-    pub output_lengths: Vec<usize>,
-    /// The ids of each transcript.
-    pub targets: TokenIds,
-    /// Their graphs, on the compiler's device.
-    pub graphs: FsaVec,
-    /// Where to [`resume`](super::Corpus::resume) after this batch.
-    pub position: Position,
-}
 
 /// One rank's batches of an epoch. An error affects one batch, so iteration may continue. Dropping
 /// this stops its threads.
@@ -92,6 +69,7 @@ impl Batches {
     }
 
     /// As [`Epoch::repeated`].
+    #[doc(hidden)]
     pub fn repeated(&self) -> usize {
         self.epoch.repeated()
     }

@@ -14,7 +14,7 @@ use crate::{Device, Result};
 /// Reads features, converts them as an HTK configuration says, and splices them.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub struct Converter {
+pub(crate) struct Converter {
     config: FeatureConfig,
     splice: Splice,
     device: Device,
@@ -23,6 +23,7 @@ pub struct Converter {
 /// The features of one utterance, with what is known about them.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Converted<T> {
     /// The key of the utterance.
     pub key: String,
@@ -35,12 +36,12 @@ pub struct Converted<T> {
 
 impl Converter {
     /// Sets the configuration.
-    pub fn config(self, config: FeatureConfig) -> Self {
+    pub(crate) fn config(self, config: FeatureConfig) -> Self {
         Self { config, ..self }
     }
 
     /// Sets the frame splicing, and the device on which it runs.
-    pub fn splice(self, splice: Splice, device: Device) -> Self {
+    pub(crate) fn splice(self, splice: Splice, device: Device) -> Self {
         Self { splice, device, ..self }
     }
 
@@ -48,7 +49,7 @@ impl Converter {
     ///
     /// # Errors
     /// Fails as [`FeatureConfig::apply`] or [`Splice::apply_on`] does.
-    pub fn convert<T: Real>(&self, entry: &MatrixEntry) -> Result<Converted<T>> {
+    pub(crate) fn convert<T: Real>(&self, entry: &MatrixEntry) -> Result<Converted<T>> {
         let mut shape = self.config.shape(entry)?;
         let matrix = (self.splice.apply_on(self.config.apply(entry)?, self.device))
             .map_err(|error| error.map_place(|place| place.unwrap_or_else(|| entry.place())))?;
@@ -65,7 +66,7 @@ impl<T: Real> Converted<T> {
     /// # Errors
     /// Fails if the key contains a tab or a line break and `json` is false, or if writing to `out`
     /// fails.
-    pub fn describe(&self, json: bool, rows: bool, mut out: impl Write) -> Result<()> {
+    pub(crate) fn describe(&self, json: bool, rows: bool, mut out: impl Write) -> Result<()> {
         let Self { key, shape: Shape { frames, dim, kind, .. }, matrix, .. } = self;
         let kind = kind.map(|kind| kind.to_string());
         if !json {
@@ -99,7 +100,7 @@ impl<T: Real> Converted<T> {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
 #[non_exhaustive]
-pub enum MatrixFormat {
+pub(crate) enum MatrixFormat {
     /// A NumPy file for each
     Npy,
     /// An HTK file for each
@@ -112,7 +113,7 @@ pub enum MatrixFormat {
 
 /// Writes matrices to a file or a folder, as a part of a job.
 #[derive(Debug)]
-pub struct MatrixWriter {
+pub(crate) struct MatrixWriter {
     format: MatrixFormat,
     sink: Destination,
     compressed: bool,
@@ -132,7 +133,7 @@ impl MatrixWriter {
     /// Fails if the extension implies an unsupported format (such as `.json`, `.csv`, `.gz`, `.npz`
     /// or `.scp`), if several matrices would go into one NumPy or HTK file, or if the output cannot
     /// be created.
-    pub fn create(
+    pub(crate) fn create(
         job: &Job,
         path: impl AsRef<Path>,
         format: Option<MatrixFormat>,
@@ -174,7 +175,7 @@ impl MatrixWriter {
     ///
     /// # Errors
     /// Fails if any of the three is set and the format is not HTK.
-    pub fn htk_storage(
+    pub(crate) fn htk_storage(
         self,
         compressed: bool,
         checksum: bool,
@@ -191,7 +192,7 @@ impl MatrixWriter {
     ///
     /// # Errors
     /// Fails if the format cannot represent the key or the matrix, or on an I/O error.
-    pub fn write<T: Real>(&mut self, features: &Converted<T>) -> Result<()> {
+    pub(crate) fn write<T: Real>(&mut self, features: &Converted<T>) -> Result<()> {
         let Converted { key, shape, matrix, is_spliced } = features;
         let htk = HtkFormat::new(shape.kind.filter(|_| !is_spliced).unwrap_or(ParameterKind::USER))
             .period(shape.period_or_usual())
@@ -213,7 +214,7 @@ impl MatrixWriter {
     ///
     /// # Errors
     /// Fails on an I/O error.
-    pub fn close(self) -> Result<()> {
+    pub(crate) fn close(self) -> Result<()> {
         self.sink.close()
     }
 }

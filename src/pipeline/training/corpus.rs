@@ -9,6 +9,7 @@ use rayon::prelude::*;
 
 use super::epoch::{expect_among, own_pool};
 use super::plan::{Plan, Position, fingerprint_of_keys};
+use super::utterances::Shared;
 use super::{Batch, Batches, CorpusOptions, Epoch};
 use crate::corpus::{CorpusError, Matrices, MatrixEntry, Shape, Transcripts, shuffler};
 use crate::pipeline::{PipelineError, PipelineWarning, SkipReason, Skipped, Summary, Targets};
@@ -48,20 +49,6 @@ impl fmt::Debug for Corpus {
             .field("workers", &self.workers)
             .finish_non_exhaustive()
     }
-}
-
-pub(super) struct Shared {
-    pub(super) options: CorpusOptions,
-    compiler: GraphCompiler,
-    /// The utterances that are kept, in the script's order.
-    entries: Vec<MatrixEntry>,
-    lengths: Vec<usize>,
-    /// The fingerprint of their keys.
-    keys_hash: u32,
-    targets: TokenIds,
-    dim: usize,
-    skipped: Vec<Skipped>,
-    summary: Summary,
 }
 
 impl Corpus {
@@ -105,6 +92,7 @@ impl Corpus {
     }
 
     /// The key and the frames of each utterance that is kept, on all ranks.
+    #[doc(hidden)]
     pub fn utterances(&self) -> impl ExactSizeIterator<Item = (&str, usize)> {
         self.shared.entries.iter().map(MatrixEntry::key).zip(self.shared.lengths.iter().copied())
     }
@@ -115,30 +103,32 @@ impl Corpus {
     }
 
     /// The utterances that were left out.
+    #[doc(hidden)]
     pub fn skipped(&self) -> &[Skipped] {
         &self.shared.skipped
     }
 
     /// The counts of what was kept and left out.
+    #[doc(hidden)]
     pub fn summary(&self) -> &Summary {
         &self.shared.summary
     }
 
     /// One warning for each kind of problem. A clean corpus has none.
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
+    pub fn warnings(&self) -> impl Iterator<Item = PipelineWarning> {
         let Shared { options: CorpusOptions { config, max_frames, .. }, lengths, summary, .. } =
             &*self.shared;
         let count = lengths.iter().filter(|&length| length > max_frames).count();
         let long = (count > 0)
             .then_some(PipelineWarning::LongUtterances { count, max_frames: *max_frames });
-        let long = long.map(|warning| warning.to_string());
-        config.warnings().iter().cloned().chain(summary.warnings()).chain(long)
+        config.warnings().iter().cloned().map(Into::into).chain(summary.warnings()).chain(long)
     }
 
     /// The batches of `epoch` on one of `world_size` ranks, whatever shard the options name.
     ///
     /// # Errors
     /// Fails unless `rank < world_size`.
+    #[doc(hidden)]
     pub fn epoch(&self, epoch: u64, rank: usize, world_size: usize) -> Result<Epoch> {
         expect_among("rank", rank, world_size)?;
         Ok(Epoch { corpus: self.shared.clone(), plan: self.plan(epoch, world_size).into(), rank })
@@ -181,89 +171,5 @@ impl Corpus {
         let CorpusOptions { max_frames, shuffle, seed, .. } = self.shared.options;
         let rng = shuffle.then(|| shuffler(seed, epoch));
         Plan::new(&self.shared.lengths, self.shared.keys_hash, max_frames, world_size, epoch, rng)
-    }
-}
-
-impl Shared {
-    fn open(
-        features: &Path,
-        transcripts: &Path,
-        compiler: GraphCompiler,
-        options: &CorpusOptions,
-    ) -> Result<Self> {
-        let features = Matrices::open(features, &options.read)?;
-        let transcripts = Transcripts::open(transcripts, &options.read)?;
-        let mut source = Targets::of_features(&compiler, transcripts, &features)?;
-        let (mut entries, mut lengths, mut parts, mut skipped) = (vec![], vec![], vec![], vec![]);
-        let mut first: Option<(&MatrixEntry, Shape)> = None;
-        while let Some(batch) = source.next_batch()? {
-            skipped.extend(batch.skipped);
-            let listed: Vec<_> =
-                batch.positions.iter().map(|&at| &features.entries()[at]).collect();
-            let shapes: Vec<_> =
-                listed.par_iter().map(|entry| options.config.shape(entry)).collect();
-            let mut kept = Vec::new();
-            for (at, (entry, shape)) in listed.into_iter().zip(shapes).enumerate() {
-                let shape = shape?;
-                let length = options.splice.rows_after(shape.frames);
-                let frames = options.subsampling.output_frames(length);
-                let needed = compiler.min_frames(&batch.ids[at]).max(1);
-                if frames < needed {
-                    let reason = SkipReason::TooFewFrames { frames, needed };
-                    skipped.push(Skipped { key: entry.key().into(), place: entry.place(), reason });
-                    continue;
-                }
-                let (first_entry, expected) = first.get_or_insert((entry, shape));
-                entry.expect_like(&shape, first_entry, expected)?;
-                entries.push(entry.clone());
-                lengths.push(length);
-                kept.push(at);
-            }
-            parts.push(batch.ids.select(&kept)?);
-        }
-        let mut summary = source.finish()?;
-        let Some((_, shape)) = first else {
-            return Err(Error::at(features.place(), PipelineError::NothingRemains(skipped.len())));
-        };
-        let targets = TokenIds::concat(&parts)?;
-        (summary.kept, summary.too_short) = (entries.len(), summary.kept - entries.len());
-        summary.empty = targets.iter().filter(|target| target.is_empty()).count();
-        let (options, dim) =
-            (options.clone(), options.splice.output_shape(shape.frames, shape.dim)?.1);
-        let keys_hash = fingerprint_of_keys(entries.iter().map(MatrixEntry::key));
-        Ok(Self { options, compiler, entries, lengths, keys_hash, targets, dim, skipped, summary })
-    }
-
-    pub(super) fn load(&self, utterances: &[usize], position: Position) -> Result<Batch> {
-        let CorpusOptions { config, splice, subsampling, padding, .. } = &self.options;
-        let mut utterances = utterances.to_vec();
-        utterances.sort_by_key(|&at| Reverse(self.lengths[at]));
-        let lengths: Vec<_> = utterances.iter().map(|&at| self.lengths[at]).collect();
-        let (frames, dim) = (lengths[0], self.dim);
-        let mut features = Vec::with_capacity(lengths.len() * frames * dim);
-        for &at in &utterances {
-            let entry = &self.entries[at];
-            let matrix = splice.apply_on(config.apply::<f32>(entry)?, Device::Cpu)?;
-            if (matrix.rows(), matrix.cols()) != (self.lengths[at], dim) {
-                return Err(Error::at(entry.place(), CorpusError::Changed));
-            }
-            features.extend_from_slice(matrix.data());
-            features.resize(features.len() + (frames - matrix.rows()) * dim, *padding);
-        }
-        let targets = self.targets.select(&utterances)?;
-        Ok(Batch {
-            keys: utterances.iter().map(|&at| self.entries[at].key().into()).collect(),
-            output_lengths: lengths
-                .iter()
-                .map(|&length| subsampling.output_frames(length))
-                .collect(),
-            graphs: self.compiler.compile(&targets)?,
-            features,
-            frames,
-            dim,
-            lengths,
-            targets,
-            position,
-        })
     }
 }

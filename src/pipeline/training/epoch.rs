@@ -6,14 +6,15 @@ use std::sync::Arc;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::Batch;
-use super::corpus::Shared;
 use super::plan::{Plan, Position};
+use super::utterances::Shared;
 use crate::Result;
 use crate::pipeline::PipelineError;
 
 /// One rank's batches of an epoch, each made on demand. It keeps no thread, so it can be used in a
 /// forked process. Clones share the data.
 #[derive(Clone)]
+#[doc(hidden)]
 pub struct Epoch {
     pub(super) corpus: Arc<Shared>,
     pub(super) plan: Arc<Plan>,
@@ -54,7 +55,7 @@ impl Epoch {
 
     /// The number of utterances that occur twice in the epoch, over all ranks. It is above 0 only
     /// if even single-utterance batches cannot be divided evenly among the ranks.
-    pub fn repeated(&self) -> usize {
+    pub(crate) fn repeated(&self) -> usize {
         self.plan.repeated
     }
 
@@ -68,7 +69,7 @@ impl Epoch {
     /// # Errors
     /// Fails if `position` has an unsupported version, or comes from another epoch, corpus, seed,
     /// frame budget or world size.
-    pub fn check(&self, position: &Position) -> Result<()> {
+    pub(crate) fn check(&self, position: &Position) -> Result<()> {
         self.plan.check(position)
     }
 }

@@ -64,10 +64,11 @@ impl LmSequenceWriter {
     }
 
     /// A warning for each output whose vocabulary lacks the word `unk`, which CNTK warns of.
-    pub fn warnings<'a>(&'a self, unk: &'a str) -> impl Iterator<Item = String> + 'a {
+    pub fn warnings<'a>(&'a self, unk: &'a str) -> impl Iterator<Item = PipelineWarning> + 'a {
         let lacking = self.outputs.iter().filter(|output| output.vocabulary.id(unk).is_none());
-        lacking.map(move |output| {
-            PipelineWarning::NoOovWord { output: output.name.clone(), word: unk.into() }.to_string()
+        lacking.map(move |output| PipelineWarning::NoOovWord {
+            output: output.name.clone(),
+            word: unk.into(),
         })
     }
 

@@ -7,6 +7,7 @@ use foldhash::fast::RandomState;
 use indexmap::IndexMap;
 
 use crate::corpus::{ReadOptions, Transcripts};
+use crate::pipeline::PipelineWarning;
 use crate::{GraphCompiler, Place, Result, Unknowns};
 
 const BATCH_TEXTS: usize = 4096;
@@ -14,6 +15,7 @@ const BATCH_TEXTS: usize = 4096;
 /// An out-of-vocabulary unit or, with a lexicon, word.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Oov {
     /// As it was looked up, after any change of case or form.
     pub unit: String,
@@ -29,11 +31,12 @@ pub struct Oov {
 ///
 /// # Errors
 /// Fails if the transcripts cannot be read or are malformed, or a text contains the blank symbol.
+#[doc(hidden)]
 pub fn oov(
     compiler: &GraphCompiler,
     transcripts: impl AsRef<Path>,
     options: &ReadOptions,
-) -> Result<(Vec<Oov>, Vec<String>)> {
+) -> Result<(Vec<Oov>, Vec<PipelineWarning>)> {
     let tokenizer = compiler.tokenizer().lenient();
     let mut source = Transcripts::open(&transcripts, options)?;
     let (mut all, mut keys) = (Unknowns::default(), IndexMap::<_, _, RandomState>::default());
@@ -59,7 +62,8 @@ pub fn oov(
     let mut found: Vec<_> =
         listed.map(|((unit, key), (_, unknown))| Oov { unit, count: unknown.count, key }).collect();
     found.sort_by_key(|oov| std::cmp::Reverse(oov.count));
-    Ok((found, source.warning().into_iter().chain(all.advice()).collect()))
+    let warnings = [source.warning().map(Into::into), all.advice().map(PipelineWarning::OovAdvice)];
+    Ok((found, warnings.into_iter().flatten().collect()))
 }
 
 impl Oov {
@@ -67,7 +71,7 @@ impl Oov {
     ///
     /// # Errors
     /// Fails if writing to `out` fails.
-    pub fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
         let Self { unit, count, key } = self;
         if json {
             return Ok(writeln!(

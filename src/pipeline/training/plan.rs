@@ -27,12 +27,12 @@ pub struct Position {
 
 impl Position {
     /// The epoch.
-    pub fn epoch(&self) -> u64 {
+    pub(crate) fn epoch(&self) -> u64 {
         self.epoch
     }
 
     /// The number of its batches that each rank has consumed.
-    pub fn batch(&self) -> usize {
+    pub(crate) fn batch(&self) -> usize {
         self.batch
     }
 }

@@ -31,7 +31,7 @@ impl Subsampling {
     }
 
     /// The frames that come out when `frames` go in.
-    pub fn output_frames(&self, frames: usize) -> usize {
+    pub(crate) fn output_frames(&self, frames: usize) -> usize {
         frames.saturating_sub(self.lost) / self.factor
     }
 }

@@ -3,6 +3,7 @@
 mod confidence;
 mod cpu;
 mod cuda;
+mod incoming;
 mod labels;
 mod path;
 mod spans;
@@ -14,6 +15,7 @@ pub use spans::{Alignment, TokenSpan, WordSpan};
 use super::Emissions;
 use super::trellis::batch::Batch;
 use super::trellis::cuda::UploadedScores;
+use crate::cuda::Buffer;
 use crate::simd::float::Float;
 use crate::{Device, FsaVec, Label, Result, WILDCARD};
 
@@ -71,7 +73,7 @@ impl AlignOptions {
 /// # Errors
 /// Fails if there is neither one graph nor one for each utterance, or if a graph reads a class that
 /// the scores lack or has an ε cycle. Also fails if `CTCGRAPH_SIMD` names an instruction set that
-/// the machine lacks, or as [`CudaEmissions::align`](crate::CudaEmissions::align) does on a GPU. An
+/// the machine lacks, or on a GPU if the batch is too large or the driver reports an error. An
 /// utterance with no path is not an error.
 pub fn align<F: Float>(
     graphs: &FsaVec,
@@ -84,7 +86,13 @@ pub fn align<F: Float>(
             cpu::run(graphs, &batch, emissions, options.for_graphs(graphs))
         }
         Device::Cuda(ordinal) => {
-            UploadedScores::new(ordinal, emissions)?.view.align(graphs, options)
+            let scores = UploadedScores::new(ordinal, emissions)?;
+            let aligner = CudaAligner::new(graphs, &scores.view, options)?;
+            // SAFETY: the workspace has the size that is asked for, and is written before it is read.
+            unsafe {
+                let workspace = Buffer::<u8>::uninit(&scores.view.gpu, aligner.workspace_bytes())?;
+                aligner.align(workspace.address().get())
+            }
         }
     }
 }

@@ -1,7 +1,7 @@
 //! The Viterbi path: as the kernels write it, and as it is converted to compute spans.
 
 use super::WILDCARD_PENALTY;
-use super::cpu::Incoming;
+use super::incoming::Incoming;
 use crate::score::trellis::batch::{Graph, Kind, Plan};
 use crate::{EPSILON, Label, WILDCARD};
 

@@ -4,11 +4,12 @@ mod cpu;
 mod criterion;
 mod cuda;
 mod posteriors;
+mod run;
 mod transitions;
 mod unchecked;
 
 pub use criterion::{Criterion, Reduction};
-pub use cuda::{CudaLoss, CudaStep};
+pub use cuda::CudaStep;
 pub use posteriors::{ArcCounts, arc_counts, posteriors};
 pub use unchecked::Integers;
 

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::grids::{Arcs, Grids};
 use crate::cuda::DeviceRepr;
 use crate::score::queue::{input, output};
-use crate::score::trellis::cuda::Constant;
+use crate::score::score_type::Constant;
 use crate::simd::float::Real;
 
 /// What is wrong with an utterance, in the order in which faults are reported.

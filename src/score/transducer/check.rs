@@ -84,9 +84,14 @@ impl CheckJob {
                 corners: self.corners.map(|corner| corner.reader()),
                 symbols: self.symbols.reader(),
                 ranges: self.ranges.reader(),
+                grids,
+                width: self.width,
+                classes: self.classes,
+                forbidden_symbol: self.forbidden_symbol,
+                keeps_whole_grids: self.keeps_whole_grids != 0,
             };
             let (boundaries, symbols, starts) = self.batch.outputs();
-            given.check(self, boundaries, symbols, starts);
+            given.check(boundaries, symbols, starts);
         }
         Ok(())
     }

@@ -1,7 +1,7 @@
 //! A batch of T × U grids, in k2's layout.
 
 use crate::score::queue::{input, output};
-use crate::score::trellis::cuda::Constant;
+use crate::score::score_type::Constant;
 
 /// k2's `rnnt_type`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,43 +3,17 @@
 use super::batch::{ArcGradients, Batch};
 use super::cpu::arcs::Gradients;
 use super::grids::Arcs;
+use super::joiners::Joiner;
 use crate::Result;
 use crate::cuda::{DeviceRepr, Module, module};
 use crate::score::queue::{
     Queue, input, kernel, output, thread_for_each, warp_for_each, with_types,
 };
-use crate::score::trellis::cuda::{Constant, ScoreType};
+use crate::score::score_type::{Constant, ScoreType};
 use crate::simd::float::Real;
 use crate::simd::stored::Stored;
 
 static MODULE: Module = module!("score_transducer_joiner");
-
-/// How logits become log-probabilities. It is `Normalization` of joiner.cu.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "cli", derive(clap::ValueEnum))]
-#[repr(u64)]
-pub enum Normalization {
-    /// They are log-probabilities already
-    None,
-    /// A log-softmax over all classes
-    Softmax,
-    /// The hybrid autoregressive transducer: a sigmoid for the blank, which is class 0, and a softmax
-    /// over the other classes
-    Hat,
-}
-
-/// The shape of the logits: utterances × frames × `width` × `classes`. A *row* is the logits of one
-/// node.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-#[allow(missing_docs, reason = "the names say it")]
-pub struct Joiner {
-    /// One more than the symbols, or less if the grid is pruned.
-    pub width: usize,
-    pub classes: usize,
-    pub blank: usize,
-    pub normalization: Normalization,
-}
 
 /// Both ways between logits and arcs.
 #[derive(Debug)]

@@ -11,9 +11,12 @@ pub(super) mod check;
 mod cpu;
 pub(super) mod grids;
 pub(super) mod joiner;
+mod joiners;
 pub(super) mod pruning;
 pub(super) mod recursion;
 pub(super) mod simple;
+
+pub use joiners::{Joiner, Normalization, SimpleJoiner};
 
 use super::ScoreError;
 use super::queue::Queue;
@@ -24,7 +27,6 @@ use batch::{Batch, Boundary};
 use check::{CheckJob, IntegerTensor};
 use cpu::arcs::Gradients;
 use grids::{Arcs, Grids, RnntType};
-use joiner::{Joiner, Normalization};
 
 /// The options of [`rnnt_loss`].
 #[derive(Clone, Copy, Debug, PartialEq)]

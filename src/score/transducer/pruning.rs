@@ -4,11 +4,12 @@ use super::batch::Batch;
 use super::cpu::pruning::{Picks, write_ranges};
 use super::grids::Arcs;
 use crate::Result;
+use crate::cuda::WARP;
 use crate::cuda::{DeviceRepr, Grid, Module, module};
 use crate::score::queue::{
     Queue, block_for_each, count, input, kernel, output, warp_for_each, with_real, with_types,
 };
-use crate::score::trellis::cuda::{ScoreType, WARP};
+use crate::score::score_type::ScoreType;
 use crate::simd::float::Real;
 use crate::simd::stored::Stored;
 

@@ -5,7 +5,8 @@ use super::cpu;
 use super::grids::Arcs;
 use crate::cuda::{DeviceRepr, Grid, Module, module};
 use crate::score::queue::{Queue, count, kernel, output, with_real};
-use crate::score::trellis::cuda::{ScoreType, utterance_threads};
+use crate::score::score_type::ScoreType;
+use crate::score::trellis::cuda::utterance_threads;
 use crate::simd::float::Real;
 use crate::{Result, ScoreError};
 

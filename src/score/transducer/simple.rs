@@ -18,63 +18,17 @@ use super::batch::{ArcGradients, Batch};
 use super::cpu::arcs::Gradients;
 use super::cpu::simple::{Rows, Simple};
 use super::grids::Arcs;
+use super::joiners::SimpleJoiner;
 use crate::Result;
+use crate::cuda::WARP;
 use crate::cuda::{DeviceRepr, Grid, Module, module};
 use crate::score::queue::{
     Queue, block_for_each, input, kernel, output, thread_for_each, warp_for_each, with_real,
 };
-use crate::score::trellis::cuda::{Constant, ScoreType, WARP};
+use crate::score::score_type::{Constant, ScoreType};
 use crate::simd::float::Real;
 
 static MODULE: Module = module!("score_transducer_simple");
-
-/// The power of two. Sums of up to 2²⁷ classes do not overflow.
-pub(super) const BOOST: u32 = 50;
-
-/// The sizes and the scales.
-#[derive(Clone, Copy, Debug)]
-#[repr(C)]
-pub struct SimpleJoiner {
-    /// For each utterance, with the unigram.
-    pub(super) lm_rows: usize,
-    pub(super) classes: usize,
-    pub(super) blank: usize,
-    pub(super) joint_scale: Constant,
-    pub(super) lm_only_scale: Constant,
-    pub(super) am_only_scale: Constant,
-    /// What underflow can take from a sum is a rounding error of this one.
-    pub(super) least_sum: Constant,
-}
-
-impl SimpleJoiner {
-    /// For targets of so many `symbols`.
-    pub fn new(
-        symbols: usize,
-        classes: usize,
-        blank: usize,
-        [lm_only, am_only]: [f64; 2],
-        stored: ScoreType,
-    ) -> Self {
-        fn least_term<F: Real>() -> f64 {
-            (F::NEGLIGIBLE_EXPONENT + f64::from(BOOST + F::FRACTION_BITS + 1)).exp2()
-        }
-        let least =
-            if stored == ScoreType::F64 { least_term::<f64>() } else { least_term::<f32>() };
-        Self {
-            lm_rows: symbols + 1 + usize::from(am_only != 0.0),
-            classes,
-            blank,
-            joint_scale: (1.0 - lm_only - am_only).into(),
-            lm_only_scale: lm_only.into(),
-            am_only_scale: am_only.into(),
-            least_sum: (classes as f64 * least).into(),
-        }
-    }
-
-    pub(super) fn has_unigram(&self) -> bool {
-        self.am_only_scale.get() != 0.0
-    }
-}
 
 /// The tensors of `lm` or of `am`. Those of `lm`, but for its logits, have the unigram's row too.
 #[derive(Clone, Copy, Debug, Default)]

@@ -149,6 +149,7 @@ impl<'a, F: Float> Emissions<'a, F> {
     ///
     /// # Errors
     /// Fails if `classes` is 0, or if the length of a matrix is not a multiple of it.
+    #[doc(hidden)]
     pub fn from_matrices(
         matrices: impl IntoIterator<Item = &'a [F]>,
         classes: usize,

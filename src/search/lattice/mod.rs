@@ -2,7 +2,6 @@
 
 mod confidence;
 mod cycles;
-mod oracle;
 mod recorder;
 mod rescore;
 mod words;
@@ -10,11 +9,12 @@ mod words;
 use std::fmt;
 use std::sync::Arc as Shared;
 
+pub(crate) use recorder::worse_by;
 pub(super) use recorder::{End, Link, Recorder};
 pub(super) use rescore::Rescoring;
 pub(crate) use words::WordLattice;
 
-use super::wfst::Path;
+use super::decoder::Path;
 use super::{Decoder, Hypothesis, SearchWarning};
 use crate::algo::{self, ArcId};
 use crate::{EPSILON, Fsa, Label, Result};
@@ -40,7 +40,7 @@ use confidence::WordPosteriors;
 #[must_use]
 pub struct Lattice {
     decoder: Decoder,
-    fsa: Fsa,
+    pub(crate) fsa: Fsa,
     arcs: Shared<[LatticeArc]>,
     /// It is kept so that ties are broken as the search broke them.
     best_path: Shared<[ArcId]>,
@@ -93,6 +93,7 @@ impl Lattice {
     }
 
     /// The decoder whose graph was searched.
+    #[doc(hidden)]
     pub fn decoder(&self) -> &Decoder {
         &self.decoder
     }
@@ -144,11 +145,11 @@ impl Lattice {
         Ok(found)
     }
 
-    /// The result of [`decode`](crate::decode), which keeps the lattice.
-    pub(super) fn into_result(self, nbest: Option<usize>) -> Result<Hypothesis> {
+    /// The result of [`decode`](crate::decode).
+    pub(super) fn result(&self, nbest: Option<usize>) -> Result<Hypothesis> {
         let nbest = nbest.map(|n| self.nbest(n)).transpose()?.unwrap_or_default();
         let best = nbest.first().cloned().map_or_else(|| self.best_path(), Ok)?;
-        Ok(Hypothesis { nbest, lattice: Some(self), ..best })
+        Ok(Hypothesis { nbest, warnings: self.warnings.clone(), ..best })
     }
 
     fn words_of(&self, path: &[ArcId]) -> impl Iterator<Item = Label> {

@@ -22,30 +22,13 @@ const UNREACHED: f32 = f32::INFINITY;
 /// `from` and `to` are positions in their layers.
 #[derive(Clone, Copy)]
 pub(in crate::search) struct Link {
-    from: u32,
-    to: u32,
-    arc: ArcId,
-    acoustic_score: f32,
+    pub(crate) from: u32,
+    pub(crate) to: u32,
+    pub(crate) arc: ArcId,
+    pub(crate) acoustic_score: f32,
     /// How much worse it is than the best link into its token. It is 0 for that one alone, so a beam
     /// of 0 leaves a single path, however many tie.
-    slack: f32,
-}
-
-impl Link {
-    /// `score` is that of the best path that ends with the link. `tokens` are those of its layer.
-    #[inline]
-    pub(in crate::search) fn new(
-        (from, to): (u32, u32),
-        arc: ArcId,
-        acoustic_score: f32,
-        score: f64,
-        tokens: &[Token],
-    ) -> Self {
-        let best = &tokens[to as usize];
-        let slack =
-            worse_by(best.score - score).to_bits() * u32::from(arc != best.backpointer.step);
-        Self { from, to, arc, acoustic_score, slack: f32::from_bits(slack) }
-    }
+    pub(crate) slack: f32,
 }
 
 /// The numbers of links into a layer: first those from the layer before, then those that read ε.
@@ -250,7 +233,7 @@ impl Recorder {
 }
 
 #[inline]
-fn worse_by(difference: f64) -> f32 {
+pub(crate) fn worse_by(difference: f64) -> f32 {
     (difference as f32).max(f32::MIN_POSITIVE)
 }
 

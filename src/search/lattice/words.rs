@@ -60,6 +60,7 @@ impl Lattice {
     /// # Errors
     /// Fails if the lattice has more than 4 million word links, or if the result would pass the size
     /// limit of [`algo::determinize`].
+    #[doc(hidden)]
     pub fn word_graph(&self) -> Result<Fsa> {
         self.word_graph_within(None)
     }

@@ -9,9 +9,10 @@ use super::alphabet::Alphabet;
 use super::hotwords::Hotwords;
 use super::lm_words::LmWords;
 use super::prefix_search::PrefixSearch;
+use super::stream::LmStream;
 use super::{LmOptions, LmVocabulary};
 use crate::search::frames::FrameReader;
-use crate::search::{Recognition, SearchWarning};
+use crate::search::{Hypothesis, SearchWarning};
 use crate::{Emissions, Float, NgramLm, Result, Tokenizer};
 
 /// CTC prefix beam search with shallow fusion of an n-gram model, which it queries as it goes. It
@@ -125,12 +126,13 @@ impl LmDecoder {
 
     /// [`alpha`](LmOptions::alpha) and [`beta`](LmOptions::beta). The default of the first suits the tokens.
     #[inline]
+    #[doc(hidden)]
     pub fn weights(&self) -> (f32, f32) {
         self.settings.weights
     }
 
     /// The tokenizer that it was made with.
-    pub fn tokenizer(&self) -> &Tokenizer {
+    pub(crate) fn tokenizer(&self) -> &Tokenizer {
         &self.alphabet().tokenizer
     }
 
@@ -146,28 +148,10 @@ impl LmDecoder {
         &self.settings.warnings
     }
 
-    /// Decodes a batch. Each utterance runs on one thread.
-    ///
-    /// # Errors
-    /// Fails if a score is NaN or +∞, if the scores have fewer classes than the token table, or if
-    /// a class beyond the table is the best at any frame.
-    pub fn decode<F: Float>(&self, emissions: &Emissions<'_, F>) -> Result<Vec<Recognition>> {
-        self.check(emissions.shape())?;
-        let decode_one = |utterance| {
-            let LmStream { mut reader, mut search, .. } = self.stream();
-            reader.read_all(emissions, utterance, |frame, _| {
-                search.advance(self, &frame);
-                Ok(())
-            })?;
-            Ok(search.finish(self))
-        };
-        let utterances = (0..emissions.lengths().len()).into_par_iter().with_max_len(1);
-        utterances.map(decode_one).collect::<Vec<_>>().into_iter().collect()
-    }
-
     /// What is suspect about `emissions`: an utterance with no frames, or more classes than the
     /// table has. `name` turns an utterance's index into its
     /// name in a message.
+    #[doc(hidden)]
     pub fn input_warnings<F: Float>(
         &self,
         emissions: &Emissions<'_, F>,
@@ -182,12 +166,6 @@ impl LmDecoder {
         warnings.into_iter().flatten().collect()
     }
 
-    /// Starts to decode one utterance whose frames come in chunks.
-    pub fn stream(&self) -> LmStream {
-        let reader = FrameReader::new(&self.alphabet().classes, self.options().logits);
-        LmStream { search: PrefixSearch::start(self), decoder: self.clone(), reader }
-    }
-
     pub(crate) fn set_logits(&mut self, logits: Option<bool>) {
         Arc::make_mut(&mut self.settings).options.logits = logits;
     }
@@ -197,7 +175,7 @@ impl LmDecoder {
         matches!(self.model(), Some((_, LmWords::Words(_))))
     }
 
-    fn check(&self, shape: [usize; 3]) -> Result<()> {
+    pub(super) fn check(&self, shape: [usize; 3]) -> Result<()> {
         self.alphabet().classes.check_width(shape)?;
         self.model().map_or(Ok(()), |(lm, _)| lm.check_file())
     }
@@ -219,57 +197,5 @@ impl LmDecoder {
     #[inline]
     pub(super) fn hotwords(&self) -> &Hotwords {
         &self.settings.hotwords
-    }
-}
-
-/// One utterance that an [`LmDecoder`] is decoding. Any chunking gives the offline result, and
-/// memory grows only with the text.
-#[must_use]
-pub struct LmStream {
-    decoder: LmDecoder,
-    search: PrefixSearch,
-    reader: FrameReader,
-}
-
-impl fmt::Debug for LmStream {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("LmStream").field("frames", &self.frames()).finish_non_exhaustive()
-    }
-}
-
-impl LmStream {
-    /// Consumes the next frames, which are a batch of one utterance.
-    ///
-    /// # Errors
-    /// Fails as [`LmDecoder::decode`] does, or if the batch has another size. Of a chunk with
-    /// a bad frame, nothing is consumed.
-    pub fn feed<F: Float>(&mut self, chunk: &Emissions<'_, F>) -> Result<()> {
-        self.decoder.check(chunk.shape())?;
-        self.reader.read_chunk(chunk, |frame, _| {
-            self.search.advance(&self.decoder, &frame);
-            Ok(())
-        })
-    }
-
-    /// As [`LmDecoder::input_warnings`], except that a chunk may have no frames.
-    pub fn input_warnings<F: Float>(&self, chunk: &Emissions<'_, F>) -> Vec<SearchWarning> {
-        let mut warnings = self.decoder.input_warnings(chunk, |_| "the stream".into());
-        warnings.retain(|warning| !matches!(warning, SearchWarning::NoFrames { .. }));
-        warnings
-    }
-
-    /// The number of frames that have been consumed.
-    pub fn frames(&self) -> usize {
-        self.reader.consumed()
-    }
-
-    /// The best text so far. Its last word may be unfinished, and later frames may change any word.
-    pub fn partial(&self) -> Recognition {
-        self.search.partial(&self.decoder)
-    }
-
-    /// Ends the utterance.
-    pub fn finish(self) -> Recognition {
-        self.search.finish(&self.decoder)
     }
 }

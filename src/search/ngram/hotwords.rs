@@ -7,6 +7,7 @@ use std::path::Path;
 
 use super::LmOptions;
 use super::alphabet::{Alphabet, Letter};
+use super::options::Hotword;
 use super::prefix_tree::{KeyPrefix, Node, OUTSIDE, PrefixTree, ROOT};
 use crate::search::{DecodeError, SearchWarning};
 use crate::{Error, LineReader, Place, Result, TextError};
@@ -14,49 +15,6 @@ use crate::{Error, LineReader, Place, Result, TextError};
 /// A provisional bonus is at most so many times the beam. More would let a heavy hotword be spelled
 /// over any speech.
 const MAX_PROVISIONAL_BEAMS: f32 = 2.0;
-
-/// A word or a phrase that the search should favour.
-#[derive(Clone, Debug, PartialEq)]
-#[must_use]
-pub struct Hotword {
-    phrase: String,
-    weight: Option<f32>,
-}
-
-impl Hotword {
-    /// White space separates the words of `phrase`. Its case need not be the tokens'.
-    pub fn new(phrase: impl Into<String>) -> Self {
-        Self { phrase: phrase.into(), weight: None }
-    }
-
-    /// Sets what each occurrence adds to the score, in place of
-    /// [`hotword_weight`](crate::LmOptions::hotword_weight). A negative weight suppresses the phrase.
-    pub fn weight(self, weight: f32) -> Self {
-        Self { weight: Some(weight), ..self }
-    }
-
-    /// Reads a file with a phrase on each line. A tab and a weight may follow the phrase.
-    ///
-    /// # Errors
-    /// Fails if the file cannot be read, is empty, or has a weight that is not a finite number.
-    pub fn read_list(path: impl AsRef<Path>) -> Result<Vec<Self>> {
-        let (mut lines, mut hotwords) = (LineReader::open(&path)?, Vec::new());
-        while let Some(line) = lines.next_line()? {
-            hotwords.push(match line.text.trim().split_once('\t') {
-                None => Self::new(line.text.trim()),
-                Some((phrase, weight)) => {
-                    let weight = weight.trim().parse().ok().filter(|w: &f32| w.is_finite());
-                    let expected = "a phrase, and after a tab only its weight";
-                    Self::new(phrase).weight(weight.ok_or_else(|| line.unexpected(expected))?)
-                }
-            });
-        }
-        match hotwords.is_empty() {
-            true => Err(Error::at(Place::file(path), TextError::Empty("hotwords"))),
-            false => Ok(hotwords),
-        }
-    }
-}
 
 /// A tree of the words' letters, and an Aho-Corasick automaton of the phrases. The automaton's
 /// symbols are the nodes at which words end.

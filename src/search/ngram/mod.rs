@@ -13,8 +13,9 @@ mod prefix_tree;
 mod pruning;
 mod results;
 mod spelling_model;
+mod stream;
 
-pub use decoder::{LmDecoder, LmStream};
-pub use hotwords::Hotword;
+pub use decoder::LmDecoder;
 pub use lm_words::{LmUnit, LmVocabulary};
-pub use options::LmOptions;
+pub use options::{Hotword, LmOptions};
+pub use stream::LmStream;

@@ -1,8 +1,12 @@
 //! The weights and the pruning of a search with an n-gram model.
 
-use super::Hotword;
-use crate::search::{DecodeError, DecodeOptions};
-use crate::{Tokenizer, WordMark};
+use ctcgraph_lexicon::ErrorKind as TextError;
+
+use std::path::Path;
+
+use crate::search::DecodeError;
+use crate::search::error::check_pruning;
+use crate::{Error, LineReader, Place, Result, Tokenizer, WordMark};
 
 /// Larger weights would leave the scores too few significant digits.
 const MAX_WEIGHT: f32 = 1e6;
@@ -86,11 +90,13 @@ impl LmOptions {
     }
 
     /// The model's words that come before each utterance: `<s>` by default.
+    #[doc(hidden)]
     pub fn context(self, words: impl IntoIterator<Item: Into<String>>) -> Self {
         Self { context: words.into_iter().map(Into::into).collect(), ..self }
     }
 
     /// Whether `</s>` is scored after each utterance, as it is by default.
+    #[doc(hidden)]
     pub fn ends_sentence(self, ends_sentence: bool) -> Self {
         Self { ends_sentence, ..self }
     }
@@ -109,6 +115,7 @@ impl LmOptions {
 
     /// Starts no token whose log-probability is below this, unless it is the best of its frame. By
     /// default only the beam limits the tokens.
+    #[doc(hidden)]
     pub fn min_token_score(self, min_token_score: f32) -> Self {
         Self { min_token_score, ..self }
     }
@@ -134,7 +141,7 @@ impl LmOptions {
     }
 
     pub(crate) fn check(&self) -> Result<(), DecodeError> {
-        DecodeOptions::default().beam(self.beam).max_active(self.max_active).check()?;
+        check_pruning(self.beam, self.max_active)?;
         check_weight("alpha", self.alpha.unwrap_or(0.0))?;
         check_weight("beta", self.beta)?;
         check_weight("the score of an unknown word", self.unknown_score)?;
@@ -154,4 +161,47 @@ impl LmOptions {
 pub(super) fn check_weight(name: &'static str, value: f32) -> Result<(), DecodeError> {
     let rule = "a number between -1e6 and 1e6";
     (value.abs() <= MAX_WEIGHT).then_some(()).ok_or(DecodeError::BadOption { name, value, rule })
+}
+
+/// A word or a phrase that the search should favour.
+#[derive(Clone, Debug, PartialEq)]
+#[must_use]
+pub struct Hotword {
+    pub(super) phrase: String,
+    pub(super) weight: Option<f32>,
+}
+
+impl Hotword {
+    /// White space separates the words of `phrase`. Its case need not be the tokens'.
+    pub fn new(phrase: impl Into<String>) -> Self {
+        Self { phrase: phrase.into(), weight: None }
+    }
+
+    /// Sets what each occurrence adds to the score, in place of
+    /// [`hotword_weight`](crate::LmOptions::hotword_weight). A negative weight suppresses the phrase.
+    pub fn weight(self, weight: f32) -> Self {
+        Self { weight: Some(weight), ..self }
+    }
+
+    /// Reads a file with a phrase on each line. A tab and a weight may follow the phrase.
+    ///
+    /// # Errors
+    /// Fails if the file cannot be read, is empty, or has a weight that is not a finite number.
+    pub(crate) fn read_list(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+        let (mut lines, mut hotwords) = (LineReader::open(&path)?, Vec::new());
+        while let Some(line) = lines.next_line()? {
+            hotwords.push(match line.text.trim().split_once('\t') {
+                None => Self::new(line.text.trim()),
+                Some((phrase, weight)) => {
+                    let weight = weight.trim().parse().ok().filter(|w: &f32| w.is_finite());
+                    let expected = "a phrase, and after a tab only its weight";
+                    Self::new(phrase).weight(weight.ok_or_else(|| line.unexpected(expected))?)
+                }
+            });
+        }
+        match hotwords.is_empty() {
+            true => Err(Error::at(Place::file(path), TextError::Empty("hotwords"))),
+            false => Ok(hotwords),
+        }
+    }
 }

@@ -7,26 +7,26 @@ use super::LmDecoder;
 use super::language::Language;
 use super::prefix::{Prefix, log_add};
 use super::prefix_search::PrefixSearch;
-use crate::search::Recognition;
-use crate::search::recognition::{TimedToken, timed_words};
+use crate::search::Hypothesis;
+use crate::search::timed_words::{TimedToken, timed_words};
 
 impl PrefixSearch {
     /// The best hypothesis so far, with the word that it is in the middle of.
-    pub(super) fn partial(&self, decoder: &LmDecoder) -> Recognition {
-        self.recognition(decoder, self.best(), true, 0)
+    pub(super) fn partial(&self, decoder: &LmDecoder) -> Hypothesis {
+        self.hypothesis(decoder, self.best(), true, 0)
     }
 
-    pub(super) fn finish(mut self, decoder: &LmDecoder) -> Recognition {
+    pub(super) fn finish(mut self, decoder: &LmDecoder) -> Hypothesis {
         let mut ended = self.end_texts(decoder);
         ended.sort_by(|a, b| (b.acoustic + b.text.score).total_cmp(&(a.acoustic + a.text.score)));
         // Texts that differ only in their tokens, or in boundaries that no token marks, are one.
         let (is_unspaced, mut seen) =
             (decoder.alphabet().tokenizer.is_unspaced(), HashSet::default());
-        let mut is_new = |found: &Recognition| {
+        let mut is_new = |found: &Hypothesis| {
             seen.insert(if is_unspaced { found.text().replace(' ', "") } else { found.text() })
         };
         let found =
-            ended.iter().map(|prefix| self.recognition(decoder, prefix, self.has_no_path, 0));
+            ended.iter().map(|prefix| self.hypothesis(decoder, prefix, self.has_no_path, 0));
         let mut nbest: Vec<_> = match decoder.options().nbest {
             Some(nbest) => found.filter(|found| is_new(found)).take(nbest).collect(),
             None => found.take(1).collect(),
@@ -34,10 +34,10 @@ impl PrefixSearch {
         if nbest.is_empty() {
             // Every hypothesis is inside a word that may not end here.
             let best = self.best();
-            nbest.push(self.recognition(decoder, best, true, best.text.tokens_in_word()));
+            nbest.push(self.hypothesis(decoder, best, true, best.text.tokens_in_word()));
         }
         match decoder.options().nbest {
-            Some(_) => Recognition { nbest: nbest.clone(), ..nbest.swap_remove(0) },
+            Some(_) => Hypothesis { nbest: nbest.clone(), ..nbest.swap_remove(0) },
             None => nbest.swap_remove(0),
         }
     }
@@ -68,13 +68,13 @@ impl PrefixSearch {
     }
 
     /// The last `left_out` tokens are no part of it.
-    fn recognition(
+    fn hypothesis(
         &self,
         decoder: &LmDecoder,
         prefix: &Prefix,
         partial: bool,
         left_out: usize,
-    ) -> Recognition {
+    ) -> Hypothesis {
         let mut steps = self.traceback.path(prefix.last);
         steps.truncate(steps.len() - left_out);
         let timed = steps.iter().map(|step| TimedToken {
@@ -84,14 +84,13 @@ impl PrefixSearch {
             starts_word: step.starts_word && decoder.alphabet().tokenizer.is_unspaced(),
             probability: Some(step.peak.min(0.0).exp()),
         });
-        Recognition {
+        Hypothesis {
             words: timed_words(&decoder.alphabet().tokenizer, &timed.collect::<Vec<_>>()),
             tokens: steps.iter().map(|step| step.token).collect(),
             score: prefix.acoustic + prefix.text.score,
-            lm_score: prefix.text.score,
+            graph_score: prefix.text.score,
             partial,
-            nbest: Vec::new(),
-            lattice: None,
+            ..Hypothesis::default()
         }
     }
 }

@@ -5,6 +5,7 @@
 //! speech may lie between them. `timestamps` then aligns the words of each sentence that it placed.
 
 mod anchors;
+mod costs;
 mod edges;
 mod placement;
 mod recording;

@@ -6,7 +6,8 @@
 
 use std::ops::Range;
 
-use super::recording::{FrameCosts, MISMATCH_COST, Recording};
+use super::costs::MISMATCH_COST;
+use super::recording::{FrameCosts, Recording};
 use super::sentence::Sentence;
 use super::trellis::{Path, Trellis};
 use crate::Float;

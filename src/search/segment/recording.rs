@@ -7,19 +7,13 @@
 use fearless_simd::Level;
 use rayon::prelude::*;
 
+use super::costs::GAP_COST;
 use super::sentence::{Sentence, Units};
 use crate::search::scanner::FrameScanner;
 use crate::search::{DecodeError, SearchWarning};
 use crate::simd::instruction_set::instruction_set;
 use crate::threads::check_interrupt_at;
 use crate::{Emissions, Float, Label, Result};
-
-/// The most that a frame costs in a gap. A sentence is placed if it explains its frames better.
-pub(super) const GAP_COST: f32 = 2.0;
-/// The most that it costs in a blank, as when the speech has a word that the sentence lacks.
-pub(super) const INSERTION_COST: f32 = 3.0;
-/// The most that it costs in a token. Without these bounds, one wrong word could lose its sentence.
-pub(super) const MISMATCH_COST: f32 = 4.0;
 
 /// In a sentence, a pause costs this much for each token that would have fitted into it. Otherwise a
 /// misrecognized word at the sentence's edge would be matched with one across the next pause.

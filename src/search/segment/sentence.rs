@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::recording::{GAP_COST, INSERTION_COST};
+use super::costs::{GAP_COST, INSERTION_COST};
 use crate::{Label, SymbolTable, TokenIds, Tokenizer, Vocabulary, WILDCARD, Word};
 
 /// Punctuation that is read aloud.

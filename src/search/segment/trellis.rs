@@ -5,7 +5,8 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{dispatch, f32x8, u32x8};
 
-use super::recording::{FrameCosts, INSERTION_COST, MISMATCH_COST, Recording};
+use super::costs::{INSERTION_COST, MISMATCH_COST};
+use super::recording::{FrameCosts, Recording};
 use super::sentence::Slot;
 use crate::threads::check_interrupt_at;
 use crate::{Float, Label};

@@ -11,9 +11,9 @@ use super::DecodeOptions;
 use super::tokens::{Extension, Token, Tokens};
 use crate::algo::{ArcId, NO_ARC};
 use crate::memory::prefetch;
-use crate::search::decoder::Decoder;
+use crate::search::decoder::{Decoder, Path};
 use crate::search::error::DecodeError;
-use crate::search::lattice::{End, Lattice, Link, Recorder};
+use crate::search::lattice::{End, Lattice, Link, Recorder, worse_by};
 use crate::search::traceback::{Backpointer, Traceback};
 use crate::{Float, NOT_FINAL, Result};
 
@@ -22,13 +22,6 @@ use crate::{Float, NOT_FINAL, Result};
 const BEAM_SLACK: f64 = 0.5;
 /// The arcs of a token are prefetched this many tokens ahead.
 const PREFETCH_DISTANCE: usize = 12;
-
-/// The result of a search.
-pub(crate) struct Path {
-    pub(crate) arcs: Vec<ArcId>,
-    pub(crate) score: f64,
-    pub(crate) final_score: Option<f32>,
-}
 
 /// A token that is expanded.
 #[derive(Clone, Default)]
@@ -320,5 +313,22 @@ impl Search {
         let ends: Vec<_> = ends.iter().map(to_end).collect();
         let recorder = self.recorder.take().expect("the options ask for a lattice");
         recorder.finish(self.decoder, &ends, best_complete.is_none())
+    }
+}
+
+impl Link {
+    /// `score` is that of the best path that ends with the link. `tokens` are those of its layer.
+    #[inline]
+    pub(in crate::search) fn new(
+        (from, to): (u32, u32),
+        arc: ArcId,
+        acoustic_score: f32,
+        score: f64,
+        tokens: &[Token],
+    ) -> Self {
+        let best = &tokens[to as usize];
+        let slack =
+            worse_by(best.score - score).to_bits() * u32::from(arc != best.backpointer.step);
+        Self { from, to, arc, acoustic_score, slack: f32::from_bits(slack) }
     }
 }

@@ -4,13 +4,15 @@ use crate::NgramLm;
 use crate::search::error::DecodeError;
 use crate::search::lattice::{Recorder, Rescoring};
 
+use crate::search::error::check_pruning;
+
 const BEAM: f32 = 20.0;
 const MIN_ACTIVE: usize = 30;
 const MAX_ACTIVE: usize = 10_000;
 const LATTICE_BEAM: f32 = 8.0;
 const MAX_LATTICE_ARCS: usize = 10_000_000;
 
-/// The options of [`decode`](crate::search::decoder::decode), named as on the command line.
+/// The options of [`decode`](super::decode), named as on the command line.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 #[must_use]
@@ -89,7 +91,7 @@ impl DecodeOptions {
 
     /// Keeps in the lattice each arc whose best path is within this of the best of all: 8 by default.
     ///
-    /// [`decode`](crate::search::decoder::decode) makes a lattice, and so gives confidences, if this,
+    /// [`decode`](super::decode) makes a lattice, and so gives confidences, if this,
     /// [`nbest`](Self::nbest) or [`rescore`](Self::rescore) is set.
     pub fn lattice_beam(self, beam: f32) -> Self {
         Self { lattice_beam: Some(beam), ..self }
@@ -112,11 +114,15 @@ impl DecodeOptions {
         Self { lattice_beam: self.lattice_beam.or(Some(LATTICE_BEAM)), ..self }
     }
 
+    /// Whether the search makes a lattice, and so gives confidences.
+    #[doc(hidden)]
+    pub fn makes_lattice(&self) -> bool {
+        self.lattice_beam.is_some() || self.nbest.is_some() || self.rescoring.is_some()
+    }
+
     pub(super) fn recorder(&self) -> Option<Recorder> {
-        let is_needed =
-            self.lattice_beam.is_some() || self.nbest.is_some() || self.rescoring.is_some();
         let (beam, max_arcs) = self.lattice_limits();
-        is_needed.then(|| Recorder::new(beam, max_arcs))
+        self.makes_lattice().then(|| Recorder::new(beam, max_arcs))
     }
 
     /// The beam of a lattice, and its most arcs.
@@ -138,36 +144,16 @@ impl DecodeOptions {
             .min(self.max_active.unwrap_or(MAX_ACTIVE))
     }
 
-    #[cfg(feature = "cli")]
-    pub(crate) fn asks_for_list(&self) -> bool {
-        self.nbest.is_some()
-    }
-
-    /// Whether an option that needs a beam search has been set.
-    #[cfg(feature = "cli")]
-    pub(crate) fn asks_for_beam(&self) -> bool {
-        self.beam.is_some() || self.max_active.is_some() || self.nbest.is_some()
-    }
-
-    /// `options` with the beam, the `max_active` and the `nbest` that have been set here.
-    #[cfg(feature = "cli")]
-    pub(crate) fn shared_with(
-        &self,
-        options: crate::search::ngram::LmOptions,
-    ) -> crate::search::ngram::LmOptions {
-        let options = self.beam.into_iter().fold(options, crate::search::ngram::LmOptions::beam);
-        let options =
-            self.max_active.into_iter().fold(options, crate::search::ngram::LmOptions::max_active);
-        self.nbest.into_iter().fold(options, crate::search::ngram::LmOptions::nbest)
+    /// The beam, the `max_active` and the `nbest` that have been set, which the search with an n-gram
+    /// model takes too.
+    pub(crate) fn pruning(&self) -> (Option<f32>, Option<usize>, Option<usize>) {
+        (self.beam, self.max_active, self.nbest)
     }
 
     pub(crate) fn check(&self) -> Result<(), DecodeError> {
+        check_pruning(self.beam_width(), self.max_active.unwrap_or(MAX_ACTIVE))?;
         let bad = |name, value, rule| Err(DecodeError::BadOption { name, value, rule });
         match *self {
-            Self { beam: Some(beam), .. } if beam.is_nan() || beam <= 0.0 => {
-                Err(DecodeError::BadBeam(beam))
-            }
-            Self { max_active: Some(0), .. } => Err(DecodeError::NoActiveStates),
             Self { nbest: Some(0), .. } => bad("nbest", 0.0, "at least 1"),
             Self { lattice_beam: Some(beam), .. } if beam.is_nan() || beam < 0.0 => {
                 bad("the lattice beam", beam, "at least 0")

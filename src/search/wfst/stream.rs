@@ -3,8 +3,8 @@
 use std::fmt;
 
 use super::DecodeOptions;
-use super::beam_search::{Path, Search};
-use crate::search::decoder::Decoder;
+use super::beam_search::Search;
+use crate::search::decoder::{Decoder, Path};
 use crate::search::error::DecodeError;
 use crate::search::frames::{Frame, FrameReader};
 use crate::search::hypothesis::Hypothesis;
@@ -77,16 +77,22 @@ impl Stream {
     ///
     /// # Errors
     /// Fails if the search meets an ε cycle with a positive score.
-    pub fn finish(mut self) -> Result<Hypothesis> {
-        if self.makes_lattice() {
-            let nbest = self.state.search.options.nbest;
-            return self.finish_lattice()?.into_result(nbest);
-        }
-        self.state.search_held_frame(true)?;
-        Ok(self.state.hypothesis(self.state.search.finish()))
+    pub fn finish(self) -> Result<Hypothesis> {
+        Ok(self.finish_both()?.0)
     }
 
-    pub(crate) fn makes_lattice(&self) -> bool {
+    pub(super) fn finish_both(mut self) -> Result<(Hypothesis, Option<Lattice>)> {
+        if self.makes_lattice() {
+            let (nbest, lattice) = (self.state.search.options.nbest, self.finish_lattice()?);
+            return Ok((lattice.result(nbest)?, Some(lattice)));
+        }
+        self.state.search_held_frame(true)?;
+        Ok((self.state.hypothesis(self.state.search.finish()), None))
+    }
+
+    /// Whether the options need a lattice, and so give confidences.
+    #[doc(hidden)]
+    pub fn makes_lattice(&self) -> bool {
         self.state.search.makes_lattice()
     }
 

@@ -6,7 +6,6 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the paragraph above says it for all")]
 
 mod checked;
-mod tensor;
 pub(crate) mod transducer;
 
 use ctcgraph::k2::swoosh::{Swoosh, SwooshJob};
@@ -14,8 +13,8 @@ use ctcgraph::kernels::{Boundary, PickJob, Queue};
 use pyo3::intern;
 use pyo3::prelude::*;
 
+use crate::score::tensor::{Dense, Place, Stored, addresses};
 use crate::work::{brief, work};
-use tensor::{Dense, Place, Stored, addresses};
 
 fn run(
     py: Python<'_>,

@@ -10,9 +10,9 @@ use pyo3::prelude::*;
 
 use super::checked::{Claim, Kind};
 use super::run;
-use super::tensor::{Dense, Place, Stored, addresses, arcs, integers};
 use crate::convert::choice;
 use crate::error::OrRaise;
+use crate::score::tensor::{Dense, Place, Stored, addresses, arcs, integers};
 use crate::work::brief;
 
 /// The boundary, or else the numbers of symbols and of frames, and then the symbols and the ranges.

@@ -4,8 +4,8 @@ use std::io::Read;
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian};
 
-use super::ParameterKind;
 use crate::corpus::features::file::{Fault, Shape};
+use crate::corpus::parameter_kind::ParameterKind;
 
 pub(super) const HEADER_BYTES: usize = 12;
 /// The scales and offsets of a compressed file occupy this many frames.

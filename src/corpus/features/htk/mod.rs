@@ -1,14 +1,12 @@
 //! HTK's parameter files.
 
 mod header;
-mod kind;
 mod read;
 mod write;
 
 use byteorder::ByteOrder;
 
 pub(super) use header::Header;
-pub use kind::ParameterKind;
 pub use write::HtkFormat;
 
 /// The largest magnitude of a compressed value, and the 1.0 of IREFC.

@@ -6,8 +6,9 @@ use std::ops::Range;
 
 use byteorder::{BigEndian, ByteOrder, LittleEndian, ReadBytesExt};
 
-use super::{FULL_SCALE, Header, ParameterKind, checksum};
+use super::{FULL_SCALE, Header, checksum};
 use crate::corpus::features::file::Fault;
+use crate::corpus::parameter_kind::ParameterKind;
 use crate::corpus::{Matrix, Real};
 
 impl Header {

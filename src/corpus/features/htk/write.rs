@@ -5,13 +5,15 @@ use std::io::Write;
 use byteorder::{BigEndian, ByteOrder, LittleEndian, WriteBytesExt};
 
 use super::header::{COMPRESSION_ROWS, HEADER_BYTES, MAX_PERIOD};
-use super::{FULL_SCALE, ParameterKind, checksum};
+use super::{FULL_SCALE, checksum};
 use crate::Result;
+use crate::corpus::parameter_kind::ParameterKind;
 use crate::corpus::{CorpusError, Matrix, Real, Shape};
 
 /// How a matrix is stored as an HTK file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[must_use]
+#[doc(hidden)]
 pub struct HtkFormat {
     kind: ParameterKind,
     period: u32,
@@ -22,7 +24,7 @@ impl HtkFormat {
     /// Big-endian frames of 10 ms. If `kind` has `_C` they are compressed, and `_K` adds a
     /// checksum.
     pub fn new(kind: ParameterKind) -> Self {
-        Self { kind, period: Shape::USUAL_PERIOD, little_endian: false }
+        Self { kind, period: crate::corpus::USUAL_PERIOD, little_endian: false }
     }
 
     /// Sets the time from one frame to the next, in units of 100 ns.

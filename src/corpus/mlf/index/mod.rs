@@ -15,13 +15,14 @@ use encoding_rs::Encoding;
 use super::{Clock, FrameLabels, MlfEntry, MlfItem, MlfReader, StateList};
 use crate::corpus::keys::KeyTable;
 use crate::corpus::seekable::Seekable;
-use crate::corpus::{CorpusError, ReadOptions, Shape};
+use crate::corpus::{CorpusError, CorpusWarning, ReadOptions, USUAL_PERIOD};
 use crate::error::InFile;
 use crate::{Error, Excerpt, Input, Place, Result};
 
 /// The options of an [`MlfIndex`].
 #[derive(Clone, Debug)]
 #[must_use]
+#[doc(hidden)]
 pub struct IndexOptions {
     read: ReadOptions,
     period: u32,
@@ -39,7 +40,7 @@ impl IndexOptions {
     /// Takes the encoding and the rule for keys from `read`. With TNet's dialect, `%` in a pattern
     /// is a wildcard, and numbers are always times.
     pub fn new(read: &ReadOptions) -> Self {
-        let period = Shape::USUAL_PERIOD;
+        let period = USUAL_PERIOD;
         Self { read: read.clone(), period, chunk_bytes: 64 << 20, buffer_bytes: 128 << 10 }
     }
 
@@ -61,6 +62,7 @@ impl IndexOptions {
 
 /// Where one utterance is in an MLF.
 #[derive(Clone, Debug, PartialEq)]
+#[doc(hidden)]
 pub struct IndexEntry {
     key: Arc<str>,
     frames: Option<usize>,
@@ -83,11 +85,13 @@ impl IndexEntry {
     }
 
     /// Its bytes in the file, from its pattern to the line end after its dot.
+    #[doc(hidden)]
     pub fn span(&self) -> Range<u64> {
         self.offset..self.offset + self.bytes
     }
 
     /// The number of its chunk.
+    #[doc(hidden)]
     pub fn chunk(&self) -> usize {
         self.chunk
     }
@@ -97,7 +101,7 @@ impl IndexEntry {
     ///
     /// # Errors
     /// Fails if the key contains a tab and `json` is false, or if writing to `out` fails.
-    pub fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
         let Self { key, frames, offset, bytes, chunk, .. } = self;
         if json {
             let object = serde_json::json!({
@@ -116,6 +120,7 @@ impl IndexEntry {
 /// A malformed utterance that an index leaves out. It displays as a warning.
 #[derive(Debug)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct IndexSkip {
     /// Its key, or the text found where a key was expected.
     pub key: String,
@@ -123,6 +128,12 @@ pub struct IndexSkip {
     pub offset: u64,
     /// What is wrong with it.
     pub error: Error,
+}
+
+impl From<&IndexSkip> for CorpusWarning {
+    fn from(skip: &IndexSkip) -> Self {
+        Self::MalformedEntry(skip.to_string())
+    }
 }
 
 impl fmt::Display for IndexSkip {
@@ -143,6 +154,7 @@ impl fmt::Display for IndexSkip {
 /// # Ok::<(), ctcgraph::Error>(())
 /// ```
 #[derive(Debug)]
+#[doc(hidden)]
 pub struct MlfIndex {
     file: Seekable,
     options: IndexOptions,
@@ -181,12 +193,14 @@ impl MlfIndex {
     }
 
     /// The utterances, by chunk.
+    #[doc(hidden)]
     pub fn chunks(&self) -> impl Iterator<Item = &[IndexEntry]> {
         let ends = self.chunk_starts.iter().skip(1).copied().chain([self.entries.len()]);
         self.chunk_starts.iter().zip(ends).map(|(&start, end)| &self.entries[start..end])
     }
 
     /// The utterances that were left out.
+    #[doc(hidden)]
     pub fn skipped(&self) -> &[IndexSkip] {
         &self.skipped
     }
@@ -202,7 +216,7 @@ impl MlfIndex {
     }
 
     /// The line of an entry's pattern.
-    pub fn place(&self, entry: &IndexEntry) -> Place {
+    pub(crate) fn place(&self, entry: &IndexEntry) -> Place {
         Place::Line(self.file.path.clone(), entry.line)
     }
 
@@ -211,6 +225,7 @@ impl MlfIndex {
     /// # Errors
     /// Fails if the file cannot be read or has changed since indexing, or if a label line is
     /// malformed.
+    #[doc(hidden)]
     pub fn labels(&self, entry: &IndexEntry) -> Result<MlfEntry> {
         match MlfReader::from_lines(self.lines(entry)?, self.options.read.encoding).next() {
             Some(Ok(MlfItem::Entry(labels))) => Ok(labels),
@@ -225,6 +240,7 @@ impl MlfIndex {
     /// # Errors
     /// Fails as [`labels`](Self::labels) does, or if a line lacks times or a class, the segments
     /// have a gap or an overlap, a name is not in `states`, or there are over 30,000,000 frames.
+    #[doc(hidden)]
     pub fn frame_labels(
         &self,
         entry: &IndexEntry,

@@ -33,6 +33,7 @@ struct Job<T> {
 unsafe impl<T> DeviceRepr for Job<T> {}
 
 /// A [`Matrix`] in the memory of a GPU.
+#[doc(hidden)]
 pub struct GpuMatrix<T> {
     device: Device,
     rows: usize,
@@ -87,6 +88,7 @@ impl Splice {
     /// # Errors
     /// Fails as [`output_shape`](Self::output_shape) does, if the GPU is not available, or on a
     /// CUDA error such as running out of memory.
+    #[doc(hidden)]
     pub fn apply_on_gpu<T: Real>(
         &self,
         matrix: &Matrix<T>,

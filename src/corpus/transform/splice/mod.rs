@@ -53,6 +53,7 @@ impl Splice {
     ///
     /// # Errors
     /// Fails if a spliced row would exceed 1,048,576 values, or more rows are trimmed than exist.
+    #[doc(hidden)]
     pub fn output_shape(&self, rows: usize, cols: usize) -> Result<(usize, usize)> {
         let (window, trim) = (self.window(), self.trim);
         if window > 1 && window.saturating_mul(cols.max(1)) > MAX_COLS {
@@ -76,6 +77,7 @@ impl Splice {
     /// # Errors
     /// Fails as [`apply`](Self::apply) does or, on a GPU, as [`apply_on_gpu`](Self::apply_on_gpu)
     /// does.
+    #[doc(hidden)]
     pub fn apply_on<T: Real>(&self, matrix: Matrix<T>, device: Device) -> Result<Matrix<T>> {
         match device {
             Device::Cpu if self.window() == 1 && self.trim == 0 => Ok(matrix),

@@ -27,6 +27,7 @@ const STEP: usize = 256;
 /// Validates a corpus in one pass, continuing after each problem.
 #[derive(Clone, Debug)]
 #[must_use]
+#[doc(hidden)]
 pub struct Check {
     transcripts: PathBuf,
     features: Option<PathBuf>,
@@ -38,6 +39,7 @@ pub struct Check {
 /// What a [`Check`] found. It displays as a one-line summary.
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Checked {
     /// The utterances that were looked at.
     pub utterances: usize,
@@ -105,7 +107,7 @@ impl Check {
         if checked.utterances == 0 && checked.problems.is_empty() {
             return Err(Error::at(Place::file(&self.transcripts), TextError::Empty("transcripts")));
         }
-        checked.warn(source.misread().map(Into::into));
+        checked.warn(source.warning().map(Into::into));
         Ok(checked)
     }
 
@@ -227,7 +229,7 @@ impl Checked {
     ///
     /// # Errors
     /// Fails if any problem was found, with a count of each kind.
-    pub fn verdict(&self) -> Result<()> {
+    pub(crate) fn verdict(&self) -> Result<()> {
         let mut counts = BTreeMap::<_, usize>::new();
         self.problems.iter().for_each(|problem| *counts.entry(problem.kind).or_default() += 1);
         let counts: Vec<_> = counts.iter().map(|(kind, count)| format!("{count} {kind}")).collect();

@@ -9,6 +9,7 @@ use crate::{Error, ErrorKind, Excerpt, Result, TextError};
 /// What sort of problem it is. It displays as the name that the command line prints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum ProblemKind {
     /// A line or an entry cannot be parsed, or a text cannot be encoded.
     Malformed,
@@ -58,6 +59,7 @@ impl fmt::Display for ProblemKind {
 /// One thing that is wrong with a corpus.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub struct Problem {
     /// The utterance, or the first of several. A line that cannot be parsed may have none.
     pub key: Option<String>,
@@ -102,7 +104,7 @@ impl Problem {
     ///
     /// # Errors
     /// Fails if writing to `out` fails.
-    pub fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
+    pub(crate) fn write(&self, json: bool, mut out: impl Write) -> Result<()> {
         let Self { key, kind, detail } = self;
         if json {
             let object =

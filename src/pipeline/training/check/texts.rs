@@ -142,7 +142,7 @@ impl TextChecks {
         let is_dense = units as f64 > MAX_UNITS_A_SECOND as f64 * seconds.max(1.0);
         let is_sparse = seconds > MAX_SECONDS_A_UNIT * units as f64;
         // Labels with times have been fitted to the frames, however many they are.
-        let is_timed = !text.transcript.covered_frames(Shape::USUAL_PERIOD).is_empty();
+        let is_timed = !text.transcript.covered_frames(crate::corpus::USUAL_PERIOD).is_empty();
         let what = format!("the text has {units} units for {seconds:.2} seconds");
         problem(ProblemKind::TextLength, what).filter(|_| (is_dense || is_sparse) && !is_timed)
     }

@@ -4,13 +4,12 @@ mod chain;
 mod general;
 mod slices;
 
-pub(crate) use general::Incoming;
-
 use std::ops::Range;
 
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch};
 
+use super::incoming::Incoming;
 use super::path::{BestPath, Visit};
 use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
 use crate::score::trellis::batch::{Batch, Columns, Kind};

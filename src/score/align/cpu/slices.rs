@@ -8,8 +8,8 @@ use std::ops::Range;
 
 use fearless_simd::prelude::*;
 
-use super::general::{Entry, Incoming};
 use crate::Ragged;
+use crate::score::align::incoming::{Entry, Incoming};
 use crate::score::trellis::diagonals::{Diagonal, DiagonalFinder, LaneArc, MARGIN};
 use crate::simd::gather::Indices;
 use crate::simd::vector::{MAX_LANES, MAX_PARTS, at_least, lanes, load, splat, store};

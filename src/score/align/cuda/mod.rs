@@ -4,14 +4,15 @@ mod plans;
 
 use std::fmt;
 
-use super::cpu::Incoming;
+use super::incoming::Incoming;
 use super::path::{BestPath, Visit};
 use super::{AlignOptions, Alignment, WILDCARD_PENALTY};
+use crate::cuda::WARP;
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::score::trellis::batch::{Batch, Columns, Plan};
 use crate::score::trellis::checkpointing::segment_len;
 use crate::score::trellis::cuda::{
-    CudaEmissions, Part, ScoresJob, WARP, Workspace, shared_bytes_for_rows, utterance_threads,
+    CudaEmissions, Part, ScoresJob, Workspace, shared_bytes_for_rows, utterance_threads,
 };
 use crate::simd::float::Float;
 use crate::{Fsa, FsaVec, Result};
@@ -66,6 +67,7 @@ unsafe impl DeviceRepr for AlignJob {}
 unsafe impl DeviceRepr for Visit {}
 
 /// [`CudaEmissions::align`] with a workspace that the caller supplies.
+#[doc(hidden)]
 pub struct CudaAligner<F> {
     graphs: FsaVec,
     emissions: CudaEmissions<F>,

@@ -1,6 +1,6 @@
 //! Graphs in the form in which the searches of align.cu read them.
 
-use crate::score::align::cpu::Incoming;
+use crate::score::align::incoming::Incoming;
 use crate::score::trellis::batch::{Chain, Kind, Plan};
 
 /// The plans of a batch, packed into 32-bit words. Each array is preceded by its length.

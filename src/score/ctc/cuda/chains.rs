@@ -10,7 +10,8 @@ use crate::fsa::{DeviceArrays, GraphAddresses, Storage, TopologyRule};
 use crate::score::CudaEmissions;
 use crate::score::ctc::criterion::{Criterion, Supervision};
 use crate::score::ctc::unchecked::UncheckedTargets;
-use crate::score::trellis::cuda::{MAX_THREADS, Part, ScoreType, Workspace, utterance_threads};
+use crate::score::score_type::ScoreType;
+use crate::score::trellis::cuda::{MAX_THREADS, Part, Workspace, utterance_threads};
 use crate::score::trellis::emissions::Shape;
 use crate::{Float, Label, Result, TokenIds, Topology, WILDCARD};
 

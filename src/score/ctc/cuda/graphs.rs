@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::graph_job::GraphJob;
 use super::scratch::{self, DOUBLE, SINGLE, Trellis};
 use super::shared_graph::SharedGraph;
 use super::staging::{IntegersJob, Located, Staging};
@@ -9,7 +10,8 @@ use super::{FINISH, Forward, PREPARE, StepJob, graph_plans};
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::fsa::gpu_plans::{DoubleWeight, GpuPlans, GpuTerm, GraphPlan, GraphSummary};
 use crate::score::ctc::criterion::Criterion;
-use crate::score::trellis::cuda::{ScoreType, Workspace, shared_bytes_for_rows};
+use crate::score::score_type::ScoreType;
+use crate::score::trellis::cuda::{Workspace, shared_bytes_for_rows};
 use crate::score::trellis::emissions::Shape;
 use crate::score::{CudaEmissions, ScoreError};
 use crate::{Float, FsaVec, Result};
@@ -18,21 +20,6 @@ static GRAPH: Module = module!("score_ctc_graph");
 const PREPARE_GRAPHS: Kernel = PREPARE.kernel("prepare_graphs");
 const RECURSION: Kernel = GRAPH.kernel("graph_loss");
 const FINISH_GRAPHS: Kernel = FINISH.kernel("finish_graphs");
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub(super) struct GraphJob {
-    step: StepJob,
-    lengths: IntegersJob,
-    placements: Address<u8>,
-    plans: Address<GraphPlan>,
-    words: Address<u32>,
-    terms: Address<GpuTerm>,
-    double_weights: Address<DoubleWeight>,
-}
-
-// SAFETY: it is `repr(C)` plain data.
-unsafe impl DeviceRepr for GraphJob {}
 
 pub(super) struct Graphs {
     plans: Arc<GpuPlans>,

@@ -1,26 +1,28 @@
 //! The loss on a GPU. step.cuh explains the launches and the structs.
 
 mod chains;
+mod graph_job;
 mod graph_plans;
 mod graphs;
-mod pooled;
 mod scratch;
 mod shared_graph;
 mod shared_graph_plan;
 mod staging;
+mod uploaded;
 
 use std::fmt;
 use std::marker::PhantomData;
 
-pub use pooled::CudaLoss;
-pub(super) use pooled::Uploaded;
+pub(super) use uploaded::Uploaded;
 
 use super::criterion::Supervision;
 use super::{Criterion, LossOptions, Reduction};
 use crate::Result;
+use crate::cuda::WARP;
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::score::ScoreError;
-use crate::score::trellis::cuda::{CudaEmissions, Part, ScoreType, ScoresJob, WARP, Workspace};
+use crate::score::score_type::ScoreType;
+use crate::score::trellis::cuda::{CudaEmissions, Part, ScoresJob, Workspace};
 use crate::score::trellis::emissions::Layout;
 use crate::simd::float::Float;
 use chains::Chains;

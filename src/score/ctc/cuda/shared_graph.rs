@@ -2,11 +2,13 @@
 //! the method and the structs.
 
 use super::Forward;
-use super::graphs::GraphJob;
+use super::graph_job::GraphJob;
+use super::shared_graph_plan::WARPS;
 use crate::Result;
+use crate::cuda::WARP;
 use crate::cuda::{Address, DeviceRepr, Grid, Kernel, Module, module};
 use crate::fsa::gpu_plans::{FourTerms, GpuPlans, SharedGraphPlan, Task};
-use crate::score::trellis::cuda::{Part, WARP, Workspace};
+use crate::score::trellis::cuda::{Part, Workspace};
 use crate::score::trellis::emissions::Shape;
 
 static MODULE: Module = module!("score_ctc_shared_graph");
@@ -15,8 +17,6 @@ const STEP: Kernel = MODULE.kernel("shared_graph_step");
 const POSTERIORS: Kernel = MODULE.kernel("shared_graph_posteriors");
 const TOTALS: Kernel = MODULE.kernel("shared_graph_totals");
 
-/// The warps of a block.
-pub(super) const WARPS: usize = 16;
 /// A product is kept for each node and frame. With more of them, a group would need over 4 GiB, so
 /// the batch goes to graph.cu, which keeps checkpoints.
 const MAX_PRODUCTS: usize = 1 << 25;

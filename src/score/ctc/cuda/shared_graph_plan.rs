@@ -3,7 +3,6 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::shared_graph::WARPS;
 use crate::Ragged;
 use crate::cuda::{Buffer, CudaError, Gpu};
 use crate::fsa::gpu_plans::{FourTerms, SharedGraphPlan, Task};
@@ -120,3 +119,6 @@ impl Arrays {
         start as u32
     }
 }
+
+/// The warps of a block.
+pub(super) const WARPS: usize = 16;

@@ -7,7 +7,7 @@ use super::arcs::{Gradients, write_arcs};
 use crate::Result;
 use crate::score::transducer::batch::Targets;
 use crate::score::transducer::grids::Arcs;
-use crate::score::transducer::joiner::{Joiner, Normalization};
+use crate::score::transducer::joiners::{Joiner, Normalization};
 use crate::simd::float::Real;
 use crate::simd::instruction_set::instruction_set;
 use crate::simd::softmax::FrameSummary;

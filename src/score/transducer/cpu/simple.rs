@@ -8,7 +8,7 @@ use super::arcs::{Gradients, UtteranceGradients, write_arcs};
 use crate::Result;
 use crate::score::transducer::batch::Targets;
 use crate::score::transducer::grids::Arcs;
-use crate::score::transducer::simple::{BOOST, SimpleJoiner};
+use crate::score::transducer::joiners::{BOOST, SimpleJoiner};
 use crate::simd::float::Real;
 use crate::simd::instruction_set::instruction_set;
 use crate::simd::softmax::{FrameSummary, write_boosted_exps, write_logs};

@@ -8,14 +8,14 @@ use std::marker::PhantomData;
 pub(in crate::score) use workspace::{Part, Workspace};
 
 use super::emissions::{Emissions, Shape};
-use crate::cuda::{Address, Buffer, Gpu};
-use crate::score::align::{AlignOptions, Alignment, CudaAligner};
-use crate::score::ctc::{Criterion, CudaLoss, LossOptions};
+use crate::cuda::{Address, Buffer, Gpu, WARP};
+use crate::score::align::CudaAligner;
+use crate::score::ctc::LossOptions;
 use crate::score::error::ScoreError;
+use crate::score::score_type::ScoreType;
 use crate::simd::float::Float;
 use crate::{Device, FsaVec, Result};
 
-pub(in crate::score) const WARP: usize = 32;
 /// `MAX_THREADS` of checkpointing.cuh: the most that a kernel with a block for each utterance takes.
 pub(in crate::score) const MAX_THREADS: usize = 512;
 
@@ -50,42 +50,6 @@ pub enum HalfPrecision {
     Float16,
     /// The upper half of an `f32`.
     BFloat16,
-}
-
-/// `ScoreType` of scores.cuh.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[repr(u32)]
-#[allow(missing_docs, reason = "the names say it")]
-pub enum ScoreType {
-    F32,
-    F16,
-    BF16,
-    F64,
-}
-
-impl ScoreType {
-    /// The type in which these are computed with.
-    #[must_use]
-    pub fn real(self) -> Self {
-        if self == Self::F64 { self } else { Self::F32 }
-    }
-}
-
-/// `Constant` of scores.cuh: a number in both precisions.
-#[derive(Clone, Copy, Debug, Default)]
-#[repr(C)]
-pub struct Constant(f64, f32);
-
-impl Constant {
-    pub(crate) fn get(self) -> f64 {
-        self.0
-    }
-}
-
-impl From<f64> for Constant {
-    fn from(value: f64) -> Self {
-        Self(value, value as f32)
-    }
 }
 
 /// `Scores` of scores.cuh.
@@ -132,39 +96,6 @@ impl<F: Float> CudaEmissions<F> {
     pub fn with_lengths(mut self, lengths: &[usize]) -> Result<Self> {
         self.shape.shorten(lengths)?;
         Ok(self)
-    }
-
-    /// Queues the [`loss`](crate::loss) of each utterance, and does not wait for it. The workspace
-    /// comes from a pool of our own; [`Criterion::cuda_step`] lets the caller supply it.
-    ///
-    /// # Safety
-    /// `values` must be the address on this GPU of a buffer with an `F` for each utterance.
-    ///
-    /// # Errors
-    /// Fails as [`Criterion::cuda_step`] does, or if an allocation or a launch fails on the GPU.
-    pub unsafe fn loss(
-        &self,
-        graphs: &FsaVec,
-        options: LossOptions,
-        values: u64,
-    ) -> Result<CudaLoss<F>> {
-        // SAFETY: the caller guarantees that `values` has space for the losses.
-        unsafe { CudaLoss::queue(&Criterion::of_graphs(graphs).options(options), self, values) }
-    }
-
-    /// As [`align`](crate::align). It waits for the stream, and copies only the paths to the host.
-    /// The workspace comes from a pool of our own; [`CudaAligner`] lets the caller supply it.
-    ///
-    /// # Errors
-    /// Fails as [`CudaAligner::new`] does, or if an allocation, a copy or a kernel fails on the
-    /// GPU.
-    pub fn align(&self, graphs: &FsaVec, options: AlignOptions) -> Result<Vec<Alignment>> {
-        let aligner = CudaAligner::new(graphs, self, options)?;
-        // SAFETY: the workspace has the size that is asked for, and is written before it is read.
-        unsafe {
-            let workspace = Buffer::<u8>::uninit(&self.gpu, aligner.workspace_bytes())?;
-            aligner.align(workspace.address().get())
-        }
     }
 
     /// Kernels index frames and classes with 32 bits.

@@ -1,0 +1,10 @@
+//! What it costs, in nats, when the text and the audio disagree.
+
+/// The most that a frame costs in a gap. A sentence is placed if it explains its frames better.
+pub(super) const GAP_COST: f32 = 2.0;
+
+/// The most that it costs in a blank, as when the speech has a word that the sentence lacks.
+pub(super) const INSERTION_COST: f32 = 3.0;
+
+/// The most that it costs in a token. Without these bounds, one wrong word could lose its sentence.
+pub(super) const MISMATCH_COST: f32 = 4.0;

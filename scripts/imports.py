@@ -102,8 +102,8 @@ def python_imports(package: Path) -> Iterator[Import]:
                 base = start.joinpath(*(node.module or "").split("."))
                 for name in node.names:
                     module = base / name.name
-                    files = module.with_suffix(".pyi"), module.with_suffix(".py")
-                    files += module / "__init__.py", base.with_suffix(".py"), base / "__init__.py"
+                    files = [module.with_suffix(".pyi"), module.with_suffix(".py")]
+                    files += [module / "__init__.py", base.with_suffix(".py"), base / "__init__.py"]
                     yield from [(path, file) for file in files if file.exists()][:1]
 
 

@@ -801,7 +801,7 @@ class Stream:
 
 # What follows serves the package's own modules.
 
-_Unchecked: TypeAlias = NDArray[Any] | tuple[int, int, bool]
+_Unchecked: TypeAlias = NDArray[Any] | _Tensor
 
 @final
 class Criterion:

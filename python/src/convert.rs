@@ -1,9 +1,6 @@
 //! Conversions of common arguments and of returned arrays.
 
-use std::path::Path;
-
 use clap::ValueEnum;
-use ctcgraph::pipeline::OutputFile;
 use ctcgraph::{Device, Encoding, Label};
 use numpy::ndarray::{ArrayView1, ShapeBuilder};
 use numpy::prelude::*;
@@ -12,9 +9,6 @@ use pyo3::exceptions::{PyIndexError, PyOverflowError, PyTypeError, PyValueError}
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyMapping, PyString};
-
-use crate::error::ERRORS;
-use crate::work::work;
 
 const ARRAYS: &str = "ctcgraph._arrays";
 
@@ -35,12 +29,12 @@ pub(crate) fn name_of(value: &impl ValueEnum) -> String {
 /// Extracts an argument made of integers. An out-of-range one is a `ValueError`, like any other
 /// invalid argument.
 pub(crate) fn whole<'py, T: FromPyObjectOwned<'py>>(value: &Bound<'py, PyAny>) -> PyResult<T> {
-    value.extract().map_err(Into::into).or_else(|error: PyErr| {
+    value.extract().map_err(Into::into).map_err(|error: PyErr| {
         if !error.is_instance_of::<PyOverflowError>(value.py()) {
-            return Err(error);
+            return error;
         }
         let cause = error.value(value.py());
-        Err(PyValueError::new_err(format!("an integer is out of range: {cause}")))
+        PyValueError::new_err(format!("an integer is out of range: {cause}"))
     })
 }
 

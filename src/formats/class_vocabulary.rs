@@ -112,7 +112,8 @@ impl ClassVocabulary {
     ///
     /// # Errors
     /// Fails if a word's score is NaN, or if writing to `out` fails.
-    pub(crate) fn write_best<'a, T: Copy + Into<f64> + 'a>(
+    #[doc(hidden)]
+    pub fn write_best<'a, T: Copy + Into<f64> + 'a>(
         &self,
         steps: impl IntoIterator<Item = &'a [T]>,
         n: NonZeroUsize,

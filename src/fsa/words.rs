@@ -3,7 +3,6 @@
 use std::sync::Arc as Shared;
 
 use rayon::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::token_graph::Part;
 use super::{Arrays, Expansion, TokenGraph, Topology};

@@ -14,6 +14,9 @@ use crate::{Arc, EPSILON, Fsa, FsaVec, Label, Ragged, Result, Side};
 /// Graphs, with an integer for each row.
 pub type WithMap = (Table, Vec<i32>);
 
+/// For each arc, its place on the left and on the right.
+type ArcMaps = (Vec<i32>, Vec<i32>);
+
 impl Table {
     /// The rows of our graphs, and their output labels.
     pub fn of_graphs(graphs: &FsaVec) -> Result<WithMap> {
@@ -118,7 +121,7 @@ impl Batch<'_> {
         right: Batch<'_>,
         lefts: Option<Vec<usize>>,
         zero_is_epsilon: bool,
-    ) -> Result<(Table, (Vec<i32>, Vec<i32>))> {
+    ) -> Result<(Table, ArcMaps)> {
         let matched = |own, label: i32| match label {
             // The arcs that end the two graphs match each other.
             _ if own == FINAL => encode_label(own),

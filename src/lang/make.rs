@@ -1,10 +1,7 @@
 //! Making a lang directory, as icefall's three preparation scripts do.
 
-use std::fs;
 use std::io::Write;
-use std::path::Path;
 
-use super::{L, L_DISAMBIG, LEXICON, LEXICON_DISAMBIG, TOKENS, WORDS, l_format};
 use crate::{
     Case, DelimiterAt, Fsa, Lexicon, Result, SentencePiece, Silence, SymbolTable, TextError,
     Tokenizer, TokenizerOptions, Vocabulary, WordMark, WordProblems, WordsError, lexicon_fsa,

@@ -61,7 +61,8 @@ pub enum Compare {
 
 impl Compare {
     /// The style to give an [`ErrorRate`], if that of the model is `own`.
-    pub(crate) fn style(self, own: impl FnOnce() -> Option<TextStyle>) -> Option<TextStyle> {
+    #[doc(hidden)]
+    pub fn style(self, own: impl FnOnce() -> Option<TextStyle>) -> Option<TextStyle> {
         match self {
             Self::Model => own(),
             Self::Exact => None,

@@ -7,7 +7,7 @@ use foldhash::HashMap;
 
 use crate::corpus::{Matrices, ReadOptions, TranscriptIndex, Transcripts};
 use crate::error::InFile;
-use crate::{ErrorRate, Hypothesis, Result, TextError, WordErrors};
+use crate::{ErrorRate, Hypothesis, Result, TextError};
 use crate::{Lattice, MetricsWarning};
 
 /// The transcripts of the utterances that are decoded, and the errors so far.

@@ -26,9 +26,9 @@ pub(crate) use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
 pub use segmentation::{KeptSummary, Recordings, SegmentFormat, SegmentWriter};
 pub use targets::{SkipReason, Skipped, Summary, TargetBatch, Targets};
 pub use training::{
-    Batch, Batches, Check, Checked, Converted, Corpus, CorpusOptions, Epoch, LmSequenceWriter, Oov,
-    Position, Problem, ProblemKind, Subsampling, oov,
+    Batch, Batches, Check, Checked, Converted, Converter, Corpus, CorpusOptions, Epoch,
+    LmSequenceWriter, Oov, Position, Problem, ProblemKind, Subsampling, oov,
 };
-pub(crate) use training::{Converter, MatrixFormat, MatrixWriter};
+pub(crate) use training::{MatrixFormat, MatrixWriter};
 pub use units::Units;
 pub use warning::PipelineWarning;

@@ -3,14 +3,12 @@
 use std::fmt;
 use std::sync::{Arc as Shared, OnceLock};
 
-use rayon::prelude::*;
-
 use super::arc_scan::{EpsilonArcs, scan_arcs};
 use super::classes::Classes;
-use super::{DecodeError, DecodeOptions, DecodedWord, Hypothesis, Lattice, Stream};
+use super::{DecodeError, DecodedWord, Hypothesis};
 use crate::algo::ArcId;
 use crate::lm::ScoreSplit;
-use crate::{Arc, EPSILON, Emissions, Float, Fsa, Label, Result, SymbolTable, TextStyle, WILDCARD};
+use crate::{Arc, EPSILON, Fsa, Label, Result, SymbolTable, TextStyle, WILDCARD};
 
 /// Symbols that word tables list, but that a decoding graph must never output.
 const MARKERS: [&str; 2] = ["<eps>", "#0"];

@@ -16,8 +16,8 @@ fn petgraph_finds_the_states_and_the_cycles_that_we_do() {
         let useful = fsa.states().filter(|&at| leads(0, at) && finals().any(|end| leads(at, end)));
         let connected = fsa.connect().unwrap();
         assert_eq!(useful.count(), connected.num_states());
-        let has_loop = connected.arcs_with_sources().any(|(source, arc)| source == arc.next);
-        let has_cycle = has_loop || tarjan_scc(&connected).len() < connected.num_states();
+        // `top_sort` lets self-loops stay, and they join no two states in a component.
+        let has_cycle = tarjan_scc(&connected).len() < connected.num_states();
         assert_eq!(connected.top_sort().is_err(), has_cycle);
     }
 }

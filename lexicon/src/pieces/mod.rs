@@ -8,15 +8,12 @@ mod sentence_piece;
 use std::sync::{Arc, OnceLock};
 
 use crate::marks::{PIECE_MARK, WordMark};
-use crate::tokenizer::{WHITE_SPACE, WordWriter};
 pub(crate) use hugging_face::HuggingFace;
 use longest::LongestMatch;
 pub(crate) use part::{Part, words_in};
 pub use sentence_piece::SentencePiece;
 
-use super::{Tokenizer, Unknowns};
-use crate::token_ids::{Flat, WordSpan};
-use crate::{Place, Result, SymbolTable};
+use crate::{Result, SymbolTable};
 
 /// The model's own way to split words.
 #[derive(Clone, Debug)]

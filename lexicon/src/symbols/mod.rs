@@ -6,7 +6,6 @@ mod read;
 mod words;
 
 use std::io::Write;
-use std::path::Path;
 use std::sync::Arc;
 
 use foldhash::fast::RandomState;
@@ -18,8 +17,7 @@ pub(crate) use read::{FAIRSEQ_SPECIALS, Listing, read_listing};
 pub use words::WordList;
 pub(crate) use words::{check_portable, is_marker, is_reserved_word, is_special_word};
 
-use crate::options::TokenizerOptions;
-use crate::{ErrorKind, Label, MAX_ID, ModelUnits, Result};
+use crate::{ErrorKind, Label, MAX_ID, Result};
 
 /// A one-to-one map between symbols and ids. The ids may have gaps. A clone shares the storage.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,18 +3,16 @@
 use std::io::Cursor;
 use std::mem::offset_of;
 use std::path::PathBuf;
-use std::slice;
 
 use ctcgraph::formats::{GraphFormat, Symbols, to_dot, to_svg};
-use ctcgraph::{Arc, Input, Side, StateId};
+use ctcgraph::{Arc, Input, Side};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 
 use super::arcs::arcs;
-use super::batch::FsaVec;
 use super::graph_format::{Labels, graph_format};
-use crate::convert::{Array, floats, int32s, integers, labels, view};
+use crate::convert::{Array, floats, int32s, labels, view};
 use crate::files::write_file;
 use crate::lexicon::names::Names;
 use crate::lexicon::symbols::SymbolTable;

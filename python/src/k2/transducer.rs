@@ -1,6 +1,5 @@
 //! Transducer decoding with a graph.
 
-use ctcgraph::k2::arcs::{Ends, FINAL, Table};
 use ctcgraph::k2::fast_beam_search::{Config, Origin, TransducerStream};
 use ctcgraph::{Label, Result};
 use numpy::PyReadonlyArray1;

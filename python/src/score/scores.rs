@@ -1,15 +1,9 @@
 //! An acoustic model's output in a NumPy array, and everything that is computed from it.
 
-use ctcgraph::formats::AlignmentView;
-use ctcgraph::pipeline::Recognizer;
-use ctcgraph::{
-    AlignOptions, Emissions, Float, Hypothesis, Label, Layout, ModelOutput, SegmentOptions,
-    TokenizerOptions,
-};
+use ctcgraph::{AlignOptions, Emissions, Float, Label, Layout, ModelOutput};
 use numpy::{Element, PyArray1};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use super::alignment::Alignment;
 use super::criterion::Criterion;
@@ -17,18 +11,8 @@ use super::gradient;
 use super::precision::Precision;
 use super::precision::{either, map};
 use super::source::Source;
-use crate::convert::{Array, floats, integers, texts, whole};
-use crate::error::{OrRaise, warn};
+use crate::convert::{Array, floats, integers, whole};
 use crate::fsa::batch::FsaVec;
-use crate::graph::{GraphCompiler, table_options};
-use crate::lexicon::symbols::model_units;
-use crate::lexicon::tokenizer::Tokenizer;
-use crate::search::lattice::Lattice;
-use crate::search::lattice::warn_of;
-use crate::search::ngram::LmDecoder;
-use crate::search::options::graph_options;
-use crate::search::wfst::Decoder;
-use crate::search::{hypothesis, segments};
 use crate::work::work;
 
 pub(crate) fn layout(time_first: bool) -> Layout {

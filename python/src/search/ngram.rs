@@ -11,7 +11,7 @@ use super::stream::Stream;
 use crate::convert::{choice, made, texts};
 use crate::error::warn;
 use crate::lexicon::tokenizer::Tokenizer;
-use crate::lm::{NgramLm, model};
+use crate::lm::NgramLm;
 use crate::work::{brief, work};
 
 type Arguments = (Py<Tokenizer>, Option<Py<NgramLm>>);

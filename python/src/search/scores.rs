@@ -1,32 +1,22 @@
 //! The searches, as methods of `Scores`.
 
-use crate::convert::{Array, floats, integers, texts, whole};
+use crate::convert::{texts, whole};
 use crate::error::{OrRaise, warn};
-use crate::fsa::batch::FsaVec;
 use crate::graph::{GraphCompiler, table_options};
 use crate::lexicon::symbols::model_units;
 use crate::lexicon::tokenizer::Tokenizer;
-use crate::score::alignment::Alignment;
-use crate::score::criterion::Criterion;
-use crate::score::gradient;
 use crate::score::precision::Precision;
 use crate::score::precision::either;
 use crate::score::scores::Scores;
-use crate::score::source::Source;
 use crate::search::lattice::Lattice;
 use crate::search::lattice::warn_of;
 use crate::search::ngram::LmDecoder;
 use crate::search::options::graph_options;
 use crate::search::wfst::Decoder;
 use crate::search::{hypothesis, segments};
-use crate::work::work;
 use ctcgraph::formats::AlignmentView;
 use ctcgraph::pipeline::Recognizer;
-use ctcgraph::{
-    AlignOptions, Emissions, Float, Hypothesis, Label, Layout, ModelOutput, SegmentOptions,
-    TokenizerOptions,
-};
-use numpy::{Element, PyArray1};
+use ctcgraph::{Hypothesis, Label, SegmentOptions, TokenizerOptions};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;

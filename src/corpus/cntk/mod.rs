@@ -18,7 +18,7 @@ use streams::{LABELS, Length, Loaded, Stream};
 pub use sweep::Sweep;
 
 use super::warning::Exclusion;
-use super::{CorpusError, CorpusWarning, Matrices, Matrix, MatrixEntry, ReadOptions, Shape};
+use super::{CorpusError, CorpusWarning, Matrices, Matrix, MatrixEntry, ReadOptions};
 use crate::{Error, Excerpt, Label, Result};
 
 /// A whole utterance, a piece of one, or a frame.

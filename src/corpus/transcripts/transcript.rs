@@ -101,7 +101,7 @@ impl Transcript {
     ///
     /// # Errors
     /// Fails if writing to `out` fails.
-    pub(crate) fn write_json(&self, mut out: impl Write) -> Result<()> {
+    pub fn write_json(&self, mut out: impl Write) -> Result<()> {
         let time = |time: Option<f64>| match time {
             Some(time) if time as i64 as f64 == time => json!(time as i64),
             other => json!(other),

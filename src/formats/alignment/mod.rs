@@ -62,7 +62,7 @@ impl<'a> AlignmentView<'a> {
 
     /// One line of JSON: `key`, `score`, `confidence`, `path`, `tokens` and `words`. A score that is not finite
     /// is null.
-    pub(crate) fn to_json(&self, key: &str) -> String {
+    pub(crate) fn to_json(self, key: &str) -> String {
         let Alignment { score, path, tokens, words, .. } = self.alignment;
         let time = |frame| self.frame_shift.map_or(json!(frame), |_| json!(self.time(frame)));
         let tokens = tokens.iter().map(|span| {

@@ -144,7 +144,7 @@ impl Symbols {
     ///
     /// # Errors
     /// Fails if writing to `out` fails.
-    pub(crate) fn write(&self, mut out: impl Write) -> Result<()> {
+    pub fn write(&self, mut out: impl Write) -> Result<()> {
         Ok(self
             .rows()
             .into_iter()

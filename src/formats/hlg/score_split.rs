@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 use super::fnv1a;
 use crate::error::InFile;
 use crate::lm::ScoreSplit;
-use crate::pipeline::OutputDir;
 use crate::{DecodeError, Result};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -6,7 +6,7 @@ use super::reduce::reduce;
 use super::spell::{Spellings, spell};
 use super::tags::Tags;
 use crate::lm::ScoreSplit;
-use crate::{Fsa, Grammar, GrammarError, Result, Silence, Topology, Vocabulary};
+use crate::{Fsa, Grammar, Result, Silence, Vocabulary};
 
 /// Builds the decoding graph HLG, a WFST that reads a class for each frame and writes the ids of
 /// `vocabulary`'s words.

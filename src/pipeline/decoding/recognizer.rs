@@ -11,8 +11,8 @@ use crate::metrics::is_unspaced;
 use crate::pipeline::hlg::DecodingGraph;
 use crate::search::{decode_with_lattices, transcribe};
 use crate::{
-    DecodeOptions, DecodedWord, Decoder, Emissions, Error, ErrorUnit, Excerpt, Float, Hypothesis,
-    Lattice, LmDecoder, Result, SearchWarning, SymbolTable, TextStyle, Tokenizer, decode,
+    DecodeOptions, Decoder, Emissions, Error, ErrorUnit, Excerpt, Float, Hypothesis, Lattice,
+    LmDecoder, Result, SearchWarning, TextStyle, Tokenizer,
 };
 
 /// Enough that threads seldom wait for the longest utterance of a batch.

@@ -5,16 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc as Shared;
 
 use ctcgraph_lexicon::opened::unnoted;
-use serde::{Deserialize, Serialize};
 
 use crate::error::InFile;
 use crate::formats::{Format, GraphFormat, Metadata, Numbering, StoredSplit, Versioned, checksum};
 use crate::lm::ScoreSplit;
 use crate::pipeline::{OutputDir, PipelineWarning};
-use crate::{
-    DecodeError, Decoder, Fsa, GrammarError, Input, Label, Result, SymbolTable, TextError,
-    Vocabulary,
-};
+use crate::{DecodeError, Decoder, Fsa, GrammarError, Label, Result, SymbolTable, Vocabulary};
 
 /// The files that mark a lang directory: ours, icefall's or Kaldi's.
 const LANG_FILES: [&str; 8] = [

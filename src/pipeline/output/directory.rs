@@ -97,7 +97,7 @@ impl OutputDir {
     ///
     /// # Errors
     /// Fails as [`write_named`](Self::write_named) does.
-    pub(crate) fn write_with<E: Into<Error>>(
+    pub fn write_with<E: Into<Error>>(
         &self,
         key: &str,
         extension: &str,

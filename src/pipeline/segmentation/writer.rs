@@ -33,7 +33,8 @@ pub enum SegmentFormat {
 
 impl SegmentFormat {
     /// The format that the extension of `path` names, or else JSON.
-    pub(crate) fn of_path(path: &Path) -> Self {
+    #[doc(hidden)]
+    pub fn of_path(path: &Path) -> Self {
         let is_packed = path.extension().is_some_and(|end| end == "gz");
         let path = if is_packed { &path.with_extension("") } else { path };
         let has = |name: &str| path.extension().is_some_and(|end| end.eq_ignore_ascii_case(name));

@@ -7,7 +7,7 @@ use std::thread::{self, JoinHandle};
 
 use super::utterances::Batch;
 use super::{Epoch, Position};
-use crate::{FsaVec, Result, TokenIds};
+use crate::Result;
 
 /// One rank's batches of an epoch. An error affects one batch, so iteration may continue. Dropping
 /// this stops its threads.

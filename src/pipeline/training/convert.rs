@@ -14,7 +14,8 @@ use crate::{Device, Result};
 /// Reads features, converts them as an HTK configuration says, and splices them.
 #[derive(Clone, Debug, Default)]
 #[must_use]
-pub(crate) struct Converter {
+#[doc(hidden)]
+pub struct Converter {
     config: FeatureConfig,
     splice: Splice,
     device: Device,
@@ -36,12 +37,14 @@ pub struct Converted<T> {
 
 impl Converter {
     /// Sets the configuration.
-    pub(crate) fn config(self, config: FeatureConfig) -> Self {
+    #[doc(hidden)]
+    pub fn config(self, config: FeatureConfig) -> Self {
         Self { config, ..self }
     }
 
     /// Sets the frame splicing, and the device on which it runs.
-    pub(crate) fn splice(self, splice: Splice, device: Device) -> Self {
+    #[doc(hidden)]
+    pub fn splice(self, splice: Splice, device: Device) -> Self {
         Self { splice, device, ..self }
     }
 
@@ -49,7 +52,8 @@ impl Converter {
     ///
     /// # Errors
     /// Fails as [`FeatureConfig::apply`] or [`Splice::apply_on`] does.
-    pub(crate) fn convert<T: Real>(&self, entry: &MatrixEntry) -> Result<Converted<T>> {
+    #[doc(hidden)]
+    pub fn convert<T: Real>(&self, entry: &MatrixEntry) -> Result<Converted<T>> {
         let mut shape = self.config.shape(entry)?;
         let matrix = (self.splice.apply_on(self.config.apply(entry)?, self.device))
             .map_err(|error| error.map_place(|place| place.unwrap_or_else(|| entry.place())))?;

@@ -1,19 +1,16 @@
 //! Features with their graphs, in minibatches for training.
 
-use std::cmp::Reverse;
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::epoch::{expect_among, own_pool};
-use super::plan::{Plan, Position, fingerprint_of_keys};
+use super::plan::{Plan, Position};
 use super::utterances::Shared;
-use super::{Batch, Batches, CorpusOptions, Epoch};
-use crate::corpus::{CorpusError, Matrices, MatrixEntry, Shape, Transcripts, shuffler};
-use crate::pipeline::{PipelineError, PipelineWarning, SkipReason, Skipped, Summary, Targets};
-use crate::{Device, Error, GraphCompiler, Result, TokenIds};
+use super::{Batches, CorpusOptions, Epoch};
+use crate::corpus::{MatrixEntry, shuffler};
+use crate::pipeline::{PipelineError, PipelineWarning, Skipped, Summary};
+use crate::{GraphCompiler, Result};
 
 /// Features and transcripts, as minibatches with their graphs. Clones share the data.
 ///

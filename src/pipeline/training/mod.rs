@@ -14,8 +14,8 @@ mod utterances;
 
 pub use batches::Batches;
 pub use check::{Check, Checked, Problem, ProblemKind};
-pub use convert::Converted;
-pub(crate) use convert::{Converter, MatrixFormat, MatrixWriter};
+pub use convert::{Converted, Converter};
+pub(crate) use convert::{MatrixFormat, MatrixWriter};
 pub use corpus::Corpus;
 pub use epoch::Epoch;
 pub use lm_writer::LmSequenceWriter;

@@ -1,13 +1,9 @@
 //! The loss with the options that a training framework needs.
 
-use super::cpu::Posteriors;
-use super::cuda::{CudaStep, Uploaded};
-use super::unchecked::{Integers, UncheckedTargets, clamp_lengths};
-use super::{Loss, LossOptions, State, cpu};
-use crate::score::trellis::batch::Batch;
+use super::LossOptions;
+use super::unchecked::{Integers, UncheckedTargets};
 use crate::score::trellis::emissions::Shape;
-use crate::score::{CudaEmissions, Emissions};
-use crate::{Device, Float, FsaVec, Label, Result, TokenIds, Topology};
+use crate::{FsaVec, Label, Result, TokenIds};
 
 /// How the losses of a batch are combined, as in PyTorch's `ctc_loss`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -3,12 +3,11 @@
 use super::cpu::Posteriors;
 use super::criterion::{Criterion, Reduction, Supervision};
 use super::cuda::{CudaStep, Uploaded};
-use super::unchecked::{Integers, UncheckedTargets, clamp_lengths};
-use super::{Loss, LossOptions, State, cpu};
+use super::unchecked::clamp_lengths;
+use super::{Loss, State, cpu};
 use crate::score::trellis::batch::Batch;
-use crate::score::trellis::emissions::Shape;
 use crate::score::{CudaEmissions, Emissions};
-use crate::{Device, Float, FsaVec, Label, Result, TokenIds, Topology};
+use crate::{Device, Float, Result, Topology};
 
 impl Criterion<'_> {
     /// Plans the loss of scores on a GPU. It queues nothing on their stream.

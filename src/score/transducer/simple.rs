@@ -25,7 +25,7 @@ use crate::cuda::{DeviceRepr, Grid, Module, module};
 use crate::score::queue::{
     Queue, block_for_each, input, kernel, output, thread_for_each, warp_for_each, with_real,
 };
-use crate::score::score_type::{Constant, ScoreType};
+use crate::score::score_type::ScoreType;
 use crate::simd::float::Real;
 
 static MODULE: Module = module!("score_transducer_simple");

@@ -8,7 +8,6 @@
 use super::cycles::break_cycles;
 use super::{Lattice, LatticeArc};
 use crate::algo::{self, ArcId};
-use crate::search::wfst::Token;
 use crate::search::{Decoder, SearchWarning};
 use crate::threads::check_interrupt_at;
 use crate::{Arc, Fsa, NOT_FINAL, Ragged, Result, StateId};

@@ -3,16 +3,11 @@
 use std::fmt;
 use std::sync::Arc;
 
-use rayon::prelude::*;
-
 use super::alphabet::Alphabet;
 use super::hotwords::Hotwords;
 use super::lm_words::LmWords;
-use super::prefix_search::PrefixSearch;
-use super::stream::LmStream;
 use super::{LmOptions, LmVocabulary};
-use crate::search::frames::FrameReader;
-use crate::search::{Hypothesis, SearchWarning};
+use crate::search::SearchWarning;
 use crate::{Emissions, Float, NgramLm, Result, Tokenizer};
 
 /// CTC prefix beam search with shallow fusion of an n-gram model, which it queries as it goes. It

@@ -3,14 +3,12 @@
 //! A phrase earns its weight when its last word ends. Until then, the part that has been spelled
 //! earns a provisional bonus, which keeps it in the beam and counts for nothing else.
 
-use std::path::Path;
-
 use super::LmOptions;
 use super::alphabet::{Alphabet, Letter};
 use super::options::Hotword;
 use super::prefix_tree::{KeyPrefix, Node, OUTSIDE, PrefixTree, ROOT};
+use crate::Result;
 use crate::search::{DecodeError, SearchWarning};
-use crate::{Error, LineReader, Place, Result, TextError};
 
 /// A provisional bonus is at most so many times the beam. More would let a heavy hotword be spelled
 /// over any speech.

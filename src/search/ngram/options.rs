@@ -187,7 +187,8 @@ impl Hotword {
     ///
     /// # Errors
     /// Fails if the file cannot be read, is empty, or has a weight that is not a finite number.
-    pub(crate) fn read_list(path: impl AsRef<Path>) -> Result<Vec<Self>> {
+    #[doc(hidden)]
+    pub fn read_list(path: impl AsRef<Path>) -> Result<Vec<Self>> {
         let (mut lines, mut hotwords) = (LineReader::open(&path)?, Vec::new());
         while let Some(line) = lines.next_line()? {
             hotwords.push(match line.text.trim().split_once('\t') {

@@ -7,7 +7,6 @@ mod tokens;
 
 pub use options::DecodeOptions;
 pub use stream::Stream;
-pub(crate) use tokens::Token;
 
 use rayon::prelude::*;
 

@@ -8,7 +8,7 @@ use super::header::{COMPRESSION_ROWS, HEADER_BYTES, MAX_PERIOD};
 use super::{FULL_SCALE, checksum};
 use crate::Result;
 use crate::corpus::parameter_kind::ParameterKind;
-use crate::corpus::{CorpusError, Matrix, Real, Shape};
+use crate::corpus::{CorpusError, Matrix, Real};
 
 /// How a matrix is stored as an HTK file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -4,15 +4,11 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
+use super::Search;
 use super::slices::{Slices, Window};
-use super::{AlignOptions, Search};
-use crate::Ragged;
 use crate::score::align::incoming::{Entry, Incoming};
 use crate::score::align::path::Visit;
-use crate::score::trellis::batch::Columns;
-use crate::score::trellis::levels::Levels;
 use crate::score::trellis::workspace::Workspace;
-use crate::{Arc, EPSILON, Fsa, NOT_FINAL, WILDCARD};
 
 /// Stores the Viterbi score of each state at each frame, and no backpointers. The backtrace
 /// recomputes the best arc, only for the few states on the path.

@@ -9,12 +9,10 @@ pub(in crate::score) use workspace::{Part, Workspace};
 
 use super::emissions::{Emissions, Shape};
 use crate::cuda::{Address, Buffer, Gpu, WARP};
-use crate::score::align::CudaAligner;
-use crate::score::ctc::LossOptions;
 use crate::score::error::ScoreError;
 use crate::score::score_type::ScoreType;
 use crate::simd::float::Float;
-use crate::{Device, FsaVec, Result};
+use crate::{Device, Result};
 
 /// `MAX_THREADS` of checkpointing.cuh: the most that a kernel with a block for each utterance takes.
 pub(in crate::score) const MAX_THREADS: usize = 512;

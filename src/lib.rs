@@ -48,6 +48,7 @@ pub mod pipeline;
 mod score;
 mod search;
 mod simd;
+mod text;
 #[doc(hidden)]
 pub mod threads;
 
@@ -75,8 +76,8 @@ pub use graph::{
     lexicon_fsa_disambig, vocabulary_from_fsa, word_graphs,
 };
 pub use lm::{
-    ArpaOptions, DropCause, Dropped, Grammar, GrammarError, KenlmError, LmWarning, NgramLm,
-    WordScore,
+    ArpaOptions, DropCause, Dropped, EstimateOptions, Grammar, GrammarError, KenlmError, LmText,
+    LmWarning, NgramLm, Perplexity, WordScore,
 };
 pub use metrics::{Compare, ErrorRate, ErrorReport, ErrorUnit, MetricsWarning, WordErrors};
 #[doc(hidden)]
@@ -92,6 +93,9 @@ pub use search::{
     SegmentOptions, Segmentation, Stream, decode, decode_greedy, lattices, segment,
 };
 pub use simd::float::Float;
+pub use text::Split;
+#[doc(hidden)]
+pub use text::WordSample;
 
 /// Runs the manual's examples.
 #[cfg(doctest)]

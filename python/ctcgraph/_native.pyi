@@ -15,6 +15,7 @@ from ._types import (
     Labels,
     LexiconFormat,
     LmUnit,
+    Split,
     NormalForm,
     OnOov,
     Punctuation,
@@ -660,7 +661,7 @@ class GraphCompiler:
 
 @final
 class MmiCompiler:
-    def __new__(cls, compiler: GraphCompiler | Tokenizer, model: Fsa) -> MmiCompiler: ...
+    def __new__(cls, compiler: GraphCompiler | Tokenizer, model: Fsa | NgramLm) -> MmiCompiler: ...
     def numerators(self, targets: _Targets | Iterable[str]) -> FsaVec: ...
     def denominator(self) -> FsaVec: ...
 
@@ -701,7 +702,7 @@ class DecodingGraph:
 def hlg(
     units: Tokenizer | Vocabulary | GraphCompiler,
     *,
-    arpa: StrPath | None = None,
+    arpa: NgramLm | StrPath | None = None,
     max_order: int | None = None,
     grammar: StrPath | None = None,
     words: _Table | None = None,
@@ -761,6 +762,28 @@ class Lattice:
 @final
 class NgramLm:
     def __new__(cls, path: StrPath, encoding: str = "utf-8") -> NgramLm: ...
+    @staticmethod
+    def estimate(
+        sentences: Iterable[str],
+        order: int = 3,
+        tokenizer: Tokenizer | Vocabulary | GraphCompiler | _Table | None = None,
+        *,
+        prune: Sequence[int] = ...,
+        words: Iterable[str] | StrPath | None = None,
+        lm_unit: Literal["word", "token"] | None = None,
+        split: Split | None = None,
+        memory: int | None = None,
+    ) -> NgramLm: ...
+    def interpolate(self, other: NgramLm | StrPath, weight: float = 0.5) -> NgramLm: ...
+    def write(self, path: StrPath) -> None: ...
+    def perplexity(
+        self,
+        sentences: Iterable[str],
+        tokenizer: Tokenizer | Vocabulary | GraphCompiler | _Table | None = None,
+        *,
+        lm_unit: Literal["word", "token"] | None = None,
+        split: Split | None = None,
+    ) -> float: ...
     @property
     def path(self) -> str: ...
     @property
@@ -770,7 +793,7 @@ class NgramLm:
     def score(self, sentence: str) -> float: ...
     def word_scores(self, words: Iterable[str]) -> list[tuple[float, int, bool]]: ...
     @staticmethod
-    def _interpolate(models: Sequence[tuple[NgramLm, float]]) -> NgramLm: ...
+    def _ensemble(models: Sequence[tuple[NgramLm, float]]) -> NgramLm: ...
     def _advance(self, words: Sequence[str]) -> tuple[float, int, bool, list[str]]: ...
     def _known(self, words: Iterable[str]) -> list[str]: ...
     def _check_path(self) -> None: ...

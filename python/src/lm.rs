@@ -5,24 +5,31 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use ctcgraph::pipeline::PipelineError;
-use ctcgraph::{Error, Input, Place};
-use pyo3::exceptions::PyValueError;
+use ctcgraph::{Error, EstimateOptions, Input, LmText, Place};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
+use pyo3::types::PyBytes;
 
-use crate::convert::made;
-use crate::convert::{self, texts};
+use crate::convert::{self, choice, made, texts, whole, word_list};
 use crate::error::{OrRaise, warn};
 use crate::file_stamp::{FileStamp, Fingerprint};
+use crate::files::write_file;
+use crate::graph::{GraphCompiler, Vocabulary, compiler};
+use crate::lexicon::tokenizer::Tokenizer;
+use crate::pickle::restored_from;
 use crate::work::work;
 
-/// A backoff n-gram language model, from an ARPA file of any order or a KenLM binary.
+const PICKLE_VERSION: u32 = 1;
+
+/// A backoff n-gram language model, from an ARPA file of any order, a KenLM binary, or `estimate`.
 ///
-/// Scores are natural logs. A binary is memory-mapped, and a pickle holds the path and not the n-grams.
-/// Both refuse a file that has changed.
+/// Scores are natural logs. A binary is memory-mapped, and the pickle of a file's model holds the path
+/// and not the n-grams. Both refuse a file that has changed.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct NgramLm {
     pub(crate) inner: ctcgraph::NgramLm,
-    /// The absolute path of the file.
+    /// The absolute path of the file, or "" if there is none.
     #[pyo3(get)]
     path: OsString,
     encoding: String,
@@ -48,12 +55,67 @@ impl NgramLm {
 
     /// The weighted mean of the models' scores.
     #[staticmethod]
-    fn _interpolate(py: Python<'_>, models: Vec<(Py<Self>, f32)>) -> PyResult<Self> {
+    fn _ensemble(py: Python<'_>, models: Vec<(Py<Self>, f32)>) -> PyResult<Self> {
         let models: Vec<_> =
             models.iter().map(|(lm, weight)| (lm.get().inner.clone(), *weight)).collect();
-        let inner = work(py, || ctcgraph::NgramLm::interpolate(&models))?;
-        let (path, encoding, stamp, fingerprint) = Default::default();
-        Ok(Self { inner, path, encoding, stamp, fingerprint })
+        Self::without_file(py, || ctcgraph::NgramLm::ensemble(&models))
+    }
+
+    /// Estimates an interpolated modified Kneser-Ney model, as the command `lm` does.
+    ///
+    /// Each of `sentences` is one sentence. With a `tokenizer`, each is any text, which is split into
+    /// sentences and written as that model would write it, and `lm_unit="token"` counts tokens in place of
+    /// words. `prune` has a count for each order, and `words` limits the vocabulary. N-grams past `memory`
+    /// bytes go to temporary files, but the finished model is in memory.
+    #[staticmethod]
+    #[pyo3(signature = (
+        sentences, order = 3, tokenizer = None, *, prune = Vec::new(), words = None, lm_unit = None,
+        split = None, memory = None
+    ))]
+    fn estimate(
+        sentences: &Bound<'_, PyAny>,
+        #[pyo3(from_py_with = whole)] order: usize,
+        tokenizer: Option<&Bound<'_, PyAny>>,
+        prune: Vec<u64>,
+        words: Option<&Bound<'_, PyAny>>,
+        lm_unit: Option<&str>,
+        split: Option<&str>,
+        #[pyo3(from_py_with = whole)] memory: Option<usize>,
+    ) -> PyResult<Self> {
+        let options = EstimateOptions::default().order(order).prune(prune);
+        let options = options.text(lm_text(tokenizer, lm_unit, split)?);
+        let options = memory.into_iter().fold(options, EstimateOptions::memory);
+        let options =
+            words.map(word_list).transpose()?.into_iter().fold(options, EstimateOptions::words);
+        let (py, sentences) = (sentences.py(), texts(sentences)?);
+        Self::without_file(py, || ctcgraph::NgramLm::estimate(&sentences, options))
+    }
+
+    /// A model with the words and the n-grams of both, in which this one has the share `weight`.
+    #[pyo3(signature = (other, weight = 0.5))]
+    fn interpolate(&self, other: &Bound<'_, PyAny>, weight: f64) -> PyResult<Self> {
+        let (py, own, other) = (other.py(), self.listable(other.py())?, listable(other)?);
+        Self::without_file(py, || own.interpolate(&other, weight))
+    }
+
+    /// Writes an ARPA file, which is gzipped if its name ends in `.gz`.
+    fn write(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        let lm = self.listable(py)?;
+        write_file(py, &path, |out| lm.write_arpa(out))
+    }
+
+    /// The perplexity of `sentences`, which are read as by `estimate`. Unknown words count as `<unk>`.
+    #[pyo3(signature = (sentences, tokenizer = None, *, lm_unit = None, split = None))]
+    fn perplexity(
+        &self,
+        sentences: &Bound<'_, PyAny>,
+        tokenizer: Option<&Bound<'_, PyAny>>,
+        lm_unit: Option<&str>,
+        split: Option<&str>,
+    ) -> PyResult<f64> {
+        let (py, how, sentences) =
+            (sentences.py(), lm_text(tokenizer, lm_unit, split)?, texts(sentences)?);
+        Ok(work(py, || self.inner.perplexity(&sentences, how))?.value())
     }
 
     /// The length of the longest n-grams.
@@ -114,18 +176,27 @@ impl NgramLm {
         format!("<NgramLm of order {}, {} words>", self.order(), self.inner.num_words())
     }
 
-    fn __getnewargs__(&self) -> (&OsString, &str) {
-        (&self.path, &self.encoding)
-    }
-
-    fn __getstate__(&self, py: Python<'_>) -> PyResult<Option<Fingerprint>> {
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        if let Some(arpa) = self.inner.arpa_text() {
+            return restored_from::<Self>(py, (PICKLE_VERSION, PyBytes::new(py, arpa)))?
+                .into_bound_py_any(py);
+        }
         self.compare_file(py, |stamp, path| {
             if self.fingerprint.get().is_none() && FileStamp::of(path)? == stamp {
                 let _ = self.fingerprint.set(stamp.fingerprint(path)?);
             }
             Ok(self.fingerprint.get().is_some())
         })?;
-        Ok(self.fingerprint.get().copied())
+        (py.get_type::<Self>(), (&self.path, &self.encoding), self.fingerprint.get())
+            .into_bound_py_any(py)
+    }
+
+    #[staticmethod]
+    fn _restore(py: Python<'_>, version: u32, arpa: &[u8]) -> PyResult<Self> {
+        if version != PICKLE_VERSION {
+            return Err(PyValueError::new_err("the pickle needs a later ctcgraph"));
+        }
+        Self::without_file(py, || ctcgraph::NgramLm::of_arpa(arpa.into(), Vec::new()))
     }
 
     fn __setstate__(&self, py: Python<'_>, fingerprint: Fingerprint) -> PyResult<()> {
@@ -134,6 +205,21 @@ impl NgramLm {
 }
 
 impl NgramLm {
+    fn without_file(
+        py: Python<'_>,
+        make: impl FnOnce() -> ctcgraph::Result<ctcgraph::NgramLm> + Send,
+    ) -> PyResult<Self> {
+        let (inner, (path, encoding, stamp, fingerprint)) = (work(py, make)?, Default::default());
+        warn(py, inner.warnings())?;
+        Ok(Self { inner, path, encoding, stamp, fingerprint })
+    }
+
+    /// Listing the n-grams reads the file again, so it must be the same.
+    fn listable(&self, py: Python<'_>) -> PyResult<&ctcgraph::NgramLm> {
+        self.stamp.map(|_| self._check_path(py)).transpose()?;
+        Ok(&self.inner)
+    }
+
     fn checked(&self, py: Python<'_>) -> PyResult<&ctcgraph::NgramLm> {
         self.inner.check_file().map(|()| &self.inner).or_raise(py)
     }
@@ -155,4 +241,34 @@ impl NgramLm {
 /// An `NgramLm`, or its path.
 pub(crate) fn model(lm: &Bound<'_, PyAny>) -> PyResult<ctcgraph::NgramLm> {
     Ok(made::<NgramLm>(lm)?.get().inner.clone())
+}
+
+/// The same, for work that lists its n-grams.
+pub(crate) fn listable(lm: &Bound<'_, PyAny>) -> PyResult<ctcgraph::NgramLm> {
+    made::<NgramLm>(lm)?.get().listable(lm.py()).cloned()
+}
+
+fn lm_text(
+    units: Option<&Bound<'_, PyAny>>,
+    lm_unit: Option<&str>,
+    split: Option<&str>,
+) -> PyResult<LmText> {
+    let Some(units) = units else {
+        let misplaced =
+            lm_unit.or(split).map(|_| PyTypeError::new_err("lm_unit and split need a tokenizer"));
+        return misplaced.map_or(Ok(LmText::default()), Err);
+    };
+    let how = match units.is_instance_of::<Vocabulary>() || units.is_instance_of::<GraphCompiler>()
+    {
+        true => LmText::written_by(compiler(units)?.tokenizer()),
+        false => LmText::written_by(made::<Tokenizer>(units)?.get().inner(units.py())?),
+    };
+    let how = how.split(choice("split", split.unwrap_or("auto"))?);
+    match lm_unit {
+        None => Ok(how),
+        Some(unit @ ("word" | "token")) => Ok(how.tokens(unit == "token")),
+        Some(other) => {
+            Err(PyValueError::new_err(format!("lm_unit is 'word' or 'token', not {other:?}")))
+        }
+    }
 }

@@ -90,11 +90,12 @@ def test_a_pages_examples_run(page, users_files):
 @pytest.mark.skipif(not shutil.which("espeak-ng"), reason="espeak-ng is not installed")
 def test_the_tutorial_trains_a_recogniser(checkout):
     examples = [block for block in blocks("docs/tutorial.md", "sh") if "wav2vec2" not in block]
-    printed = run_shell(
+    shortened = (
         block.replace("recipe.py digits", "recipe.py digits --short") for block in examples
     )
+    printed = run_shell(["exec 2>&1\n", *shortened])
     rates = [float(rate) for rate in re.findall(r"%WER (\S+)", printed)]
-    assert len(rates) == 2 and max(rates) < 5
+    assert len(rates) == 2 + "".join(examples).count("--reference") and max(rates) < 5
     assert re.search(r"Epoch 6: .* on \d+ \+ \d+ utterances", printed)
     assert "<svg" in Path("digits/alignment.svg").read_text()
 

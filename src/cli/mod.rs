@@ -12,7 +12,9 @@ mod ids;
 #[cfg(test)]
 mod interface;
 mod lang;
+mod lm;
 mod loss;
+mod ngram_file;
 mod scores;
 mod segment;
 mod units;
@@ -57,6 +59,8 @@ enum Command {
     #[command(flatten)]
     Lang(lang::Command),
     #[command(flatten)]
+    Lm(lm::Command),
+    #[command(flatten)]
     Decoding(decoding::Command),
     Devices(devices::Args),
     Completions(completions::Args),
@@ -73,6 +77,7 @@ impl Command {
             Self::Segment(args) => args.run(job, console),
             Self::Corpus(command) => command.run(job, console),
             Self::Lang(command) => command.run(job, console),
+            Self::Lm(command) => command.run(job, console),
             Self::Decoding(command) => command.run(job, console),
             Self::Devices(args) => args.run(job),
             Self::Completions(args) => args.run(job),

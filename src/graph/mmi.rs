@@ -66,6 +66,16 @@ impl MmiCompiler {
         })
     }
 
+    /// Takes P from an n-gram model over the compiler's [tokens](crate::LmText::tokens).
+    ///
+    /// # Errors
+    /// Fails if most words of `lm` are not tokens, or if P would have over 50 million arcs.
+    pub fn with_lm(compiler: GraphCompiler, lm: &crate::NgramLm) -> Result<Self> {
+        lm.check_file()?;
+        let model = super::token_lm::acceptor(lm, &compiler)?;
+        Self::new(compiler, &model)
+    }
+
     /// The compiler that turns texts into targets.
     pub fn compiler(&self) -> &GraphCompiler {
         &self.compiler

@@ -5,6 +5,7 @@ mod compiler;
 pub(crate) mod decoding;
 mod mmi;
 mod stored;
+mod token_lm;
 mod topo;
 mod words;
 

@@ -5,7 +5,9 @@ use crate::{ErrorKind, Excerpt, Label};
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum GrammarError {
-    #[error("this is not an ARPA model: it has no \\data\\ line")]
+    #[error(
+        "this is not an ARPA model: it has no \\data\\ line; `ctcgraph lm` makes a model of a text"
+    )]
     NotArpa,
     #[error(
         "this is IRSTLM's iARPA, whose numbers are not those of a backoff model; convert it with \
@@ -67,6 +69,30 @@ pub enum GrammarError {
     BadPenalty(f32),
     #[error("give a lexicon, an ARPA model, a grammar or a word table: there are no words")]
     NoWords,
+    #[error("the text has no words")]
+    EmptyText,
+    #[error(
+        "{0} may not be in the text, since the start and the end of each sentence are added; remove it"
+    )]
+    MarkerInText(String),
+    #[error(
+        "no word of the text remains: each is too rare for --prune, not in --words, or cannot be spelled"
+    )]
+    NoWordRemains,
+    #[error("the order is {order}, but it must be from 1 to {most}")]
+    BadOrder { order: usize, most: usize },
+    #[error(
+        "--prune takes at most one count for each order, and none may be lower than the one before it"
+    )]
+    BadPruning,
+    #[error("the weight is {0}, but it must lie between 0 and 1")]
+    BadShare(f64),
+    #[error(
+        "this model was read from a stream, or is an ensemble, so its n-grams cannot be listed"
+    )]
+    NoListing,
+    #[error("a KenLM binary cannot be written as an ARPA file; copy the file itself")]
+    BinaryToArpa,
     #[error(transparent)]
     Kenlm(#[from] KenlmError),
 }
@@ -104,7 +130,7 @@ pub enum KenlmError {
     Damaged(&'static str),
     #[error(
         "a KenLM binary of the probing kind, or from build_binary -v, stores only hashes, so its \
-         n-grams cannot be listed to build a graph; use the ARPA file or a trie binary, or search \
+         n-grams cannot be listed, as a graph or an interpolation needs; use the ARPA file or a trie binary, or search \
          it with decode --lm"
     )]
     NotListable,

@@ -40,6 +40,8 @@ pub enum PipelineError {
     ChangedModel,
     #[error("{flag} has no effect without {needs}")]
     NeedlessFlag { flag: &'static str, needs: &'static str },
+    #[error("--interpolate mixes two models: give it once with a text, or twice with none")]
+    NotTwoModels,
     #[error("lists of weights need --reference, by which their results are compared")]
     SweepWithoutReference,
     #[error("two results would go to this one place; give each output its own")]

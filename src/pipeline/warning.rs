@@ -1,10 +1,9 @@
 //! Problems that do not stop a job, but that the user should know about.
 
-use std::fmt;
 use std::path::PathBuf;
 
 use crate::corpus::CorpusWarning;
-use crate::{Excerpt, Place, Unknowns};
+use crate::{Excerpt, Place, Unknowns, WordSample};
 
 /// A warning from a job. It displays as one line.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -88,32 +87,4 @@ pub enum PipelineWarning {
         .0.display()
     )]
     TokensNotReplaced(PathBuf),
-}
-
-/// The first few words of a list, and the number of the rest.
-#[derive(Clone, Debug)]
-#[doc(hidden)]
-pub struct WordSample {
-    examples: Vec<String>,
-    more: usize,
-}
-
-impl WordSample {
-    /// `None` if there are no words.
-    pub(super) fn of<'a>(mut words: impl Iterator<Item = &'a str>) -> Option<Self> {
-        const EXAMPLES: usize = 5;
-        let examples: Vec<_> = words.by_ref().take(EXAMPLES).map(String::from).collect();
-        (!examples.is_empty()).then(|| Self { examples, more: words.count() })
-    }
-}
-
-impl fmt::Display for WordSample {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let examples: Vec<_> = self.examples.iter().map(|word| Excerpt(word).to_string()).collect();
-        f.write_str(&examples.join(", "))?;
-        match self.more {
-            0 => Ok(()),
-            more => write!(f, " and {more} more"),
-        }
-    }
 }

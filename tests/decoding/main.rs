@@ -8,6 +8,9 @@ mod arpa;
 mod bad_input;
 #[cfg(feature = "cli")]
 mod commands;
+mod estimate;
+#[cfg(feature = "cli")]
+mod estimate_commands;
 #[cfg(feature = "cli")]
 mod flags;
 mod graphs;

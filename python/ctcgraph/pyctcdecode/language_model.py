@@ -204,7 +204,7 @@ class MultiLanguageModel(AbstractLanguageModel):
     def _for_search(self) -> tuple[NgramLm, Collection[str] | None]:
         models, lists = zip(*(model._for_search() for model in self._language_models))
         words = {word for lm, own in zip(models, lists) for word in own or lm.words}
-        return NgramLm._interpolate(list(zip(models, self._shares()))), words
+        return NgramLm._ensemble(list(zip(models, self._shares()))), words
 
     def _state_after(
         self, words: Sequence[str], start: Sequence[kenlm.State] | None

@@ -17,6 +17,7 @@ use crate::lexicon::names::Names;
 use crate::lexicon::symbols::SymbolTable;
 use crate::lexicon::tokenizer::Tokenizer;
 use crate::lexicon::tokenizer::{encode, tokenizer_options};
+use crate::lm::NgramLm;
 use crate::pickle::{Reduced, made_from};
 use crate::work::{work, work_of_size};
 
@@ -188,23 +189,28 @@ impl GraphCompiler {
 /// Builds the numerators and the denominator of LF-MMI.
 ///
 /// `compiler` gives the units, the topology and the device. `model` is a token-level language
-/// model, usually a bigram, in which the blank and the `#k` symbols count as ε.
+/// model, usually a bigram: an `NgramLm`, or an `Fsa` in which the blank and the `#k` symbols count as ε.
 #[pyclass(module = "ctcgraph", frozen)]
 pub(crate) struct MmiCompiler {
     inner: ctcgraph::MmiCompiler,
     denominator: ctcgraph::FsaVec,
     /// For pickling.
-    arguments: (Py<PyAny>, Py<Fsa>),
+    arguments: (Py<PyAny>, Py<PyAny>),
 }
 
 #[pymethods]
 impl MmiCompiler {
     #[new]
-    fn new(py: Python<'_>, compiler: Bound<'_, PyAny>, model: Py<Fsa>) -> PyResult<Self> {
+    fn new(py: Python<'_>, compiler: Bound<'_, PyAny>, model: Bound<'_, PyAny>) -> PyResult<Self> {
         let units = self::compiler(&compiler)?;
-        let inner = work(py, || ctcgraph::MmiCompiler::new(units, &model.get().inner))?;
+        let inner = if let Ok(lm) = model.cast::<NgramLm>().map(Bound::get) {
+            work(py, || ctcgraph::MmiCompiler::with_lm(units, &lm.inner))?
+        } else {
+            let acceptor = model.cast::<Fsa>()?.get();
+            work(py, || ctcgraph::MmiCompiler::new(units, &acceptor.inner))?
+        };
         let denominator = work(py, || inner.denominator())?;
-        Ok(Self { inner, denominator, arguments: (compiler.unbind(), model) })
+        Ok(Self { inner, denominator, arguments: (compiler.unbind(), model.unbind()) })
     }
 
     /// For each target, the paths of the denominator that match it. Targets are texts, `TokenIds`

@@ -1,14 +1,13 @@
 //! The decoder that queries an n-gram model.
 
-use std::path::PathBuf;
-
 use ctcgraph::{DecodeError, LmOptions, LmVocabulary};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::options::{copy_collections, lm_options};
 use super::stream::Stream;
-use crate::convert::{choice, made, texts};
+use crate::convert::word_list;
+use crate::convert::{choice, made};
 use crate::error::warn;
 use crate::lexicon::tokenizer::Tokenizer;
 use crate::lm::NgramLm;
@@ -106,12 +105,4 @@ fn with_options(
     let decoder = brief(py, || decoder.with_options(options))?;
     warn(py, decoder.warnings())?;
     Ok(decoder)
-}
-
-fn word_list(words: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
-    let Ok(path) = words.extract::<PathBuf>() else {
-        return Ok(texts(words)?.iter().map(ToString::to_string).collect());
-    };
-    let table = work(words.py(), || Ok(ctcgraph::SymbolTable::read_words(path)?))?;
-    Ok(table.iter().map(|(word, _)| word.into()).collect())
 }

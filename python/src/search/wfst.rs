@@ -21,6 +21,7 @@ use crate::graph::compiler;
 use crate::lexicon::names::Names;
 use crate::lexicon::symbols::SymbolTable;
 use crate::lexicon::symbols::table;
+use crate::lm::{NgramLm, listable};
 use crate::pickle::{Reduced, made_from, restored_from};
 use crate::work::work;
 
@@ -111,8 +112,8 @@ impl DecodingGraph {
 
 /// Builds a decoding graph, as the command `hlg` does.
 ///
-/// The language model is an `arpa` file or a KenLM trie, truncated to `max_order`, or a word `grammar` in OpenFst's
-/// text or binary form. With neither, any word may follow any. `words` is a list, a table whose ids
+/// The language model is `arpa` (an ARPA file, a KenLM trie or an `NgramLm`), truncated to `max_order`,
+/// or a word `grammar` in OpenFst's text or binary form. With neither, any word may follow any. `words` is a list, a table whose ids
 /// are kept, or the path of either, and other words are left out. If `units` is a `Tokenizer`, the
 /// words are spelled in its tokens.
 #[pyfunction]
@@ -122,7 +123,7 @@ impl DecodingGraph {
 ))]
 pub(crate) fn hlg(
     units: &Bound<'_, PyAny>,
-    arpa: Option<PathBuf>,
+    arpa: Option<&Bound<'_, PyAny>>,
     #[pyo3(from_py_with = whole)] max_order: Option<NonZeroUsize>,
     grammar: Option<PathBuf>,
     words: Option<&Bound<'_, PyAny>>,
@@ -135,7 +136,10 @@ pub(crate) fn hlg(
         HlgRecipe::default().options(options.lm_scale(lm_scale).word_penalty(word_penalty));
     let recipe = words.into_iter().try_fold(recipe, with_words)?;
     let recipe = match (arpa, max_order, grammar) {
-        (Some(arpa), _, None) => recipe.arpa(arpa, max_order),
+        (Some(lm), _, None) if lm.is_instance_of::<NgramLm>() => {
+            recipe.lm(&listable(lm)?, max_order)
+        }
+        (Some(path), _, None) => recipe.arpa(path.extract::<PathBuf>()?, max_order),
         (None, None, Some(grammar)) => recipe.grammar(grammar),
         (None, None, None) => recipe,
         _ => return Err(PyTypeError::new_err("max_order needs arpa, and arpa excludes grammar")),

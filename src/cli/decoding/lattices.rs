@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 
-use super::lm::read_model;
 use crate::cli::align::parse_frame_shift;
+use crate::cli::ngram_file::read_model;
 use crate::cli::{Console, Overwrite};
 use crate::pipeline::{Job, LatticeFormat, LatticeWriter, PipelineError};
 use crate::{DecodeOptions, Result};

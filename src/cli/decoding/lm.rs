@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use encoding_rs::Encoding;
 
 use crate::cli::Console;
+use crate::cli::ngram_file::read_model;
 use crate::error::InFile;
 use crate::pipeline::PipelineError;
 use crate::{
-    Hotword, Input, LmDecoder, LmOptions, LmUnit, LmVocabulary, NgramLm, Result, SearchWarning,
-    SymbolTable, Tokenizer,
+    Hotword, LmDecoder, LmOptions, LmUnit, LmVocabulary, Result, SearchWarning, SymbolTable,
+    Tokenizer,
 };
 
 #[derive(clap::Args)]
@@ -134,15 +135,4 @@ impl LmArgs {
             .for_each(|warning| console.warn(warning));
         Ok(decoder)
     }
-}
-
-pub(super) fn read_model(
-    path: &Path,
-    encoding: &'static Encoding,
-    console: &Console,
-) -> Result<NgramLm> {
-    let progress = |fraction| console.progress("reading the model", Some(fraction), false);
-    let lm = NgramLm::read_from(Input::open(path)?, encoding, progress)?;
-    lm.warnings().iter().for_each(|warning| console.warn(warning));
-    Ok(lm)
 }

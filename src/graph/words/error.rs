@@ -13,6 +13,14 @@ pub enum WordsError {
     UnlistedToken(Label),
     #[error("the token model accepts nothing, as no path leads from its start to a final state")]
     EmptyModel,
+    #[error(
+        "LF-MMI needs a model over tokens, and this one has other words; estimate it with --lm-unit token"
+    )]
+    NotOverTokens,
+    #[error(
+        "this model would give P more than {0} arcs, which is the limit; take a lower order, or prune it"
+    )]
+    TokenModelTooLarge(usize),
     #[error("state {0} of the token model lies on a cycle of ε arcs with a positive score")]
     GainingCycle(StateId),
     #[error(

@@ -114,3 +114,18 @@ impl Arpa {
         Ok(Self { grammar, dropped, positive_log_probs })
     }
 }
+
+/// Gives `sink` every n-gram of an ARPA file or a KenLM trie.
+pub(super) fn list_into(
+    mut input: Input,
+    encoding: &'static Encoding,
+    sink: &mut impl super::sink::NgramSink,
+    progress: impl FnMut(f64),
+) -> Result<()> {
+    let path = input.path().clone();
+    if kenlm::is_binary(&mut input) {
+        let (binary, place) = (kenlm::read(input, encoding).in_file(&path)?, Place::file(&path));
+        return kenlm::list_into(&binary, sink, usize::MAX, &place, progress).in_file(path);
+    }
+    Reader::open(input, encoding)?.read_into(sink, usize::MAX, progress).map(drop)
+}

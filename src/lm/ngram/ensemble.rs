@@ -23,7 +23,8 @@ impl NgramLm {
     ///
     /// # Errors
     /// Fails if a weight is negative or none is positive, or if a KenLM binary does not list its words.
-    pub fn interpolate(models: &[(Self, f32)]) -> Result<Self> {
+    #[doc(hidden)]
+    pub fn ensemble(models: &[(Self, f32)]) -> Result<Self> {
         let total: f32 = models.iter().map(|&(_, weight)| weight).sum();
         let lowest = models.iter().map(|&(_, weight)| weight).fold(total, f32::min);
         if !(lowest >= 0.0 && total > 0.0 && total.is_finite()) {
@@ -44,7 +45,18 @@ impl NgramLm {
         let order = models.iter().map(|(lm, _)| lm.order()).max().unwrap_or(1);
         let lists_every_history = models.iter().all(|(lm, _)| lm.0.lists_every_history);
         let (words, warnings) = (Vocabulary::Own(words), Vec::new());
-        Ok(Self(Model { order, words, ngrams, lists_every_history, warnings, mapped: None }.into()))
+        Ok(Self(
+            Model {
+                order,
+                words,
+                ngrams,
+                lists_every_history,
+                warnings,
+                mapped: None,
+                source: None,
+            }
+            .into(),
+        ))
     }
 }
 

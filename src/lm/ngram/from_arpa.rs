@@ -153,6 +153,7 @@ impl Builder {
             order: self.announced.len(),
             words: Vocabulary::Own(Self::plain_words(self.words, encoding)?),
             mapped: None,
+            source: None,
             ngrams: Ngrams::Probing(Probing { unigrams, tables, is_from_kenlm: false }),
             lists_every_history: self.lists_every_history,
             warnings: self.dropped.into_iter().map(LmWarning::Dropped).chain(positive).collect(),

@@ -2,6 +2,7 @@
 
 mod ensemble;
 mod from_arpa;
+mod source;
 mod words;
 
 use std::fmt;
@@ -18,7 +19,7 @@ use crate::error::InFile;
 use crate::{Input, Result};
 pub(super) use words::Vocabulary;
 
-/// A backoff n-gram language model (LM), from an ARPA file or a KenLM binary. Clones share it.
+/// A backoff n-gram language model (LM), from a text, an ARPA file or a KenLM binary. Clones share it.
 ///
 /// Scores are natural logs, with exact backoff. A word that the model lacks is scored as `<unk>`.
 ///
@@ -39,6 +40,7 @@ pub(super) struct Model {
     pub(super) lists_every_history: bool,
     pub(super) warnings: Vec<LmWarning>,
     pub(super) mapped: Option<MappedFile>,
+    source: Option<source::Source>,
 }
 
 pub(super) enum Ngrams {
@@ -54,7 +56,7 @@ impl From<kenlm::Binary> for Model {
             kenlm::Ngrams::Trie(trie) => Ngrams::Trie(trie),
         };
         let (words, warnings) = (Vocabulary::Kenlm(words), Vec::new());
-        Self { order, words, ngrams, lists_every_history: true, warnings, mapped }
+        Self { order, words, ngrams, lists_every_history: true, warnings, mapped, source: None }
     }
 }
 
@@ -99,10 +101,19 @@ impl NgramLm {
     /// Fails if the input is in neither format, is truncated or malformed, or has no sentence start
     /// or end.
     pub fn read_from(
-        mut input: Input,
+        input: Input,
         encoding: &'static Encoding,
         progress: impl FnMut(f64),
     ) -> Result<Self> {
+        let source = source::Source::of_file(&input, encoding);
+        Ok(Self(Arc::new(Model { source, ..Self::read_model(input, encoding, progress)? })))
+    }
+
+    fn read_model(
+        mut input: Input,
+        encoding: &'static Encoding,
+        progress: impl FnMut(f64),
+    ) -> Result<Model> {
         let path = input.path().clone();
         let model = match kenlm::is_binary(&mut input) {
             true => kenlm::read(input, encoding).map(Model::from),
@@ -111,7 +122,7 @@ impl NgramLm {
         let checked = model.and_then(|model| match ["<s>", "</s>"].map(|w| model.words.id(w)) {
             [None, _] => Err(GrammarError::NoSentenceStart.into()),
             [_, None] => Err(GrammarError::NoSentenceEnd.into()),
-            _ => Ok(Self(Arc::new(model))),
+            _ => Ok(model),
         });
         checked.in_file(path)
     }
@@ -154,7 +165,7 @@ impl NgramLm {
         self.id(word) != UNKNOWN_WORD
     }
 
-    /// The problems that were found in the file.
+    /// The problems that were found in its file, or in its text.
     pub fn warnings(&self) -> &[LmWarning] {
         &self.0.warnings
     }

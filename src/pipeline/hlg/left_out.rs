@@ -4,7 +4,8 @@ use std::fmt::Display;
 
 use foldhash::HashSet;
 
-use crate::pipeline::warning::{PipelineWarning, WordSample};
+use crate::WordSample;
+use crate::pipeline::PipelineWarning;
 use crate::{
     Grammar, GrammarError, OnOov, Result, TextError, Tokenizer, Vocabulary, WordFault, WordProblems,
 };

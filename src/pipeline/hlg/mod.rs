@@ -20,8 +20,8 @@ use crate::graph::hlg_with_progress;
 use crate::lm::{Arpa, DropCause};
 use crate::pipeline::PipelineWarning;
 use crate::{
-    ArpaOptions, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, Result, SymbolTable,
-    Tokenizer, Vocabulary, WordFault, WordList,
+    ArpaOptions, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, NgramLm, Result,
+    SymbolTable, Tokenizer, Vocabulary, WordFault, WordList,
 };
 use left_out::{LeftOut, advise, is_spelled};
 
@@ -38,6 +38,10 @@ pub struct HlgRecipe {
     /// A backoff n-gram language model in ARPA format, or a KenLM binary of the trie kind
     #[cfg_attr(feature = "cli", arg(long, value_name = "FILE", conflicts_with = "grammar"))]
     arpa: Option<PathBuf>,
+
+    /// In place of that file.
+    #[cfg_attr(feature = "cli", arg(skip))]
+    lm: Option<NgramLm>,
 
     /// Drop n-grams above this order
     #[cfg_attr(
@@ -71,12 +75,17 @@ pub struct HlgRecipe {
 impl HlgRecipe {
     /// Takes G from an ARPA model or a KenLM trie, without the n-grams beyond `max_order`.
     pub fn arpa(self, path: impl Into<PathBuf>, max_order: Option<NonZeroUsize>) -> Self {
-        Self { arpa: Some(path.into()), max_order, grammar: None, ..self }
+        Self { arpa: Some(path.into()), max_order, grammar: None, lm: None, ..self }
+    }
+
+    /// As [`arpa`](Self::arpa), for a model that has been estimated or read.
+    pub fn lm(self, lm: &NgramLm, max_order: Option<NonZeroUsize>) -> Self {
+        Self { lm: Some(lm.clone()), max_order, grammar: None, arpa: None, ..self }
     }
 
     /// Takes G from a file that [`read_grammar`](super::read_grammar) reads.
     pub fn grammar(self, path: impl Into<PathBuf>) -> Self {
-        Self { grammar: Some(path.into()), arpa: None, ..self }
+        Self { grammar: Some(path.into()), arpa: None, lm: None, ..self }
     }
 
     /// Sets the encoding of the model or the grammar, which is UTF-8 by default.
@@ -146,16 +155,21 @@ impl HlgRecipe {
             }
         };
         let known = vocabulary.as_ref();
-        let grammar = match (&self.grammar, &self.arpa) {
+        let ngrams = match (&self.arpa, &self.lm) {
+            (Some(path), _) => Some((Input::open(path)?, self.encoding.unwrap_or(UTF_8))),
+            (None, lm) => lm.as_ref().map(NgramLm::listing).transpose()?,
+        };
+        let model =
+            ngrams.as_ref().map(|(input, _)| input.path().to_path_buf()).or(self.grammar.clone());
+        let grammar = match (&self.grammar, ngrams) {
             (Some(path), _) => self.read_grammar(path, units, known, allows_ids, &mut warn)?,
-            (_, Some(path)) => {
+            (_, Some(ngrams)) => {
                 let report = |fraction| progress("reading the model", fraction);
-                self.read_arpa(path, units, known, &left_out, report, &mut warn)?
+                self.read_arpa(ngrams, units, known, &left_out, report, &mut warn)?
             }
             _ => Grammar::word_loop(known.ok_or(GrammarError::NoWords)?.words().clone())?,
         };
 
-        let model = self.arpa.as_ref().or(self.grammar.as_ref());
         let compile = || {
             let vocabulary = match vocabulary {
                 Some(vocabulary) => vocabulary,
@@ -206,14 +220,14 @@ impl HlgRecipe {
 
     fn read_arpa(
         &self,
-        path: &Path,
+        (input, encoding): (Input, &'static Encoding),
         units: &GraphCompiler,
         vocabulary: Option<&Vocabulary>,
         left_out: &LeftOut,
         progress: impl FnMut(f64),
         warn: &mut impl FnMut(&dyn Display),
     ) -> Result<Grammar> {
-        let mut options = ArpaOptions::default().encoding(self.encoding.unwrap_or(UTF_8));
+        let mut options = ArpaOptions::default().encoding(encoding);
         if let Some(order) = self.max_order {
             options = options.max_order(order);
         }
@@ -233,7 +247,7 @@ impl HlgRecipe {
             left_out.allow(word).map(|()| None)
         };
         let Arpa { grammar, dropped, positive_log_probs } =
-            Arpa::read(Input::open(path)?, &options, &mut look_up, progress)?;
+            Arpa::read(input, &options, &mut look_up, progress)?;
         let unreported =
             dropped.iter().filter(|d| d.cause != DropCause::UnknownWord || !all_reported);
         unreported.for_each(|dropped| warn(dropped));

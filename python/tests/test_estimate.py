@@ -45,7 +45,7 @@ def test_a_model_over_phones_is_the_p_of_lf_mmi(fixtures):
     mmi = pickle.loads(pickle.dumps(ctcgraph.MmiCompiler(compiler, lm)))
     scores = np.load(fixtures / "k2/lang_phone/log_probs.npy")[:1]
     graphs = mmi.numerators(["THE CAT"]), mmi.denominator()
-    numerator, denominator = (ctcgraph.loss(each, scores).losses[0] for each in graphs)
+    numerator, denominator = (ctcgraph.loss(each, scores)[0][0] for each in graphs)
     assert denominator < numerator < np.inf
 
 

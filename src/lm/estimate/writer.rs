@@ -24,8 +24,9 @@ pub(super) struct ArpaWriter<'a> {
     progress: &'a mut dyn FnMut(&str, f64),
     layout: &'a Layout,
     words: Ragged<u8>,
-    /// A text for each task, kept for its memory.
+    /// A text for each task. These are formatted while the earlier ones are written.
     texts: Vec<Vec<u8>>,
+    earlier: Vec<Vec<u8>>,
     written: usize,
     total: u64,
 }
@@ -43,7 +44,16 @@ impl<'a> ArpaWriter<'a> {
         let mut words = Ragged::default();
         lexis.iter().try_for_each(|word| words.push(word.bytes()))?;
         let texts = vec![Vec::new(); 4 * rayon::current_num_threads()];
-        Ok(Self { out, progress, layout, words, texts, written: 0, total: counts.iter().sum() })
+        Ok(Self {
+            out,
+            progress,
+            layout,
+            words,
+            earlier: texts.clone(),
+            texts,
+            written: 0,
+            total: counts.iter().sum(),
+        })
     }
 
     /// Writes the n-grams of `order`, which `list` must give to the section in the order of their keys.
@@ -57,7 +67,9 @@ impl<'a> ArpaWriter<'a> {
         writeln!(self.out, "\n\\{order}-grams:")?;
         let mut section =
             Section { writer: self, order, backoffs: backoffs.read()?, lines: Vec::new() };
-        list(&mut section).and_then(|()| section.flush())
+        list(&mut section)?;
+        // The second time writes what the first has formatted.
+        section.flush().and_then(|()| section.flush())
     }
 
     pub(super) fn finish(self) -> Result<()> {
@@ -86,10 +98,12 @@ impl<const L: usize> Section<'_, '_, L> {
     }
 
     fn flush(&mut self) -> Result<()> {
-        let ArpaWriter { out, progress, layout, words, texts, written, total } = &mut *self.writer;
+        let ArpaWriter { out, progress, layout, words, texts, earlier, written, total } =
+            &mut *self.writer;
         let (tasks, order) = (self.lines.par_chunks(LINES_PER_TASK), self.order);
         texts.iter_mut().for_each(Vec::clear);
-        tasks.zip(&mut *texts).for_each(|(lines, text)| {
+        let (layout, words) = (*layout, &*words);
+        let format = |(lines, text): (&[Line<L>], &mut Vec<u8>)| {
             for Line { key, probability, backoff } in lines {
                 push_log10(*probability, text);
                 let mut gap = b'\t';
@@ -103,8 +117,12 @@ impl<const L: usize> Section<'_, '_, L> {
                 }
                 text.push(b'\n');
             }
-        });
-        texts.iter().try_for_each(|text| out.write_all(text))?;
+        };
+        rayon::in_place_scope(|scope| {
+            scope.spawn(|_| tasks.zip(&mut *texts).for_each(format));
+            earlier.iter().try_for_each(|text| out.write_all(text))
+        })?;
+        std::mem::swap(texts, earlier);
         *written += self.lines.len();
         progress("writing the model", *written as f64 / *total as f64);
         self.lines.clear();

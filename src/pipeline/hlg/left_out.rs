@@ -64,7 +64,18 @@ impl LeftOut {
         grammar: &Grammar,
         has_model: bool,
     ) -> Result<Vec<PipelineWarning>> {
-        let should_report = |word| !self.is_reported(word) && (has_model || !is_placeholder(word));
+        // Every Kneser-Ney model has the unigram `<unk>`, and no word of its text is lost with that.
+        let is_mere_unigram = |word| {
+            let id = grammar.words().id(word).filter(|_| word == "<unk>");
+            id.is_some_and(|id| {
+                grammar.fsa().arcs().iter().filter(|arc| arc.input == id).count() == 1
+            })
+        };
+        let should_report = |word| {
+            !self.is_reported(word)
+                && (has_model || !is_placeholder(word))
+                && !is_mere_unigram(word)
+        };
         let unspelled: Vec<_> = grammar
             .used_words()
             .filter(|&word| !is_spelled(vocabulary, word) && should_report(word))

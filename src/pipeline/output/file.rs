@@ -17,6 +17,7 @@ use crate::{Error, ErrorKind, Result};
 
 const STANDARD_OUTPUT: &str = "/dev/stdout";
 const BUFFER_BYTES: usize = 64 << 10;
+const WRITEBACK_BYTES: usize = 4 << 20;
 
 /// A buffered file of a [`Job`]. Until that commits, any existing file of its name is unchanged.
 #[doc(hidden)]
@@ -35,7 +36,8 @@ impl fmt::Debug for OutputFile {
 }
 
 enum Sink {
-    Atomic(AtomicWriteFile),
+    /// With the bytes since it was last sent on its way to the disk.
+    Atomic(AtomicWriteFile, usize),
     Direct(Box<dyn Write + Send>),
     Gzip(Box<GzEncoder<Sink>>),
 }
@@ -121,7 +123,7 @@ impl Sink {
             // It lands with its directory.
             Self::Direct(Box::new(File::create(staged.join(real.file_name().unwrap_or_default()))?))
         } else {
-            Self::Atomic(AtomicWriteFile::open(real)?)
+            Self::Atomic(AtomicWriteFile::open(real)?, 0)
         };
         Ok(match path.extension() {
             Some(extension) if extension == "gz" => {
@@ -134,10 +136,25 @@ impl Sink {
     /// Gives the file that is yet to be moved into place.
     fn close(self) -> io::Result<Option<AtomicWriteFile>> {
         match self {
-            Self::Atomic(file) => file.sync_all().map(|()| Some(file)),
+            Self::Atomic(file, _) => file.sync_all().map(|()| Some(file)),
             Self::Direct(mut stream) => stream.flush().map(|()| None),
             Self::Gzip(encoder) => encoder.finish()?.close(),
         }
+    }
+}
+
+/// Lets the disk work while the job does, so that little is left for the final sync.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn start_writeback(file: &File) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open. This is only a hint, and any error shows in the final sync.
+    unsafe {
+        libc::sync_file_range(
+            std::os::fd::AsRawFd::as_raw_fd(file),
+            0,
+            0,
+            libc::SYNC_FILE_RANGE_WRITE,
+        );
     }
 }
 
@@ -145,7 +162,14 @@ impl Write for Sink {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         crate::threads::check_interrupt();
         match self {
-            Self::Atomic(file) => file.write(bytes),
+            Self::Atomic(file, unsynced) => {
+                *unsynced += bytes.len();
+                if *unsynced > WRITEBACK_BYTES {
+                    *unsynced = 0;
+                    start_writeback(file.as_file());
+                }
+                file.write(bytes)
+            }
             Self::Direct(stream) => stream.write(bytes),
             Self::Gzip(encoder) => encoder.write(bytes),
         }
@@ -153,7 +177,7 @@ impl Write for Sink {
 
     fn flush(&mut self) -> io::Result<()> {
         match self {
-            Self::Atomic(file) => file.flush(),
+            Self::Atomic(file, _) => file.flush(),
             Self::Direct(stream) => stream.flush(),
             Self::Gzip(encoder) => encoder.flush(),
         }

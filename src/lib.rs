@@ -90,12 +90,12 @@ pub use score::{
 pub use search::{
     DecodeError, DecodeOptions, DecodedWord, Decoder, Hotword, Hypothesis, Lattice, LatticeArc,
     LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, ModelOutput, SearchWarning, Segment,
-    SegmentOptions, Segmentation, Stream, decode, decode_greedy, lattices, segment,
+    SegmentOptions, Segmentation, Stream, decode, decode_greedy, lattices, segment, segment_text,
 };
 pub use simd::float::Float;
-pub use text::Split;
 #[doc(hidden)]
-pub use text::WordSample;
+pub use text::{Cue, WordSample};
+pub use text::{Prose, Readings, Split};
 
 /// Runs the manual's examples.
 #[cfg(doctest)]

@@ -20,6 +20,12 @@ pub fn start_noting() {
     IS_NOTING.store(true, Ordering::Relaxed);
 }
 
+/// Forgets the inputs, and notes no more.
+pub fn stop_noting() {
+    IS_NOTING.store(false, Ordering::Relaxed);
+    take();
+}
+
 /// Notes that the file at `path` is an input.
 pub fn note(path: &Arc<Path>) {
     if IS_NOTING.load(Ordering::Relaxed) && !IS_INSPECTING.get() {

@@ -279,10 +279,10 @@ impl TokenizerOptions {
         Self { word_mark: Some(mark), ..self }
     }
 
-    /// Whether a language has been picked.
+    /// The language that has been set.
     #[doc(hidden)]
-    pub fn names_a_language(&self) -> bool {
-        self.language.is_some()
+    pub fn named_language(&self) -> Option<&str> {
+        self.language.as_deref()
     }
 
     /// The normal form that has been set.

@@ -10,7 +10,7 @@
 The package builds weighted finite-state transducers (WFSTs) for connectionist temporal
 classification (CTC). On them it computes losses by forward-backward, forced alignments with word
 timestamps by the Viterbi algorithm, and transcripts by beam search. It needs only NumPy.
-`ctcgraph.torch` has the losses for PyTorch.
+`ctcgraph.torch` has the losses for PyTorch, and `ctcgraph.audio` runs a model on audio files.
 """
 
 from . import corpus
@@ -69,7 +69,7 @@ from .scoring import (
     transcribe,
     word_errors,
 )
-from .segmentation import segment, write_segments
+from .segmentation import align_text, segment, write_segments
 
 __all__ = [
     "EPSILON",
@@ -112,6 +112,7 @@ __all__ = [
     "WordSpan",
     "__version__",
     "align",
+    "align_text",
     "corpus",
     "ctc_graphs",
     "ctc_topo",

@@ -15,10 +15,11 @@ from ._types import (
     Labels,
     LexiconFormat,
     LmUnit,
-    Split,
     NormalForm,
     OnOov,
     Punctuation,
+    Readings,
+    Split,
     StrPath,
     Topology,
     Unit,
@@ -760,6 +761,14 @@ class Lattice:
     def to_dot(self) -> str: ...
 
 @final
+class AudioScorer:
+    def __new__(cls, network: Any, frame_shift: float | None) -> AudioScorer: ...
+    @property
+    def frame_shift(self) -> float: ...
+    def of_file(self, path: StrPath) -> _Floats: ...
+    def of_samples(self, samples: _Floats) -> _Floats: ...
+
+@final
 class NgramLm:
     def __new__(cls, path: StrPath, encoding: str = "utf-8") -> NgramLm: ...
     @staticmethod
@@ -857,12 +866,22 @@ class Scores:
     def segment(
         self,
         units: Tokenizer | GraphCompiler,
-        sentences: Iterable[str],
+        sentences: StrPath | Iterable[str],
         logits: bool | None,
         padding: int,
         min_confidence: float | None,
         frame_shift: float | None,
+        split: Split | None,
+        readings: Readings | None,
     ) -> list[Segment]: ...
+    def align_text(
+        self,
+        units: _Units,
+        text: str,
+        readings: Readings | None,
+        open_ends: bool,
+        frame_shift: float | None,
+    ) -> Alignment: ...
     def decode(self, decoder: Decoder, options: dict[str, Any]) -> list[Hypothesis]: ...
     def lattices(self, decoder: Decoder, options: dict[str, Any]) -> list[Lattice]: ...
     def decode_with_lm(self, decoder: LmDecoder, options: dict[str, Any]) -> list[Hypothesis]: ...
@@ -995,7 +1014,11 @@ def write_segments(
     frame_shift: float | None,
     are_many: bool,
     overwrite: bool,
+    limits: tuple[int | None, int | None, float | None],
 ) -> None: ...
+def hypothesis_segments(
+    words: list[tuple[str, tuple[int, int] | None, float | None]], frame_shift: float
+) -> list[Segment]: ...
 def write_mlf(path: StrPath, entries: Iterable[MlfEntry], encoding: str, octal: bool) -> None: ...
 
 @final

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Literal, Protocol, Union
 
 if TYPE_CHECKING:
@@ -35,3 +35,4 @@ DelimiterAt = Literal["between", "after", "never"]
 LexiconFormat = Literal["plain", "prob", "cmudict", "mfa", "htk"]
 GraphFormat = Literal["openfst", "k2", "fst"]
 Labels = Union[Literal["ids", "epsilon-zero", "shifted"], "SymbolTable"]
+Readings = Union[StrPath, Mapping[str, Union[str, Sequence[str]]]]

@@ -59,6 +59,7 @@ class Segment:
     start_seconds: float | None
     """None unless it was spoken and `frame_shift` was given."""
     end_seconds: float | None
+    _cue: tuple[int, int, bool, str] | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,11 @@ use pyo3::sync::PyOnceLock;
 pub(crate) const ERRORS: &str = "ctcgraph.errors";
 
 pub(crate) fn exception(py: Python<'_>, error: &Error) -> PyErr {
+    if let ErrorKind::Io(cause) = error.kind()
+        && let Some(raised) = cause.get_ref().and_then(|it| it.downcast_ref::<PyErr>())
+    {
+        return raised.clone_ref(py);
+    }
     let make = || {
         let class = py.import(ERRORS)?.getattr(class_name(error.kind()))?;
         let exception = class.call1((error.to_string(),))?;

@@ -5,6 +5,7 @@
 // Python's keyword arguments are many.
 #![allow(clippy::too_many_arguments)]
 
+mod audio;
 mod convert;
 mod corpus;
 mod error;
@@ -33,6 +34,7 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        audio::AudioScorer,
         corpus::batches::{Batches, Corpus, check, oov},
         corpus::features::{Features, splice, write_htk, write_kaldi},
         corpus::labels::{MlfIndex, MlfReader, read_transcripts, write_mlf},
@@ -56,6 +58,7 @@ mod _native {
         score::scores::{Loss, Scores},
         score::{alignment::Alignment, criterion::Criterion},
         score::{gradient::empty_cache, rnnt_loss::rnnt_loss},
+        search::segments::hypothesis_segments,
         search::wfst::{Decoder, DecodingGraph, hlg},
         search::{lattice::Lattice, ngram::LmDecoder, segments::write_segments, stream::Stream},
         threads::{get_num_threads, set_num_threads},
@@ -64,7 +67,7 @@ mod _native {
     /// Runs the `ctcgraph` command and gives its exit status.
     #[pyfunction]
     fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
-        py.detach(|| ctcgraph::cli::run(arguments))
+        py.detach(|| ctcgraph::cli::run_with(arguments, &crate::audio::Transformers))
     }
 
     /// The names of the usable devices: `cpu`, then any GPUs.

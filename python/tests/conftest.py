@@ -11,6 +11,7 @@ import pytest
 
 import ctcgraph
 from devices import capture, device, gpu, stand_in, waits_of  # noqa: F401
+from recordings import LIBRIVOX, WAV2VEC2
 
 ROOT = Path(__file__).parents[2]
 # The reasons to skip that no install would cure.
@@ -59,6 +60,18 @@ def outside_data():
 @pytest.fixture(scope="session")
 def wav2vec2(fixtures):
     return ctcgraph.Tokenizer(fixtures / "speech/tokens.txt", delimiter="|", delimiter_at="after")
+
+
+@pytest.fixture(scope="session")
+def real_model():
+    """Skips the test unless wav2vec2 can be downloaded, and there are clips for it."""
+    if not LIBRIVOX.exists():
+        pytest.skip("pocketsphinx-testdata is not installed")
+    hub = pytest.importorskip("huggingface_hub")
+    try:
+        hub.snapshot_download(WAV2VEC2, allow_patterns=["*.json", "*.safetensors"])
+    except OSError as error:
+        pytest.skip(f"the model hub cannot be reached: {error}")
 
 
 @pytest.fixture(scope="session")

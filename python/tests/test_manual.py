@@ -9,14 +9,15 @@ import re
 import shutil
 import subprocess
 import sys
-import wave
+from itertools import filterfalse
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from recordings import LIBRIVOX, WAV2VEC2, write_audio
+
 ROOT = Path(os.environ.get("CTCGRAPH_MANUAL", Path(__file__).parents[2]))
-LIBRIVOX = Path("/usr/share/pocketsphinx/test/data/librivox")
 # The tests have installed what these would.
 INSTALLS = re.compile(r"^(sudo |pip install|cargo install|scripts/).*\n", re.MULTILINE)
 PROGRAMS = {"ctcgraph": "-m ctcgraph", "python": "", "torchrun": "-m torch.distributed.run"}
@@ -25,6 +26,10 @@ PROGRAMS = {"ctcgraph": "-m ctcgraph", "python": "", "torchrun": "-m torch.distr
 def blocks(page, language):
     manual = (ROOT / page).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)
+
+
+def runs_a_model(block):
+    return WAV2VEC2 in block
 
 
 PAGES = ["README.md", *(f"docs/{page.name}" for page in sorted(ROOT.glob("docs/*.md")))]
@@ -82,8 +87,8 @@ def run_shell(examples):
     "page", [page for page in PAGES if blocks(page, "(?:sh|python)") and "tutorial" not in page]
 )
 def test_a_pages_examples_run(page, users_files):
-    run_shell(blocks(page, "sh"))
-    printed = run("python", "-c", "".join(blocks(page, "python")))
+    run_shell(filterfalse(runs_a_model, blocks(page, "sh")))
+    printed = run("python", "-c", "".join(filterfalse(runs_a_model, blocks(page, "python"))))
     assert page != "docs/python.md" or "HE 0.26 0.32" in printed
 
 
@@ -110,36 +115,24 @@ optimizer = torch.optim.SGD(network.parameters(), 1e-5)
     assert "%WER" in run("python", "-c", trained + "".join(blocks("docs/tutorial.md", "python")))
 
 
-@pytest.fixture
-def real_model(checkout):
-    if not LIBRIVOX.exists():
-        pytest.skip("pocketsphinx-testdata is not installed")
-    transformers = pytest.importorskip("transformers")
-    try:
-        for part in (transformers.AutoProcessor, transformers.AutoModelForCTC):
-            part.from_pretrained("facebook/wav2vec2-base-960h")
-    except OSError as error:
-        pytest.skip(f"the model hub cannot be reached: {error}")
+@pytest.mark.parametrize(
+    "page",
+    [
+        page
+        for page in PAGES
+        if "wav2vec2-base-960h --audio" in "".join(blocks(page, "sh")) and "tutorial" not in page
+    ],
+)
+def test_a_real_model_runs_a_pages_examples(page, users_files, real_model):
+    for clip in LIBRIVOX.glob("*.wav"):
+        write_audio(f"clips/ss-{clip.stem[-4:]}.mp3", [clip])
+    shutil.copy("clips/ss-0880.mp3", "book.mp3")
+    shutil.copy("examples/dashwood.txt", "domain.txt")
+    run_shell(filter(runs_a_model, blocks(page, "sh")))
+    run("python", "-c", "".join(filter(runs_a_model, blocks(page, "python"))))
 
 
-def test_the_example_makes_subtitles_across_windows(real_model, speech):
-    with wave.open("book.wav", "w") as book:
-        book.setparams((1, 2, 16_000, 0, "NONE", ""))
-        for path in sorted(LIBRIVOX.glob("*.wav")):
-            with wave.open(str(path)) as clip:
-                book.writeframes(clip.readframes(clip.getnframes()))
-    spoken = [text.capitalize() + "." for text in speech.texts]
-    Path("book.txt").write_text("\n".join(["A title that nobody reads", *spoken]))
-    run("python", "examples/subtitles.py", "book.wav", "book.txt", "book.srt")
-    cues = re.findall(r"--> 00:00:(\d+),(\d+)\n(.+)", Path("book.srt").read_text())
-    assert [text for *_, text in cues] == spoken
-    # Each clip has one frame fewer than its length, and each cue has up to 10 frames of padding.
-    starts = np.cumsum([0, *speech.lengths[:-1]]) + np.arange(5)
-    ends = 0.02 * (starts + [each["words"][-1][2] + 10 for each in speech.expected])
-    np.testing.assert_allclose([float(f"{s}.{ms}") for s, ms, _ in cues], ends, atol=0.15)
-
-
-def test_a_real_model_aligns_real_speech(real_model):
+def test_a_real_model_aligns_real_speech(checkout, real_model):
     run_shell(block for block in blocks("docs/tutorial.md", "sh") if "wav2vec2" in block)
     grid = Path("speech.TextGrid").read_text()
     intervals = re.findall(r'xmin = (\S+)\s+xmax = (\S+)\s+text = "(.+)"', grid)

@@ -161,6 +161,7 @@ def test_the_command_lists_every_sentence_or_filters_them(command):
     assert (spoken["key"], spoken["text"], spoken["start"], spoken["end"]) == ("b", MARKUP, 13, 132)
 
     Path("texts/c.txt").write_text("No scores.")
+    Path("texts/b.txt").write_text("Nobody said this.\nHe was never an ill disposed young man")
     ran = command("segment texts --emissions scores --frame-shift 0.02 --min-confidence 0.5")
     assert [each["key"] for each in objects(ran.stdout)] == ["a"]
     assert "c.txt: this is left out, since it has no scores" in ran.stderr
@@ -174,9 +175,10 @@ def test_text_stays_text_in_each_format(command, wav2vec2):
         return command(f"segment {one} --frame-shift 0.02 --format {name}").stdout
 
     srt = written("srt")
-    assert srt.replace("\u2060", "") == f"1\n00:00:00,260 --> 00:00:02,640\n{MARKUP}\n\n"
+    wrapped = MARKUP.replace(" & ", "\n& ")
+    assert srt.replace("\u2060", "") == f"1\n00:00:00,260 --> 00:00:02,640\n{wrapped}\n\n"
     assert not any(markup in srt[32:] for markup in ("-->", "<b", "</", "{\\"))
-    escaped = r'He was &lt;b&gt;not&lt;/b&gt; --&gt; an "ill" &amp; {\i1}disposed young man'
+    escaped = 'He was &lt;b&gt;not&lt;/b&gt; --&gt; an "ill"\n&amp; {\\i1}disposed young man'
     assert written("vtt") == f"WEBVTT\n\n1\n00:00:00.260 --> 00:00:02.640\n{escaped}\n\n"
     assert 'text = "{}"'.format(MARKUP.replace('"', '""')) in written("textgrid")
     assert [line.split()[4] for line in written("ctm").splitlines()] == MARKUP.split()
@@ -223,7 +225,7 @@ def test_edited_segments_are_checked_and_a_line_break_ends_no_cue(wav2vec2, clip
     (found,) = ctcgraph.segment(
         wav2vec2, ["He was not\n\nan ill disposed young man"], clips[1], frame_shift=100
     )
-    ctcgraph.write_segments(tmp_path / "a.srt", [found])
+    ctcgraph.write_segments(tmp_path / "a.srt", [found], max_cue_seconds=1e5)
     assert "00:21:40,000 --> 03:40:00,000\nHe was not an ill" in (tmp_path / "a.srt").read_text()
     with pytest.raises(ctcgraph.FormatError, match="segment 0 is empty or out of order"):
         ctcgraph.write_segments(tmp_path / "a.json", [dataclasses.replace(found, end=20)])

@@ -2,12 +2,14 @@ use std::path::PathBuf;
 
 use clap::builder::{PathBufValueParser, TypedValueParser};
 
+use super::model::ModelHub;
 use super::scores::Scores;
 use super::{Console, Overwrite};
 use crate::formats::AlignmentView;
 use crate::pipeline::Job;
 use crate::pipeline::{AlignmentFormat, AlignmentWriter};
-use crate::{AlignOptions, Result};
+use crate::text::Reader;
+use crate::{AlignOptions, Encoding, OnOov, Readings, Result};
 
 /// Forced alignment: find the timestamps of each token and word by exact Viterbi search
 #[derive(clap::Args)]
@@ -28,10 +30,13 @@ pub(super) struct Args {
     #[arg(long, conflicts_with = "format")]
     json: bool,
 
-    /// The time from one frame to the next. Without it, JSON counts frames, and the other formats
-    /// take that of the model's folder
-    #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift)]
+    /// The time from one frame to the next. Without it or --model, JSON counts frames, and the other
+    /// formats take that of the model's folder
+    #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift, conflicts_with = "model")]
     frame_shift: Option<f64>,
+
+    #[command(flatten)]
+    readings: ReadingsFile,
 
     /// Let the wildcard cover any speech before and after the transcript
     #[arg(long)]
@@ -56,6 +61,27 @@ pub(super) struct Args {
     scores: Scores,
 }
 
+#[derive(clap::Args)]
+#[group(skip)]
+pub(super) struct ReadingsFile {
+    /// How words are spoken, besides English numbers and abbreviations: lines such as `1865 mille huit
+    /// cent soixante-cinq`
+    #[arg(long, value_name = "FILE")]
+    readings: Option<PathBuf>,
+}
+
+impl ReadingsFile {
+    fn is_given(&self) -> bool {
+        self.readings.is_some()
+    }
+
+    pub(super) fn read(&self, encoding: &'static Encoding) -> Result<Readings> {
+        self.readings
+            .as_ref()
+            .map_or(Ok(Readings::default()), |path| Readings::read(path, encoding))
+    }
+}
+
 fn svg_name(path: PathBuf) -> Result<PathBuf, &'static str> {
     let is_svg = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("svg"));
     is_svg.then_some(path).ok_or("the name must end in .svg")
@@ -77,10 +103,11 @@ pub(super) fn parse_confidence(
 }
 
 impl Args {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
-        let inputs @ (_, compiler) = &self.scores.open(console)?;
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
+        let readings = self.readings.read(self.scores.encoding())?;
+        let (listed, ref compiler) = self.scores.open(console, hub)?;
         let mut writer = AlignmentWriter::new(job, self.format, compiler, &self.output)?;
-        if let Some(seconds) = self.frame_shift {
+        if let Some(seconds) = self.frame_shift.or(listed.frame_shift()) {
             writer = writer.frame_shift(seconds);
         }
         if let Some(path) = self.plot {
@@ -89,8 +116,17 @@ impl Args {
         writer = self.min_confidence.into_iter().fold(writer, AlignmentWriter::min_confidence);
         let options = AlignOptions::default().open_ends(self.open_ends);
         let printed = self.output.as_os_str() == "-";
-        self.scores
-            .for_each_group(inputs, console, printed, |group| writer.write(group, options))?;
+        // Whoever asks for an error or for skipping wants to know of each number.
+        let reads_aloud = matches!(compiler.tokenizer().on_oov(), OnOov::Map | OnOov::Wildcard);
+        let reader = (reads_aloud || self.readings.is_given())
+            .then(|| Reader::new(compiler.tokenizer(), &readings));
+        self.scores.for_each_group(
+            (listed, compiler),
+            reader.as_ref(),
+            console,
+            printed,
+            |group| writer.write(group, options),
+        )?;
         let summary = self.min_confidence.map(|_| writer.summary());
         writer.close().map(|()| summary.into_iter().for_each(|summary| console.summary(summary)))
     }

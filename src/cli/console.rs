@@ -2,6 +2,7 @@
 
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
@@ -13,12 +14,17 @@ const STEPS: u64 = 1000;
 pub(super) struct Console {
     bar: ProgressBar,
     started: Instant,
+    skipped: AtomicUsize,
 }
 
 impl Console {
     pub(super) fn new() -> Self {
         let bar = ProgressBar::with_draw_target(Some(STEPS), ProgressDrawTarget::hidden());
-        Self { bar: bar.with_finish(ProgressFinish::AndClear), started: Instant::now() }
+        Self {
+            bar: bar.with_finish(ProgressFinish::AndClear),
+            started: Instant::now(),
+            skipped: AtomicUsize::new(0),
+        }
     }
 
     /// Shows the current activity, and the fraction done if it is known. No bar is shown if results
@@ -45,6 +51,16 @@ impl Console {
 
     pub(super) fn warn(&self, warning: impl Display) {
         self.say("warning", warning);
+    }
+
+    /// Names a file that is left out. The command goes on, and fails at its end.
+    pub(super) fn skip(&self, cause: impl Display) {
+        self.skipped.fetch_add(1, Relaxed);
+        self.say("warning", format_args!("skipped {cause}"));
+    }
+
+    pub(super) fn skipped(&self) -> usize {
+        self.skipped.load(Relaxed)
     }
 
     pub(super) fn error(&self, error: impl Display) {

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use super::Console;
+use super::model::ModelHub;
 use super::scores::Scores;
 use crate::Result;
 use crate::pipeline::Job;
@@ -24,12 +25,16 @@ pub(super) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
-        let inputs = self.scores.open(console)?;
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
+        let (listed, compiler) = self.scores.open(console, hub)?;
         let mut output = job.file(&self.output)?;
-        self.scores.for_each_group(&inputs, console, self.output.as_os_str() == "-", |group| {
-            output.write_with(|out| group.write_losses(out))
-        })?;
+        self.scores.for_each_group(
+            (listed, &compiler),
+            None,
+            console,
+            self.output.as_os_str() == "-",
+            |group| output.write_with(|out| group.write_losses(out)),
+        )?;
         output.close()
     }
 }

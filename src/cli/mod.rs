@@ -14,6 +14,8 @@ mod interface;
 mod lang;
 mod lm;
 mod loss;
+mod model;
+mod model_scores;
 mod ngram_file;
 mod scores;
 mod segment;
@@ -30,6 +32,7 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use crate::pipeline::{Job, OutputDir};
 use crate::{ErrorKind, Result, threads};
 use console::Console;
+pub use model::ModelHub;
 use warning::CliWarning;
 
 /// The conventional exit status after Ctrl-C.
@@ -45,12 +48,13 @@ const NO_SCRIPT: &str = "this command reads no script";
     name = "ctcgraph",
     version,
     max_term_width = 100,
-    after_help = "Example:\n  ctcgraph compile --tokens tokens.txt words.mlf --scp train.scp"
+    after_help = "Example:\n  ctcgraph decode --model facebook/wav2vec2-base-960h --audio talk.mp3"
 )]
 enum Command {
     Ids(ids::Args),
     Compile(compile::Args),
     Draw(draw::Args),
+    Scores(model_scores::Args),
     Loss(loss::Args),
     Align(align::Args),
     Segment(segment::Args),
@@ -67,18 +71,19 @@ enum Command {
 }
 
 impl Command {
-    fn run(self, job: &Job, console: &Console) -> Result<()> {
+    fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         match self {
             Self::Ids(args) => args.run(job, console),
             Self::Compile(args) => args.run(job, console),
             Self::Draw(args) => args.run(job, console),
-            Self::Loss(args) => args.run(job, console),
-            Self::Align(args) => args.run(job, console),
-            Self::Segment(args) => args.run(job, console),
+            Self::Scores(args) => args.run(job, console, hub),
+            Self::Loss(args) => args.run(job, console, hub),
+            Self::Align(args) => args.run(job, console, hub),
+            Self::Segment(args) => args.run(job, console, hub),
             Self::Corpus(command) => command.run(job, console),
             Self::Lang(command) => command.run(job, console),
-            Self::Lm(command) => command.run(job, console),
-            Self::Decoding(command) => command.run(job, console),
+            Self::Lm(command) => command.run(job, console, hub),
+            Self::Decoding(command) => command.run(job, console, hub),
             Self::Devices(args) => args.run(job),
             Self::Completions(args) => args.run(job),
         }
@@ -129,6 +134,14 @@ fn job_of(matches: &clap::ArgMatches) -> Job {
 
 /// Runs the `ctcgraph` command and gives its exit status. The first argument is the program's name.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    run_with(args, &model::NoHub)
+}
+
+/// The same, where `hub` supplies the networks of `--model`.
+pub fn run_with(
+    args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
+    hub: &dyn ModelHub,
+) -> u8 {
     let mut syntax = Command::command();
     let parsed = syntax.try_get_matches_from_mut(args).and_then(|matches| {
         check_refused(&mut syntax, &matches)?;
@@ -147,7 +160,16 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     let _ = ctrlc::set_handler(|| OutputDir::exit_discarding_all(INTERRUPTED));
     let console = Console::new();
     threads::start_global_pool();
-    match command.run(&job, &console).and_then(|()| job.commit()) {
+    let result = command.run(&job, &console, hub).and_then(|()| job.commit());
+    ctcgraph_lexicon::opened::stop_noting();
+    match result {
+        Ok(()) if console.skipped() > 0 => {
+            console.error(format_args!(
+                "{} of the audio files could not be read; the rest are done",
+                console.skipped()
+            ));
+            1
+        }
         Ok(()) => 0,
         Err(error) => match error.kind() {
             // The reader closed the pipe, as `head` does, which is not a failure.

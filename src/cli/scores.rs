@@ -1,35 +1,18 @@
 //! The arguments that `loss` and `align` share.
 
-use std::path::PathBuf;
-
 use super::Console;
+use super::model::{Listed, ModelHub, ScoreSource, or_model};
 use super::units::{self, Units};
 use super::utterances::Utterances;
-use crate::corpus::Matrices;
 use crate::pipeline::{ScoreGroup, Scorer};
+use crate::text::Reader;
 use crate::{Device, GraphCompiler, Result, Topology};
 
 #[derive(clap::Args)]
-#[group(skip)]
-pub(super) struct ScoreKind {
-    #[arg(long, value_name = "BOOL", require_equals = true, num_args = 0..=1, default_missing_value = "true")]
-    #[arg(
-        help = "Apply a log-softmax first; false takes the scores as they are [default: logits, \
-        probabilities and padding are recognized]"
-    )]
-    pub(super) logits: Option<bool>,
-}
-
-#[derive(clap::Args)]
-#[command(about = None, long_about = None)]
+#[command(about = None, long_about = None, mut_arg("tokens", or_model))]
 pub(super) struct Scores {
-    /// The model's output [frames, classes]: a folder of KEY.npy, an .npz file, a Kaldi archive, or a
-    /// script
-    #[arg(long, value_name = "PATH")]
-    emissions: PathBuf,
-
     #[command(flatten)]
-    kind: ScoreKind,
+    source: ScoreSource,
 
     /// The CTC topology
     #[arg(long, value_enum, default_value_t)]
@@ -47,23 +30,48 @@ pub(super) struct Scores {
 }
 
 impl Scores {
-    /// The scores, and the compiler for their classes.
-    pub(super) fn open(&self, console: &Console) -> Result<(Matrices, GraphCompiler)> {
-        let matrices = Matrices::open(&self.emissions, self.utterances.options())?;
-        let compiler = units::compiler(&self.units.clone().columns(matrices.columns()), console)?;
-        Ok((matrices, compiler.topology(self.topology).device(self.device)))
+    pub(super) fn encoding(&self) -> &'static crate::Encoding {
+        self.utterances.options().text_encoding()
     }
 
+    /// The scores, and the compiler for their classes.
+    pub(super) fn open(
+        &self,
+        console: &Console,
+        hub: &dyn ModelHub,
+    ) -> Result<(Listed, GraphCompiler)> {
+        let listed = self.source.list(
+            self.utterances.options(),
+            hub,
+            self.device,
+            self.units.tokenizer_options(),
+        )?;
+        let compiler = units::compiler(&listed.units(self.units.clone()), console)?;
+        Ok((listed, compiler.topology(self.topology).device(self.device)))
+    }
+
+    /// With a `reader`, numbers and abbreviations are spelled out.
     pub(super) fn for_each_group(
         &self,
-        (matrices, compiler): &(Matrices, GraphCompiler),
+        (listed, compiler): (Listed, &GraphCompiler),
+        reader: Option<&Reader<'_>>,
         console: &Console,
         printed: bool,
         mut work: impl FnMut(&mut ScoreGroup<'_>) -> Result<()>,
     ) -> Result<()> {
-        let mut scorer = Scorer::new(compiler, matrices, self.kind.logits);
-        self.utterances.for_each_batch_with(compiler, matrices, console, printed, |batch| {
-            scorer.for_each_group(batch, |warning| console.warn(warning), &mut work)
-        })
+        let wanted =
+            listed.is_audio().then(|| self.utterances.keys_among(compiler, &listed.keys, reader));
+        let wanted = wanted.transpose()?.flatten();
+        let matrices =
+            listed.score(&|key| wanted.as_ref().is_none_or(|keys| keys.contains(key)), console)?;
+        let mut scorer = Scorer::new(compiler, &matrices, self.source.logits, reader);
+        self.utterances.for_each_batch_with(
+            compiler,
+            Some(&matrices),
+            reader,
+            console,
+            printed,
+            |batch| scorer.for_each_group(batch, |warning| console.warn(warning), &mut work),
+        )
     }
 }

@@ -2,9 +2,12 @@
 
 use std::path::PathBuf;
 
+use foldhash::HashSet;
+
 use super::Console;
 use crate::corpus::{Matrices, ReadOptions};
 use crate::pipeline::{TargetBatch, Targets};
+use crate::text::Reader;
 use crate::{GraphCompiler, Result};
 
 /// The utterances to work on.
@@ -37,25 +40,43 @@ impl Utterances {
         printed: bool,
         work: impl FnMut(&TargetBatch) -> Result<()>,
     ) -> Result<()> {
-        self.drive(compiler, None, console, printed, work)
+        self.for_each_batch_with(compiler, None, None, console, printed, work)
     }
 
-    /// The same, for the utterances that have one of `matrices`.
-    pub(super) fn for_each_batch_with(
+    /// The keys of those `matrices` that have a transcript, once all are known to be sound. It is `None`
+    /// for a stream, which can be read only once.
+    pub(super) fn keys_among(
         &self,
         compiler: &GraphCompiler,
         matrices: &Matrices,
-        console: &Console,
-        printed: bool,
-        work: impl FnMut(&TargetBatch) -> Result<()>,
-    ) -> Result<()> {
-        self.drive(compiler, Some(matrices), console, printed, work)
+        reader: Option<&Reader<'_>>,
+    ) -> Result<Option<HashSet<String>>> {
+        let is_stream =
+            |path: &PathBuf| path == "-" || path.exists() && !path.is_file() && !path.is_dir();
+        if self.scp.iter().chain([&self.transcripts]).any(is_stream) {
+            return Ok(None);
+        }
+        let mut targets = Targets::with_matrices(
+            compiler,
+            &self.transcripts,
+            self.scp.as_deref(),
+            matrices,
+            &self.options,
+        )?;
+        targets.reader = reader;
+        let mut keys = HashSet::default();
+        while let Some(batch) = targets.next_batch()? {
+            keys.extend(batch.positions.iter().map(|&at| matrices.entries()[at].key().into()));
+        }
+        Ok(Some(keys))
     }
 
-    fn drive(
+    /// As `for_each_batch`, for the utterances that have one of `matrices`.
+    pub(super) fn for_each_batch_with(
         &self,
         compiler: &GraphCompiler,
         matrices: Option<&Matrices>,
+        reader: Option<&Reader<'_>>,
         console: &Console,
         printed: bool,
         mut work: impl FnMut(&TargetBatch) -> Result<()>,
@@ -70,6 +91,7 @@ impl Utterances {
             options,
             loading,
         )?;
+        targets.reader = reader;
         let mut done = 0;
         while let Some(batch) = targets.next_batch()? {
             batch.skipped.iter().for_each(|skipped| console.warn(skipped));

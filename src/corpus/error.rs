@@ -9,6 +9,10 @@ use crate::{Error, Excerpt, Label, Place, Result, TextError};
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum CorpusError {
+    #[error("this names a command or a URL, and neither is ever used; give the path of a file")]
+    AudioIsNoFile,
+    #[error("{0}")]
+    BadAudio(String),
     #[error("the key {} is repeated from line {first_line}", Excerpt(key))]
     RepeatedKey { key: String, first_line: u64 },
     #[error(

@@ -77,14 +77,22 @@ pub(super) fn files_below(
     Ok(files)
 }
 
-/// The file at `path`, or the `.txt` files in and below that folder, each with its key.
+pub(super) fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|own| extensions.iter().any(|it| own.eq_ignore_ascii_case(it)))
+}
+
+/// The file at `path`, or the texts and subtitles in and below that folder, each with its key.
 pub(crate) fn text_files(path: &Path) -> Result<Vec<(String, PathBuf)>> {
-    let is_text = |file: &Path| file.extension().is_some_and(|end| end.eq_ignore_ascii_case("txt"));
-    let files = match path.is_dir() {
+    let is_text = |file: &Path| has_extension(file, &["txt", "srt", "vtt"]);
+    let mut files = match path.is_dir() {
         true => files_below(path, is_text)?,
         false => vec![(path.file_name().unwrap_or_default().to_string_lossy().into(), path.into())],
     };
-    if files.is_empty() {
+    // Subtitles beside plain texts are most likely what an earlier run has made of them.
+    let is_plain = |(_, file): &(String, PathBuf)| has_extension(file, &["txt"]);
+    if files.iter().any(is_plain) {
+        files.retain(is_plain);
+    } else if files.is_empty() {
         return Err(TextError::Empty(".txt files")).in_file(path);
     }
     let keyed = |(name, path): (String, _)| (unescape_file_name(&Keys::Path.of_name(&name)), path);

@@ -10,6 +10,7 @@
 //!
 //! `docs/corpora.md` describes the files, and how their keys are joined.
 
+mod audio;
 mod cntk;
 mod error;
 mod features;
@@ -26,12 +27,14 @@ mod transcripts;
 mod transform;
 mod warning;
 
+pub(crate) use audio::{AudioEntry, AudioFiles};
 pub use cntk::{
     CntkReader, ContextWindow, Precision, ReaderConfig, Sequence, StreamConfig, StreamData, Sweep,
 };
 pub use error::CorpusError;
 pub(crate) use error::OnFault;
 pub use features::{HtkFormat, Matrices, Matrix, MatrixEntry, Real, Shape};
+pub(crate) use features::{Spool, Spooled};
 pub(crate) use file_names::escape_file_name;
 pub(crate) use join::TranscriptIndex;
 pub(crate) use keys::text_files;

@@ -5,6 +5,10 @@ use crate::{Excerpt, Label, StateId};
 #[non_exhaustive]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum FormatError {
+    #[error(
+        "this format needs the times of words, which only a graph that `ctcgraph hlg` built can give"
+    )]
+    NoWordTimes,
     #[error("the label {0} has no symbol in the table")]
     UnnamedLabel(Label),
     #[error("{} is not in the symbol table", Excerpt(.0))]

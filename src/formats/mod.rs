@@ -24,4 +24,5 @@ pub(crate) use graph::SPARE_STATES;
 pub use graph::{Format, GraphFormat, Numbering, Symbols};
 pub(crate) use hlg::{Metadata, StoredSplit, Versioned, checksum};
 pub use lattice::LatticeView;
+pub use segments::CueLimits;
 pub(crate) use segments::{KaldiSegment, SegmentsView};

@@ -42,6 +42,18 @@ pub enum PipelineError {
     NeedlessFlag { flag: &'static str, needs: &'static str },
     #[error("--interpolate mixes two models: give it once with a text, or twice with none")]
     NotTwoModels,
+    #[error("the limits on lines and cues have no effect without --format srt or vtt")]
+    LimitsWithoutCues,
+    #[error(
+        "running a model needs the Python package with its audio extra: pip install 'ctcgraph[audio]'"
+    )]
+    NoAudioSupport,
+    #[error("none of the audio could be read")]
+    NoAudioRead,
+    #[error(
+        "the model's output does not grow with its input, or does not fit it, so it is not a model of frames"
+    )]
+    NotFrames,
     #[error("lists of weights need --reference, by which their results are compared")]
     SweepWithoutReference,
     #[error("two results would go to this one place; give each output its own")]

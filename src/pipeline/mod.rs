@@ -1,5 +1,6 @@
 //! Complete jobs that connect the readers, the graph compilers and the writers.
 
+mod audio;
 mod decoding;
 mod destination;
 mod error;
@@ -17,13 +18,17 @@ mod warning;
 
 pub use crate::formats::grammar::read_grammar;
 pub use crate::lang::{Lang, LangWarning, read_lang, words_of_text, words_of_transcripts};
+pub(crate) use audio::Progress;
+pub use audio::{AcousticModel, AudioScorer, Samples};
 pub use decoding::{LatticeFormat, LatticeWriter, Recognizer};
+pub(crate) use decoding::{ResultFormat, ResultWriter};
 use destination::Destination;
 pub use error::PipelineError;
 pub(crate) use graph_writer::GraphWriter;
 pub use hlg::{DecodingGraph, HlgRecipe};
 pub(crate) use lm_text::{TakeLine, TextFiles};
 pub use output::{Job, OutputDir, OutputFile};
+pub use scoring::align_text;
 pub(crate) use scoring::{AlignmentFormat, AlignmentWriter, ScoreGroup, Scorer};
 pub use segmentation::{KeptSummary, Recordings, SegmentFormat, SegmentWriter};
 pub use targets::{SkipReason, Skipped, Summary, TargetBatch, Targets};

@@ -112,6 +112,15 @@ impl Units {
         Self { options, ..self }
     }
 
+    /// Takes the tokens from a model's folder, unless a lang directory has its own.
+    pub(crate) fn of_model(self, folder: Option<PathBuf>) -> Self {
+        Self { tokens: folder.filter(|_| self.lang.is_none()).or(self.tokens), ..self }
+    }
+
+    pub(crate) fn tokenizer_options(&self) -> &TokenizerOptions {
+        &self.options
+    }
+
     /// Gives the number of columns of the model's scores, which [can show](ModelUnits::with_columns)
     /// the blank.
     #[doc(hidden)]
@@ -130,7 +139,9 @@ impl Units {
         let read =
             |path| ModelUnits::read(path, options).map(|units| units.with_columns(self.columns));
         match (&self.tokens, &self.bpe, &self.lang, &self.lexicon) {
-            (None, ..) if options.names_a_language() => misplaced("--language", "needs --tokens"),
+            (None, ..) if options.named_language().is_some() => {
+                misplaced("--language", "needs --tokens")
+            }
             (None, None, Some(lang), None) => {
                 let vocabulary = read_lang(lang, options)?;
                 let vocabulary = self.with_silence(vocabulary).in_file(lang.join(TOKENS))?;

@@ -1,11 +1,22 @@
-//! Text as people write it: its passages and its sentences.
+//! Text as people write it: its sentences, what in it is not spoken, and how the rest may be.
 
 mod abbreviations;
+mod cues;
+mod markup;
+mod numbers;
 mod passages;
+mod prose;
+mod readings;
 mod sample;
+mod script;
 mod sentences;
 
+pub use cues::Cue;
+pub(crate) use markup::{has_speech, without_tags};
 pub use passages::Split;
 pub(crate) use passages::{passages, unwrapped};
+pub use prose::Prose;
+pub use readings::Readings;
 pub use sample::WordSample;
-pub(crate) use sentences::sentences;
+pub(crate) use script::{Reader, Script};
+pub(crate) use sentences::{TERMINATORS, sentences};

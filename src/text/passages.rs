@@ -3,6 +3,7 @@
 use ctcgraph_lexicon::is_unspaced_script;
 use unicode_width::UnicodeWidthStr;
 
+use super::markup::label;
 use super::sentences::TERMINATORS;
 
 /// Narrower text is taken for a list or for verse.
@@ -53,6 +54,7 @@ pub(crate) fn passages(text: &str, split: Split) -> Vec<&str> {
     let width = if split == Split::Auto { wrap_width(text, &lines) } else { None };
     let wraps = |at: Break<'_>| match width {
         _ if at.before.is_empty() || at.after.is_empty() => false,
+        _ if split == Split::Auto && width.is_none() || label(at.after).is_some() => false,
         Some(width) => 4 * at.reach() > 3 * width || at.is_before_small_letter(),
         None => split == Split::Sentences,
     };

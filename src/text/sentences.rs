@@ -3,9 +3,10 @@
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::abbreviations::continues;
+use super::markup::{notes, tags};
 
 /// The full stops, question marks and exclamation marks of the commonest scripts.
-pub(super) const TERMINATORS: [char; 12] =
+pub(crate) const TERMINATORS: [char; 12] =
     ['.', '?', '!', '…', '。', '？', '！', '．', '।', '؟', '۔', '።'];
 
 /// The sentences of `passage`, without the white space around them. Line ends count as spaces.
@@ -31,6 +32,11 @@ fn boundaries(passage: &str) -> Vec<usize> {
             _ if has_capitals => c,
             _ => c.to_ascii_uppercase(),
         });
+    }
+    for span in tags(passage).chain(notes(passage)).filter(|span| span.len() > 4) {
+        // A full stop ends a sentence only at the end of a note.
+        let inner = span.start..passage.floor_char_boundary(span.end - 2);
+        plain.replace_range(inner.clone(), &"A".repeat(inner.len()));
     }
     let ends_sentence = |&at: &usize| {
         let last = passage[..at].split_whitespace().next_back().unwrap_or_default();

@@ -4,6 +4,7 @@
 mod common;
 
 mod arpa;
+mod audio;
 #[cfg(feature = "cli")]
 mod bad_input;
 #[cfg(feature = "cli")]
@@ -22,12 +23,16 @@ mod lm_search;
 mod models;
 mod ngram_models;
 #[cfg(feature = "cli")]
+mod prose;
+#[cfg(feature = "cli")]
 mod real_model;
 #[cfg(feature = "cli")]
 mod rescoring;
 mod search;
 mod segments;
 mod streams;
+#[cfg(feature = "cli")]
+mod subtitles;
 
 use std::io::Cursor;
 

@@ -210,9 +210,10 @@ fn raw_text_keeps_its_spelling_and_wildcards_take_their_speech() {
     assert!(found.segments.iter().map(|segment| &segment.text).eq(texts));
     let words = &found.segments[0].words;
     assert!(words.iter().map(|word| &word.word).eq(texts[0].split(' ')));
-    assert_eq!((words[1].start, words[1].end, words[1].wildcard), (6, 45, true));
+    assert_eq!((words[1].start, words[1].end, words[1].wildcard), (6, 45, false));
+    assert!(words[6].wildcard);
     let confidences: Vec<_> = found.segments.iter().map(|segment| segment.confidence).collect();
-    assert_eq!(confidences, [1.0, 1.0, 1.0, 0.0, 0.0, 1.0]);
+    assert_eq!(confidences, [1.0, 1.0, 1.0, 0.0, 1.0, 1.0]);
     assert!(found.unknowns.unwrap().iter().any(|(unit, _)| unit == "É"));
     assert!(audio.segment(&texts[1..]).unknowns.is_none());
 }

@@ -18,7 +18,7 @@ from types import ModuleType
 
 from ._install import TORCH_LOSSES, install_for_launcher
 
-# It holds a `k2.py` that installs the layer.
+# It holds a `k2.py` that installs the layer, and a `kaldifeat.py`.
 SHIM = str(Path(__file__).with_name("_shim"))
 
 

@@ -63,12 +63,15 @@ fn feature_config(path: Option<PathBuf>) -> ctcgraph::Result<FeatureConfig> {
 }
 
 /// Transfers the matrix's memory to NumPy without a copy.
-fn to_array<T: Real + Element>(py: Python<'_>, matrix: Matrix<T>) -> PyResult<Bound<'_, PyAny>> {
+pub(crate) fn to_array<T: Real + Element>(
+    py: Python<'_>,
+    matrix: Matrix<T>,
+) -> PyResult<Bound<'_, PyAny>> {
     let shape = [matrix.rows(), matrix.cols()];
     Ok(PyArray1::from_vec(py, matrix.into_data()).reshape(shape)?.into_any())
 }
 
-fn to_matrix<T: Real + Element>(array: &PyReadonlyArray2<'_, T>) -> PyResult<Matrix<T>> {
+pub(crate) fn to_matrix<T: Real + Element>(array: &PyReadonlyArray2<'_, T>) -> PyResult<Matrix<T>> {
     let view = array.as_array();
     let data = view.as_slice().map_or_else(|| view.iter().copied().collect(), <[T]>::to_vec);
     Matrix::new(view.nrows(), view.ncols(), data).or_raise(array.py())

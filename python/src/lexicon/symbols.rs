@@ -45,7 +45,7 @@ pub(crate) fn model_units(
 ) -> PyResult<ModelUnits> {
     match source.extract::<PathBuf>() {
         Ok(path) => work(source.py(), || Ok(ModelUnits::read(path, options)?)),
-        Err(_) if options.names_a_language() => {
+        Err(_) if options.named_language().is_some() => {
             Err(PyTypeError::new_err("language needs a path to read the table from"))
         }
         Err(_) if source.is_instance_of::<PyList>() => {

@@ -50,6 +50,19 @@ enum Stored {
 }
 
 impl Alignment {
+    pub(crate) fn of_text(
+        py: Python<'_>,
+        inner: ctcgraph::Alignment,
+        units: &ctcgraph::GraphCompiler,
+        frame_shift: Option<f64>,
+    ) -> PyResult<Self> {
+        let (frame_shift, names) =
+            (frame_shift.or(units.tokenizer().frame_shift()), Some(units.tokens().clone()));
+        let alignment = Self { inner, frame_shift, needed_frames: None, names };
+        alignment.show(None).map(drop).or_raise(py)?;
+        Ok(alignment)
+    }
+
     pub(crate) fn all(
         py: Python<'_>,
         alignments: Vec<ctcgraph::Alignment>,

@@ -1,10 +1,11 @@
 //! The searches, as methods of `Scores`.
 
-use crate::convert::{texts, whole};
+use crate::convert::whole;
 use crate::error::{OrRaise, warn};
-use crate::graph::{GraphCompiler, table_options};
+use crate::graph::{GraphCompiler, compiler, table_options};
 use crate::lexicon::symbols::model_units;
 use crate::lexicon::tokenizer::Tokenizer;
+use crate::score::alignment::Alignment;
 use crate::score::precision::Precision;
 use crate::score::precision::either;
 use crate::score::scores::Scores;
@@ -15,8 +16,8 @@ use crate::search::options::graph_options;
 use crate::search::wfst::Decoder;
 use crate::search::{hypothesis, segments};
 use ctcgraph::formats::AlignmentView;
-use ctcgraph::pipeline::Recognizer;
-use ctcgraph::{Hypothesis, Label, SegmentOptions, TokenizerOptions};
+use ctcgraph::pipeline::{Recognizer, align_text};
+use ctcgraph::{AlignOptions, Hypothesis, Label, SegmentOptions, TokenizerOptions};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
@@ -33,8 +34,13 @@ impl Scores {
         #[pyo3(from_py_with = whole)] padding: usize,
         min_confidence: Option<f64>,
         frame_shift: Option<f64>,
+        split: Option<&str>,
+        readings: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<Vec<Bound<'py, PyAny>>> {
-        let (py, sentences) = (units.py(), texts(sentences)?);
+        let (py, text) = (
+            units.py(),
+            segments::prose(sentences, split)?.readings(segments::readings(readings)?),
+        );
         let tokenizer = match units.cast::<GraphCompiler>() {
             Ok(compiler) => compiler.get().inner.tokenizer(),
             Err(_) => units.cast::<Tokenizer>()?.get().inner(py)?,
@@ -50,12 +56,31 @@ impl Scores {
         let options = min_confidence.into_iter().fold(options, SegmentOptions::min_confidence);
         let found = either!(&self.array, |array| {
             self.work(py, array, |scores| {
-                ctcgraph::segment(tokenizer, &sentences, scores, options)
+                ctcgraph::segment_text(tokenizer, &text, scores, options)
             })?
         });
         warn(py, found.unknowns.as_ref())?;
         warn(py, &found.warnings)?;
         segments::to_python(py, &found.segments, frame_shift)
+    }
+
+    fn align_text(
+        &self,
+        units: &Bound<'_, PyAny>,
+        text: &str,
+        readings: Option<&Bound<'_, PyAny>>,
+        open_ends: bool,
+        frame_shift: Option<f64>,
+    ) -> PyResult<Alignment> {
+        let (py, compiler, readings) =
+            (units.py(), compiler(units)?, segments::readings(readings)?);
+        let options = AlignOptions::default().open_ends(open_ends);
+        let (found, unknowns) = either!(&self.array, |array| {
+            self.work(py, array, |scores| align_text(&compiler, text, &readings, scores, options))?
+        });
+        warn(py, compiler.tokenizer().warning())?;
+        warn(py, Some(unknowns).filter(|it| !it.is_empty()))?;
+        Alignment::of_text(py, found, &compiler, frame_shift)
     }
 
     fn decode<'py>(

@@ -2,11 +2,16 @@
 
 use std::path::PathBuf;
 
+use crate::error::OrRaise;
+use ctcgraph::formats::CueLimits;
 use ctcgraph::pipeline::{Job, SegmentFormat, SegmentWriter};
-use ctcgraph::{Segment, Segmentation, WordSpan};
+use ctcgraph::{Cue, DecodedWord, Hypothesis, Prose, Readings, Segment, Segmentation, WordSpan};
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
+use pyo3::types::{PyMapping, PyString};
+use std::num::NonZeroUsize;
 
-use crate::convert::choice;
+use crate::convert::{self, choice, texts, whole};
 use crate::score::alignment::{RESULTS, word_spans};
 use crate::work::work;
 
@@ -18,10 +23,13 @@ pub(crate) fn to_python<'py>(
 ) -> PyResult<Vec<Bound<'py, PyAny>>> {
     let class = py.import(RESULTS)?.getattr("Segment")?;
     let seconds = |frame: Option<usize>| Some(frame? as f64 * frame_shift?);
-    let convert = |Segment { index, text, span, confidence, words, .. }: &Segment| {
+    let convert = |Segment { index, text, span, confidence, words, cue, .. }: &Segment| {
         let (start, end) = span.as_ref().map(|span| (span.start, span.end)).unzip();
         let words = word_spans(py, words, frame_shift)?;
-        class.call1((index, text, start, end, confidence, words, seconds(start), seconds(end)))
+        let cue = cue
+            .as_ref()
+            .map(|it| (it.milliseconds.start, it.milliseconds.end, it.is_vtt, &it.settings));
+        class.call1((index, text, start, end, confidence, words, seconds(start), seconds(end), cue))
     };
     segments.iter().map(convert).collect()
 }
@@ -34,6 +42,8 @@ pub(crate) struct GivenSegment {
     end: Option<usize>,
     confidence: f64,
     words: Vec<GivenWord>,
+    #[pyo3(attribute("_cue"), default)]
+    cue: Option<(u64, u64, bool, String)>,
 }
 
 #[derive(FromPyObject)]
@@ -65,6 +75,11 @@ impl From<GivenSegment> for Segment {
         (segment.index, segment.text) = (given.index, given.text);
         segment.span = given.start.zip(given.end).map(|(start, end)| start..end);
         segment.confidence = given.confidence;
+        segment.cue = given.cue.map(|(start, end, is_vtt, settings)| Cue {
+            milliseconds: start..end,
+            is_vtt,
+            settings,
+        });
         segment.words = given.words.into_iter().map(Into::into).collect();
         segment
     }
@@ -79,11 +94,18 @@ pub(crate) fn write_segments(
     frame_shift: Option<f64>,
     are_many: bool,
     overwrite: bool,
+    #[pyo3(from_py_with = whole)] limits: (Option<NonZeroUsize>, Option<NonZeroUsize>, Option<f64>),
 ) -> PyResult<()> {
+    let (chars, lines, seconds) = limits;
+    let limits = chars.into_iter().fold(CueLimits::default(), CueLimits::max_line_chars);
+    let limits = seconds
+        .into_iter()
+        .fold(lines.into_iter().fold(limits, CueLimits::max_lines), CueLimits::max_cue_seconds);
     let format = format.map_or(Ok(SegmentFormat::of_path(&path)), |name| choice("format", name))?;
     work(py, || {
         let job = Job::new("segment").overwrite(overwrite);
-        let mut writer = SegmentWriter::new(&job, format, &path, frame_shift, are_many)?;
+        let mut writer =
+            SegmentWriter::new(&job, format, &path, frame_shift, are_many)?.cue_limits(limits)?;
         for (key, segments) in recordings {
             let mut segmentation = Segmentation::default();
             segmentation.segments = segments.into_iter().map(Into::into).collect();
@@ -91,4 +113,54 @@ pub(crate) fn write_segments(
         }
         writer.close().and_then(|_| job.commit())
     })
+}
+
+/// The sentences of a search's words, each of which has its span and its confidence.
+#[pyfunction]
+#[allow(clippy::type_complexity, reason = "it is Python's tuple")]
+pub(crate) fn hypothesis_segments(
+    py: Python<'_>,
+    words: Vec<(String, Option<(usize, usize)>, Option<f32>)>,
+    frame_shift: f64,
+) -> PyResult<Vec<Bound<'_, PyAny>>> {
+    let mut found = Hypothesis::default();
+    for (text, span, confidence) in words {
+        let mut word = DecodedWord::default();
+        (word.word, word.span, word.confidence) =
+            (text, span.map(|(start, end)| start..end), confidence);
+        found.words.push(word);
+    }
+    to_python(py, &found.to_segmentation(frame_shift).or_raise(py)?.segments, Some(frame_shift))
+}
+
+/// A whole text, the `Path` of one, or its sentences.
+pub(crate) fn prose(text: &Bound<'_, PyAny>, split: Option<&str>) -> PyResult<Prose> {
+    let (py, how) = (text.py(), choice("split", split.unwrap_or("auto"))?);
+    if let Ok(text) = text.cast::<PyString>() {
+        let text = text.to_cow()?;
+        work(py, || Prose::new(&text, how))
+    } else if let Ok(path) = text.extract::<PathBuf>() {
+        let encoding = convert::encoding("utf-8")?;
+        work(py, || Prose::read(path, encoding, how))
+    } else if split.is_some() {
+        Err(PyTypeError::new_err("split is for one text, and a list is taken as the sentences"))
+    } else {
+        Ok(Prose::of_sentences(texts(text)?))
+    }
+}
+
+/// The path of a list, or a dict from each word to one reading or to several.
+pub(crate) fn readings(given: Option<&Bound<'_, PyAny>>) -> PyResult<Readings> {
+    let Some(given) = given else { return Ok(Readings::default()) };
+    if let Ok(path) = given.extract::<PathBuf>() {
+        let encoding = convert::encoding("utf-8")?;
+        return work(given.py(), || Readings::read(path, encoding));
+    }
+    let mut pairs = Vec::new();
+    for item in given.cast::<PyMapping>()?.items()? {
+        let (written, spoken): (String, Bound<'_, PyAny>) = item.extract()?;
+        let all = spoken.extract().map(|one: String| vec![one]).or_else(|_| spoken.extract())?;
+        pairs.extend(all.into_iter().map(|spoken| (written.clone(), spoken)));
+    }
+    Ok(pairs.into_iter().collect())
 }

@@ -5,21 +5,26 @@ use clap::{Arg, ArgGroup};
 use super::lattices::LatticeArgs;
 use super::lm::LmArgs;
 use super::scoring::{ReferenceArgs, Scoring};
-use crate::cli::scores::ScoreKind;
+use crate::cli::align::parse_frame_shift;
+use crate::cli::model::{Listed, ModelHub, ScoreSource};
 use crate::cli::units::Units;
-use crate::cli::{CliWarning, Console, refused};
-use crate::corpus::{Matrices, ReadOptions};
+use crate::cli::{CliWarning, Console, Overwrite, refused};
+use crate::corpus::ReadOptions;
+use crate::formats::CueLimits;
 use crate::metrics::Sweep;
-use crate::pipeline::{DecodingGraph, Job, LatticeWriter, PipelineError, Recognizer};
+use crate::pipeline::{
+    DecodingGraph, Job, LatticeWriter, PipelineError, Recognizer, ResultFormat, ResultWriter,
+};
 use crate::{
-    DecodeOptions, LmDecoder, LmOptions, Result, SearchWarning, Tokenizer, TokenizerOptions,
+    DecodeOptions, Device, LmDecoder, LmOptions, Result, SearchWarning, Tokenizer, TokenizerOptions,
 };
 
-/// Decode a model's output: by beam search over a WFST or with an n-gram model, or greedily
+/// Recognize speech, from audio or from a model's output: by beam search over a WFST or with an n-gram model, or greedily
 ///
-/// Each utterance is printed as `key word word ...`.
+/// By default, each utterance is printed as `key word word ...`.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
+  ctcgraph decode --model facebook/wav2vec2-base-960h --audio talk.mp3 -o talk.srt
   ctcgraph decode --tokens wav2vec2-base-960h --lm lm.bin --emissions scores.npz
   ctcgraph decode --bpe bpe.model --lm lm.arpa --emissions dev --reference text --alpha 0.5,1 --beta 0,2
   ctcgraph decode --graph graph --emissions scores --reference text
@@ -27,22 +32,27 @@ use crate::{
   ctcgraph decode --tokens tokens.txt --emissions scores.npz")]
 #[command(
     group = ArgGroup::new("units").args(["tokens", "bpe"]).multiple(true).conflicts_with("graph"),
+    group = ArgGroup::new("has_tokens").args(["tokens", "bpe", "model"]).multiple(true),
+    group = ArgGroup::new("has_format").args(["json", "format", "output"]).multiple(true),
+    group = ArgGroup::new("may_write_folder").args(["lattices", "output"]).multiple(true),
     group = ArgGroup::new("has_words").args(["graph", "lm"]),
     group = ArgGroup::new("compares_text").args(["reference", "lm", "hotwords"]).multiple(true),
     mut_args = restrict,
 )]
 pub(in crate::cli) struct Args {
-    /// The model's output: a folder of KEY.npy, an .npz file, a Kaldi archive, or a Kaldi or HTK
-    /// script
-    #[arg(long, value_name = "PATH")]
-    emissions: PathBuf,
+    #[command(flatten)]
+    source: ScoreSource,
+
+    /// Where --model runs: cpu, cuda or cuda:N
+    #[arg(long, default_value_t, requires = "model", conflicts_with = "emissions")]
+    device: Device,
 
     /// A directory with HLG.fst and words.txt, or a graph in OpenFst's binary form
-    #[arg(long, value_name = "PATH", required_unless_present = "units")]
+    #[arg(long, value_name = "PATH", required_unless_present = "has_tokens")]
     graph: Option<PathBuf>,
 
     /// The model's classes, to decode with --lm or greedily: a token table or a Hugging Face folder
-    #[arg(long, value_name = "PATH")]
+    #[arg(long, value_name = "PATH", conflicts_with = "model")]
     tokens: Option<PathBuf>,
 
     /// The model's classes are the pieces of this SentencePiece model; --tokens may give them other
@@ -61,17 +71,28 @@ pub(in crate::cli) struct Args {
     #[command(flatten)]
     search: DecodeOptions,
 
-    #[command(flatten)]
-    kind: ScoreKind,
-
-    /// Write the results to this file
-    #[arg(short, long, value_name = "FILE", default_value = "-")]
+    /// Where to write. For the subtitles or TextGrids of several recordings, a directory
+    #[arg(short, long, value_name = "PATH", default_value = "-")]
     output: PathBuf,
 
-    /// Print a JSON object for each utterance: key, text, score, partial, and words with timestamps
-    /// in frames and, with --lm or a lattice, confidences
-    #[arg(long)]
+    /// The output format [default: by the extension of --output, else text]
+    #[arg(long, value_enum)]
+    format: Option<ResultFormat>,
+
+    /// The same as --format json
+    #[arg(long, conflicts_with = "format")]
     json: bool,
+
+    /// The time from one frame to the next. Without it or --model, JSON counts frames, and the other
+    /// formats take that of the model's folder or of the graph
+    #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift, conflicts_with = "model")]
+    frame_shift: Option<f64>,
+
+    #[command(flatten)]
+    _overwrite: Overwrite,
+
+    #[command(flatten, next_help_heading = "Subtitles")]
+    limits: CueLimits,
 
     #[command(flatten, next_help_heading = "Error rates")]
     reference: ReferenceArgs,
@@ -89,8 +110,11 @@ pub(in crate::cli) struct Args {
 /// Says which way of decoding each shared option is for.
 fn restrict(arg: Arg) -> Arg {
     match arg.get_id().as_str() {
-        "nbest" => arg.requires("json"),
-        "min_active" | "lattice_beam" | "max_lattice_arcs" => arg.conflicts_with("units"),
+        "nbest" => arg.requires("has_format"),
+        "overwrite" => arg.requires("may_write_folder"),
+        "min_active" | "lattice_beam" | "max_lattice_arcs" => {
+            arg.conflicts_with("units").requires("graph")
+        }
         "blank" | "blank_id" | "language" | "delimiter" | "word_mark" => {
             arg.conflicts_with("graph")
         }
@@ -108,25 +132,36 @@ fn restrict(arg: Arg) -> Arg {
 }
 
 impl Args {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
-        let matrices = Matrices::open(&self.emissions, &self.options)?;
-        let printed = [Some(&*self.output), self.lattices.path(), self.reference.errors_path()];
-        if printed.iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
-            return Err(PipelineError::OutputNamedTwice.into());
-        }
-        let mut scoring =
-            self.reference.open(job, &matrices, &self.options, self.token_options.normal_form())?;
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
+        self.check()?;
+        let listed = self.source.list(&self.options, hub, self.device, &self.token_options)?;
+        let mut scoring = self.reference.open(
+            job,
+            &listed.keys,
+            &self.options,
+            self.token_options.normal_form(),
+        )?;
         if self.lm.is_sweep() {
             return self.sweep(
-                &matrices,
+                listed,
                 scoring.ok_or(PipelineError::SweepWithoutReference)?,
                 job,
                 console,
             );
         }
-        let mut out = job.file(&self.output)?;
-        let (recognizer, frame_shift) = self.recognizer(&matrices, console)?;
-        let mut lattices = self.lattices.writer(job, frame_shift)?;
+        let (recognizer, of_units) = self.recognizer(&listed, console)?;
+        let (stated, is_audio) = (self.frame_shift.or(listed.frame_shift()), listed.is_audio());
+        let frame_shift = stated.or(of_units.filter(|_| self.format() != ResultFormat::Json));
+        let mut out = ResultWriter::new(
+            job,
+            self.format(),
+            &self.output,
+            frame_shift,
+            listed.keys.len() > 1,
+            self.limits,
+        )?;
+        let mut lattices = self.lattices.writer(job, stated.or(of_units))?;
+        let matrices = listed.score(&|_| true, console)?;
         scoring.iter_mut().for_each(|scoring| scoring.start(&recognizer));
         let (mut done, mut has_met_unknown_words) = (0, false);
         recognizer.recognize_all(
@@ -152,10 +187,7 @@ impl Args {
                     lattices.iter_mut().try_for_each(|writer| writer.write(key, lattice))?;
                 }
                 scoring.iter_mut().try_for_each(|scoring| scoring.add(key, found, lattice))?;
-                out.write_with(|out| match self.json {
-                    true => found.write_json(key, out),
-                    false => found.write_text(key, out),
-                })
+                out.write(entry, found, is_audio)
             },
         )?;
         lattices.map(LatticeWriter::close).transpose()?;
@@ -163,22 +195,48 @@ impl Args {
         scoring.map_or(Ok(()), |scoring| scoring.finish(console))
     }
 
+    fn format(&self) -> ResultFormat {
+        let named = self.format.or(self.json.then_some(ResultFormat::Json));
+        named.unwrap_or_else(|| ResultFormat::of_path(&self.output))
+    }
+
+    /// Refuses what cannot be written.
+    fn check(&self) -> Result<(), PipelineError> {
+        let (format, needless) =
+            (self.format(), |flag, needs| Err(PipelineError::NeedlessFlag { flag, needs }));
+        let printed = [Some(&*self.output), self.lattices.path(), self.reference.errors_path()];
+        let has_nbest = self.search.pruning().2.is_some();
+        let shows_times = !matches!(format, ResultFormat::Text | ResultFormat::Json)
+            || self.frame_shift.is_some();
+        let shows_utterances = has_nbest || shows_times || self.reference.errors_path().is_some();
+        if printed.iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
+            Err(PipelineError::OutputNamedTwice)
+        } else if self.lm.is_sweep() && (shows_utterances || self.limits != CueLimits::default()) {
+            needless("--errors or --nbest, or a flag for times,", "one --alpha and one --beta")
+        } else if has_nbest && format != ResultFormat::Json {
+            needless("--nbest", "--format json")
+        } else if self.frame_shift.is_some()
+            && format == ResultFormat::Text
+            && !self.lattices.has_times()
+        {
+            needless("--frame-shift", "a --format that has times, or --lattice-format slf")
+        } else {
+            Ok(())
+        }
+    }
+
     /// Prints the error rate of each pair of weights.
     fn sweep(
         &self,
-        matrices: &Matrices,
+        listed: Listed,
         mut scoring: Scoring,
         job: &Job,
         console: &Console,
     ) -> Result<()> {
-        if self.reference.errors_path().is_some() || matches!(self.search.pruning(), (.., Some(_)))
-        {
-            let (flag, needs) = ("--errors or --nbest", "one --alpha and one --beta");
-            return Err(PipelineError::NeedlessFlag { flag, needs }.into());
-        }
         let mut out = job.file(&self.output)?;
         let (decoder, mut table) =
-            (self.lm_decoder(&self.tokenizer(matrices)?, console)?, Sweep::default());
+            (self.lm_decoder(&self.tokenizer(&listed)?, console)?, Sweep::default());
+        let matrices = &listed.score(&|_| true, console)?;
         for options in self.lm.grid(&decoder) {
             let decoder = decoder.with_options(options)?;
             let ((alpha, beta), recognizer) = (decoder.weights(), Recognizer::from(decoder));
@@ -195,49 +253,49 @@ impl Args {
             })?;
             table.push(alpha, beta, scoring.rate().clone());
         }
-        out.write_with(
-            |out| if self.json { table.write_json(out) } else { table.write_text(out) },
-        )?;
+        out.write_with(|out| {
+            if self.format() == ResultFormat::Json {
+                table.write_json(out)
+            } else {
+                table.write_text(out)
+            }
+        })?;
         out.close()?;
         scoring.warn(console);
         table.best().into_iter().for_each(|best| console.summary(best));
         Ok(())
     }
 
-    /// Also gives the frame shift of a graph's model.
-    fn recognizer(
-        &self,
-        matrices: &Matrices,
-        console: &Console,
-    ) -> Result<(Recognizer, Option<f64>)> {
-        let (recognizer, frame_shift) = match &self.graph {
-            Some(path) => {
-                let graph = DecodingGraph::read(path, self.words.as_deref())?;
-                let options = self.lattices.options(
-                    self.search.clone(),
-                    self.options.text_encoding(),
-                    console,
-                )?;
-                (Recognizer::new(&graph, options)?, graph.frame_shift())
+    /// Also gives the frame shift that the graph or the tokens know.
+    fn recognizer(&self, listed: &Listed, console: &Console) -> Result<(Recognizer, Option<f64>)> {
+        let (recognizer, frame_shift) = if let Some(path) = &self.graph {
+            let graph = DecodingGraph::read(path, self.words.as_deref())?;
+            let options = self.lattices.options(
+                self.search.clone(),
+                self.options.text_encoding(),
+                console,
+            )?;
+            (Recognizer::new(&graph, options)?, graph.frame_shift())
+        } else {
+            let tokenizer = self.tokenizer(listed)?;
+            let frame_shift = tokenizer.frame_shift();
+            match self.lm.needs_search() || self.search.pruning() != (None, None, None) {
+                true => (self.lm_decoder(&tokenizer, console)?.into(), frame_shift),
+                false => (tokenizer.into(), frame_shift),
             }
-            None if self.lm.needs_search() || self.search.pruning() != (None, None, None) => {
-                (self.lm_decoder(&self.tokenizer(matrices)?, console)?.into(), None)
-            }
-            None => (self.tokenizer(matrices)?.into(), None),
         };
-        Ok((recognizer.logits(self.kind.logits), frame_shift))
+        Ok((recognizer.logits(self.source.logits), frame_shift))
     }
 
-    fn tokenizer(&self, matrices: &Matrices) -> Result<Tokenizer> {
-        let units =
-            Units::default().options(self.token_options.clone()).columns(matrices.columns());
+    fn tokenizer(&self, listed: &Listed) -> Result<Tokenizer> {
+        let units = Units::default().options(self.token_options.clone());
         let units = self.bpe.iter().fold(self.tokens.iter().fold(units, Units::tokens), Units::bpe);
-        Ok(units.compiler()?.tokenizer().clone())
+        Ok(listed.units(units).compiler()?.tokenizer().clone())
     }
 
     fn lm_decoder(&self, tokenizer: &Tokenizer, console: &Console) -> Result<LmDecoder> {
         let (beam, max_active, nbest) = self.search.pruning();
-        let options = LmOptions::default().logits(self.kind.logits);
+        let options = LmOptions::default().logits(self.source.logits);
         let options = beam.into_iter().fold(options, LmOptions::beam);
         let options = max_active.into_iter().fold(options, LmOptions::max_active);
         let options = nbest.into_iter().fold(options, LmOptions::nbest);

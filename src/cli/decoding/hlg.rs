@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use clap::Arg;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::cli::model::{ModelHub, ModelName, or_model};
 use crate::cli::units::{self, Units};
 use crate::cli::{Console, Overwrite, refused};
 use crate::pipeline::HlgRecipe;
@@ -20,7 +21,7 @@ const NO_OOV: &str = "a decoding graph cannot map OOV words to another symbol; s
 #[command(after_help = "Examples:
   ctcgraph hlg --tokens tokens.txt --lexicon lexicon.txt --arpa lm.arpa.gz -o graph
   ctcgraph hlg --bpe bpe.model --grammar commands.fst.txt -o graph")]
-#[command(mut_arg("on_oov", skip_or_error), mut_arg("oov", |arg| refused(arg, NO_OOV)))]
+#[command(mut_arg("tokens", or_model), mut_arg("on_oov", skip_or_error), mut_arg("oov", |arg| refused(arg, NO_OOV)))]
 pub(in crate::cli) struct Args {
     /// The directory for HLG.fst, words.txt, tokens.txt and HLG.json
     #[arg(short, long, value_name = "DIR")]
@@ -34,6 +35,9 @@ pub(in crate::cli) struct Args {
 
     #[command(flatten)]
     units: Units,
+
+    #[command(flatten, next_help_heading = "Units")]
+    model: ModelName,
 }
 
 /// A decoding graph cannot map an OOV word to another symbol, so only two choices apply.
@@ -46,8 +50,8 @@ fn skip_or_error(on_oov: Arg) -> Arg {
 }
 
 impl Args {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
-        let units = units::compiler(&self.units, console)?;
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
+        let units = units::compiler(&self.units.of_model(self.model.folder(hub)?), console)?;
         let directory = job.directory(&self.output)?;
         let graph = self.recipe.build(
             &units,

@@ -4,16 +4,14 @@ use std::path::{Path, PathBuf};
 
 use encoding_rs::Encoding;
 
-use crate::cli::align::parse_frame_shift;
+use crate::cli::Console;
 use crate::cli::ngram_file::read_model;
-use crate::cli::{Console, Overwrite};
-use crate::pipeline::{Job, LatticeFormat, LatticeWriter, PipelineError};
+use crate::pipeline::{Job, LatticeFormat, LatticeWriter};
 use crate::{DecodeOptions, Result};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-#[group(conflicts_with = "units", multiple = true, args = ["lattices", "lattice_format", "frame_shift", "rescore_lm", "lm_scale"])]
-#[command(mut_arg("overwrite", |arg| arg.requires("lattices").conflicts_with("units")))]
+#[group(conflicts_with = "units", requires = "graph", multiple = true, args = ["lattices", "lattice_format", "rescore_lm", "lm_scale"])]
 pub(super) struct LatticeArgs {
     /// Write the lattices to this file, or to a file each if it is a directory or ends in /
     #[arg(long, value_name = "PATH")]
@@ -23,10 +21,6 @@ pub(super) struct LatticeArgs {
     #[arg(long, value_enum, value_name = "FORMAT", default_value_t, requires = "lattices")]
     lattice_format: LatticeFormat,
 
-    /// The time from one frame to the next. SLF needs it [default: that of the graph's model]
-    #[arg(long, value_name = "SECONDS", value_parser = parse_frame_shift, requires = "lattices")]
-    frame_shift: Option<f64>,
-
     /// Replace the graph's n-gram scores with those of this ARPA file or KenLM binary
     #[arg(long, value_name = "FILE")]
     rescore_lm: Option<PathBuf>,
@@ -34,9 +28,6 @@ pub(super) struct LatticeArgs {
     /// The factor on the scores of --rescore-lm [default: the graph's --lm-scale]
     #[arg(long, value_name = "SCALE", requires = "rescore_lm", allow_negative_numbers = true)]
     lm_scale: Option<f32>,
-
-    #[command(flatten)]
-    _overwrite: Overwrite,
 }
 
 impl LatticeArgs {
@@ -54,19 +45,15 @@ impl LatticeArgs {
         })
     }
 
+    pub(super) fn has_times(&self) -> bool {
+        self.lattices.is_some() && self.lattice_format == LatticeFormat::Slf
+    }
+
     pub(super) fn writer(
         &self,
         job: &Job,
-        model_frame_shift: Option<f64>,
+        frame_shift: Option<f64>,
     ) -> Result<Option<LatticeWriter>> {
-        if self.frame_shift.is_some() && self.lattice_format != LatticeFormat::Slf {
-            return Err(PipelineError::NeedlessFlag {
-                flag: "--frame-shift",
-                needs: "--lattice-format slf",
-            }
-            .into());
-        }
-        let frame_shift = self.frame_shift.or(model_frame_shift);
         self.lattices
             .as_ref()
             .map(|path| LatticeWriter::new(job, self.lattice_format, path, frame_shift))

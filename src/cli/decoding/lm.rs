@@ -19,7 +19,7 @@ use crate::{
 #[command(mut_args = require_model)]
 pub(super) struct LmArgs {
     /// Search with this ARPA file or KenLM binary and no graph, over an open vocabulary
-    #[arg(long, value_name = "FILE", requires = "units")]
+    #[arg(long, value_name = "FILE", requires = "has_tokens")]
     lm: Option<PathBuf>,
 
     /// The weight of the language model. With lists of weights and --reference, a table of error

@@ -6,7 +6,7 @@ mod lattices;
 mod lm;
 mod scoring;
 
-use super::Console;
+use super::{Console, ModelHub};
 use crate::Result;
 use crate::pipeline::Job;
 
@@ -17,10 +17,10 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         match self {
-            Self::Hlg(args) => args.run(job, console),
-            Self::Decode(args) => args.run(job, console),
+            Self::Hlg(args) => args.run(job, console, hub),
+            Self::Decode(args) => args.run(job, console, hub),
         }
     }
 }

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 use bytesize::ByteSize;
 
 use super::text::TextArgs;
-use crate::cli::Console;
 use crate::cli::ngram_file::read_model;
+use crate::cli::{Console, ModelHub};
 use crate::error::InFile;
 use crate::lm::{Estimator, write_mixture};
 use crate::pipeline::{Job, PipelineError};
@@ -17,7 +17,7 @@ use crate::{EstimateOptions, Result, SymbolTable};
 /// the model writes. With none, each line is a sentence and its words are taken as they are.
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  ctcgraph lm book.txt --tokens wav2vec2-base-960h -o lm.arpa.gz
+  ctcgraph lm book.txt --model facebook/wav2vec2-base-960h -o lm.arpa.gz
   ctcgraph lm corpus.txt.gz --order 4 --prune 0 0 1 -o lm.arpa.gz
   ctcgraph lm domain.txt --interpolate general.arpa.gz --weight 0.3 -o mixed.arpa.gz")]
 pub(in crate::cli) struct Args {
@@ -59,7 +59,7 @@ pub(in crate::cli) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         let has_text = !self.text.is_empty();
         if !self.interpolate.is_empty() && self.interpolate.len() + usize::from(has_text) != 2 {
             return Err(PipelineError::NotTwoModels.into());
@@ -75,7 +75,7 @@ impl Args {
         let mut models = self.interpolate.iter().map(read).collect::<Result<Vec<_>>>()?;
         let progress = &mut |step: &str, fraction| console.progress(step, Some(fraction), false);
         let mut warnings = Vec::new();
-        match has_text.then(|| self.count(console)).transpose()? {
+        match has_text.then(|| self.count(console, hub)).transpose()? {
             Some(estimator) if models.is_empty() => {
                 output.write_with(|out| {
                     estimator.write_arpa(out, progress).map(|it| warnings = it)
@@ -97,8 +97,8 @@ impl Args {
         output.close()
     }
 
-    fn count(&self, console: &Console) -> Result<Estimator> {
-        let options = EstimateOptions::default().text(self.reading.how(console)?);
+    fn count(&self, console: &Console, hub: &dyn ModelHub) -> Result<Estimator> {
+        let options = EstimateOptions::default().text(self.reading.how(console, hub)?);
         let options = options.prune(self.prune.iter().copied()).memory(self.memory.0 as usize);
         let mut options = self.order.into_iter().fold(options, EstimateOptions::order);
         if let Some(path) = &self.words {

@@ -4,7 +4,7 @@ mod estimate;
 mod perplexity;
 mod text;
 
-use super::Console;
+use super::{Console, ModelHub};
 use crate::Result;
 use crate::pipeline::Job;
 
@@ -15,10 +15,10 @@ pub(super) enum Command {
 }
 
 impl Command {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         match self {
-            Self::Lm(args) => args.run(job, console),
-            Self::Perplexity(args) => args.run(job, console),
+            Self::Lm(args) => args.run(job, console, hub),
+            Self::Perplexity(args) => args.run(job, console, hub),
         }
     }
 }

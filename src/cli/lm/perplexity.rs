@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::text::TextArgs;
 use crate::Result;
-use crate::cli::Console;
 use crate::cli::ngram_file::read_model;
+use crate::cli::{Console, ModelHub};
 use crate::error::InFile;
 use crate::lm::TextScorer;
 use crate::pipeline::Job;
@@ -35,9 +35,9 @@ pub(in crate::cli) struct Args {
 }
 
 impl Args {
-    pub(super) fn run(self, job: &Job, console: &Console) -> Result<()> {
+    pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         let mut output = job.file(&self.output)?;
-        let how = self.reading.how(console)?;
+        let how = self.reading.how(console, hub)?;
         let lm = read_model(&self.lm, self.reading.options.text_encoding(), console)?;
         let mut scorer = TextScorer::new(&lm, how);
         self.reading.read(&self.text, console, &mut |line, starts, place| {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use crate::cli::model::{ModelHub, ModelName, or_model};
 use crate::cli::units::{self, Units};
 use crate::cli::{Console, NO_SCRIPT, refused};
 use crate::corpus::ReadOptions;
@@ -36,12 +37,17 @@ pub(super) struct TextArgs {
 
     #[command(flatten)]
     units: Units,
+
+    #[command(flatten, next_help_heading = "Units")]
+    model: ModelName,
 }
 
 fn adapt(arg: clap::Arg) -> clap::Arg {
     match arg.get_id().as_str() {
         // Each command has one of these, so the units are optional.
-        "tokens" => arg.required_unless_present_any(["output", "text"]),
+        "encoding" => arg
+            .help("The encoding of the text and of any model that is read, such as gbk or latin1"),
+        "tokens" => or_model(arg).required_unless_present_any(["output", "text"]),
         "oov" | "on_oov" => refused(arg, NO_OOV),
         "silence" | "silence_prob" => refused(arg, NO_SILENCE),
         "scp_dialect" => refused(arg, NO_SCRIPT),
@@ -52,23 +58,27 @@ fn adapt(arg: clap::Arg) -> clap::Arg {
 
 impl TextArgs {
     pub(super) fn is_default(&self) -> bool {
-        !self.transcripts && !self.needs_units() && self.units == Units::default()
+        !self.transcripts
+            && !self.needs_units()
+            && self.units == Units::default()
+            && !self.model.is_given()
     }
 
     fn needs_units(&self) -> bool {
         self.split.is_some() || self.counts_tokens.is_some()
     }
 
-    pub(super) fn how(&self, console: &Console) -> Result<LmText> {
-        if self.units == Units::default() && self.needs_units() {
+    pub(super) fn how(&self, console: &Console, hub: &dyn ModelHub) -> Result<LmText> {
+        let units = self.units.clone().of_model(self.model.folder(hub)?);
+        if units == Units::default() && self.needs_units() {
             let flag = if self.split.is_some() { "--split" } else { "--lm-unit" };
             return Err(
                 PipelineError::NeedlessFlag { flag, needs: "units, such as --tokens" }.into()
             );
-        } else if self.units == Units::default() {
+        } else if units == Units::default() {
             return Ok(LmText::default());
         }
-        let how = LmText::written_by(units::compiler(&self.units, console)?.tokenizer());
+        let how = LmText::written_by(units::compiler(&units, console)?.tokenizer());
         Ok(self
             .counts_tokens
             .into_iter()

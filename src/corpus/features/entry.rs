@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use super::file::Fault;
 use super::kaldi::Archive;
-use super::{Matrix, Real, Shape, htk, npy, npz};
+use super::{Matrix, Real, Shape, Spooled, htk, npy, npz};
 use crate::corpus::CorpusError;
 use crate::corpus::seekable::Seekable;
 use crate::threads::check_interrupt;
@@ -40,6 +40,7 @@ pub(super) enum Location {
     Kaldi { offset: u64, rows: Span, cols: Span },
     Npy,
     Npz(npz::Member),
+    Spooled(Spooled),
 }
 
 /// A range of rows or columns. Both ends are inclusive, as in script files.
@@ -197,6 +198,7 @@ impl MatrixEntry {
     fn find_shape(&self) -> Result<Shape, Fault> {
         check_interrupt();
         match self.location {
+            Location::Spooled(ref matrix) => Ok(matrix.shape()),
             Location::Npz(ref member) => member.shape(self.file.bytes.open()?),
             Location::Npy => Ok(npy::Header::of_file(&self.file.bytes.open()?)?.shape),
             Location::Htk { rows } => {
@@ -214,13 +216,16 @@ impl MatrixEntry {
 
     fn load<T: Real>(&self, before: usize, after: usize) -> Result<Matrix<T>, Fault> {
         check_interrupt();
-        let file = self.file.bytes.open()?;
+        let open = || self.file.bytes.open();
         match self.location {
-            Location::Npz(ref member) => Ok(member.read(file)?.padded(before, after)),
+            Location::Spooled(ref matrix) => Ok(matrix.read()?.padded(before, after)),
+            Location::Npz(ref member) => Ok(member.read(open()?)?.padded(before, after)),
             Location::Npy => {
+                let file = open()?;
                 Ok(npy::Header::of_file(&file)?.read_matrix(&file)?.padded(before, after))
             }
             Location::Htk { rows } => {
+                let file = open()?;
                 let header = self.file.htk_header(Some(&file))?;
                 let (rows, missing) = rows.within(header.frames, "frames")?;
                 let (earlier, later) =
@@ -229,7 +234,7 @@ impl MatrixEntry {
                 Ok(matrix.padded(before - earlier, after - later + missing))
             }
             Location::Kaldi { offset, rows, cols } => {
-                let mut matrix = Archive::at(file, offset)?.read()?;
+                let mut matrix = Archive::at(open()?, offset)?.read()?;
                 let rows = rows.within(matrix.rows(), "frames")?.0;
                 let cols = cols.within(matrix.cols(), "columns")?.0;
                 if (rows.len(), cols.len()) != (matrix.rows(), matrix.cols()) {

@@ -11,7 +11,7 @@ use super::entry::{Location, MatrixFile, Span};
 use super::file::Fault;
 use super::kaldi::{self, Archive};
 use super::script::ScriptParser;
-use super::{MatrixEntry, is_npy, npy, npz};
+use super::{MatrixEntry, Spooled, is_npy, npy, npz};
 use crate::corpus::file_names::unescape_file_name;
 use crate::corpus::keys::{KeyTable, Scope, files_below, unpacked_name};
 use crate::corpus::mlf::HEADER;
@@ -78,6 +78,21 @@ impl Matrices {
         if matrices.is_empty() && !has_faults {
             let what = if path.is_dir() { ".npy files" } else { "entries" };
             return Err(Error::at(matrices.place(), TextError::Empty(what)));
+        }
+        Ok(matrices)
+    }
+
+    /// The scores of the audio that `path` lists, each with its key and its place.
+    pub(in crate::corpus) fn of_spooled<'a>(
+        path: &Path,
+        all: impl Iterator<Item = (&'a str, Place, Spooled)>,
+    ) -> Result<Self> {
+        let mut matrices =
+            Self { path: path.into(), entries: Vec::new(), keys: KeyTable::default() };
+        let file = MatrixFile::new(Seekable::at(path));
+        for (key, place, scores) in all {
+            let entry = MatrixEntry::new(key, file.clone(), Location::Spooled(scores));
+            matrices.add(MatrixEntry { line: Some(place), ..entry }, &mut |_, error| Err(error))?;
         }
         Ok(matrices)
     }

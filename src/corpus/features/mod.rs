@@ -9,6 +9,7 @@ mod matrix;
 mod npy;
 mod npz;
 mod script;
+mod spool;
 
 use std::path::Path;
 
@@ -17,6 +18,7 @@ pub use file::Shape;
 pub use htk::HtkFormat;
 pub use matrices::Matrices;
 pub use matrix::{Matrix, Real};
+pub(crate) use spool::{Spool, Spooled};
 
 fn is_npy(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("npy"))

@@ -11,7 +11,7 @@ use crate::corpus::CorpusError;
 use crate::{Error, Place, Result, TextError};
 
 /// Finds where each object ends, and leaves the parsing to others.
-pub(super) struct JsonObjects {
+pub(in crate::corpus) struct JsonObjects {
     pub(super) lines: LineReader,
     splitter: Splitter,
 }
@@ -28,12 +28,12 @@ struct Splitter {
 }
 
 impl JsonObjects {
-    pub(super) fn new(lines: LineReader) -> Self {
+    pub(in crate::corpus) fn new(lines: LineReader) -> Self {
         Self { lines, splitter: Splitter::default() }
     }
 
     /// The next object, and the line on which it starts.
-    pub(super) fn next(&mut self) -> Result<Option<(u64, String)>> {
+    pub(in crate::corpus) fn next(&mut self) -> Result<Option<(u64, String)>> {
         while self.splitter.finished.is_empty() {
             let Some(line) = self.lines.next_line()? else { break };
             self.splitter.push(line)?;

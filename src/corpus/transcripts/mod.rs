@@ -19,9 +19,10 @@ use super::keys::{files_below, unpacked_name};
 use super::mlf::{self, MlfItem, MlfReader};
 use super::{CorpusError, CorpusWarning, Keys, Level, OnFault, ReadOptions, Specifier};
 use crate::{Error, Input, Place, Result, TextError};
-use json_objects::JsonObjects;
+pub(super) use json_objects::JsonObjects;
 pub(super) use label_files::Redirected;
 use label_files::is_label_file;
+pub(super) use python_json::to_json;
 pub use transcript::Transcript;
 
 /// A long novel fits. The graph of a text takes about a hundred times its size.

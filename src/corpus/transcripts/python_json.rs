@@ -16,7 +16,7 @@ static ESCAPE: LazyLock<Regex> =
 
 /// Converts `text` to JSON, with null for non-finite numbers. Other syntax errors are left as they
 /// are. No JSON5 parser takes `True`, `None` or `nan`.
-pub(super) fn to_json(text: &str) -> Cow<'_, str> {
+pub(in crate::corpus) fn to_json(text: &str) -> Cow<'_, str> {
     TOKEN.replace_all(text, |token: &Captures<'_>| {
         match (token.get(1).or(token.get(2)), &token[0]) {
             (Some(string), _) => {

@@ -1,7 +1,9 @@
 //! Output formats for segmentations. Only JSON lists the sentences that were not spoken.
 
+mod layout;
 mod subtitles;
 
+pub use layout::CueLimits;
 use std::ops::Range;
 
 use serde_json::{Value, json};
@@ -59,7 +61,7 @@ impl<'a> SegmentsView<'a> {
     /// A line for each sentence: `key`, `index`, `text`, `start`, `end`, `confidence` and `words`.
     pub(crate) fn to_json(self) -> String {
         let time = |frame| self.frame_shift.map_or(json!(frame), |_| json!(self.time(frame)));
-        let line = |Segment { index, text, span, confidence, words }: &Segment| {
+        let line = |Segment { index, text, span, confidence, words, .. }: &Segment| {
             let (start, end) = span.as_ref().map(|it| (time(it.start), time(it.end))).unzip();
             let line = json!({
                 "key": self.key, "index": index, "text": text, "start": start, "end": end,

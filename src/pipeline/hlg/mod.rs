@@ -32,7 +32,7 @@ const ADVICE_SAMPLE: usize = 1000;
 /// a word loop.
 #[derive(Clone, Debug, Default)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
-#[cfg_attr(feature = "cli", command(group = clap::ArgGroup::new("model").args(["arpa", "grammar"])))]
+#[cfg_attr(feature = "cli", command(group = clap::ArgGroup::new("language_model").args(["arpa", "grammar"])))]
 #[must_use]
 pub struct HlgRecipe {
     /// A backoff n-gram language model in ARPA format, or a KenLM binary of the trie kind
@@ -55,7 +55,7 @@ pub struct HlgRecipe {
     grammar: Option<PathBuf>,
 
     /// The encoding of the model or the grammar, such as gbk [default: utf-8]
-    #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL", requires = "model"))]
+    #[cfg_attr(feature = "cli", arg(long, value_name = "LABEL", requires = "language_model"))]
     #[cfg_attr(feature = "cli", arg(value_parser = ctcgraph_lexicon::parse_encoding))]
     encoding: Option<&'static Encoding>,
 

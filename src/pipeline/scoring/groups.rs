@@ -6,8 +6,10 @@ use std::io::Write;
 use rayon::prelude::*;
 use serde_json::json;
 
-use crate::corpus::{Matrices, Matrix, MatrixEntry};
+use super::spoken::align_script;
+use crate::corpus::{Matrices, Matrix, MatrixEntry, Transcript};
 use crate::pipeline::{PipelineError, PipelineWarning, TargetBatch};
+use crate::text::Reader;
 use crate::{
     AlignOptions, Alignment, Emissions, Error, ErrorKind, FsaVec, GraphCompiler, LossOptions,
     ModelOutput, Result, ScoreError, align, loss,
@@ -22,6 +24,7 @@ pub(crate) struct Scorer<'a> {
     compiler: &'a GraphCompiler,
     matrices: &'a Matrices,
     output: ModelOutput,
+    reader: Option<&'a Reader<'a>>,
     /// Whether the width of the scores has been checked, which is done once.
     has_checked: bool,
 }
@@ -41,6 +44,9 @@ pub(crate) struct ScoreGroup<'a> {
     pub(super) entries: &'a [&'a MatrixEntry],
     pub(super) scores: Vec<Matrix<f32>>,
     graphs: FsaVec,
+    compiler: &'a GraphCompiler,
+    transcripts: &'a [Transcript],
+    reader: Option<&'a Reader<'a>>,
     output: &'a ModelOutput,
     /// Of each utterance, without its padding. Scoring finds them.
     pub(super) frames: Vec<usize>,
@@ -59,9 +65,10 @@ impl<'a> Scorer<'a> {
         compiler: &'a GraphCompiler,
         matrices: &'a Matrices,
         logits: Option<bool>,
+        reader: Option<&'a Reader<'a>>,
     ) -> Self {
         let output = ModelOutput::new(compiler.tokenizer()).logits(logits);
-        Self { compiler, matrices, output, has_checked: false }
+        Self { compiler, matrices, output, reader, has_checked: false }
     }
 
     /// Passes `batch` to `work` in groups that fit in memory, and calls `warn` for likely mistakes.
@@ -96,6 +103,9 @@ impl<'a> Scorer<'a> {
             let is_first = first.frames > 0 && !std::mem::replace(&mut self.has_checked, true);
             work(&mut ScoreGroup {
                 output: &self.output,
+                compiler: self.compiler,
+                transcripts: &batch.transcripts[group.clone()],
+                reader: self.reader,
                 frames: Vec::new(),
                 keys: &batch.keys[group.clone()],
                 entries: &entries[group.clone()],
@@ -144,8 +154,22 @@ impl ScoreGroup<'_> {
     }
 
     pub(super) fn align(&mut self, options: AlignOptions) -> Result<Vec<Alignment>> {
-        let alignments = self
+        let mut alignments = self
             .score(|graphs, emissions, logits| align(graphs, emissions, options.logits(logits)))?;
+        let (compiler, output) = (self.compiler, self.output);
+        if let Some(reader) = self.reader {
+            let each = alignments.par_iter_mut().zip(self.transcripts).zip(&self.scores);
+            each.try_for_each(|((alignment, transcript), scores)| -> Result<()> {
+                let script = reader.transcript(transcript.text());
+                if script.has_choices() && scores.rows() > 0 {
+                    let emissions = Emissions::from_matrices([scores.data()], scores.cols())?;
+                    (*alignment, _) = output.read(&emissions, |emissions, logits| {
+                        align_script(compiler, reader, script, emissions, options.logits(logits))
+                    })?;
+                }
+                Ok(())
+            })?;
+        }
         (0..alignments.len())
             .for_each(|index| self.warn_unless_finite(index, alignments[index].score));
         Ok(alignments)

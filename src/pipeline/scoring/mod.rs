@@ -2,6 +2,8 @@
 
 mod alignments;
 mod groups;
+mod spoken;
 
 pub(crate) use alignments::{AlignmentFormat, AlignmentWriter};
 pub(crate) use groups::{ScoreGroup, Scorer};
+pub use spoken::align_text;

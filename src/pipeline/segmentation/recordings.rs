@@ -2,23 +2,25 @@
 
 use std::path::{Path, PathBuf};
 
+use foldhash::HashSet;
+
 use super::SegmentWriter;
 use crate::corpus::{Matrices, MatrixEntry, ReadOptions, text_files};
 use crate::pipeline::{PipelineError, PipelineWarning};
 use crate::search::segment_with_progress;
 use crate::{
-    Emissions, Encoding, Error, Input, LineReader, Place, Result, SegmentOptions, TextError,
-    Tokenizer, Unknowns,
+    Emissions, Encoding, Error, Place, Prose, Readings, Result, SegmentOptions, Split, Tokenizer,
+    Unknowns,
 };
 
-/// Recordings to [`segment`](crate::segment): for each its scores, and a text with a sentence on each
-/// line.
+/// Recordings to [`segment`](crate::segment): for each its scores, and its [text](Prose).
 #[derive(Debug)]
 pub struct Recordings {
     pairs: Vec<(MatrixEntry, PathBuf)>,
     is_one_pair: bool,
-    columns: Option<usize>,
     encoding: &'static Encoding,
+    split: Split,
+    readings: Readings,
     warnings: Vec<PipelineWarning>,
 }
 
@@ -29,8 +31,15 @@ impl Recordings {
     /// # Errors
     /// Fails if either cannot be listed, if two texts have the same key, or if no key matches.
     pub fn open(texts: &Path, emissions: &Path, encoding: &'static Encoding) -> Result<Self> {
-        let (matrices, files) =
-            (Matrices::open(emissions, &ReadOptions::default())?, text_files(texts)?);
+        Self::of_matrices(texts, &Matrices::open(emissions, &ReadOptions::default())?, encoding)
+    }
+
+    pub(crate) fn of_matrices(
+        texts: &Path,
+        matrices: &Matrices,
+        encoding: &'static Encoding,
+    ) -> Result<Self> {
+        let files = text_files(texts)?;
         let is_one_pair = !texts.is_dir() && matrices.len() == 1;
         let (mut paths, mut warnings) = (vec![None::<&PathBuf>; matrices.len()], Vec::new());
         for (key, path) in &files {
@@ -61,12 +70,38 @@ impl Recordings {
                 PipelineError::NoTextMatches { text, scores },
             ));
         }
-        Ok(Self { pairs, is_one_pair, columns: matrices.columns(), encoding, warnings })
+        let (split, readings) = Default::default();
+        Ok(Self { pairs, is_one_pair, encoding, split, readings, warnings })
     }
 
-    /// As [`Matrices::columns`].
-    pub(crate) fn columns(&self) -> Option<usize> {
-        self.columns
+    /// Says how the texts are cut into sentences.
+    #[must_use]
+    pub fn split(self, split: Split) -> Self {
+        Self { split, ..self }
+    }
+
+    /// As [`Prose::readings`].
+    #[must_use]
+    pub fn readings(self, readings: Readings) -> Self {
+        Self { readings, ..self }
+    }
+
+    /// The keys of the recordings, once their texts are known to be readable.
+    pub(crate) fn checked_keys(&self) -> Result<HashSet<String>> {
+        let key = |(entry, path): &(MatrixEntry, PathBuf)| {
+            // A stream can be read only once.
+            path.is_file().then(|| Prose::read(path, self.encoding, self.split)).transpose()?;
+            Ok(entry.key().into())
+        };
+        self.pairs.iter().map(key).collect()
+    }
+
+    /// Takes the scores of each key from `matrices`, and drops the recordings that have none there.
+    pub(crate) fn with_scores(mut self, matrices: &Matrices) -> Self {
+        let scored =
+            |(entry, path): (MatrixEntry, _)| Some((matrices.get(entry.key())?.clone(), path));
+        self.pairs = self.pairs.into_iter().filter_map(scored).collect();
+        self
     }
 
     /// Segments each recording and writes it. `progress` is called with its key and the fraction of
@@ -91,14 +126,12 @@ impl Recordings {
             let key = name.unwrap_or(entry.key());
             let mut progress = |it| progress(key, (done as f64 + it) / self.pairs.len() as f64);
             progress(0.0);
-            let (sentences, places) = read_sentences(path, self.encoding)?;
-            let locate = |place| match place {
-                Place::Text { index, .. } => places[index].clone(),
-                other => other,
-            };
+            let text =
+                Prose::read(path, self.encoding, self.split)?.readings(self.readings.clone());
+            let locate = |place| text.locate(place);
             let scores = entry.read::<f32>()?;
             let segmentation = Emissions::from_matrices([scores.data()], scores.cols().max(1))
-                .and_then(|it| segment_with_progress(tokenizer, &sentences, &it, options, progress))
+                .and_then(|it| segment_with_progress(tokenizer, &text, &it, options, progress))
                 .map_err(|error| error.map_place(|place| place.map_or(entry.place(), locate)))?;
             segmentation.warnings.iter().for_each(|it| warn(format!("{}: {it}", entry.place())));
             writer.write(key, &segmentation)?;
@@ -108,19 +141,5 @@ impl Recordings {
             warn(unknowns.to_string());
         }
         Ok(())
-    }
-}
-
-/// Each line that is not blank, and its place.
-fn read_sentences(path: &Path, encoding: &'static Encoding) -> Result<(Vec<String>, Vec<Place>)> {
-    let mut lines = LineReader::new(Input::open(path)?, encoding);
-    let (mut sentences, mut places) = (Vec::new(), Vec::new());
-    while let Some(line) = lines.next_line()? {
-        sentences.push(line.text.trim().to_owned());
-        places.push(line.place());
-    }
-    match sentences.is_empty() {
-        true => Err(Error::at(Place::file(path), TextError::Empty("sentences"))),
-        false => Ok((sentences, places)),
     }
 }

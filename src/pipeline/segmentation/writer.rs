@@ -4,7 +4,7 @@ use std::io::Write;
 use std::path::Path;
 
 use super::KeptSummary;
-use crate::formats::{AlignmentView, KaldiSegment, SegmentsView};
+use crate::formats::{AlignmentView, CueLimits, KaldiSegment, SegmentsView};
 use crate::pipeline::{Destination, Job, OutputDir, PipelineError};
 use crate::{Result, Segmentation};
 
@@ -64,6 +64,7 @@ pub struct SegmentWriter {
     utterances: Vec<KaldiSegment>,
     recordings: usize,
     summary: KeptSummary,
+    limits: CueLimits,
 }
 
 impl SegmentWriter {
@@ -89,7 +90,30 @@ impl SegmentWriter {
         let sink =
             Destination::create(job, output, has_file_for_each || format == SegmentFormat::Kaldi)?;
         let summary = KeptSummary { frame_shift, ..KeptSummary::default() };
-        Ok(Self { format, sink, utterances: Vec::new(), recordings: 0, summary })
+        Ok(Self {
+            format,
+            sink,
+            utterances: Vec::new(),
+            recordings: 0,
+            summary,
+            limits: CueLimits::default(),
+        })
+    }
+
+    /// Sets the limits on the cues of subtitles.
+    ///
+    /// # Errors
+    /// Fails if any is set for another format, or if the duration is not above 0.
+    pub fn cue_limits(self, limits: CueLimits) -> Result<Self> {
+        if limits != CueLimits::default()
+            && !matches!(self.format, SegmentFormat::Srt | SegmentFormat::Vtt)
+        {
+            return Err(PipelineError::LimitsWithoutCues.into());
+        }
+        let is_valid = limits.seconds() > 0.0;
+        is_valid
+            .then_some(Self { limits, ..self })
+            .ok_or(PipelineError::Zero("--max-cue-seconds").into())
     }
 
     /// Writes the segmentation of the recording `key`.
@@ -104,8 +128,8 @@ impl SegmentWriter {
         self.recordings += 1;
         let text = match self.format {
             SegmentFormat::Json => view.to_json(),
-            SegmentFormat::Srt => view.to_srt(),
-            SegmentFormat::Vtt => view.to_vtt(),
+            SegmentFormat::Srt => view.to_subtitles(false, self.limits),
+            SegmentFormat::Vtt => view.to_subtitles(true, self.limits),
             SegmentFormat::TextGrid => view.to_textgrid(),
             SegmentFormat::Ctm => view.to_ctm()?,
             SegmentFormat::Lhotse => view.to_lhotse(),

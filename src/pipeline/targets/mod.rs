@@ -9,6 +9,7 @@ use std::path::Path;
 
 use super::PipelineError;
 use crate::corpus::{CorpusError, Matrices, ReadOptions, Transcript, TranscriptIndex, Transcripts};
+use crate::text::Reader;
 use crate::{Error, GraphCompiler, Place, Result, TextError, TokenIds};
 use rows::{Row, join, match_with_matrices, skip};
 pub use summary::{SkipReason, Skipped, Summary};
@@ -37,6 +38,8 @@ pub struct Targets<'a> {
     /// The file that lists the utterances.
     list: Place,
     summary: Summary,
+    /// It spells out numbers and abbreviations.
+    pub(crate) reader: Option<&'a Reader<'a>>,
 }
 
 impl fmt::Debug for Targets<'_> {
@@ -68,6 +71,7 @@ pub struct TargetBatch {
     pub positions: Vec<usize>,
     /// The utterances among them that were left out.
     pub skipped: Vec<Skipped>,
+    pub(super) transcripts: Vec<Transcript>,
 }
 
 impl<'a> Targets<'a> {
@@ -121,7 +125,7 @@ impl<'a> Targets<'a> {
         let script = script.map(|path| Matrices::open(path, options)).transpose()?;
         let Some(listed) = script.as_ref().or(matrices) else {
             let (source, list) = (Source::Transcripts(source), Place::file(transcripts));
-            return Ok(Self { compiler, source, list, summary: Summary::default() });
+            return Ok(Self { compiler, source, list, summary: Summary::default(), reader: None });
         };
         let mut index = TranscriptIndex::read(&mut source, &mut |_, error| Err(error), progress)?;
         let mut rows = join(listed, &mut index, matrices.is_none())?;
@@ -163,7 +167,7 @@ impl<'a> Targets<'a> {
         summary: Summary,
     ) -> Self {
         let source = Source::Joined { index, total: rows.len(), rows: rows.into_iter() };
-        Self { compiler, source, list, summary }
+        Self { compiler, source, list, summary, reader: None }
     }
 
     /// The fraction of the corpus that has been read, if its size is known.
@@ -225,11 +229,12 @@ impl<'a> Targets<'a> {
         }
         if kept.len() < ids.len() {
             ids = ids.select(&kept)?;
+            transcripts = kept.iter().map(|&at| transcripts[at].clone()).collect();
         }
         self.summary.kept += kept.len();
         self.summary.empty += ids.iter().filter(|target| target.is_empty()).count();
         skipped.iter().for_each(|skipped| self.summary.count(&skipped.reason));
-        Ok(Some(TargetBatch { keys, ids, positions, skipped }))
+        Ok(Some(TargetBatch { keys, ids, positions, skipped, transcripts }))
     }
 
     /// Encodes the transcripts, and converts text offsets to file lines for messages.
@@ -238,7 +243,13 @@ impl<'a> Targets<'a> {
             Place::Text { index, offset } => transcripts[index].place_of(offset),
             other => other,
         };
-        let (ids, unknowns) = (self.compiler.encode(transcripts))
+        let encoded = match self.reader {
+            Some(reader) => self
+                .compiler
+                .encode(&Vec::from_iter(transcripts.iter().map(|it| reader.spelled(it.text())))),
+            None => self.compiler.encode(transcripts),
+        };
+        let (ids, unknowns) = encoded
             .map_err(|error| error.map_place(|place| place.map_or(self.list.clone(), locate)))?;
         self.summary.unknowns.merge(unknowns, locate);
         Ok(ids)

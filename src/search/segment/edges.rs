@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use super::costs::CHANCE_GAIN;
 use super::placement::Placement;
 use super::recording::Recording;
 use super::sentence::Sentence;
@@ -12,6 +13,8 @@ use crate::Float;
 
 /// A pause between utterances is as long as so many tokens.
 const PAUSE_TOKENS: f32 = 4.0;
+/// A reading may reach so many tokens past the speech that was given to its sentence.
+const MARGIN_TOKENS: f32 = 64.0;
 
 /// The frames of a sentence that was spoken.
 #[derive(Clone)]
@@ -102,6 +105,53 @@ pub(super) fn widen<F: Float>(
         extent.judged = start - until_pause(recording, (previous.unwrap_or(0)..start).rev())
             ..end + until_pause(recording, end..next.unwrap_or(recording.len()));
     }
+}
+
+/// Drops each placement that explains little, and into which more untranscribed speech runs than it has
+/// itself. A short line that nobody read would otherwise be found in words that sound like it.
+pub(super) fn drop_embedded<F: Float>(
+    recording: &Recording<'_, F>,
+    sentences: &[Sentence<'_>],
+    placements: &mut Vec<Placement>,
+) {
+    let is_embedded = |(at, own): (usize, &Placement)| {
+        let (left, right) = (at.checked_sub(1).map(|at| &placements[at]), placements.get(at + 1));
+        let (Range { start, end }, sentence) = (own.frames.clone(), &sentences[own.sentence]);
+        let before = left.map_or(0, |it| it.frames.end)..start;
+        let after = end..right.map_or(recording.len(), |it| it.frames.start);
+        // A wildcard explains the speech beside it.
+        let open_before = sentence.leading_reach > 0
+            || left.is_some_and(|it| sentences[it.sentence].trailing_reach > 0);
+        let open_after = sentence.trailing_reach > 0
+            || right.is_some_and(|it| sentences[it.sentence].leading_reach > 0);
+        let runs_in = || {
+            until_pause(recording, before.rev().take_while(|_| !open_before))
+                + until_pause(recording, after.take_while(|_| !open_after))
+        };
+        own.gain < CHANCE_GAIN && runs_in() > own.frames.len()
+    };
+    let mut embedded =
+        placements.iter().enumerate().map(is_embedded).collect::<Vec<_>>().into_iter();
+    placements.retain(|_| embedded.next() == Some(false));
+}
+
+/// For each sentence that was spoken, its frames and those nearby that no other's tokens have taken.
+pub(super) fn surroundings<F: Float>(
+    recording: &Recording<'_, F>,
+    extents: &[Option<Extent>],
+) -> Vec<Option<Range<usize>>> {
+    let core =
+        |it: &Extent| if it.tokens.is_empty() { it.speech.clone() } else { it.tokens.clone() };
+    let (cores, mut passed) = (Vec::from_iter(extents.iter().flatten().map(core)), 0_usize);
+    let margin = (MARGIN_TOKENS * recording.token_interval) as usize;
+    let around = |Extent { speech, .. }: &Extent| {
+        let start = passed.checked_sub(1).map_or(0, |before| cores[before].end);
+        passed += 1;
+        let end = cores.get(passed).map_or(recording.len(), |next| next.start);
+        start.max(speech.start.saturating_sub(margin))..end.min(speech.end.saturating_add(margin))
+    };
+    let mut windows = extents.iter().flatten().map(around).collect::<Vec<_>>().into_iter();
+    extents.iter().map(|extent| extent.as_ref().and_then(|_| windows.next())).collect()
 }
 
 /// How many of `frames` it takes to reach the last speech before a pause.

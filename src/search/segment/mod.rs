@@ -2,9 +2,11 @@
 //!
 //! `anchors` matches the greedy transcript with the text, which gives each sentence a window of frames.
 //! `placement` runs a Viterbi search in those windows, in which sentences may be skipped and any
-//! speech may lie between them. `timestamps` then aligns the words of each sentence that it placed.
+//! speech may lie between them. `choice` picks the reading of each number or abbreviation, after which the
+//! sentences are placed again where they lie. `timestamps` then aligns the words of each.
 
 mod anchors;
+mod choice;
 mod costs;
 mod edges;
 mod placement;
@@ -12,6 +14,7 @@ mod recording;
 mod sentence;
 mod timestamps;
 mod trellis;
+mod unspaced;
 mod windows;
 
 use std::ops::Range;
@@ -21,7 +24,10 @@ use rayon::prelude::*;
 use super::{DecodeError, ModelOutput, SearchWarning};
 use crate::score::Emissions;
 use crate::simd::float::Float;
-use crate::{Error, Place, Result, TextError, Tokenizer, Unknowns, WordSpan};
+use crate::text::{Reader, Script};
+use crate::{Cue, Error, Place, Prose, Result, TextError, Tokenizer, Unknowns, WordSpan};
+pub(crate) use choice::as_written;
+use costs::CHANCE_GAIN;
 use placement::Placement;
 use recording::Recording;
 use sentence::{Sentence, Units};
@@ -30,8 +36,6 @@ use sentence::{Sentence, Units};
 const MAX_SENTENCE_BYTES: usize = 4 << 20;
 /// If less than this share of both the text and the speech is matched, they may be unrelated.
 const MIN_MATCHED_SHARE: f64 = 0.25;
-/// In unrelated speech, a sentence with a lower gain is a chance match. This is about five words.
-const CHANCE_GAIN: f64 = 60.0;
 
 /// The options of [`segment`].
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -75,6 +79,8 @@ pub struct Segment {
     pub confidence: f64,
     /// Its words, if it was spoken.
     pub words: Vec<WordSpan>,
+    #[doc(hidden)]
+    pub cue: Option<Cue>,
 }
 
 /// The result of [`segment`].
@@ -98,8 +104,9 @@ pub struct Segmentation {
 /// Finds each of `sentences` in one recording, in time proportional to its length.
 ///
 /// Any sentence may be unspoken, and any speech may lie between two sentences. The text is raw: it is
-/// folded to the case of the tokens, its punctuation is dropped, and a wildcard stands for `*`,
-/// digits and whatever else the model cannot spell.
+/// folded to the case of the tokens, and its punctuation and markup are dropped. The audio chooses how
+/// each English number or abbreviation is read, and a wildcard stands for `*` and whatever else the model
+/// cannot spell.
 ///
 /// ```
 /// use ctcgraph::{Emissions, SegmentOptions, SymbolTable, Tokenizer, segment};
@@ -124,52 +131,106 @@ pub fn segment<F: Float, T: AsRef<str> + Sync>(
     emissions: &Emissions<'_, F>,
     options: SegmentOptions,
 ) -> Result<Segmentation> {
-    segment_with_progress(tokenizer, sentences, emissions, options, |_| {})
+    segment_text(tokenizer, &Prose::of_sentences(sentences), emissions, options)
+}
+
+/// As [`segment`], for a text that is yet to be cut into sentences, or that has readings of its own.
+///
+/// # Errors
+/// Fails as [`segment`] does.
+pub fn segment_text<F: Float>(
+    tokenizer: &Tokenizer,
+    text: &Prose,
+    emissions: &Emissions<'_, F>,
+    options: SegmentOptions,
+) -> Result<Segmentation> {
+    segment_with_progress(tokenizer, text, emissions, options, |_| {})
 }
 
 /// `progress` is called with the fraction of the sentences that has been searched.
-pub(crate) fn segment_with_progress<F: Float, T: AsRef<str> + Sync>(
+pub(crate) fn segment_with_progress<F: Float>(
     tokenizer: &Tokenizer,
-    texts: &[T],
+    text: &Prose,
     emissions: &Emissions<'_, F>,
     options: SegmentOptions,
     progress: impl FnMut(f64),
 ) -> Result<Segmentation> {
     options.min_confidence.into_iter().try_for_each(check_min_confidence)?;
-    if let Some(index) = texts.iter().position(|text| text.as_ref().len() > MAX_SENTENCE_BYTES) {
+    if let Some(index) = text.sentences.iter().position(|it| it.len() > MAX_SENTENCE_BYTES) {
         let cause = TextError::beyond("the sentence", MAX_SENTENCE_BYTES, "bytes");
         return Err(Error::at(Place::Text { index, offset: 0 }, cause));
     }
     let output = ModelOutput::new(tokenizer).logits(options.logits);
     output.read(emissions, |emissions, logits| {
-        find_sentences(tokenizer.for_raw_text(), texts, emissions, options.logits(logits), progress)
+        find_sentences(tokenizer, text, emissions, options.logits(logits), progress)
     })
 }
 
-fn find_sentences<F: Float, T: AsRef<str> + Sync>(
+/// Sets the chosen readings of `script`, which is spoken in the one utterance of `emissions`.
+pub(crate) fn choose_readings<F: Float>(
+    reader: &Reader<'_>,
+    script: &mut Script<'_>,
+    emissions: &Emissions<'_, F>,
+) -> Result<()> {
+    let units = Units::new(&reader.tokenizer);
+    let recording = Recording::new(emissions, &units, false)?;
+    choice::choose(&recording, reader, script, 0..recording.len())
+}
+
+fn find_sentences<F: Float>(
     tokenizer: &Tokenizer,
-    texts: &[T],
+    text: &Prose,
     emissions: &Emissions<'_, F>,
     options: SegmentOptions,
     progress: impl FnMut(f64),
 ) -> Result<Segmentation> {
-    let (ids, unknowns) = tokenizer.encode(texts)?;
+    let (reader, tokenizer, texts) =
+        (Reader::new(tokenizer, &text.readings), tokenizer.for_raw_text(), &text.sentences);
+    let mut scripts: Vec<_> = texts.par_iter().map(|text| reader.prose(text)).collect();
+    let encode = |scripts: &[Script<'_>]| {
+        tokenizer.encode(&Vec::from_iter(scripts.iter().map(Script::spoken)))
+    };
+    let (as_given, as_chosen);
+    let mut unknowns;
+    (as_given, unknowns) = encode(&scripts)?;
     let units = Units::new(tokenizer);
-    let sentences: Vec<_> = (0..ids.len()).map(|at| Sentence::new(&units, &ids, at)).collect();
-    let recording = Recording::new(emissions, &units, &sentences, options.logits == Some(true))?;
+    let recording = Recording::new(emissions, &units, options.logits == Some(true))?;
+    let mut sentences = recording.sentences(&as_given)?;
 
     let windows = windows::find(&recording, &sentences);
     let mut placements = placement::search(&recording, &sentences, &windows, progress);
     let mismatch = mismatch(&recording, &sentences, &placements);
     placements.retain(|placement| mismatch.is_none() || placement.gain >= CHANCE_GAIN);
+    let mut windows =
+        edges::surroundings(&recording, &edges::extend(&recording, &sentences, &placements));
+    scripts.par_iter_mut().zip(&windows).try_for_each(|(script, window)| match window {
+        Some(window) if script.has_choices() => {
+            choice::choose(&recording, &reader, script, window.clone())
+        }
+        _ => Ok(()),
+    })?;
+    if scripts.iter().flat_map(|script| &script.words).any(|word| word.chosen > 0) {
+        (as_chosen, unknowns) = encode(&scripts)?;
+        sentences = recording.sentences(&as_chosen)?;
+        windows
+            .iter_mut()
+            .zip(&sentences)
+            .for_each(|(window, it)| drop(window.take_if(|_| it.slots.is_empty())));
+        placements = placement::search(&recording, &sentences, &windows, |_| ());
+    }
+    edges::drop_embedded(&recording, &sentences, &mut placements);
     let mut extents = edges::extend(&recording, &sentences, &placements);
     edges::widen(&recording, &mut extents, options.padding);
 
     let describe = |(index, extent): (usize, &Option<edges::Extent>)| {
-        let align = |extent| timestamps::align(&recording, &sentences[index], extent);
+        let align = |extent| {
+            let (words, confidence) = timestamps::align(&recording, &sentences[index], extent);
+            (as_written(&scripts[index], words), confidence)
+        };
         let (words, confidence) = extent.as_ref().map(align).unwrap_or_default();
-        let span = extent.as_ref().map(|extent| extent.padded.clone());
-        Segment { index, text: texts[index].as_ref().into(), span, confidence, words }
+        let (span, cue) =
+            (extent.as_ref().map(|it| it.padded.clone()), text.cues.get(index).cloned());
+        Segment { index, text: texts[index].clone(), span, confidence, words, cue }
     };
     let mut segments: Vec<_> = extents.par_iter().enumerate().map(describe).collect();
     let unspoken = segments.iter().filter(|segment| segment.span.is_none()).count();

@@ -13,7 +13,7 @@ use crate::search::scanner::FrameScanner;
 use crate::search::{DecodeError, SearchWarning};
 use crate::simd::instruction_set::instruction_set;
 use crate::threads::check_interrupt_at;
-use crate::{Emissions, Float, Label, Result};
+use crate::{Emissions, Float, Label, Result, TokenIds};
 
 /// In a sentence, a pause costs this much for each token that would have fitted into it. Otherwise a
 /// misrecognized word at the sentence's edge would be matched with one across the next pause.
@@ -59,17 +59,14 @@ impl<'a, F: Float> Recording<'a, F> {
     pub(super) fn new(
         emissions: &'a Emissions<'a, F>,
         units: &'a Units<'a>,
-        sentences: &[Sentence<'_>],
         logits: bool,
     ) -> Result<Self> {
         let (&[len], [_, _, classes]) = (emissions.lengths(), emissions.shape()) else {
             return Err(DecodeError::RecordingIsBatch(emissions.lengths().len()).into());
         };
         let silences = [units.blank, units.separator.unwrap_or(units.blank)];
-        let tokens = sentences.iter().flat_map(|sentence| &sentence.slots).map(|slot| slot.token);
-        if len > 0 && tokens.chain(silences).any(|token| token as usize >= classes) {
-            let expected = units.table.num_classes();
-            return Err(DecodeError::WrongClasses { found: classes, expected }.into());
+        if len > 0 && silences.iter().any(|&token| token as usize >= classes) {
+            return Err(units.mismatch(classes).into());
         }
         let scanner = FrameScanner::new()?;
         let summarize = |scratch: &mut Vec<F>, (at, frame): (usize, &mut Frame)| {
@@ -95,6 +92,18 @@ impl<'a, F: Float> Recording<'a, F> {
             }
             .with_pause_costs()),
         }
+    }
+
+    /// The sentences of `ids`, whose tokens the scores must have.
+    pub(super) fn sentences<'t>(&self, ids: &'t TokenIds) -> Result<Vec<Sentence<'t>>> {
+        let sentences: Vec<_> =
+            (0..ids.len()).map(|at| Sentence::new(self.units, ids, at)).collect();
+        let (classes, mut slots) =
+            (self.emissions.shape()[2], sentences.iter().flat_map(|it| &it.slots));
+        if self.len() > 0 && slots.any(|slot| slot.token as usize >= classes) {
+            return Err(self.units.mismatch(classes).into());
+        }
+        Ok(sentences)
     }
 
     fn with_pause_costs(mut self) -> Self {
@@ -146,6 +155,16 @@ impl<'a, F: Float> Recording<'a, F> {
         for (cost, &token) in costs.iter_mut().zip(tokens) {
             *cost = (peak - score(token as usize).wide()) as f32;
         }
+    }
+
+    /// It is infinite for a class that the scores lack.
+    #[inline]
+    pub(super) fn token_cost(&self, frame: usize, token: Label) -> f32 {
+        let mut cost = [f32::INFINITY];
+        if (token as usize) < self.emissions.shape()[2] {
+            self.token_costs(frame, &[token], &mut cost);
+        }
+        cost[0]
     }
 
     /// The log-probability of a token, or with `None` that of silence.

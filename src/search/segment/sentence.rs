@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
-use super::costs::{GAP_COST, INSERTION_COST};
-use crate::{Label, SymbolTable, TokenIds, Tokenizer, Vocabulary, WILDCARD, Word};
+use super::costs::{GAP_COST, INSERTION_COST, WILDCARD_COST};
+use super::unspaced;
+use crate::{DecodeError, Label, SymbolTable, TokenIds, Tokenizer, Vocabulary, WILDCARD, Word};
 
 /// Punctuation that is read aloud.
 const SPOKEN_MARKS: [char; 6] = ['&', '%', '@', '#', '§', '‰'];
@@ -36,8 +37,12 @@ impl<'a> Units<'a> {
         }
     }
 
+    pub(super) fn mismatch(&self, found: usize) -> DecodeError {
+        DecodeError::WrongClasses { found, expected: self.table.num_classes() }
+    }
+
     /// The tokens of an id, which for a word are those of its first pronunciation.
-    fn spell<'b>(&'b self, id: &'b Label) -> &'b [Label] {
+    pub(super) fn spell<'b>(&'b self, id: &'b Label) -> &'b [Label] {
         let vocabulary = self.vocabulary.filter(|_| *id != WILDCARD);
         let spelling = vocabulary.and_then(|vocabulary| vocabulary.spellings(*id).next());
         spelling.map_or(std::slice::from_ref(id), |spelling| spelling.tokens)
@@ -49,7 +54,7 @@ impl<'a> Units<'a> {
 struct Wildcard {
     /// How much speech it may take at the edge of a sentence, in bytes of text.
     reach: usize,
-    /// The cost of each frame of its speech. It is above the gap's, so that it takes no more than it must.
+    /// The cost of each frame of its speech.
     cost: f32,
 }
 
@@ -59,7 +64,7 @@ impl Wildcard {
     fn of(word: &str) -> Self {
         let digits = word.matches(char::is_numeric).count();
         let reach = word.len() + LETTERS_PER_SYMBOL + digits * LETTERS_PER_DIGIT;
-        Self { reach, cost: GAP_COST + 0.25 }
+        Self { reach, cost: WILDCARD_COST }
     }
 
     /// That of a word which gave no token, if it is spoken.
@@ -125,10 +130,16 @@ impl<'a> Sentence<'a> {
             sentence.words.push((text, first..sentence.pieces.len()));
         }
         sentence.trailing_reach = sentence.put_at_edge(&pending);
-        let stars = sentence.words.iter().flat_map(|(text, _)| text.matches('*'));
-        // A line such as `* * *` is a break between scenes.
-        if sentence.slots.is_empty() && stars.count() > 1 {
-            sentence.trailing_reach = 0;
+        if unspaced::needs_cutting(sentence.words.iter().map(|&(text, _)| text)) {
+            let symbol = |piece: usize| {
+                let piece = Some(sentence.pieces[piece]).filter(|piece| !piece.is_wildcard)?;
+                units.table.symbol(sentence.slots[piece.state / 2].token)
+            };
+            let words = sentence
+                .words
+                .iter()
+                .flat_map(|(text, pieces)| unspaced::cut(text, pieces.clone(), symbol));
+            sentence.words = words.collect();
         }
         sentence
     }

@@ -1,0 +1,74 @@
+"""A model of Transformers, in the shape that the library's `AcousticModel` calls."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import torch
+import transformers
+from huggingface_hub import snapshot_download
+from numpy.typing import NDArray
+
+from ._files import read_samples
+
+# Transformers has no public way to the number of frames.
+FRAME_COUNTERS = "_get_feat_extract_output_lengths", "_get_subsampling_output_length"
+# Larger batches gain nothing on a CPU, and leave its caches.
+BATCH_SECONDS = {"cpu": 30.0, "cuda": 240.0}
+
+
+def folder_of(name: str) -> str:
+    """The folder with the configuration and the tokens, without downloading the weights."""
+    if os.path.isdir(name):
+        return name
+    return str(snapshot_download(name, allow_patterns=["*.json", "*.model"]))
+
+
+def be_quiet() -> None:
+    """A command shows downloads on a terminal, and nothing else of Transformers' own."""
+    transformers.logging.set_verbosity_error()
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+
+
+class Network:
+    def __init__(self, name: str, device: str, language: str | None) -> None:
+        self.folder = folder_of(name)
+        self._extractor = transformers.AutoFeatureExtractor.from_pretrained(
+            name, trust_remote_code=False
+        )
+        model, report = transformers.AutoModelForCTC.from_pretrained(
+            name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+        )
+        # Transformers would fill them at random. That for masking is used only in training.
+        if missing := [key for key in report["missing_keys"] if "masked_spec_embed" not in key]:
+            raise ValueError(f"it has not been trained for CTC: its weights lack {min(missing)}")
+        if language is not None and getattr(model.config, "adapter_attn_dim", None):
+            model.load_adapter(language)
+        self._model = model.to(device).eval()
+        self._count_frames = next(
+            (getattr(model, it) for it in FRAME_COUNTERS if hasattr(model, it)), None
+        )
+        self.sample_rate: int = self._extractor.sampling_rate
+        self.batch_seconds = BATCH_SECONDS.get(model.device.type, BATCH_SECONDS["cpu"])
+        self.can_pad = bool(self._extractor.return_attention_mask and self._count_frames)
+
+    def scores(self, clips: list[NDArray[np.float32]]) -> list[NDArray[np.float32]]:
+        inputs = self._extractor(
+            clips, sampling_rate=self.sample_rate, padding="longest", return_tensors="pt"
+        )
+        frames = [None] * len(clips)
+        if self._count_frames and "attention_mask" in inputs:
+            frames = self._count_frames(inputs["attention_mask"].sum(-1)).tolist()
+        with torch.inference_mode():
+            scores = (
+                self._model(**inputs.to(self._model.device)).logits.log_softmax(-1).cpu().numpy()
+            )
+        return [own[:count] for own, count in zip(scores, frames)]
+
+    def read(self, path: Path, start: float) -> tuple[Iterator[NDArray[np.float32]], float | None]:
+        return read_samples(path, start, self.sample_rate)

@@ -1,0 +1,111 @@
+//! What is written but need not be spoken: tags, notes, labels and marks.
+
+use std::ops::Range;
+
+use regex::Regex;
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
+
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("it is valid"));
+        &*PATTERN
+    }};
+}
+pub(super) use pattern;
+
+fn spans<'a>(
+    text: &'a str,
+    starts: &[char],
+    pattern: fn() -> &'static Regex,
+) -> impl Iterator<Item = Range<usize>> + use<'a> {
+    // Most texts have none, and then need not compile the pattern.
+    let found = text.contains(starts).then(|| pattern().find_iter(text));
+    found.into_iter().flatten().map(|found| found.range())
+}
+
+/// HTML's and the subtitle formats' tags, such as `<i>` and `{\an8}`, and rows of stars.
+pub(super) fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
+    spans(text, &['<', '{', '&', '*'], || {
+        pattern!(
+            r"</?[A-Za-z0-9][^<>]*>|\{(\\|[A-Za-z]:)[^{}]*\}|&(nbsp|lrm|rlm|lt|gt|quot);|\*(\s*\*)+"
+        )
+    })
+}
+
+/// Notes in square brackets, which are seldom read.
+pub(super) fn notes(text: &str) -> impl Iterator<Item = Range<usize>> {
+    spans(text, &['[', '【'], || pattern!(r"\[[^\[\]]*\]|【[^【】]*】"))
+}
+
+/// A few words in round brackets, which often are.
+pub(super) fn asides(text: &str) -> impl Iterator<Item = Range<usize>> {
+    spans(text, &['(', '（'], || pattern!(r"[(（][^()（）]{1,40}[)）]"))
+}
+
+/// The end of a speaker's name, an utterance id or a timestamp that starts `line`.
+pub(super) fn label(line: &str) -> Option<usize> {
+    let start = &line[..line.floor_char_boundary(80)];
+    let first = start.split_whitespace().next()?;
+    let is_id = first.contains(|c: char| c.is_ascii_digit())
+        && first.trim_end_matches(['.', ',']).len() == first.len()
+        && (first.trim_matches('_').contains('_')
+            || first.matches(['-', ':']).count() > 1
+            || first.len() > 3 && first.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let name = || {
+        pattern!(
+            r"^(>>\s*|- )?(\p{Lu}[\w.'’-]*( [\p{Lu}\d][\w.'’-]*){0,2}:(\s|$)|\p{Han}{1,4}[:：])"
+        )
+    };
+    match start.contains([':', '：']).then(|| name().find(start)).flatten() {
+        Some(name) => Some(name.as_str().trim_end().len()),
+        None => is_id.then(|| start.len() - start.trim_start().len() + first.len()),
+    }
+}
+
+/// Whether `c` may be left out of a word without changing its sounds much: a vowel point, a stress
+/// mark, an invisible character, Arabic's tatweel, or a sign such as ♪.
+pub(super) fn is_ornament(c: char) -> bool {
+    use GeneralCategory::{EnclosingMark, Format, ModifierSymbol, NonspacingMark, OtherSymbol};
+    match c {
+        '<' | '>' | '|' | '~' | '^' | '`' | 'ـ' => true,
+        '°' | '№' | '℃' | '\0'..='\x7f' => false,
+        _ => matches!(
+            c.general_category(),
+            NonspacingMark | EnclosingMark | Format | ModifierSymbol | OtherSymbol
+        ),
+    }
+}
+
+/// `text` without the parts that lie in `spans`, which are in order. Their offsets count from `origin`.
+pub(super) fn without(text: &str, origin: usize, spans: &[Range<usize>]) -> String {
+    let is_kept = |&(at, _): &(usize, char)| {
+        let next = spans.get(spans.partition_point(|span| span.end <= origin + at));
+        next.is_none_or(|span| origin + at < span.start)
+    };
+    text.char_indices().filter(is_kept).map(|(_, c)| c).collect()
+}
+
+/// The text of a subtitle's cue.
+pub(crate) fn without_tags(text: &str) -> String {
+    let spans: Vec<_> =
+        tags(text).filter(|span| text[span.start..].starts_with(['<', '{'])).collect();
+    let entities = [
+        ("&lt;", "<"),
+        ("&gt;", ">"),
+        ("&nbsp;", " "),
+        ("&lrm;", ""),
+        ("&rlm;", ""),
+        ("&amp;", "&"),
+    ];
+    entities
+        .iter()
+        .fold(without(text, 0, &spans), |text, (entity, plain)| text.replace(entity, plain))
+}
+
+/// False for a cue such as `[door slams]` or `♪`.
+pub(crate) fn has_speech(text: &str) -> bool {
+    let text = without_tags(text);
+    let text = without(&text, 0, &notes(&text).collect::<Vec<_>>());
+    without(&text, 0, &asides(&text).collect::<Vec<_>>()).contains(char::is_alphanumeric)
+}

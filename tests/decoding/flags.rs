@@ -60,10 +60,15 @@ fn a_word_that_cannot_be_spelled_is_one_warning_or_an_error() {
             "--on-oov is error",
         ]);
     }
-    dir.write("lm.arpa", bigram_with("<unk>"));
+    let in_bigram =
+        bigram_with("<unk>").replace("2=3", "2=4").replace("A B\n", "A B\n-1\tA <unk>\n");
+    dir.write("lm.arpa", in_bigram);
     for command in [HLG, spelled] {
         dir.ctcgraph(&format!("{command} --arpa lm.arpa --on-oov error")).warns(&["`<unk>`"]);
     }
+    // Every estimated model has that unigram.
+    dir.write("lm.arpa", bigram_with("<unk>"));
+    dir.ctcgraph(&format!("{spelled} --arpa lm.arpa --on-oov error")).clean();
 }
 
 #[test]

@@ -15,7 +15,7 @@ from harness import duration, header, row, versus
 
 SHARED = Path(__file__).parents[2] / "shared/data"
 TOKENS = Path(__file__).parents[1] / "fixtures/speech/tokens.txt"
-TURNS = 5
+TURNS = 3
 # The share of a copy's words that are replaced, so that the n-grams keep growing as a real text's do.
 NEW_WORDS = 0.15
 
@@ -66,7 +66,7 @@ class Programs:
 
     def run_theirs(self, order: int, *options: object) -> tuple[float, float]:
         files = "--text", self.text, "--arpa", self.theirs, "-T", self.folder
-        return measure(self.lmplz, "-o", order, "-S", "500M", *files, *options)
+        return measure(self.lmplz, "-o", order, "-S", "500M", "--discount_fallback", *files, *options)
 
 
 def compare_models(programs: Programs) -> None:

@@ -28,6 +28,7 @@ mod normal_form;
 pub mod opened;
 mod options;
 mod pieces;
+mod quotes;
 mod stress;
 mod symbols;
 mod token_ids;
@@ -54,6 +55,8 @@ pub use model::ModelUnits;
 pub use normal_form::NormalForm;
 pub use options::{Case, DelimiterAt, OnOov, Punctuation, TokenizerOptions, Unit, Whitespace};
 pub use pieces::SentencePiece;
+#[doc(hidden)]
+pub use quotes::straight_quotes;
 pub use symbols::{SymbolTable, WordList};
 pub use token_ids::{TokenIds, Word};
 #[doc(hidden)]

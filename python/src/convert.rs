@@ -7,9 +7,6 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyIndexError, PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-use std::path::PathBuf;
-
-use crate::work::work;
 
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyMapping, PyString};
@@ -179,13 +176,4 @@ pub(crate) fn made<Class: pyo3::PyClass>(value: &Bound<'_, PyAny>) -> PyResult<P
         false => value.py().get_type::<Class>().call1((value,))?,
     };
     Ok(object.cast_into::<Class>()?.unbind())
-}
-
-/// Words, or the path of their list or table.
-pub(crate) fn word_list(words: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
-    let Ok(path) = words.extract::<PathBuf>() else {
-        return Ok(texts(words)?.iter().map(ToString::to_string).collect());
-    };
-    let table = work(words.py(), || Ok(ctcgraph::SymbolTable::read_words(path)?))?;
-    Ok(table.iter().map(|(word, _)| word.into()).collect())
 }

@@ -17,6 +17,7 @@ mod k2;
 mod lexicon;
 mod lm;
 mod metrics;
+mod mmi;
 mod pickle;
 mod score;
 mod search;
@@ -42,7 +43,7 @@ mod _native {
         corpus::readers::{CntkReader, Sweep, TNetReader},
         files::{write_bytes, write_directories},
         fsa::{batch::FsaVec, single::Fsa},
-        graph::{GraphCompiler, MmiCompiler, Vocabulary, ctc_graphs, ctc_topo},
+        graph::{GraphCompiler, Vocabulary, ctc_graphs, ctc_topo},
         k2::arcs::K2Arcs,
         k2::distances::Distances,
         k2::row_splits::RowSplits,
@@ -53,6 +54,7 @@ mod _native {
         lexicon::{symbols::SymbolTable, tokenizer::Tokenizer},
         lm::NgramLm,
         metrics::word_errors,
+        mmi::MmiCompiler,
         score::cuda::{CudaScores, CudaStep},
         score::kernels::{pick_rows, swoosh, transducer::Transducer, upload},
         score::scores::{Loss, Scores},

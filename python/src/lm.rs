@@ -11,11 +11,12 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 
-use crate::convert::{self, choice, made, texts, whole, word_list};
+use crate::convert::{self, choice, made, texts, whole};
 use crate::error::{OrRaise, warn};
 use crate::file_stamp::{FileStamp, Fingerprint};
 use crate::files::write_file;
 use crate::graph::{GraphCompiler, Vocabulary, compiler};
+use crate::lexicon::symbols::word_list;
 use crate::lexicon::tokenizer::Tokenizer;
 use crate::pickle::restored_from;
 use crate::work::work;

@@ -67,6 +67,19 @@ def test_any_format_rate_and_channels_give_the_same_samples(tmp_path, name):
         assert np.abs(samples[1000:20_000] - expected[1000:20_000]).mean() < 0.02
 
 
+def test_joined_mp3_files_are_read_to_the_end(tmp_path):
+    from ctcgraph.audio._files import read_samples
+
+    parts = [
+        write_audio(tmp_path / "a.mp3", tones(2, rate), rate).read_bytes()
+        for rate in (RATE, RATE, 24_000)
+    ]
+    (tmp_path / "all.mp3").write_bytes(b"".join(parts))
+    with pytest.warns(ctcgraph.DataWarning, match="all.mp3: . of .* packets"):
+        samples = sum(map(len, read_samples(tmp_path / "all.mp3", 0, RATE)[0]))
+    assert samples == pytest.approx(6 * RATE, rel=0.06)
+
+
 @pytest.mark.parametrize("masks", [True, False])
 def test_batches_leave_the_scores_unchanged(tmp_path, run, monkeypatch, masks):
     folder, sizes, scores = tiny_model(tmp_path / "model", masks), [], audio.Network.scores

@@ -127,3 +127,9 @@ def test_threads_take_turns_at_a_stream(decoders):
         seen.add(stream.frames)
     feeder.join()
     assert seen | {stream.frames} == {0, len(scores)}
+
+
+def test_real_speech_with_another_blank_is_refused(fixtures):
+    scores = np.load(fixtures / "speech/ss-0870.npy")[:, [1, 0, *range(2, 32)]]
+    with pytest.raises(ctcgraph.ScoreError, match="blank"):
+        ctcgraph.transcribe(ctcgraph.Tokenizer(fixtures / "speech/tokens.txt"), scores)

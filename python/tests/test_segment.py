@@ -201,6 +201,11 @@ def test_folders_give_a_data_directory_or_a_file_each(command):
     assert Path("data/spk2utt").read_text() == Path("data/utt2spk").read_text()
     command("segment texts --emissions scores --frame-shift 0.02 --format vtt -o cues")
     assert sorted(path.name for path in Path("cues").glob("[!.]*")) == ["a.vtt", "b.vtt"]
+    # With no record, a corrected file of the same name is not taken for its own.
+    Path("cues/.ctcgraph.json").unlink()
+    Path("cues/a.vtt").write_text("corrected")
+    command("segment texts --emissions scores --frame-shift 0.02 --format vtt -o cues", 1)
+    assert Path("cues/a.vtt").read_text() == "corrected"
 
 
 @pytest.mark.parametrize(

@@ -22,9 +22,9 @@ pub(super) struct Args {
     #[arg(short, long, value_name = "PATH", default_value = "-")]
     output: PathBuf,
 
-    /// The output format
-    #[arg(long, value_enum, default_value_t)]
-    format: AlignmentFormat,
+    /// The output format [default: by the extension of --output, else json]
+    #[arg(long, value_enum)]
+    format: Option<AlignmentFormat>,
 
     /// The same as --format json
     #[arg(long, conflicts_with = "format")]
@@ -106,7 +106,9 @@ impl Args {
     pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         let readings = self.readings.read(self.scores.encoding())?;
         let (listed, ref compiler) = self.scores.open(console, hub)?;
-        let mut writer = AlignmentWriter::new(job, self.format, compiler, &self.output)?;
+        let format = self.format.or(self.json.then_some(AlignmentFormat::Json));
+        let format = format.unwrap_or_else(|| AlignmentFormat::of_path(&self.output));
+        let mut writer = AlignmentWriter::new(job, format, compiler, &self.output)?;
         if let Some(seconds) = self.frame_shift.or(listed.frame_shift()) {
             writer = writer.frame_shift(seconds);
         }

@@ -17,6 +17,7 @@ use crate::{Device, Result, Topology};
 #[command(after_help = "Examples:
   ctcgraph compile --tokens tokens.txt words.mlf --scp train.scp
   ctcgraph compile --tokens tokens.txt text --format fst -o graphs")]
+#[command(mut_arg("scp_dialect", |arg| arg.requires("scp")))]
 pub(super) struct Args {
     /// Write a file for each utterance into this directory
     #[arg(short, long, value_name = "DIR", required_if_eq("format", "fst"))]

@@ -10,6 +10,7 @@ use crate::pipeline::Job;
 ///
 /// With --lang or --lexicon they are the ids of the words.
 #[derive(clap::Args)]
+#[command(mut_arg("scp_dialect", |arg| arg.requires("scp")))]
 #[command(after_help = "Example:\n  ctcgraph ids --tokens vocab.json text")]
 pub(super) struct Args {
     /// Where to write

@@ -29,7 +29,7 @@ use std::io;
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::pipeline::{Job, OutputDir};
+use crate::pipeline::{Job, OutputDir, PipelineError};
 use crate::{ErrorKind, Result, threads};
 use console::Console;
 pub use model::ModelHub;
@@ -175,8 +175,14 @@ pub fn run_with(
             // The reader closed the pipe, as `head` does, which is not a failure.
             ErrorKind::Io(cause) if cause.kind() == io::ErrorKind::BrokenPipe => 0,
             _ => {
-                console.error(error);
-                1
+                console.error(&error);
+                let is_misuse = matches!(
+                    error.kind(),
+                    ErrorKind::Pipeline(
+                        PipelineError::NeedlessFlag { .. } | PipelineError::LimitsWithoutCues
+                    )
+                );
+                1 + u8::from(is_misuse)
             }
         },
     }

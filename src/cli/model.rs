@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use super::Console;
 use super::units::Units;
+use super::{CliWarning, Console};
 use crate::corpus::{AudioFiles, Matrices, ReadOptions, Spooled};
 use crate::pipeline::{AcousticModel, AudioScorer, PipelineError, Progress};
-use crate::{Device, ModelUnits, Result, TokenizerOptions};
+use crate::{Device, ModelUnits, Result, TokenizerOptions, WordSample};
 
 /// Finds and loads the neural networks of `--model`.
 pub trait ModelHub {
@@ -125,6 +125,8 @@ impl ScoreSource {
         hub: &dyn ModelHub,
         device: Device,
         units: &TokenizerOptions,
+        keys_are_fields: bool,
+        console: &Console,
     ) -> Result<Listed> {
         let Some(path) = &self.audio else {
             return Ok(Listed {
@@ -132,7 +134,10 @@ impl ScoreSource {
                 audio: None,
             });
         };
-        let files = AudioFiles::open(path, options)?;
+        let mut files = open_audio(path, options, console)?;
+        if keys_are_fields {
+            files.fit_keys_to_fields();
+        }
         let keys = files.matrices(|_| Some(Spooled::default()))?;
         let (scorer, folder) = self.model.load(hub, device, units)?;
         Ok(Listed { keys, audio: Some((files, scorer, folder)) })
@@ -168,6 +173,17 @@ impl Listed {
             None => Ok(self.keys),
         }
     }
+}
+
+pub(super) fn open_audio(
+    path: &Path,
+    options: &ReadOptions,
+    console: &Console,
+) -> Result<AudioFiles> {
+    let files = AudioFiles::open(path, options)?;
+    let passed_over = WordSample::of(files.passed_over.iter().map(String::as_str));
+    passed_over.into_iter().for_each(|names| console.warn(CliWarning::NotAudio(names)));
+    Ok(files)
 }
 
 pub(super) fn report(progress: Progress, console: &Console) {

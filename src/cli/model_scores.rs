@@ -1,8 +1,8 @@
 use std::path::PathBuf;
 
-use super::model::{ModelHub, ModelName, report};
+use super::model::{ModelHub, ModelName, open_audio, report};
 use super::{Console, Overwrite};
-use crate::corpus::{AudioFiles, ReadOptions, Spooled};
+use crate::corpus::{ReadOptions, Spooled};
 use crate::pipeline::Job;
 use crate::{Device, Result, TokenizerOptions};
 
@@ -40,7 +40,7 @@ pub(super) struct Args {
 
 impl Args {
     pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
-        let files = AudioFiles::open(&self.audio, &ReadOptions::default())?;
+        let files = open_audio(&self.audio, &ReadOptions::default(), console)?;
         // This finds any key that is repeated.
         files.matrices(|_| Some(Spooled::default()))?;
         let options =

@@ -45,6 +45,8 @@ impl Scores {
             hub,
             self.device,
             self.units.tokenizer_options(),
+            true,
+            console,
         )?;
         let compiler = units::compiler(&listed.units(self.units.clone()), console)?;
         Ok((listed, compiler.topology(self.topology).device(self.device)))

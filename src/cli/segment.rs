@@ -99,12 +99,15 @@ impl Args {
     pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         let format = self.format.or(self.json.then_some(SegmentFormat::Json));
         let format = format.unwrap_or_else(|| SegmentFormat::of_path(&self.output));
+        let keys_are_fields = matches!(format, SegmentFormat::Ctm | SegmentFormat::Kaldi);
         let readings = self.readings.read(self.encoding)?;
         let listed = self.source.list(
             &ReadOptions::default(),
             hub,
             self.device,
             self.units.tokenizer_options(),
+            keys_are_fields,
+            console,
         )?;
         let mut recordings = Recordings::of_matrices(&self.text, &listed.keys, self.encoding)?
             .split(self.split)

@@ -6,6 +6,10 @@ use crate::{Excerpt, Place, SearchWarning};
 pub(super) enum CliWarning {
     #[error("token 0 and epsilon are both written as 0; --labels shifted tells them apart")]
     AmbiguousZero,
+    #[error(
+        "files that are not taken for audio, by their extensions: {0}; a list in --audio may name any file"
+    )]
+    NotAudio(crate::WordSample),
     #[error("skipped {skipped} of {total} utterances")]
     SkippedUtterances { skipped: usize, total: usize },
     #[error("{place}: only {columns} of the {words} words have scores")]

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -14,10 +15,9 @@ use crate::error::InFile;
 use crate::{Error, Input, LineReader, Place, Result, TextError};
 
 /// The files of a folder that are taken for audio.
-const AUDIO: [&str; 17] = [
-    "wav", "flac", "mp3", "ogg", "oga", "opus", "m4a", "m4b", "aac", "mp4", "webm", "mkv", "wma",
-    "aif", "aiff", "sph", "au",
-];
+const AUDIO: &str = "wav flac mp3 ogg oga opus m4a m4b aac mp4 mov webm mkv mka avi wma aif aiff caf sph au amr ac3 wv ape w64";
+/// Those that are passed over without a word.
+const NOT_AUDIO: &str = "txt srt vtt lab textgrid ctm json jsonl scp csv tsv md pdf epub npy npz gz arpa jpg jpeg png cue m3u";
 const LISTS: [&str; 7] = ["scp", "json", "jsonl", "list", "lst", "txt", "gz"];
 
 /// A file, or a stretch of one.
@@ -34,6 +34,8 @@ pub(crate) struct AudioEntry {
 pub(crate) struct AudioFiles {
     path: PathBuf,
     pub(crate) entries: Vec<AudioEntry>,
+    /// The names of a folder's files that are of no known kind.
+    pub(crate) passed_over: Vec<String>,
 }
 
 /// An entry of NeMo's, WeNet's or lhotse's manifests.
@@ -61,14 +63,20 @@ struct Source {
 
 impl AudioFiles {
     pub(crate) fn open(path: &Path, options: &ReadOptions) -> Result<Self> {
-        let mut files = Self { path: path.into(), entries: Vec::new() };
+        let mut files = Self { path: path.into(), entries: Vec::new(), passed_over: Vec::new() };
         let whole = |name: &str, file: &Path| {
             AudioEntry::new(options.keys.of_name(name), Some(file.into()), Place::file(file))
         };
         if path.as_os_str() == "-" || has_extension(path, &LISTS) && !path.is_dir() {
             files.read_list(LineReader::new(Input::open(path)?, options.encoding), options.keys)?;
         } else if path.metadata().in_file(path)?.is_dir() {
-            let found = files_below(path, |file| has_extension(file, &AUDIO))?;
+            let is_among =
+                |file: &Path, all: &str| has_extension(file, &Vec::from_iter(all.split(' ')));
+            let found =
+                files_below(path, |file| file.extension().is_some() && !is_among(file, NOT_AUDIO))?;
+            let (found, others): (Vec<_>, _) =
+                found.into_iter().partition(|(_, file)| is_among(file, AUDIO));
+            files.passed_over = others.into_iter().map(|(name, _)| name).collect();
             files.entries.extend(found.iter().map(|(name, file)| whole(name, file)));
         } else {
             files
@@ -78,6 +86,24 @@ impl AudioFiles {
         match files.entries.is_empty() {
             true => Err(TextError::Empty("audio files")).in_file(path),
             false => Ok(files),
+        }
+    }
+
+    /// Puts `_` for each space in a key that is a file's name, as Kaldi's `text` and CTM have to.
+    pub(crate) fn fit_keys_to_fields(&mut self) {
+        for entry in self.entries.iter_mut().filter(|entry| matches!(entry.place, Place::File(_))) {
+            entry.key = entry.key.replace(char::is_whitespace, "_");
+        }
+    }
+
+    /// NeMo names a stretch by its file alone, so those of one file also get their starts.
+    fn tell_stretches_apart(&mut self) {
+        let mut counts: HashMap<String, usize> = HashMap::default();
+        self.entries.iter().for_each(|entry| *counts.entry(entry.key.clone()).or_default() += 1);
+        for entry in
+            self.entries.iter_mut().filter(|it| it.duration.is_some() && counts[&it.key] > 1)
+        {
+            entry.key = format!("{}-{}", entry.key, entry.start);
         }
     }
 
@@ -112,6 +138,7 @@ impl AudioFiles {
                     entry.map_err(|cause| Error::at(place, CorpusError::BadManifest(cause)))?,
                 );
             }
+            self.tell_stretches_apart();
             return Ok(());
         }
         while let Some(line) = lines.next_line()? {

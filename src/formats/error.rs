@@ -28,7 +28,7 @@ pub enum FormatError {
     NotAcceptor(StateId),
     #[error(
         "{0}; choose the labels: shifted (each id plus one, so that 0 is epsilon), ids (as k2 prints \
-         them), epsilon-zero (for words), or symbols"
+         them) or symbols; for the words of a transducer, the library also needs output_labels, as epsilon-zero"
     )]
     LabelsNeeded(&'static str),
     #[error("this is not an OpenFst binary file")]

@@ -85,7 +85,7 @@ pub enum GrammarError {
         "--prune takes at most one count for each order, and none may be lower than the one before it"
     )]
     BadPruning,
-    #[error("the weight is {0}, but it must lie between 0 and 1")]
+    #[error("the weight is {0}, but it must be above 0 and below 1")]
     BadShare(f64),
     #[error(
         "this model was read from a stream, or is an ensemble, so its n-grams cannot be listed"

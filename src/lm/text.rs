@@ -4,7 +4,7 @@ use ctcgraph_lexicon::{TextStyle, is_unspaced_script};
 use rayon::prelude::*;
 
 use super::GrammarError;
-use crate::text::{Split, passages, sentences, unwrapped};
+use crate::text::{Split, passages, sentences, unwrapped, without_tags_but};
 use crate::threads::check_interrupt;
 use crate::{Error, Label, Place, Result, Tokenizer, Vocabulary, WILDCARD};
 
@@ -43,6 +43,14 @@ impl LmText {
         Self { split, ..self }
     }
 
+    /// `word` as the model would write it.
+    pub(super) fn styled(&self, word: &str) -> String {
+        self.units
+            .as_ref()
+            .filter(|_| self.counts_tokens != Some(true))
+            .map_or_else(|| word.into(), |(_, style)| style.apply(word))
+    }
+
     /// The tokenizer that must spell each word of the model, if those are words.
     pub(super) fn speller(&self) -> Option<&Tokenizer> {
         self.units.as_ref().filter(|_| self.counts_tokens != Some(true)).map(|(it, _)| it)
@@ -53,7 +61,7 @@ impl LmText {
         check_interrupt();
         let Some((tokenizer, style)) = &self.units else { return Ok((block, Vec::new())) };
         let mut lines = Vec::new();
-        for passage in passages(&block, self.split) {
+        for passage in passages(&without_markup(block, tokenizer), self.split) {
             match self.split {
                 Split::Lines => lines.push(style.apply(passage)),
                 _ => lines.extend(sentences(passage).map(|it| style.apply(&unwrapped(it)))),
@@ -64,6 +72,15 @@ impl LmText {
             _ => Ok((lines.join("\n"), Vec::new())),
         }
     }
+}
+
+/// Tags that are not tokens go. `&` is spoken, so it becomes a word that cannot be spelled.
+fn without_markup(text: String, tokenizer: &Tokenizer) -> String {
+    if !text.contains(['<', '{', '&']) {
+        return text;
+    }
+    let is_token = |tag: &str| tag == "<unk>" || tokenizer.table().id(tag).is_some();
+    without_tags_but(&text, is_token).replace(" & ", " [&] ")
 }
 
 /// The word by which a model over tokens has `symbol`. An ARPA file cannot have a space.

@@ -48,6 +48,10 @@ pub enum PipelineError {
         "running a model needs the Python package with its audio extra: pip install 'ctcgraph[audio]'"
     )]
     NoAudioSupport,
+    #[error(
+        "this model is over tokens, and a graph needs one over words; search with it by decode --lm"
+    )]
+    ModelOverTokens,
     #[error("none of the audio could be read")]
     NoAudioRead,
     #[error(

@@ -82,7 +82,7 @@ impl Classes {
     }
 
     /// A model that was converted from another toolkit may keep that one's blank, whatever its new
-    /// names say. That class then fills most frames, and writes no speech.
+    /// names say. That class then fills much of the time, and writes no speech.
     pub(super) fn check_blank(&self, votes: &BlankVotes) -> Result<(), DecodeError> {
         let &BlankVotes { frames, has_blank, leader, lead } = votes;
         let leads = !has_blank && frames >= MIN_VOTES && 4 * lead > frames;
@@ -97,7 +97,7 @@ impl Classes {
     }
 }
 
-/// The Boyer-Moore majority vote of the frames' best classes.
+/// The Boyer-Moore majority vote of the frames' best classes, in which letters and pieces take no part.
 #[derive(Clone, Default)]
 pub(super) struct BlankVotes {
     frames: usize,
@@ -114,7 +114,13 @@ impl BlankVotes {
             return;
         }
         self.frames += 1;
+        let is_speech = classes
+            .names
+            .as_ref()
+            .and_then(|names| names.symbol(best))
+            .is_some_and(|name| !is_tag(name));
         match log_probability > SURE && (self.lead == 0 || best == self.leader) {
+            _ if is_speech => {}
             true => (self.leader, self.lead) = (best, self.lead + 1),
             false => self.lead = self.lead.saturating_sub(1),
         }

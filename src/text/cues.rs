@@ -46,16 +46,22 @@ pub(super) fn parse(text: &str) -> Result<Vec<(u64, String, Cue)>, (u64, TextErr
     let (mut cues, mut is_in_cue) = (Vec::<(u64, String, Cue)>::new(), false);
     for (at, &line) in lines.iter().enumerate() {
         let is_number = !line.is_empty() && line.bytes().all(|byte| byte.is_ascii_digit());
+        let starts_block = at > 0 && lines[at - 1].is_empty();
+        let names_next_cue = (is_number || is_vtt && starts_block)
+            && lines.get(at + 1).is_some_and(|next| next.contains(ARROW));
         if let Some(cue) = timing(line, is_vtt) {
             cues.push((at as u64 + 1, String::new(), cue));
             is_in_cue = true;
         } else if line.contains(ARROW) && line.starts_with(|c: char| c.is_ascii_digit()) {
             return Err((at as u64 + 1, TextError::syntax("the times of a subtitle", line)));
-        } else if line.is_empty()
-            || is_number && lines.get(at + 1).is_some_and(|next| next.contains(ARROW))
+        } else if line.is_empty() || names_next_cue {
+            // A line of spaces, as in automatic captions, has become an empty one, so that ends no cue.
+            continue;
+        } else if is_vtt
+            && starts_block
+            && ["NOTE", "STYLE", "REGION"].iter().any(|it| line.starts_with(it))
         {
-            // What lies between WebVTT's cues is names, notes and styles. SRT has only text.
-            is_in_cue &= !is_vtt;
+            is_in_cue = false;
         } else if let Some((_, text, _)) = cues.last_mut().filter(|_| is_in_cue) {
             text.extend([if text.is_empty() { "" } else { "\n" }, line]);
         }

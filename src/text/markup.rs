@@ -5,6 +5,9 @@ use std::ops::Range;
 use regex::Regex;
 use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
+/// Brackets that are further apart are more likely two strays.
+const MAX_NOTE_BYTES: usize = 1000;
+
 macro_rules! pattern {
     ($text:expr) => {{
         static PATTERN: std::sync::LazyLock<regex::Regex> =
@@ -28,7 +31,9 @@ fn spans<'a>(
 pub(super) fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
     spans(text, &['<', '{', '&', '*'], || {
         pattern!(
-            r"</?[A-Za-z0-9][^<>]*>|\{(\\|[A-Za-z]:)[^{}]*\}|&(nbsp|lrm|rlm|lt|gt|quot);|\*(\s*\*)+"
+            r#"(?x) </? [A-Za-z][A-Za-z0-9.:-]* (\s+ [A-Za-z-]+ = ("[^"<>]*" | [^\s<>]+))* \s*/?>
+                | <(v|lang) [\ .] [^<>\n]* > | <[0-9][0-9:.]*> | \{ (\\|[A-Za-z]:) [^{}\n]* \}
+                | &(nbsp|lrm|rlm|lt|gt|quot); | \*(\s*\*)+"#
         )
     })
 }
@@ -36,6 +41,7 @@ pub(super) fn tags(text: &str) -> impl Iterator<Item = Range<usize>> {
 /// Notes in square brackets, which are seldom read.
 pub(super) fn notes(text: &str) -> impl Iterator<Item = Range<usize>> {
     spans(text, &['[', '【'], || pattern!(r"\[[^\[\]]*\]|【[^【】]*】"))
+        .filter(|span| span.len() <= MAX_NOTE_BYTES)
 }
 
 /// A few words in round brackets, which often are.
@@ -52,15 +58,30 @@ pub(super) fn label(line: &str) -> Option<usize> {
         && (first.trim_matches('_').contains('_')
             || first.matches(['-', ':']).count() > 1
             || first.len() > 3 && first.starts_with(|c: char| c.is_ascii_alphabetic()));
+    let first_end = start.len() - start.trim_start().len() + first.len();
     let name = || {
         pattern!(
-            r"^(>>\s*|- )?(\p{Lu}[\w.'’-]*( [\p{Lu}\d][\w.'’-]*){0,2}:(\s|$)|\p{Han}{1,4}[:：])"
+            r"(?x)^ [\s>*_-]* ([\[(]? [0-9]+ (:[0-9]+)+ [0-9.,]* [\])]? \s+)? [*_]*
+            ( \p{Lu}[\w.'’-]* (\ ((van|von|de|der|da|di|of)\ )? [\p{Lu}0-9][\w.'’-]*){0,3}
+              (\ [\[(] [^()\[\]]* [\])])? [*_]* : [*_]* (\s|$)
+            | \p{Han}{1,4} [:：] )"
         )
     };
     match start.contains([':', '：']).then(|| name().find(start)).flatten() {
         Some(name) => Some(name.as_str().trim_end().len()),
-        None => is_id.then(|| start.len() - start.trim_start().len() + first.len()),
+        None => (is_id || matches!(first, "Q." | "A.")).then_some(first_end),
     }
+}
+
+/// The label of each line of `text`, and a heading in capitals that has run into its first sentence.
+pub(super) fn labels(text: &str) -> impl Iterator<Item = Range<usize>> {
+    let start = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+    let capitals =
+        text.find(char::is_lowercase).and_then(|at| text[..at].strip_suffix(char::is_uppercase));
+    let heading = capitals
+        .filter(|it| it.ends_with(' ') && it.split_whitespace().count() > 1 && it.len() > 6);
+    let own = text.lines().filter_map(move |line| Some(start(line)..start(line) + label(line)?));
+    own.chain(heading.map(|it| 0..it.trim_end().len()))
 }
 
 /// Whether `c` may be left out of a word without changing its sounds much: a vowel point, a stress
@@ -88,8 +109,12 @@ pub(super) fn without(text: &str, origin: usize, spans: &[Range<usize>]) -> Stri
 
 /// The text of a subtitle's cue.
 pub(crate) fn without_tags(text: &str) -> String {
-    let spans: Vec<_> =
-        tags(text).filter(|span| text[span.start..].starts_with(['<', '{'])).collect();
+    without_tags_but(text, |_| false)
+}
+
+pub(crate) fn without_tags_but(text: &str, is_kept: impl Fn(&str) -> bool) -> String {
+    let is_dropped = |tag: &str| tag.starts_with(['<', '{']) && !is_kept(tag);
+    let spans: Vec<_> = tags(text).filter(|span| is_dropped(&text[span.clone()])).collect();
     let entities = [
         ("&lt;", "<"),
         ("&gt;", ">"),

@@ -12,7 +12,7 @@ mod script;
 mod sentences;
 
 pub use cues::Cue;
-pub(crate) use markup::{has_speech, without_tags};
+pub(crate) use markup::{has_speech, without_tags, without_tags_but};
 pub use passages::Split;
 pub(crate) use passages::{passages, unwrapped};
 pub use prose::Prose;

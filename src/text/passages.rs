@@ -7,7 +7,7 @@ use super::markup::label;
 use super::sentences::TERMINATORS;
 
 /// Narrower text is taken for a list or for verse.
-const MIN_WRAP_WIDTH: usize = 30;
+const MIN_WRAP_WIDTH: usize = 20;
 /// Prose has an end of a sentence at least this often.
 const MAX_SENTENCE_BYTES: usize = 600;
 
@@ -50,7 +50,14 @@ impl Break<'_> {
 
 /// The stretches of `text` that no sentence can leave: its lines, or its paragraphs if they are wrapped.
 pub(crate) fn passages(text: &str, split: Split) -> Vec<&str> {
-    let lines: Vec<&str> = text.lines().map(str::trim).collect();
+    let mut lines: Vec<&str> = text.lines().map(str::trim).collect();
+    if split == Split::Auto && lines.windows(2).all(|pair| pair.contains(&"")) {
+        // Text that is wrapped and double-spaced has more than one empty line between paragraphs.
+        let is_spacing = |at: usize| lines[at].is_empty() && at > 0 && !lines[at - 1].is_empty();
+        let single: Vec<_> =
+            (0..lines.len()).filter(|&at| !is_spacing(at)).map(|at| lines[at]).collect();
+        lines = if wrap_width(text, &single).is_some() { single } else { lines };
+    }
     let width = if split == Split::Auto { wrap_width(text, &lines) } else { None };
     let wraps = |at: Break<'_>| match width {
         _ if at.before.is_empty() || at.after.is_empty() => false,
@@ -86,9 +93,12 @@ fn wrap_width(text: &str, lines: &[&str]) -> Option<usize> {
 /// `text` on one line. A line end becomes a space, except inside a script that has none.
 pub(crate) fn unwrapped(text: &str) -> String {
     let is_wide = |c: char| is_unspaced_script(c) || matches!(c, '，' | '。' | '、' | '；' | '：');
-    text.lines().map(str::trim).fold(String::with_capacity(text.len()), |joined, line| {
-        let needs_space =
-            !(joined.is_empty() || joined.ends_with(is_wide) && line.starts_with(is_wide));
-        joined + if needs_space { " " } else { "" } + line
-    })
+    text.lines().map(str::trim).filter(|line| !line.is_empty()).fold(
+        String::with_capacity(text.len()),
+        |joined, line| {
+            let needs_space =
+                !(joined.is_empty() || joined.ends_with(is_wide) && line.starts_with(is_wide));
+            joined + if needs_space { " " } else { "" } + line
+        },
+    )
 }

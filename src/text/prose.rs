@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::{Cue, Readings, Split, cues, passages, sentences, unwrapped};
+use super::{Cue, Readings, Split, cues, passages, sentences, unwrapped, without_tags};
 use crate::{Encoding, Error, Input, LineReader, Place, Result, TextError};
 
 const MAX_FILE_BYTES: usize = 256 << 20;
@@ -28,12 +28,16 @@ pub struct Prose {
 }
 
 impl Prose {
-    /// Cuts `text` into sentences. That of an SRT or WebVTT file is cut into its cues.
+    /// Cuts `text` into sentences. By default, that of an SRT or WebVTT file is cut into its cues.
     ///
     /// # Errors
     /// Fails if the times of a cue are malformed.
     pub fn new(text: &str, split: Split) -> Result<Self> {
-        Self::of(text, split, None)
+        Self::of(
+            &text.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n"),
+            split,
+            None,
+        )
     }
 
     /// The same for a file.
@@ -70,6 +74,11 @@ impl Prose {
                 None => Error::from(cause),
             };
             let cues = cues::parse(text).map_err(refusal)?;
+            if split != Split::Auto {
+                let text =
+                    Vec::from_iter(cues.iter().map(|(_, text, _)| without_tags(text))).join("\n");
+                return Ok(Self::of_sentences(segments(&text, split).into_iter().map(unwrapped)));
+            }
             (prose.origin.1, prose.sentences, prose.cues) = cues.into_iter().collect();
             return Ok(prose);
         }

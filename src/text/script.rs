@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use ctcgraph_lexicon::is_unspaced_script;
+use ctcgraph_lexicon::{is_unspaced_script, straight_quotes};
 use indexmap::IndexSet;
 
-use super::markup::{asides, is_ornament, label, notes, tags, without};
+use super::markup::{asides, is_ornament, labels, notes, tags, without};
 use super::{Readings, abbreviations, numbers};
 use crate::Tokenizer;
 
@@ -80,16 +80,14 @@ impl<'a> Reader<'a> {
                 .all(|tag| table.id(tag).is_none())
         };
         let silent: Vec<_> = tags(text).filter(is_foreign).collect();
-        let label = label(text).map(|end| 0..end);
-        // Round brackets may also hold all of a sentence.
-        let asides = asides(text).filter(|span| 2 * span.len() < text.len());
-        let optional = merged(
-            label
-                .into_iter()
-                .chain(notes(text).filter(is_foreign))
-                .chain(asides)
-                .chain(silent.clone()),
-        );
+        let quotes = straight_quotes(text).into_iter().map(|at| at..at + 1);
+        let seldom = merged(labels(text).chain(quotes).chain(silent.clone()));
+        let mut optional =
+            merged(notes(text).filter(is_foreign).chain(asides(text)).chain(seldom.clone()));
+        // A sentence that is all in brackets is sought like any other.
+        if optional != seldom && !without(text, 0, &optional).contains(char::is_alphanumeric) {
+            optional = seldom;
+        }
         let mut before = "";
         let word = |word: &'t str| {
             let form = |spans: &[Range<usize>]| match spans {

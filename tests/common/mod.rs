@@ -172,11 +172,15 @@ impl Ran {
         self.stdout
     }
 
-    /// Checks for status 1, and an error of one line with each of `parts`.
+    /// Checks for an error of one line with each of `parts`. Its status is 1, or 2 for a needless flag.
     #[track_caller]
     pub fn fails(self, parts: &[&str]) {
         let error = self.stderr.lines().last().unwrap_or_default();
-        assert!(self.status == Some(1) && error.starts_with("error: "), "{self:?}");
+        assert!(
+            self.status == Some(1 + i32::from(error.contains(" no effect without ")))
+                && error.starts_with("error: "),
+            "{self:?}"
+        );
         assert!(parts.iter().all(|part| error.contains(part)), "{error}");
     }
 }

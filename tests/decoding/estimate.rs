@@ -180,6 +180,15 @@ fn no_ngram_joins_the_neighbours_of_a_word_that_cannot_be_spelled() {
 }
 
 #[test]
+fn quotes_and_markup_make_no_words() {
+    let text = "'Is it <i>here</i>?' he asked [laughs] the boys' friend & me. 'Tis 'so'.";
+    let lm = estimate(text, LmText::written_by(&letters()));
+    let words: Vec<_> = lm.words().skip(3).collect();
+    assert_eq!(words.join(" "), "IS IT HERE HE ASKED THE BOYS' FRIEND ME 'TIS SO");
+    assert!(!arpa(&lm).contains("FRIEND ME"));
+}
+
+#[test]
 fn a_model_over_tokens_is_the_p_of_lf_mmi() {
     let (tokenizer, texts) = (letters(), ["HE WAS", "SHE SAW A QUIZ"]);
     let lm = estimate("He was. She has a hat.", LmText::written_by(&tokenizer).tokens(true));

@@ -21,6 +21,8 @@ fn a_text_leads_to_a_graph_and_to_a_search() {
         let decode = format!("decode {search} --emissions @/speech --reference @/speech/text");
         dir.ctcgraph(&decode).warns(&["0 ins", "0 sub"]);
     }
+    dir.ctcgraph(&format!("{lm} --lm-unit token")).warns(&[]);
+    dir.ctcgraph(&format!("hlg {LETTERS} --arpa lm.arpa.gz -o graph")).fails(&["over tokens"]);
 }
 
 #[test]
@@ -75,7 +77,7 @@ fn mistakes_are_named_and_leave_no_file() {
         ("lm text --prune 5", &["no word of the text remains"]),
         ("lm text --lm-unit token", &["--lm-unit", "--tokens"]),
         ("lm --interpolate @/ngram/tiny.arpa", &["two models"]),
-        ("lm text --interpolate @/ngram/tiny.arpa --weight 1.5", &["between 0 and 1"]),
+        ("lm text --interpolate @/ngram/tiny.arpa --weight 1.5", &["above 0 and below 1"]),
         ("perplexity --lm text text", &["text", "`ctcgraph lm`"]),
         ("decode --tokens @/speech/tokens.txt --emissions @/speech --lm text", &["`ctcgraph lm`"]),
     ] {

@@ -127,6 +127,12 @@ fn what_is_not_spoken_stays_and_takes_no_speech() {
         "JOHN SMITH: We went over [door slams. Twice] it slowly.",
         "utt_0001 We went over it (LAUGHS) slowly[12].",
         "00:01:02 - We went -- over it ♪ slo\u{ad}wly",
+        "'We went over it slowly.'",
+        "[We went over it slowly.]",
+        "[00:00:01] Dr. Ann van Dyke: We went over it slowly.¹",
+        "**Ann (00:12):** We went over it slowly.[1]",
+        "Q. We went over it slowly.",
+        "PART ONE We went over it slowly.",
         "* * * We we\u{200b}nt over it slowly",
     ] {
         let [found] = &segments(&dir, text, "")[..] else { panic!("{text}") };
@@ -172,6 +178,14 @@ fn any_layout_gives_the_same_sentences() {
     ] {
         assert_eq!(segments(&dir, text, ""), by_line, "{text}");
     }
+    assert_eq!(segments(&dir, &wrapped.replace("\r\n", "\n\n"), ""), by_line);
+    let marked = [
+        "It was <i>Mr.</i> Brown.[1]",
+        "Then—Dr. Ames came.¹",
+        "<i>A <3 went by.</i>",
+        "So -> it ends.",
+    ];
+    assert_eq!(texts(&segments(&dir, &marked.join(" "), "")), marked);
     assert_eq!(segments(&dir, &one_line, "--split lines").len(), 1);
     // Where lines are the segments, one with two sentences stays whole.
     let lines = [&sentences[..], &["Oh. Yes."]].concat();

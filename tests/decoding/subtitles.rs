@@ -84,16 +84,18 @@ fn subtitles_are_retimed_cue_by_cue() {
     let retime = |format| dir.ctcgraph(&format!("{SEGMENT} --frame-shift 0.02 --format {format}"));
     let file = retime("srt").warns(&[]);
     let expected = [
-        (0.0, 0.46, vec!["<i>We went</i>", "over"]),
-        (1.0, 1.5, vec!["[door slams]"]),
-        (2.08, 2.86, vec!["it slowly. Yes, we did."]),
+        (0.0, 0.8, vec!["<i>We went</i>", "over"]),
+        (1.0, 1.8, vec!["[door slams]"]),
+        (2.08, 2.88, vec!["it slowly. Yes, we did."]),
     ];
     assert_eq!(cues(&file), expected);
+    retime("srt --max-lines 1").fails(&["--split sentences"]);
+    assert!(retime("srt --split sentences").warns(&[]).contains("\nYes, we did.\n"));
     assert!(retime("vtt").warns(&[]).contains("\nWe went\nover\n"));
 
-    dir.write("text", "WEBVTT\n\nNOTE a remark\n\nfirst\n01:00.000 --> 01:01.000 align:start\n<v Ann>We went over\n");
+    dir.write("text", "WEBVTT\n\nNOTE a remark\n\nfirst\n01:00.000 --> 01:01.000 align:start\n \n<v Ann>We went over\n");
     assert!(
-        retime("vtt").warns(&[]).ends_with("00:00:00.460 align:start\n<v Ann>We went over\n\n")
+        retime("vtt").warns(&[]).ends_with("00:00:00.800 align:start\n<v Ann>We went over\n\n")
     );
     dir.write("text", srt.replace("00:01:04,000", "soon"));
     retime("srt").fails(&["text:11", "the times of a subtitle"]);
@@ -110,7 +112,7 @@ fn a_search_writes_times_in_each_format() {
     }
     assert_eq!(
         cues(&dir.read("u.srt")),
-        [(0.0, 0.26, vec!["we went"]), (1.12, 1.38, vec!["over it"])]
+        [(0.0, 0.8, vec!["we went"]), (1.12, 1.92, vec!["over it"])]
     );
     assert_eq!(dir.read("u.ctm").lines().nth(2), Some("u 1 1.12 0.14 over 1.000"));
     assert!(

@@ -20,10 +20,11 @@ const TABLES: [&str; 9] = [
     "vocab.json",
     TOKENIZER,
     "alphabet.json",
-    "tokens.txt",
     "units.txt",
     "dict.ltr.txt",
     "alphabet.txt",
+    // It comes after a toolkit's own table, since `hlg` and `lang` may write one beside that.
+    "tokens.txt",
     "tokenizer.model",
     "vocab.txt",
 ];

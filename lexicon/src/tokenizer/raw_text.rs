@@ -8,6 +8,7 @@ use super::speller::Speller;
 use crate::pieces::words_in;
 use crate::{
     Case, NormalForm, OnOov, Punctuation, SymbolTable, TokenizerOptions, Vocabulary, is_tag,
+    straight_quotes,
 };
 
 impl Tokenizer {
@@ -78,7 +79,13 @@ impl TextStyle {
     /// `text` in this style, with one space between words. Letters and digits stay, even those that
     /// the model lacks, and so do tags such as `<noise>`.
     pub fn apply(&self, text: &str) -> String {
-        let mut styled = String::with_capacity(text.len());
+        let (mut styled, mut text) = (String::with_capacity(text.len()), Cow::from(text));
+        // A model that writes full stops may write quotation marks too.
+        if self.0.token(".").is_none() {
+            straight_quotes(&text)
+                .into_iter()
+                .for_each(|at| text.to_mut().replace_range(at..=at, " "));
+        }
         for word in text.split_whitespace() {
             let before = &text[..word.as_ptr().addr() - text.as_ptr().addr()];
             let prepared =

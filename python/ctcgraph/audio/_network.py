@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -25,12 +26,15 @@ def folder_of(name: str) -> str:
     """The folder with the configuration and the tokens, without downloading the weights."""
     if os.path.isdir(name):
         return name
+    if name.startswith((".", "~")) or os.path.isabs(name) or os.path.exists(name):
+        raise FileNotFoundError(f"{name} is not a folder")
     return str(snapshot_download(name, allow_patterns=["*.json", "*.model"]))
 
 
 def be_quiet() -> None:
     """A command shows downloads on a terminal, and nothing else of Transformers' own."""
     transformers.logging.set_verbosity_error()
+    warnings.formatwarning = lambda message, *_, **__: f"warning: {message}\n"
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
 

@@ -17,8 +17,6 @@ use crate::lexicon::names::Names;
 use crate::lexicon::symbols::SymbolTable;
 use crate::lexicon::tokenizer::Tokenizer;
 use crate::lexicon::tokenizer::{encode, tokenizer_options};
-use crate::lm::NgramLm;
-use crate::pickle::{Reduced, made_from};
 use crate::work::{work, work_of_size};
 
 /// Compiles the training graph of each target, on `device`.
@@ -98,7 +96,7 @@ pub(crate) fn names(compiler: &ctcgraph::GraphCompiler) -> Names {
 }
 
 /// `TokenIds`, lists of ids, or texts.
-fn ids(
+pub(crate) fn ids(
     compiler: &ctcgraph::GraphCompiler,
     targets: &Bound<'_, PyAny>,
 ) -> PyResult<ctcgraph::TokenIds> {
@@ -183,50 +181,5 @@ impl GraphCompiler {
 
     fn __getnewargs_ex__(&self) -> (&(Py<PyAny>, String, String), &Py<PyDict>) {
         (&self.arguments, &self.keywords)
-    }
-}
-
-/// Builds the numerators and the denominator of LF-MMI.
-///
-/// `compiler` gives the units, the topology and the device. `model` is a token-level language
-/// model, usually a bigram: an `NgramLm`, or an `Fsa` in which the blank and the `#k` symbols count as ε.
-#[pyclass(module = "ctcgraph", frozen)]
-pub(crate) struct MmiCompiler {
-    inner: ctcgraph::MmiCompiler,
-    denominator: ctcgraph::FsaVec,
-    /// For pickling.
-    arguments: (Py<PyAny>, Py<PyAny>),
-}
-
-#[pymethods]
-impl MmiCompiler {
-    #[new]
-    fn new(py: Python<'_>, compiler: Bound<'_, PyAny>, model: Bound<'_, PyAny>) -> PyResult<Self> {
-        let units = self::compiler(&compiler)?;
-        let inner = if let Ok(lm) = model.cast::<NgramLm>().map(Bound::get) {
-            work(py, || ctcgraph::MmiCompiler::with_lm(units, &lm.inner))?
-        } else {
-            let acceptor = model.cast::<Fsa>()?.get();
-            work(py, || ctcgraph::MmiCompiler::new(units, &acceptor.inner))?
-        };
-        let denominator = work(py, || inner.denominator())?;
-        Ok(Self { inner, denominator, arguments: (compiler.unbind(), model.unbind()) })
-    }
-
-    /// For each target, the paths of the denominator that match it. Targets are texts, `TokenIds`
-    /// or lists of ids.
-    fn numerators(&self, py: Python<'_>, targets: &Bound<'_, PyAny>) -> PyResult<FsaVec> {
-        let ids = ids(self.inner.compiler(), targets)?;
-        let names = names(self.inner.compiler());
-        Ok(FsaVec { inner: work(py, || self.inner.numerators(&ids))?, names })
-    }
-
-    /// A batch of one graph, shared by all utterances: the topology composed with the model.
-    fn denominator(&self) -> FsaVec {
-        self.denominator.clone().into()
-    }
-
-    fn __reduce__<'py>(&self, py: Python<'py>) -> Reduced<'py> {
-        made_from::<Self>(py, &self.arguments)
     }
 }

@@ -147,3 +147,12 @@ impl SymbolTable {
         .transpose()
     }
 }
+
+/// Words, or the path of their list or table.
+pub(crate) fn word_list(words: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
+    let Ok(path) = words.extract::<PathBuf>() else {
+        return Ok(texts(words)?.iter().map(ToString::to_string).collect());
+    };
+    let table = work(words.py(), || Ok(ctcgraph::SymbolTable::read_words(path)?))?;
+    Ok(table.iter().map(|(word, _)| word.into()).collect())
+}

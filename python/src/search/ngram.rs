@@ -6,9 +6,9 @@ use pyo3::types::PyDict;
 
 use super::options::{copy_collections, lm_options};
 use super::stream::Stream;
-use crate::convert::word_list;
 use crate::convert::{choice, made};
 use crate::error::warn;
+use crate::lexicon::symbols::word_list;
 use crate::lexicon::tokenizer::Tokenizer;
 use crate::lm::NgramLm;
 use crate::work::{brief, work};

@@ -119,6 +119,7 @@ fn restrict(arg: Arg) -> Arg {
             arg.conflicts_with("graph")
         }
         "level" => arg.requires("reference"),
+        "scp_dialect" => arg.conflicts_with("model"),
         "normalize" => arg.requires("compares_text").help(
             "Compare the results with the references, and the tokens with the words of --lm, in \
              this Unicode normal form",
@@ -134,7 +135,16 @@ fn restrict(arg: Arg) -> Arg {
 impl Args {
     pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         self.check()?;
-        let listed = self.source.list(&self.options, hub, self.device, &self.token_options)?;
+        let keys_are_fields = matches!(self.format(), ResultFormat::Text | ResultFormat::Ctm)
+            || self.reference.is_given();
+        let listed = self.source.list(
+            &self.options,
+            hub,
+            self.device,
+            &self.token_options,
+            keys_are_fields,
+            console,
+        )?;
         let mut scoring = self.reference.open(
             job,
             &listed.keys,
@@ -150,7 +160,7 @@ impl Args {
             );
         }
         let (recognizer, of_units) = self.recognizer(&listed, console)?;
-        let (stated, is_audio) = (self.frame_shift.or(listed.frame_shift()), listed.is_audio());
+        let stated = self.frame_shift.or(listed.frame_shift());
         let frame_shift = stated.or(of_units.filter(|_| self.format() != ResultFormat::Json));
         let mut out = ResultWriter::new(
             job,
@@ -187,7 +197,7 @@ impl Args {
                     lattices.iter_mut().try_for_each(|writer| writer.write(key, lattice))?;
                 }
                 scoring.iter_mut().try_for_each(|scoring| scoring.add(key, found, lattice))?;
-                out.write(entry, found, is_audio)
+                out.write(entry, found)
             },
         )?;
         lattices.map(LatticeWriter::close).transpose()?;
@@ -206,13 +216,18 @@ impl Args {
             (self.format(), |flag, needs| Err(PipelineError::NeedlessFlag { flag, needs }));
         let printed = [Some(&*self.output), self.lattices.path(), self.reference.errors_path()];
         let has_nbest = self.search.pruning().2.is_some();
-        let shows_times = !matches!(format, ResultFormat::Text | ResultFormat::Json)
-            || self.frame_shift.is_some();
-        let shows_utterances = has_nbest || shows_times || self.reference.errors_path().is_some();
+        let unfit_for_sweep = [
+            ("--errors", self.reference.errors_path().is_some()),
+            ("--nbest", has_nbest),
+            ("--frame-shift", self.frame_shift.is_some()),
+            ("a format with times", !matches!(format, ResultFormat::Text | ResultFormat::Json)),
+            ("a limit on cues", self.limits != CueLimits::default()),
+        ];
         if printed.iter().flatten().filter(|path| path.as_os_str() == "-").count() > 1 {
             Err(PipelineError::OutputNamedTwice)
-        } else if self.lm.is_sweep() && (shows_utterances || self.limits != CueLimits::default()) {
-            needless("--errors or --nbest, or a flag for times,", "one --alpha and one --beta")
+        } else if let Some((flag, _)) = unfit_for_sweep.iter().find(|it| it.1 && self.lm.is_sweep())
+        {
+            needless(flag, "one --alpha and one --beta")
         } else if has_nbest && format != ResultFormat::Json {
             needless("--nbest", "--format json")
         } else if self.frame_shift.is_some()

@@ -39,6 +39,10 @@ pub(super) struct Scoring {
 }
 
 impl ReferenceArgs {
+    pub(super) fn is_given(&self) -> bool {
+        self.reference.is_some()
+    }
+
     pub(super) fn errors_path(&self) -> Option<&Path> {
         self.errors.as_deref()
     }

@@ -42,8 +42,8 @@ pub(in crate::cli) struct Args {
     #[arg(long, value_name = "FILE", requires = "text")]
     words: Option<PathBuf>,
 
-    /// The memory for n-grams, such as 500M; the rest go to files in $TMPDIR
-    #[arg(long, value_name = "SIZE", default_value = "1G")]
+    /// The memory for n-grams, such as 2G; the rest go to files in $TMPDIR
+    #[arg(long, value_name = "SIZE", default_value = "384M")]
     memory: ByteSize,
 
     /// Mix the text's model with this ARPA file or KenLM trie. With no text, give it twice

@@ -9,6 +9,9 @@ use crate::{Cue, Segment};
 /// It has no width, and allows no line break.
 const WORD_JOINER: char = '\u{2060}';
 
+/// A cue stays up so long if there is room, since a shorter one cannot be read.
+const MIN_MILLISECONDS: u64 = 800;
+
 /// A cue as it is written.
 struct Shown<'a> {
     milliseconds: Range<u64>,
@@ -99,6 +102,13 @@ impl<'a> SegmentsView<'a> {
                 }
                 _ => {}
             }
+        }
+        let (mut next_start, least) =
+            (u64::MAX, MIN_MILLISECONDS.min((limits.seconds() * 1e3) as u64));
+        for Shown { milliseconds, .. } in shown.iter_mut().rev() {
+            milliseconds.end =
+                milliseconds.end.max(milliseconds.start.saturating_add(least).min(next_start));
+            next_start = milliseconds.start;
         }
         shown
     }

@@ -17,6 +17,8 @@ mod writer;
 
 use std::io::Write;
 
+use foldhash::HashSet;
+
 pub(crate) use mix::write_mixture;
 pub use options::EstimateOptions;
 
@@ -66,6 +68,8 @@ impl Estimator {
         let mut is_excluded = self.text.close()?;
         let words = is_excluded.iter_mut().zip(self.text.lexis.iter()).skip(END as usize + 1);
         if let Some(listed) = &self.options.words {
+            let listed: HashSet<_> =
+                listed.iter().map(|word| self.options.text.styled(word)).collect();
             words.for_each(|(is_excluded, word)| *is_excluded |= !listed.contains(word));
         }
         is_excluded.truncate(if is_excluded.contains(&true) { usize::MAX } else { 0 });

@@ -20,7 +20,13 @@ pub struct EstimateOptions {
 
 impl Default for EstimateOptions {
     fn default() -> Self {
-        Self { order: 3, prune: Vec::new(), words: None, memory: 1 << 30, text: LmText::default() }
+        Self {
+            order: 3,
+            prune: Vec::new(),
+            words: None,
+            memory: 384_000_000,
+            text: LmText::default(),
+        }
     }
 }
 
@@ -41,7 +47,7 @@ impl EstimateOptions {
         Self { words: Some(words.into_iter().map(Into::into).collect()), ..self }
     }
 
-    /// The bytes that n-grams may take: 1 GiB by default. The rest go to temporary files.
+    /// The bytes that n-grams may take: 384 MB by default. The rest go to temporary files.
     pub fn memory(self, bytes: usize) -> Self {
         Self { memory: bytes, ..self }
     }

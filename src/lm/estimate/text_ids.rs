@@ -1,5 +1,6 @@
 //! From the lines of a text to the ids of its words.
 
+use ctcgraph_lexicon::is_tag;
 use foldhash::HashMap;
 use indexmap::IndexSet;
 use rayon::prelude::*;
@@ -73,8 +74,10 @@ impl TextIds {
         let Some(tokenizer) = self.blocks.how.speller().map(Tokenizer::lenient) else {
             return Ok(words.iter().map(|&word| word == UNSPELLED).collect());
         };
-        let is_spelled =
-            |word: &&str| tokenizer.encode(&[word]).is_ok_and(|(_, lacking)| lacking.is_empty());
+        let is_spelled = |word: &&str| match is_tag(word) {
+            true => tokenizer.table().id(word).is_some(),
+            false => tokenizer.encode(&[word]).is_ok_and(|(_, lacking)| lacking.is_empty()),
+        };
         let each = words.par_iter().with_min_len(WORDS_PER_TASK).enumerate();
         let is_unspelled: Vec<_> =
             each.map(|(id, word)| id > END as usize && !is_spelled(word)).collect();

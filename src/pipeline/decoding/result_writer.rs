@@ -79,26 +79,18 @@ impl ResultWriter {
         Ok(Self { sink, format, frame_shift })
     }
 
-    /// If the key `is_file_name`, a format whose fields are parted by spaces gets `_` for those.
-    pub(crate) fn write(
-        &mut self,
-        entry: &MatrixEntry,
-        found: &Hypothesis,
-        is_file_name: bool,
-    ) -> Result<()> {
-        let has_fields = matches!(self.format, ResultFormat::Text | ResultFormat::Ctm);
-        let key =
-            entry.key().replace(|c: char| has_fields && is_file_name && c.is_whitespace(), "_");
+    pub(crate) fn write(&mut self, entry: &MatrixEntry, found: &Hypothesis) -> Result<()> {
+        let key = entry.key();
         match &mut self.sink {
             Sink::Lines(file) if self.format == ResultFormat::Text => {
-                file.write_with(|out| found.write_text(&key, out))
+                file.write_with(|out| found.write_text(key, out))
             }
             Sink::Lines(file) => {
-                file.write_with(|out| found.write_json(&key, self.frame_shift, out))
+                file.write_with(|out| found.write_json(key, self.frame_shift, out))
             }
             Sink::Timed(writer) => {
                 let sentences = found.to_segmentation(self.frame_shift.unwrap_or(1.0))?;
-                writer.write(&key, &Segmentation { frames: entry.shape()?.frames, ..sentences })
+                writer.write(key, &Segmentation { frames: entry.shape()?.frames, ..sentences })
             }
         }
     }

@@ -115,3 +115,13 @@ pub(super) fn is_spelled(vocabulary: &Vocabulary, word: &str) -> bool {
 fn is_placeholder(word: &str) -> bool {
     matches!(word, "<unk>" | "<UNK>" | "!SIL" | "<SPOKEN_NOISE>")
 }
+
+/// Whether the model's words are the tokens themselves, those that part words among them.
+pub(super) fn is_over_tokens(grammar: &Grammar, tokenizer: &Tokenizer) -> bool {
+    let words = Vec::from_iter(grammar.used_words().filter(|word| !is_placeholder(word)));
+    let tokens =
+        Vec::from_iter(words.iter().filter_map(|word| Some((word, tokenizer.table().id(word)?))));
+    let parts_words =
+        |&(word, id): &(&&str, _)| Some(id) == tokenizer.delimiter() || word.contains('▁');
+    10 * tokens.len() >= 9 * words.len() && tokens.iter().any(parts_words)
+}

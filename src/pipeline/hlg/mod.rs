@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use encoding_rs::{Encoding, UTF_8};
 use foldhash::HashSet;
 
+use super::PipelineError;
 use crate::error::InFile;
 use crate::formats::{GrammarFile, as_listed};
 use crate::graph::decoding::diagnostics;
@@ -23,7 +24,7 @@ use crate::{
     ArpaOptions, Grammar, GrammarError, GraphCompiler, HlgOptions, Input, NgramLm, Result,
     SymbolTable, Tokenizer, Vocabulary, WordFault, WordList,
 };
-use left_out::{LeftOut, advise, is_spelled};
+use left_out::{LeftOut, advise, is_over_tokens, is_spelled};
 
 /// At most this many OOV words are tried with other flags, to find one to suggest.
 const ADVICE_SAMPLE: usize = 1000;
@@ -171,6 +172,9 @@ impl HlgRecipe {
         };
 
         let compile = || {
+            if vocabulary.is_none() && is_over_tokens(&grammar, units.tokenizer()) {
+                return Err(PipelineError::ModelOverTokens.into());
+            }
             let vocabulary = match vocabulary {
                 Some(vocabulary) => vocabulary,
                 None => {

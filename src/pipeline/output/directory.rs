@@ -166,7 +166,10 @@ impl Staged {
         named.extend(job.state().staging.iter().map(|(directory, _)| directory.clone()));
         let mut present = visible_names(&self.path);
         present.retain(|name| !named.contains(&real.join(name)));
-        let is_just_our_set = present.iter().eq(files.keys());
+        // People correct these by hand, and keep their names.
+        let is_annotation =
+            |name: &String| [".TextGrid", ".srt", ".vtt"].iter().any(|end| name.ends_with(end));
+        let is_just_our_set = present.iter().eq(files.keys()) && !present.iter().any(is_annotation);
         let is_shared = !written.is_empty() || present.iter().any(|name| !files.contains_key(name));
         for (name, new) in files.iter_mut() {
             let (Some(digest), path) = (*new, self.path.join(name)) else { continue };

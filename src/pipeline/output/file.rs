@@ -76,7 +76,12 @@ impl OutputFile {
         self.unchecked.take().map_or(Ok(()), |path| self.job.check_is_no_input(&path))?;
         match write(&mut self.writer).map_err(Into::into) {
             // Results may be computed during the write, and those errors are not about the file.
-            Err(error) if matches!(error.kind(), ErrorKind::Score(_) | ErrorKind::Cuda(_)) => {
+            Err(error)
+                if matches!(
+                    error.kind(),
+                    ErrorKind::Score(_) | ErrorKind::Cuda(_) | ErrorKind::Grammar(_)
+                ) =>
+            {
                 Err(error)
             }
             result => result.in_file(&self.name),

@@ -28,6 +28,18 @@ pub(crate) enum AlignmentFormat {
     Mlf,
 }
 
+impl AlignmentFormat {
+    /// The format that the extension of `path` names, or else JSON.
+    pub(crate) fn of_path(path: &Path) -> Self {
+        let name = path.to_string_lossy().to_lowercase();
+        let mut named =
+            [(".ctm", Self::Ctm), (".textgrid", Self::TextGrid), (".mlf", Self::Mlf)].into_iter();
+        named
+            .find(|(end, _)| name.trim_end_matches(".gz").ends_with(end))
+            .map_or(Self::Json, |it| it.1)
+    }
+}
+
 /// Aligns groups of utterances and writes the results. Only JSON lists those that have no path.
 #[derive(Debug)]
 #[must_use]

@@ -43,7 +43,11 @@ impl Recordings {
         let is_one_pair = !texts.is_dir() && matrices.len() == 1;
         let (mut paths, mut warnings) = (vec![None::<&PathBuf>; matrices.len()], Vec::new());
         for (key, path) in &files {
-            let Some(position) = matrices.find(key).or(is_one_pair.then_some(0)) else {
+            let Some(position) = matrices
+                .find(key)
+                .or_else(|| matrices.find(&key.replace(' ', "_")))
+                .or(is_one_pair.then_some(0))
+            else {
                 warnings
                     .push(PipelineWarning::Unpaired { place: Place::file(path), lacks: "scores" });
                 continue;

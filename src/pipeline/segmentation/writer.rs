@@ -124,6 +124,13 @@ impl SegmentWriter {
     pub fn write(&mut self, key: &str, segmentation: &Segmentation) -> Result<()> {
         let view = SegmentsView { key, segmentation, frame_shift: self.summary.frame_shift };
         view.check()?;
+        if self.limits != CueLimits::default()
+            && segmentation.segments.iter().any(|it| it.cue.is_some())
+        {
+            let (flag, needs) =
+                ("a limit on cues", "--split sentences, since subtitles keep their own cues");
+            return Err(PipelineError::NeedlessFlag { flag, needs }.into());
+        }
         self.summary.add(segmentation);
         self.recordings += 1;
         let text = match self.format {

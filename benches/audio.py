@@ -63,7 +63,7 @@ def main() -> None:
         inside.append(time.perf_counter() - start)
         return result
 
-    ctcgraph.audio.Network.scores = timed  # type: ignore[attr-defined, method-assign]
+    ctcgraph.audio.Network.scores = timed  # type: ignore[attr-defined, assignment]
     model = ctcgraph.audio.Model(args.model)
     pipeline = transformers.pipeline("automatic-speech-recognition", args.model, chunk_length_s=30)
     with tempfile.TemporaryDirectory() as folder:

@@ -3,8 +3,16 @@
 TARGET=${CARGO_TARGET_DIR:-$PWD/target}
 ENVS=${CTCGRAPH_ENVS:-$TARGET/envs}
 
+# lock NAME: until the calling subshell ends, other scripts wait at the same lock.
+lock() {
+    mkdir -p "$ENVS"
+    exec 9>"$ENVS/$1.lock"
+    ! command -v flock >/dev/null || flock 9
+}
+
 # debian_package COMMAND|PATH PACKAGE: installs PACKAGE unless COMMAND or PATH is there.
-debian_package() {
+debian_package() (
+    lock debian
     { command -v "$1" >/dev/null || [[ $1 == /* && -e $1 ]]; } && return
     if ! command -v apt-get >/dev/null; then
         echo "$1 is needed: install what Debian calls $2" >&2
@@ -14,10 +22,11 @@ debian_package() {
     [[ $EUID == 0 ]] || sudo=sudo
     $sudo apt-get update -qq
     $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends "$2"
-}
+)
 
 # python_env NAME REQUIREMENT...: keeps a virtual environment with these packages in $ENVS/NAME.
-python_env() {
+python_env() (
+    lock "$1"
     local env=$ENVS/$1
     shift
     [[ -f $env/requirements && $(<"$env/requirements") == "$*" ]] && return
@@ -25,7 +34,7 @@ python_env() {
     python3 -m venv "$env"
     "$env/bin/pip" install --quiet --disable-pip-version-check "$@"
     echo "$*" >"$env/requirements"
-}
+)
 
 torch_env() {
     python_env torch torch==2.11.0 torchaudio==2.11.0 numpy accelerate
@@ -37,12 +46,13 @@ site_packages() {
 }
 
 # Builds the stand-in CUDA driver, and prints the folder to put on LD_LIBRARY_PATH.
-stand_in_driver() {
+stand_in_driver() (
+    lock stand-in
     debian_package g++ g++ >&2
     debian_package make make >&2
     make --silent --jobs 2 --directory tests/stand_in OUT="$TARGET/stand-in" >&2 &&
         echo "$TARGET/stand-in"
-}
+)
 
 # executable bench|test NAME: builds that program with optimisation, and prints its path.
 executable() {

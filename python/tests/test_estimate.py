@@ -35,7 +35,7 @@ def test_it_decodes_and_rescores_with_no_file(tokens, fixtures):
     decoder = ctcgraph.Decoder(ctcgraph.hlg(ctcgraph.Tokenizer(tokens), arpa=lm, max_order=2))
     for search in (ctcgraph.LmDecoder(tokens, lm), decoder):
         assert ctcgraph.decode(pickle.loads(pickle.dumps(search)), scores)[0].text == SAID
-    assert ctcgraph.lattices(decoder, scores)[0].rescore(lm).best().text == SAID
+    assert ctcgraph.decode(decoder, scores, rescore_lm=lm)[0].text == SAID
 
 
 def test_a_model_over_phones_is_the_p_of_lf_mmi(fixtures):
@@ -58,7 +58,7 @@ def test_interpolation_notices_a_changed_file(tmp_path):
         own.word_scores(["b"])[0][0] + np.log(0.25), abs=1e-4
     )
     own.write(path)
-    with pytest.raises(ValueError, match="changed"):
+    with pytest.raises(ctcgraph.FileError, match="changed"):
         own.interpolate(other)
 
 

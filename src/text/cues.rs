@@ -39,11 +39,14 @@ pub(super) fn is_subtitles(text: &str) -> bool {
         || lines.by_ref().take(2).any(|line| timing(line, false).is_some())
 }
 
-/// Each cue with the number of its line and its text. An error has the number of its line.
-pub(super) fn parse(text: &str) -> Result<Vec<(u64, String, Cue)>, (u64, TextError)> {
+/// A cue, after the number of its line and its text.
+type Numbered = (u64, String, Cue);
+
+/// An error has the number of its line.
+pub(super) fn parse(text: &str) -> Result<Vec<Numbered>, (u64, TextError)> {
     let is_vtt = text.trim_start().starts_with("WEBVTT");
     let lines: Vec<&str> = text.lines().map(str::trim).collect();
-    let (mut cues, mut is_in_cue) = (Vec::<(u64, String, Cue)>::new(), false);
+    let (mut cues, mut is_in_cue) = (Vec::<Numbered>::new(), false);
     for (at, &line) in lines.iter().enumerate() {
         let is_number = !line.is_empty() && line.bytes().all(|byte| byte.is_ascii_digit());
         let starts_block = at > 0 && lines[at - 1].is_empty();

@@ -85,11 +85,13 @@ pub(super) fn labels(text: &str) -> impl Iterator<Item = Range<usize>> {
 }
 
 /// Whether `c` may be left out of a word without changing its sounds much: a vowel point, a stress
-/// mark, an invisible character, Arabic's tatweel, or a sign such as ♪.
+/// mark, a footnote mark, an invisible character, Arabic's tatweel, or a sign such as ♪.
 pub(super) fn is_ornament(c: char) -> bool {
     use GeneralCategory::{EnclosingMark, Format, ModifierSymbol, NonspacingMark, OtherSymbol};
     match c {
-        '<' | '>' | '|' | '~' | '^' | '`' | 'ـ' => true,
+        '<' | '>' | '|' | '~' | '^' | '`' | 'ـ' | '¹' | '²' | '³' | '⁰' | '⁴'..='⁹' => {
+            true
+        }
         '°' | '№' | '℃' | '\0'..='\x7f' => false,
         _ => matches!(
             c.general_category(),

@@ -215,7 +215,7 @@ fn find_sentences<F: Float>(
         windows
             .iter_mut()
             .zip(&sentences)
-            .for_each(|(window, it)| drop(window.take_if(|_| it.slots.is_empty())));
+            .for_each(|(window, it)| _ = window.take_if(|_| it.slots.is_empty()));
         placements = placement::search(&recording, &sentences, &windows, |_| ());
     }
     edges::drop_embedded(&recording, &sentences, &mut placements);

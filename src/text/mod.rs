@@ -15,6 +15,7 @@ pub use cues::Cue;
 pub(crate) use markup::{has_speech, without_tags, without_tags_but};
 pub use passages::Split;
 pub(crate) use passages::{passages, unwrapped};
+pub(crate) use prose::MAX_SENTENCE_BYTES;
 pub use prose::Prose;
 pub use readings::Readings;
 pub use sample::WordSample;

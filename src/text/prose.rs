@@ -12,8 +12,10 @@ const SINGLE_TENTHS: usize = 8;
 /// but for any that is longer than this.
 const MAX_LINE_BYTES: usize = 500;
 /// A longer sentence lacks punctuation. It is cut into parts, so that an unread one costs only itself.
-const MAX_SENTENCE_BYTES: usize = 1500;
+const LONG_SENTENCE_BYTES: usize = 1500;
 const PART_BYTES: usize = 120;
+/// As for a transcript. A longer one stays whole, and is refused.
+pub(crate) const MAX_SENTENCE_BYTES: usize = 4 << 20;
 
 /// The text of [`segment_text`](crate::segment_text): a book, a transcript or subtitles.
 #[derive(Clone, Debug, Default)]
@@ -123,7 +125,8 @@ fn segments(text: &str, split: Split) -> Vec<&str> {
 }
 
 fn parts(mut sentence: &str) -> Vec<&str> {
-    let (is_long, mut parts) = (sentence.len() > MAX_SENTENCE_BYTES, Vec::new());
+    let (is_long, mut parts) =
+        ((LONG_SENTENCE_BYTES..=MAX_SENTENCE_BYTES).contains(&sentence.len()), Vec::new());
     while is_long && sentence.len() > 2 * PART_BYTES {
         let [from, to] = [PART_BYTES, 2 * PART_BYTES].map(|at| sentence.floor_char_boundary(at));
         let find = |marks: &[&str]| {

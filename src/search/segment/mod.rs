@@ -24,7 +24,7 @@ use rayon::prelude::*;
 use super::{DecodeError, ModelOutput, SearchWarning};
 use crate::score::Emissions;
 use crate::simd::float::Float;
-use crate::text::{Reader, Script};
+use crate::text::{MAX_SENTENCE_BYTES, Reader, Script};
 use crate::{Cue, Error, Place, Prose, Result, TextError, Tokenizer, Unknowns, WordSpan};
 pub(crate) use choice::as_written;
 use costs::CHANCE_GAIN;
@@ -32,8 +32,6 @@ use placement::Placement;
 use recording::Recording;
 use sentence::{Sentence, Units};
 
-/// As for a transcript.
-const MAX_SENTENCE_BYTES: usize = 4 << 20;
 /// If less than this share of both the text and the speech is matched, they may be unrelated.
 const MIN_MATCHED_SHARE: f64 = 0.25;
 

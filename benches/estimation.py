@@ -66,7 +66,9 @@ class Programs:
 
     def run_theirs(self, order: int, *options: object) -> tuple[float, float]:
         files = "--text", self.text, "--arpa", self.theirs, "-T", self.folder
-        return measure(self.lmplz, "-o", order, "-S", "500M", "--discount_fallback", *files, *options)
+        return measure(
+            self.lmplz, "-o", order, "-S", "500M", "--discount_fallback", *files, *options
+        )
 
 
 def compare_models(programs: Programs) -> None:

@@ -17,7 +17,8 @@ import pytest
 
 from recordings import LIBRIVOX, WAV2VEC2, write_audio
 
-ROOT = Path(os.environ.get("CTCGRAPH_MANUAL", Path(__file__).parents[2]))
+CHECKOUT = Path(__file__).parents[2]
+ROOT = Path(os.environ.get("CTCGRAPH_MANUAL", CHECKOUT))
 # The tests have installed what these would.
 INSTALLS = re.compile(r"^(sudo |pip install|cargo install|scripts/).*\n", re.MULTILINE)
 PROGRAMS = {"ctcgraph": "-m ctcgraph", "python": "", "torchrun": "-m torch.distributed.run"}
@@ -26,6 +27,13 @@ PROGRAMS = {"ctcgraph": "-m ctcgraph", "python": "", "torchrun": "-m torch.distr
 def blocks(page, language):
     manual = (ROOT / page).read_text(encoding="utf-8")
     return re.findall(rf"^```{language}\n(.*?)^```", manual, re.DOTALL | re.MULTILINE)
+
+
+def is_run_already(page):
+    """Whether the release's examples on `page` all stand in today's page, whose own test runs them."""
+    today = (CHECKOUT / page).read_text("utf-8") if (CHECKOUT / page).exists() else ""
+    examples = filterfalse(lambda block: "wav2vec2" in block, blocks(page, "(?:sh|python)"))
+    return ROOT != CHECKOUT and all(block in today for block in examples)
 
 
 def runs_a_model(block):
@@ -113,6 +121,13 @@ network.load_state_dict(torch.load("digits/network.pt"))
 optimizer = torch.optim.SGD(network.parameters(), 1e-5)
 """
     assert "%WER" in run("python", "-c", trained + "".join(blocks("docs/tutorial.md", "python")))
+
+
+# It takes minutes, so the release's is run only if it differs from today's.
+test_the_tutorial_trains_a_recogniser.__test__ = not is_run_already("docs/tutorial.md") or any(
+    file.read_bytes() != (CHECKOUT / file.relative_to(ROOT)).read_bytes()
+    for file in ROOT.glob("examples/digits/*.py")
+)
 
 
 @pytest.mark.parametrize(

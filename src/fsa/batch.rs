@@ -251,7 +251,7 @@ impl FsaVec {
         Self { chains: Chains::concat(batches), words, ..Self::from_fsas(&fsas)? }.to(device)
     }
 
-    /// Applies an operation such as [`Fsa::connect`] to each graph, on the CPU's threads. The
+    /// Applies an operation such as [`connect`](crate::algo::connect) to each graph, on the CPU's threads. The
     /// result is on the same device.
     ///
     /// # Errors

@@ -13,7 +13,7 @@ use crate::{Arc, EPSILON, Fsa, Label, Result, SymbolTable, TextStyle, WILDCARD};
 /// Symbols that word tables list, but that a decoding graph must never output.
 const MARKERS: [&str; 2] = ["<eps>", "#0"];
 
-/// A WFST that reads a class for each frame, prepared for beam search with [`decode`]. Threads can
+/// A WFST that reads a class for each frame, prepared for beam search with [`decode`](crate::decode). Threads can
 /// share it.
 ///
 /// ```

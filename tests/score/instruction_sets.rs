@@ -40,6 +40,9 @@ fn run_tests_on(set: &str) {
     if !available().contains(&set) {
         return say_skipped(&format!("this machine has no {set}"));
     }
+    if available().last() == Some(&set) && env::var_os(VARIABLE).is_none() {
+        return say_skipped(&format!("the other tests run on {set} already"));
+    }
     let mut tests = Command::new(env::current_exe().unwrap());
     tests.env(VARIABLE, set).args(LEFT_OUT.iter().flat_map(|name| ["--skip", name]));
     let ran = Ran::from(tests.output().unwrap());

@@ -258,7 +258,7 @@ impl Tokenizer {
     ///
     /// # Errors
     /// Fails if a text contains the blank symbol or exceeds 2 GiB, or if the SentencePiece model
-    /// fails. An OOV unit is an error with [`OnOov::Error`], and with [`OnOov::Map`] if there is no
+    /// fails. An OOV unit is an error with [`OnOov::Error`](crate::OnOov), and with [`OnOov::Map`](crate::OnOov) if there is no
     /// OOV symbol.
     pub fn encode<T: AsRef<str> + Sync>(&self, texts: &[T]) -> Result<(TokenIds, Unknowns)> {
         let bytes: usize = texts.iter().map(|text| text.as_ref().len()).sum();

@@ -2,7 +2,7 @@
 
 use crate::{GrammarError, Result, Topology};
 
-/// The options of [`hlg`], named as on the command line.
+/// The options of [`hlg`](crate::hlg), named as on the command line.
 #[derive(Clone, Debug, PartialEq)]
 #[cfg_attr(feature = "cli", derive(clap::Args), command(about = None, long_about = None))]
 #[must_use]

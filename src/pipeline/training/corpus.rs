@@ -49,7 +49,7 @@ impl fmt::Debug for Corpus {
 }
 
 impl Corpus {
-    /// Joins `features`, which is anything that [`Matrices::open`] takes, with `transcripts`.
+    /// Joins `features`, which is anything that [`Matrices::open`](crate::corpus::Matrices::open) takes, with `transcripts`.
     ///
     /// It reads every header and encodes every text, but no features yet. Utterances without a
     /// transcript, or too short for their graphs after subsampling, are [`skipped`](Self::skipped).
@@ -148,7 +148,7 @@ impl Corpus {
     /// The rest of the epoch in which `position` was taken, without reading what came before it.
     ///
     /// # Errors
-    /// Fails as [`Epoch::check`] does, if that epoch would now have different batches.
+    /// Fails if the epoch is invalid, if that epoch would now have different batches.
     pub fn resume(&self, position: &Position) -> Result<Batches> {
         let epoch = self.own_epoch(position.epoch())?;
         epoch.check(position)?;

@@ -148,7 +148,7 @@ impl Corpus {
     /// The rest of the epoch in which `position` was taken, without reading what came before it.
     ///
     /// # Errors
-    /// Fails if the epoch is invalid, if that epoch would now have different batches.
+    /// Fails if `position` has an unsupported version, or if its epoch would now have other batches.
     pub fn resume(&self, position: &Position) -> Result<Batches> {
         let epoch = self.own_epoch(position.epoch())?;
         epoch.check(position)?;

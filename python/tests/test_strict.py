@@ -41,7 +41,7 @@ def test_avoidable_skips_fail_in_strict_mode(tmp_path, strict, failed, skipped):
     (data / "present").write_text("words")
     (tests / "test_skips.py").write_text(SKIPS)
     (tests / "test_peer.py").write_text(NEEDS_A_PEER)
-    for name in ("conftest.py", "devices.py", "stand_in.py"):
+    for name in ("conftest.py", "devices.py", "recordings.py", "stand_in.py"):
         shutil.copy(Path(__file__).with_name(name), tests)
 
     command = [sys.executable, "-m", "pytest", "--continue-on-collection-errors"]

@@ -83,15 +83,22 @@ pub use metrics::{Compare, ErrorRate, ErrorReport, ErrorUnit, MetricsWarning, Wo
 #[doc(hidden)]
 pub use score::kernels;
 pub use score::{
-    AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaStep, Emissions,
-    HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, RnntLoss, RnntOptions,
-    ScoreError, TokenSpan, WordSpan, align, arc_counts, loss, posteriors, rnnt_loss,
+    AlignOptions, Alignment, ArcCounts, Criterion, CudaAligner, CudaEmissions, CudaStep, Durations,
+    Emissions, HalfPrecision, Integers, Layout, Loss, LossOptions, Reduction, RnntLoss,
+    RnntOptions, ScoreError, TokenSpan, WordSpan, align, arc_counts, loss, posteriors, rnnt_loss,
+    tdt_loss,
 };
 pub use search::{
     DecodeError, DecodeOptions, DecodedWord, Decoder, Hotword, Hypothesis, Lattice, LatticeArc,
     LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary, ModelOutput, SearchWarning, Segment,
     SegmentOptions, Segmentation, Stream, decode, decode_greedy, lattices, segment, segment_text,
 };
+pub use search::{
+    JoinerInput, Prediction, TransducerDecoder, TransducerNetwork, TransducerSteps,
+    TransducerStream,
+};
+#[doc(hidden)]
+pub use search::{ModelKind, WordScorer};
 pub use simd::float::Float;
 #[doc(hidden)]
 pub use text::{Cue, WordSample};

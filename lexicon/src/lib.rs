@@ -59,9 +59,9 @@ pub use pieces::SentencePiece;
 pub use quotes::straight_quotes;
 pub use symbols::{SymbolTable, WordList};
 pub use token_ids::{TokenIds, Word};
-#[doc(hidden)]
-pub use tokenizer::TokenPart;
 pub use tokenizer::{GuessedPieces, TextStyle, Tokenizer, Unknown, Unknowns};
+#[doc(hidden)]
+pub use tokenizer::{TokenPart, is_apostrophe, is_punctuation};
 pub use vocabulary::{Silence, Spelling, Vocabulary};
 
 /// The id of a token or a word, and so the label of an arc.

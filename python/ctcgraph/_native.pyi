@@ -144,7 +144,7 @@ class RnntStreams:
 
 _Tensor: TypeAlias = Any  # PyTorch's, or None where it is optional.
 _Tensors: TypeAlias = Sequence[_Tensor]
-_OfArcs: TypeAlias = tuple[_Tensors, _Tensor, int, float]
+_OfArcs: TypeAlias = tuple[_Tensors, _Tensor, int, float, float]
 
 @final
 class Transducer:
@@ -169,16 +169,34 @@ class Transducer:
         self, real: object, posteriors: _Tensors, width: int, ranges: _Tensor, are_valid: bool
     ) -> None: ...
     def recursion(
-        self, real: object, scores: _Tensors, totals: _Tensor, posteriors: _Tensors, negates: bool
+        self,
+        real: object,
+        scores: _Tensors,
+        totals: _Tensor,
+        posteriors: _Tensors,
+        scale: float,
+        tdt: tuple[Sequence[int], float, _Tensors] | None = None,
     ) -> None: ...
     def joiner(
         self,
         stored: object,
         joiner: tuple[int, int, int, str],
-        tensors: _Tensors,
-        scores: _Tensors,
+        logits: _Tensor,
+        summaries: _Tensor,
+        *,
+        nodes: _Tensor | None = None,
+        scores: _Tensors | None = None,
         of_arcs: _OfArcs | None = None,
+        gradient: _Tensor | None = None,
         clamp: float = 0.0,
+    ) -> None: ...
+    def hidden(
+        self,
+        layer: tuple[str, float],
+        inputs: _Tensors,
+        nodes: _Tensor,
+        rows: _Tensor,
+        backward: _Tensors | None = None,
     ) -> None: ...
     def simple(
         self,
@@ -767,6 +785,41 @@ class AudioScorer:
     def frame_shift(self) -> float: ...
     def of_file(self, path: StrPath) -> _Floats: ...
     def of_samples(self, samples: _Floats) -> _Floats: ...
+
+@final
+class TransducerSearch:
+    def __new__(
+        cls,
+        tokenizer: Tokenizer | _Table,
+        lm: NgramLm | StrPath | None,
+        durations: Sequence[int] | None,
+        max_symbols: int,
+        words: Iterable[str] | StrPath | None,
+        lm_unit: LmUnit | None,
+        options: dict[str, Any],
+    ) -> TransducerSearch: ...
+    @property
+    def blank(self) -> int: ...
+    def decode(
+        self, network: Any, frames: Sequence[int], options: dict[str, Any]
+    ) -> list[Hypothesis]: ...
+    def align(
+        self,
+        network: Any,
+        frames: Sequence[int],
+        targets: Sequence[str] | Sequence[Sequence[int]] | TokenIds,
+        own_readings: Readings | None,
+        frame_shift: float | None,
+    ) -> list[Alignment]: ...
+    def stream(self, options: dict[str, Any]) -> TransducerSearchStream: ...
+
+@final
+class TransducerSearchStream:
+    def feed(self, network: Any, frames: int) -> None: ...
+    @property
+    def frames(self) -> int: ...
+    def partial(self) -> Hypothesis: ...
+    def finish(self) -> Hypothesis: ...
 
 @final
 class NgramLm:

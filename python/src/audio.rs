@@ -2,16 +2,19 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use ctcgraph::cli::ModelHub;
 use ctcgraph::corpus::{CorpusError, Matrix};
-use ctcgraph::pipeline::{AcousticModel, PipelineError, Samples};
-use ctcgraph::{Device, Error, Result};
+use ctcgraph::pipeline::{AcousticModel, PipelineError, Samples, TransducerModel};
+use ctcgraph::{Device, Error, Result, TransducerNetwork, TransducerSteps};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadonlyArray2};
 use pyo3::exceptions::{PyImportError, PyOSError};
 use pyo3::prelude::*;
 
 use crate::corpus::{to_array, to_matrix};
+use crate::error::raised;
+use crate::search::transducer;
 use crate::work::work;
 
 const NETWORKS: &str = "ctcgraph.audio._network";
@@ -22,22 +25,49 @@ struct Network {
     sample_rate: u32,
     batch_seconds: f64,
     can_pad: bool,
+    transducer: Option<Arc<dyn TransducerModel>>,
+}
+
+/// A `Transducer` of that module.
+struct Transducer {
+    object: Py<PyAny>,
+    steps: TransducerSteps,
+}
+
+impl Transducer {
+    fn shared(object: Bound<'_, PyAny>) -> PyResult<Arc<dyn TransducerModel>> {
+        let durations = Some(object.getattr("durations")?).filter(|it| !it.is_none());
+        let steps = transducer::steps(durations.as_ref(), &object.getattr("max_symbols")?)?;
+        Ok(Arc::new(Self { object: object.unbind(), steps }))
+    }
+}
+
+impl TransducerModel for Transducer {
+    fn steps(&self) -> TransducerSteps {
+        self.steps
+    }
+
+    fn network(&self, encoded: &[Matrix<f32>]) -> Result<Box<dyn TransducerNetwork>> {
+        let start = |py: Python<'_>| {
+            let arrays =
+                encoded.iter().map(|it| to_array(py, it.clone())).collect::<PyResult<Vec<_>>>()?;
+            self.object.call_method1(py, "network", (arrays,))
+        };
+        Ok(Box::new(transducer::Network::new(Python::attach(start).map_err(raised)?)))
+    }
 }
 
 impl Network {
     fn new(object: Bound<'_, PyAny>) -> PyResult<Box<Self>> {
+        let transducer = Some(object.getattr("transducer")?).filter(|it| !it.is_none());
         Ok(Box::new(Self {
+            transducer: transducer.map(Transducer::shared).transpose()?,
             sample_rate: object.getattr("sample_rate")?.extract()?,
             batch_seconds: object.getattr("batch_seconds")?.extract()?,
             can_pad: object.getattr("can_pad")?.extract()?,
             object: object.unbind(),
         }))
     }
-}
-
-/// The error keeps the exception, which is raised again if the call came from Python.
-fn raised(exception: PyErr) -> Error {
-    io::Error::other(exception).into()
 }
 
 fn unreadable(py: Python<'_>, exception: &PyErr) -> Error {
@@ -66,6 +96,10 @@ impl AcousticModel for Network {
 
     fn can_pad(&self) -> bool {
         self.can_pad
+    }
+
+    fn transducer(&self) -> Option<Arc<dyn TransducerModel>> {
+        self.transducer.clone()
     }
 
     fn scores(&self, clips: &[&[f32]]) -> Result<Vec<Matrix<f32>>> {

@@ -11,6 +11,8 @@ use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyMapping, PyString};
 
+use crate::error::OrRaise;
+
 const ARRAYS: &str = "ctcgraph._arrays";
 
 pub(crate) type Array<'py, T> = Bound<'py, PyArray1<T>>;
@@ -176,4 +178,10 @@ pub(crate) fn made<Class: pyo3::PyClass>(value: &Bound<'_, PyAny>) -> PyResult<P
         false => value.py().get_type::<Class>().call1((value,))?,
     };
     Ok(object.cast_into::<Class>()?.unbind())
+}
+
+/// The durations of a token-and-duration transducer, from their numbers of frames.
+pub(crate) fn durations(frames: &Bound<'_, PyAny>) -> PyResult<ctcgraph::Durations> {
+    let durations = ctcgraph::Durations::new(&integers("durations", frames)?);
+    durations.map_err(ctcgraph::Error::from).or_raise(frames.py())
 }

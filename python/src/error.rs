@@ -11,6 +11,11 @@ use pyo3::sync::PyOnceLock;
 
 pub(crate) const ERRORS: &str = "ctcgraph.errors";
 
+/// The error keeps the exception, which is raised again if the call came from Python.
+pub(crate) fn raised(exception: PyErr) -> Error {
+    io::Error::other(exception).into()
+}
+
 pub(crate) fn exception(py: Python<'_>, error: &Error) -> PyErr {
     if let ErrorKind::Io(cause) = error.kind()
         && let Some(raised) = cause.get_ref().and_then(|it| it.downcast_ref::<PyErr>())

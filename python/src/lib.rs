@@ -61,6 +61,7 @@ mod _native {
         score::{alignment::Alignment, criterion::Criterion},
         score::{gradient::empty_cache, rnnt_loss::rnnt_loss},
         search::segments::hypothesis_segments,
+        search::transducer::{TransducerSearch, TransducerSearchStream},
         search::wfst::{Decoder, DecodingGraph, hlg},
         search::{lattice::Lattice, ngram::LmDecoder, segments::write_segments, stream::Stream},
         threads::{get_num_threads, set_num_threads},

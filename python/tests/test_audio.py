@@ -192,3 +192,34 @@ def test_the_real_model_transcribes_and_segments_across_windows(real_model, spee
         clips[1], "He was not an ill-disposed young M.", readings={"M.": ["Monsieur", "man"]}
     ).words
     assert (words[-1].word, words[-1].start_seconds, words[-1].end_seconds) == ("M.", 2.4, 2.64)
+
+
+@pytest.mark.parametrize("kind", ["RNNT", "TDT"])
+def test_a_transducer_decodes_as_in_transformers_and_aligns(run, tmp_path, kind):
+    from parakeet import PIECES, save_transducer, tiny_transducer
+
+    network = tiny_transducer(kind)
+    model = audio.Model(save_transducer(network, tmp_path / "model"))
+    features = transformers.ParakeetFeatureExtractor()(
+        tones(2), sampling_rate=RATE, return_tensors="pt"
+    )
+    generated = network.generate(**features, max_new_tokens=500).sequences[0].tolist()
+    found = model.transcribe(tones(2))
+    assert found.ids == [id for id in generated if id != len(PIECES) - 1] and len(found.ids) > 5
+    assert model.frame_shift == 0.08
+
+    write_audio(tmp_path / "a.wav", tones(2), RATE)
+    given = "--model model --audio a.wav"
+    assert run(f"decode {given}").out == f"a {model.transcribe('a.wav').text}\n"
+    (tmp_path / "text").write_text("a ac de\n")
+    run("lm text -o lm.arpa")
+    listed = json.loads(run(f"decode {given} --lm lm.arpa --nbest 2 --json").out)
+    assert listed["text"] == model.transcribe("a.wav", "lm.arpa", nbest=2).text
+    assert "alpha" in run(f"decode {given} --lm lm.arpa --alpha 0.1,0.2 --reference text").out
+
+    words = json.loads(run(f"align text {given}").out)["words"]
+    aligned = model.align("a.wav", "ac de").words
+    assert [it["word"] for it in words] == ["ac", "de"]
+    assert [it["start"] for it in words] == pytest.approx([it.start_seconds for it in aligned])
+    for line in "loss text", "segment text", "scores -o out", "align text --open-ends":
+        assert "needs a CTC model" in run(f"{line} {given}", status=1).err

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +114,33 @@ if __name__ == "__main__":
     torch.multiprocessing.spawn(train)
 """)
     assert python("-m", "ctcgraph.k2", *flags, tmp_path / "train.py").split() == [module] * 2
+
+
+def test_transformers_transducers_train_through_ours():
+    pytest.importorskip("transformers")
+    python(
+        "-c",
+        f"import sys; sys.path.append({str(Path(__file__).parent)!r})"
+        + """
+import torch
+import ctcgraph.torch as ct
+from parakeet import tiny_transducer
+
+def step(model):
+    torch.manual_seed(0)
+    labels = torch.tensor([[1, 4, 3], [5, 4, 4]])
+    mask = (torch.arange(80) < torch.tensor([[80], [60]])).long()
+    read = torch.nn.functional.pad(labels, (1, 0), value=model.config.blank_token_id)
+    with torch.profiler.profile() as profile:
+        loss = model(torch.randn(2, 80, 80), mask, read, labels=labels).loss
+    ours = {e.name for e in profile.events()} & {"tdt_loss", "rnnt_loss"}
+    return ours, loss, torch.autograd.grad(loss, model.joint.head.bias)
+
+models = [tiny_transducer(kind) for kind in ("RNNT", "TDT")]
+before = list(map(step, models))
+ct.install()
+after = list(map(step, models))
+assert [it[0] for it in before + after] == [set(), set(), {"rnnt_loss"}, {"tdt_loss"}]
+torch.testing.assert_close([it[1:] for it in after], [it[1:] for it in before], rtol=1e-4, atol=1e-4)
+""",
+    )

@@ -106,6 +106,9 @@ impl Args {
     pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         let readings = self.readings.read(self.scores.encoding())?;
         let (listed, ref compiler) = self.scores.open(console, hub)?;
+        for (flag, is_given) in [("--open-ends", self.open_ends), ("--plot", self.plot.is_some())] {
+            is_given.then(|| listed.expect_ctc(flag)).transpose()?;
+        }
         let format = self.format.or(self.json.then_some(AlignmentFormat::Json));
         let format = format.unwrap_or_else(|| AlignmentFormat::of_path(&self.output));
         let mut writer = AlignmentWriter::new(job, format, compiler, &self.output)?;

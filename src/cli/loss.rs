@@ -27,6 +27,7 @@ pub(super) struct Args {
 impl Args {
     pub(super) fn run(self, job: &Job, console: &Console, hub: &dyn ModelHub) -> Result<()> {
         let (listed, compiler) = self.scores.open(console, hub)?;
+        listed.expect_ctc("loss")?;
         let mut output = job.file(&self.output)?;
         self.scores.for_each_group(
             (listed, &compiler),

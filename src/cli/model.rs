@@ -1,11 +1,12 @@
 //! The arguments that name scores: files of them, or a model and audio.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use super::units::Units;
 use super::{CliWarning, Console};
 use crate::corpus::{AudioFiles, Matrices, ReadOptions, Spooled};
-use crate::pipeline::{AcousticModel, AudioScorer, PipelineError, Progress};
+use crate::pipeline::{AcousticModel, AudioScorer, PipelineError, Progress, TransducerModel};
 use crate::{Device, ModelUnits, Result, TokenizerOptions, WordSample};
 
 /// Finds and loads the neural networks of `--model`.
@@ -147,6 +148,15 @@ impl ScoreSource {
 impl Listed {
     pub(super) fn is_audio(&self) -> bool {
         self.audio.is_some()
+    }
+
+    pub(super) fn transducer(&self) -> Option<Arc<dyn TransducerModel>> {
+        self.audio.as_ref()?.1.transducer()
+    }
+
+    /// Refuses a transducer, which `job` cannot use.
+    pub(super) fn expect_ctc(&self, job: &'static str) -> Result<(), PipelineError> {
+        self.transducer().map_or(Ok(()), |_| Err(PipelineError::NeedsCtc(job)))
     }
 
     /// That of the model, if one is run.

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use super::model::{ModelHub, ModelName, open_audio, report};
 use super::{Console, Overwrite};
 use crate::corpus::{ReadOptions, Spooled};
-use crate::pipeline::Job;
+use crate::pipeline::{Job, PipelineError};
 use crate::{Device, Result, TokenizerOptions};
 
 /// Run a model on audio, and keep its log-probabilities for --emissions
@@ -47,6 +47,9 @@ impl Args {
             self.language.iter().fold(TokenizerOptions::default(), TokenizerOptions::language);
         let ((scorer, _), directory) =
             (self.model.load(hub, self.device, &options)?, job.directory(&self.output)?);
+        if scorer.transducer().is_some() {
+            return Err(PipelineError::NeedsCtc("scores").into());
+        }
         scorer.for_each(
             &files,
             &|_| true,

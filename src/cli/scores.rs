@@ -4,9 +4,9 @@ use super::Console;
 use super::model::{Listed, ModelHub, ScoreSource, or_model};
 use super::units::{self, Units};
 use super::utterances::Utterances;
-use crate::pipeline::{ScoreGroup, Scorer};
+use crate::pipeline::{ScoreGroup, Scorer, Transducer};
 use crate::text::Reader;
-use crate::{Device, GraphCompiler, Result, Topology};
+use crate::{Device, GraphCompiler, ModelKind, Result, Topology, WordScorer};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None, mut_arg("tokens", or_model))]
@@ -48,6 +48,9 @@ impl Scores {
             true,
             console,
         )?;
+        if self.topology != Topology::default() {
+            listed.expect_ctc("--topology")?;
+        }
         let compiler = units::compiler(&listed.units(self.units.clone()), console)?;
         Ok((listed, compiler.topology(self.topology).device(self.device)))
     }
@@ -61,12 +64,19 @@ impl Scores {
         printed: bool,
         mut work: impl FnMut(&mut ScoreGroup<'_>) -> Result<()>,
     ) -> Result<()> {
+        let with_decoder = |model| {
+            Transducer::new(
+                model,
+                WordScorer::new(ModelKind::Transducer, compiler.tokenizer(), None)?,
+            )
+        };
+        let transducer = listed.transducer().map(with_decoder).transpose()?;
         let wanted =
             listed.is_audio().then(|| self.utterances.keys_among(compiler, &listed.keys, reader));
         let wanted = wanted.transpose()?.flatten();
         let matrices =
             listed.score(&|key| wanted.as_ref().is_none_or(|keys| keys.contains(key)), console)?;
-        let mut scorer = Scorer::new(compiler, &matrices, self.source.logits, reader);
+        let mut scorer = Scorer::new(compiler, &matrices, self.source.logits, reader, transducer);
         self.utterances.for_each_batch_with(
             compiler,
             Some(&matrices),

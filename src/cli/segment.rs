@@ -109,6 +109,7 @@ impl Args {
             keys_are_fields,
             console,
         )?;
+        listed.expect_ctc("segment")?;
         let mut recordings = Recordings::of_matrices(&self.text, &listed.keys, self.encoding)?
             .split(self.split)
             .readings(readings);

@@ -15,3 +15,4 @@ pub(crate) use references::References;
 pub(crate) use sweep::Sweep;
 pub use warning::MetricsWarning;
 pub use word_errors::WordErrors;
+pub(crate) use word_errors::{Edit, edits};

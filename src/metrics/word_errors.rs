@@ -87,7 +87,7 @@ impl fmt::Display for WordErrors {
 
 /// One step of an alignment of a reference with a hypothesis.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Edit {
+pub(crate) enum Edit {
     Match,
     Substitution,
     Deletion,
@@ -95,7 +95,7 @@ pub(super) enum Edit {
 }
 
 /// An alignment with the errors that [`WordErrors::between`] counts.
-pub(super) fn edits<T: PartialEq + Copy>(reference: &[T], hypothesis: &[T]) -> Vec<Edit> {
+pub(crate) fn edits<T: PartialEq + Copy>(reference: &[T], hypothesis: &[T]) -> Vec<Edit> {
     let mut found = Vec::new();
     append_edits(
         reference,

@@ -58,6 +58,13 @@ pub enum PipelineError {
         "the model's output does not grow with its input, or does not fit it, so it is not a model of frames"
     )]
     NotFrames,
+    #[error("{0} needs a CTC model, and this is a transducer, which has no scores for each frame")]
+    NeedsCtc(&'static str),
+    #[error(
+        "too little of this long text is heard in its audio to align it; if it is only in part the \
+         transcript, run segment with a CTC model"
+    )]
+    TextIsNotSpoken,
     #[error("lists of weights need --reference, by which their results are compared")]
     SweepWithoutReference,
     #[error("two results would go to this one place; give each output its own")]

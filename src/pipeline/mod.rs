@@ -13,6 +13,7 @@ mod scoring;
 mod segmentation;
 mod targets;
 mod training;
+mod transducer;
 mod units;
 mod warning;
 
@@ -37,5 +38,7 @@ pub use training::{
     LmSequenceWriter, Oov, Position, Problem, ProblemKind, Subsampling, oov,
 };
 pub(crate) use training::{MatrixFormat, MatrixWriter};
+pub(crate) use transducer::Transducer;
+pub use transducer::{TransducerModel, align_text_by_transducer};
 pub use units::Units;
 pub use warning::PipelineWarning;

@@ -61,6 +61,11 @@ pub enum ScoreError {
     RangeWithGap { utterance: usize, frame: usize },
     #[error("the targets are padded to {symbols} symbols, but this GPU takes at most {most}")]
     TooManySymbolsForGpu { symbols: usize, most: usize },
+    #[error(
+        "the durations are {0:?}, but must be at most 32 different numbers of frames from 0 to \
+         65,535, of which one is above 0"
+    )]
+    BadDurations(Vec<usize>),
     #[error(transparent)]
     InstructionSet(#[from] NoSuchInstructionSet),
 }

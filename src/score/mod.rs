@@ -20,6 +20,6 @@ pub use ctc::{
 pub use error::ScoreError;
 pub(crate) use queue::{Queue, THREADS, block_for_each, input, kernel, output, with_types};
 pub(crate) use score_type::{Constant, ScoreType};
-pub use transducer::{RnntLoss, RnntOptions, rnnt_loss};
+pub use transducer::{Durations, RnntLoss, RnntOptions, rnnt_loss, tdt_loss};
 pub use trellis::cuda::{CudaEmissions, HalfPrecision};
 pub use trellis::emissions::{Emissions, Layout};

@@ -42,6 +42,15 @@ pub enum DecodeError {
     BlankOutOfRange { blank: Label, classes: usize },
     #[error("frame {frame} has a score that is NaN or plus infinity")]
     BadScore { utterance: usize, frame: usize },
+    #[error(
+        "the joiner's logits for frame {frame} of utterance {utterance} are not finite numbers"
+    )]
+    BadLogits { utterance: usize, frame: usize },
+    #[error(
+        "the joiner has {found} outputs, but the token table has {classes} classes with the blank, \
+         and there are {durations} durations"
+    )]
+    WrongJoiner { found: usize, classes: usize, durations: usize },
     #[error("row {row} of logprobs has a score that is NaN or plus infinity")]
     BadContextScore { row: usize },
     #[error("the graph has a cycle of epsilon arcs with a negative cost, so no path is the best")]

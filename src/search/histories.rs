@@ -71,9 +71,14 @@ impl Histories {
         (slot.score, slot.next)
     }
 
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.words.len() >= self.limit
+    }
+
     /// Once the words have doubled in number, frees all but those of `live`.
     pub(super) fn collect_garbage<'a>(&mut self, live: impl Iterator<Item = &'a mut History>) {
-        if self.words.len() < self.limit {
+        if !self.is_full() {
             return;
         }
         let mut kept = Vec::new();

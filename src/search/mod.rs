@@ -1,4 +1,4 @@
-//! Beam search over a WFST or with an n-gram model, lattices, greedy decoding, segmentation, and error rates.
+//! Beam search over a WFST or with an n-gram model, lattices, greedy decoding, transducers and segmentation.
 
 mod arc_scan;
 mod classes;
@@ -12,9 +12,11 @@ mod lattice;
 mod model_output;
 mod ngram;
 mod scanner;
+mod scorer;
 mod segment;
 mod timed_words;
 mod traceback;
+mod transducer;
 mod warning;
 mod wfst;
 
@@ -28,9 +30,14 @@ pub use hypothesis::{DecodedWord, Hypothesis};
 pub(crate) use lattice::WordLattice;
 pub use lattice::{Lattice, LatticeArc};
 pub use model_output::ModelOutput;
-pub use ngram::{Hotword, LmDecoder, LmOptions, LmStream, LmUnit, LmVocabulary};
+pub use ngram::{LmDecoder, LmStream};
+pub use scorer::{Hotword, LmOptions, LmUnit, LmVocabulary, ModelKind, WordScorer};
 pub use segment::{Segment, SegmentOptions, Segmentation, segment, segment_text};
 pub(crate) use segment::{as_written, choose_readings, segment_with_progress};
+pub use transducer::{
+    JoinerInput, Prediction, TransducerDecoder, TransducerNetwork, TransducerSteps,
+    TransducerStream,
+};
 pub use warning::SearchWarning;
 pub(crate) use wfst::decode_with_lattices;
 pub use wfst::{DecodeOptions, Stream, decode, lattices};

@@ -1,10 +1,55 @@
 //! The SIMD pass over a frame's classes, for the searches.
 
+use std::cmp::Ordering;
+
 use fearless_simd::{Level, dispatch};
 
 use crate::simd::instruction_set::instruction_set;
 use crate::simd::softmax::FrameSummary;
-use crate::{Float, ScoreError};
+use crate::{Float, Label, ScoreError};
+
+/// The compiler tests so many scores at once.
+const RUN: usize = 16;
+
+/// A score, and a position or a class.
+pub(super) type Ranked = (f64, u32);
+
+pub(super) fn best_first(a: &Ranked, b: &Ranked) -> Ordering {
+    b.0.total_cmp(&a.0).then(a.1.cmp(&b.1))
+}
+
+/// Lists the `limit` best classes whose score less `normalizer` is above `threshold`, best first.
+#[inline]
+pub(super) fn best_above<F: Float>(
+    (scores, normalizer): (&[F], f64),
+    threshold: f64,
+    left_out: [Label; 2],
+    limit: usize,
+    found: &mut Vec<Ranked>,
+) {
+    let least = threshold + normalizer;
+    let counts =
+        |&class: &Label| scores[class as usize].wide() > least && !left_out.contains(&class);
+    found.clear();
+    let classes = at_least(scores, F::of(least)).map(|class| class as Label).filter(counts);
+    found.extend(classes.map(|class| (scores[class as usize].wide() - normalizer, class)));
+    if found.len() > limit {
+        found.select_nth_unstable_by(limit, best_first);
+        found.truncate(limit);
+    }
+    found.sort_unstable_by(best_first);
+}
+
+/// The positions of the scores that reach `least`. It is quick if they are few.
+#[inline]
+fn at_least<F: Float>(scores: &[F], least: F) -> impl Iterator<Item = usize> {
+    let has_one = move |(_, run): &(usize, &[F])| {
+        run.iter().fold(false, |any, &score| any | (score >= least))
+    };
+    let runs = (0..).step_by(RUN).zip(scores.chunks(RUN)).filter(has_one);
+    runs.flat_map(move |(first, run)| (first..).zip(run).filter(move |(_, score)| **score >= least))
+        .map(|(at, _)| at)
+}
 
 #[derive(Clone, Copy)]
 pub(crate) struct FrameScanner(Level);
@@ -22,7 +67,7 @@ impl FrameScanner {
             true => FrameSummary::of_logits(simd, scores, scores.as_ptr_range().end),
             false => FrameSummary::of_scores(simd, scores),
         });
-        match scores.iter().position(|score| score.wide() == peak) {
+        match at_least(scores, F::of(peak)).next() {
             Some(best) => Some((best, if logits { peak + log_sum } else { 0.0 })),
             // Logits that are all -∞ have no softmax, and no path either.
             None => {

@@ -58,6 +58,11 @@ impl<T: Copy> Traceback<T> {
         steps
     }
 
+    #[inline]
+    pub(super) fn is_full(&self) -> bool {
+        self.backpointers.len() >= self.limit
+    }
+
     /// Once the traceback has doubled in size, frees the backpointers that do not lead to one of
     /// `ends`. So memory grows with the length of the audio, not with the length times the number
     /// of active tokens.
@@ -65,7 +70,7 @@ impl<T: Copy> Traceback<T> {
     where
         T: 'a,
     {
-        if self.backpointers.len() < self.limit {
+        if !self.is_full() {
             return;
         }
         let ends: Vec<_> = ends.collect();

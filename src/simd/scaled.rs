@@ -155,8 +155,9 @@ impl<S: Simd, F: Real> Split<S, F> {
     }
 }
 
+/// A negligible posterior becomes zero.
 #[inline(always)]
-fn flush<S: Simd, F: Real>(posterior: Vector<S, F>) -> Vector<S, F> {
+pub(crate) fn flush<S: Simd, F: Real>(posterior: Vector<S, F>) -> Vector<S, F> {
     let counts = posterior.simd_gt(F::of(F::NEGLIGIBLE_POSTERIOR));
     counts.select(posterior, splat::<S, F>(posterior.token(), 0.0))
 }

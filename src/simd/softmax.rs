@@ -142,6 +142,24 @@ pub(crate) fn write_logs<S: Simd, F: Real>(simd: S, values: &[F], scale: F, out:
     );
 }
 
+/// Writes the hyperbolic tangent of each value, to within the rounding error of 1.
+#[inline(always)]
+pub(crate) fn write_tanhs<S: Simd, F: Real>(simd: S, values: &[F], out: &mut [F]) {
+    let one = splat::<S, F>(simd, 1.0);
+    map(
+        simd,
+        values,
+        values.as_ptr(),
+        out,
+        #[inline(always)]
+        |values| {
+            let small = exp::<S, F>(values.abs() * F::of(-2.0));
+            let is_number = values.simd_eq(values);
+            is_number.select(((one - small) / (one + small)).copysign(values), values)
+        },
+    );
+}
+
 /// The log of one plus a number from -0.5 to 1.
 #[inline(always)]
 pub(crate) fn ln_1p<S: Simd, F: Real>(small: Vector<S, F>) -> Vector<S, F> {

@@ -33,6 +33,18 @@ impl<'a> Script<'a> {
         self.words.iter().any(|word| word.readings.len() > 1)
     }
 
+    /// Lists the words even if each is spoken as it is written.
+    pub(crate) fn list_words(&mut self) {
+        if self.words.is_empty() {
+            let plain = |written: &'a str| ScriptWord {
+                written,
+                readings: vec![written.into()],
+                chosen: 0,
+            };
+            self.words.extend(self.text.split_whitespace().map(plain));
+        }
+    }
+
     /// The readings that are chosen.
     pub(crate) fn spoken(&self) -> Cow<'a, str> {
         let chosen: Vec<&str> =

@@ -46,7 +46,8 @@ T max(T a, T b) {
   return a > b ? a : b;
 }
 
-using std::exp, std::fabs, std::fma, std::fmax, std::fmin, std::frexp, std::log, std::log1p, std::rint;
+using std::exp, std::fabs, std::fma, std::fmax, std::fmin, std::frexp, std::log, std::log1p, std::rint,
+    std::tanh;
 
 // A result that is off by up to so many ulp, as a GPU's may be. Zero, infinity and NaN stay.
 inline float perturbed(float value, float argument, int ulp) {

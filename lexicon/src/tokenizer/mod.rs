@@ -26,6 +26,7 @@ pub use decode::TokenPart;
 use decode::Written;
 use description::Description;
 pub use oov_counts::Unknown;
+pub use punctuation::{is_apostrophe, is_punctuation};
 pub use raw_text::TextStyle;
 use remedy::Adviser;
 use speller::Speller;

@@ -11,7 +11,8 @@ const LOOKALIKES: [char; 5] = [OPENING_QUOTE, '´', '`', '′', '＇'];
 /// Marks that stand inside words: Catalan's and Chinese middle dots, and Hebrew's and Armenian's.
 const INNER_MARKS: [char; 8] = ['·', '‧', '׳', '״', '՚', '՛', '՜', '՞'];
 
-pub(super) fn is_punctuation(c: char) -> bool {
+/// Whether Unicode takes it for punctuation.
+pub fn is_punctuation(c: char) -> bool {
     match c.is_ascii() {
         true => {
             c.is_ascii_punctuation()
@@ -21,7 +22,8 @@ pub(super) fn is_punctuation(c: char) -> bool {
     }
 }
 
-pub(super) fn is_apostrophe(c: char) -> bool {
+/// Whether it is used as an apostrophe.
+pub fn is_apostrophe(c: char) -> bool {
     APOSTROPHES.contains(&c) || LOOKALIKES.contains(&c)
 }
 

@@ -1,4 +1,4 @@
-"""From audio to text and times, with a CTC model of Transformers. It needs `pip install 'ctcgraph[audio]'`."""
+"""From audio to text and times, with a CTC, RNN-T or TDT model of Transformers. It needs `pip install 'ctcgraph[audio]'`."""
 
 from __future__ import annotations
 
@@ -17,6 +17,9 @@ from ..scoring import decode
 from ..segmentation import align_text, segment
 
 try:
+    import torch
+
+    from ..torch import TransducerDecoder
     from ._network import Network
 except ImportError as cause:
     raise ImportError(f"{cause}: run pip install 'ctcgraph[audio]'") from cause
@@ -41,10 +44,16 @@ class Model:
         self.tokenizer = Tokenizer(network.folder, language=language)
         self._scorer = AudioScorer(network, self.tokenizer.frame_shift)
         self.frame_shift, self.sample_rate = self._scorer.frame_shift, network.sample_rate
-        self._decoder: tuple[object, LmDecoder] = None, LmDecoder(self.tokenizer, None)
+        self._transducer = network.transducer
+        self._last: tuple[object, LmDecoder | TransducerDecoder] | None = None
 
     def scores(self, audio: StrPath | ArrayLike) -> NDArray[np.float32]:
-        """The log-probabilities, as frames by classes."""
+        """The log-probabilities of a CTC model, as frames by classes."""
+        if self._transducer:
+            raise ValueError("scores and segment need a CTC model, and this is a transducer")
+        return self._run(audio)
+
+    def _run(self, audio: StrPath | ArrayLike) -> NDArray[np.float32]:
         if isinstance(audio, (str, os.PathLike)):
             return self._scorer.of_file(audio)
         samples = as_array(audio)
@@ -54,21 +63,39 @@ class Model:
             )
         return self._scorer.of_samples(np.ascontiguousarray(samples, np.float32))
 
+    def _encode(self, audio: StrPath | ArrayLike) -> list[torch.Tensor]:
+        assert self._transducer
+        return [torch.from_numpy(self._run(audio)).to(self._transducer.device)]
+
+    def _decoder(self, lm: NgramLm | StrPath | None) -> LmDecoder | TransducerDecoder:
+        """The last one serves again, unless its model is a file, which may have changed."""
+        if self._last and self._last[0] is lm and isinstance(lm, (NgramLm, type(None))):
+            return self._last[1]
+        if model := self._transducer:
+            parts = model.predictor, model.joiner, lm, model.durations
+            self._last = (
+                lm,
+                TransducerDecoder(self.tokenizer, *parts, max_symbols=model.max_symbols),
+            )
+        else:
+            self._last = lm, LmDecoder(self.tokenizer, lm)
+        return self._last[1]
+
     def transcribe(
         self, audio: StrPath | ArrayLike, lm: NgramLm | StrPath | None = None, **options: Any
     ) -> Hypothesis:
-        """What is said, by beam search. It takes the keywords of `ctcgraph.decode`, such as `hotwords`."""
-        known, decoder = self._decoder
-        if lm is not known or not isinstance(lm, (NgramLm, type(None))):
-            decoder = LmDecoder(self.tokenizer, lm)
-            self._decoder = lm, decoder
-        return decode(decoder, self.scores(audio), **options)[0]
+        """What is said. It takes the keywords of `ctcgraph.decode`, such as `hotwords`."""
+        decoder = self._decoder(lm)
+        if isinstance(decoder, LmDecoder):
+            return decode(decoder, self.scores(audio), **options)[0]
+        return decoder.decode(self._encode(audio), **options)[0]
 
     def align(self, audio: StrPath | ArrayLike, text: str, **options: Any) -> Alignment:
-        """The times of the words of a transcript, as by `ctcgraph.align_text`."""
-        return align_text(
-            self.tokenizer, text, self.scores(audio), frame_shift=self.frame_shift, **options
-        )
+        """The times of the words of a transcript, as by `ctcgraph.align_text` or `TransducerDecoder.align`."""
+        shift = self.frame_shift
+        if self._transducer and isinstance(decoder := self._decoder(None), TransducerDecoder):
+            return decoder.align(self._encode(audio), None, [text], frame_shift=shift, **options)[0]
+        return align_text(self.tokenizer, text, self.scores(audio), frame_shift=shift, **options)
 
     def segment(
         self, audio: StrPath | ArrayLike, text: StrPath | Iterable[str], **options: Any

@@ -6,14 +6,18 @@ import os
 import sys
 import warnings
 from collections.abc import Iterator
+from itertools import repeat
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from huggingface_hub import snapshot_download
 from numpy.typing import NDArray
+from torch import Tensor
 
+from ..torch._networks import Networks
 from ._files import read_samples
 
 # Transformers has no public way to the number of frames.
@@ -39,21 +43,62 @@ def be_quiet() -> None:
         transformers.logging.disable_progress_bar()
 
 
+class Transducer:
+    """The predictor and the joiner of an RNN-T or TDT model."""
+
+    def __init__(self, model: Any) -> None:
+        self._decoder, self._joint, self.device = model.decoder, model.joint, model.device
+        self._blank: int = model.config.blank_token_id
+        self.durations: list[int] | None = getattr(model.config, "durations", None)
+        self.max_symbols: int = model.config.max_symbols_per_step
+
+    def predictor(self, tokens: Tensor, state: Any) -> tuple[Tensor, Any]:
+        """It goes cell by cell. For one step on a CPU, `nn.LSTM` spends most of its time reordering weights."""
+        output, lstm, cells = self._decoder.embedding(tokens), self._decoder.lstm, []
+        zeros = output.new_zeros(len(tokens), lstm.hidden_size)
+        for weights, cell in zip(lstm.all_weights, state or repeat((zeros, zeros))):
+            cells.append(torch.lstm_cell(output, cell, *weights))
+            output = cells[-1][0]
+        return self._decoder.decoder_projector(output), cells
+
+    def joiner(self, encoded: Tensor, predicted: Tensor) -> Tensor:
+        logits: Tensor = self._joint(decoder_hidden_states=predicted, encoder_hidden_states=encoded)
+        return logits
+
+    def network(self, encoded: list[NDArray[np.float32]]) -> Networks:
+        networks = Networks(self.predictor, self.joiner, self._blank)
+        networks.read([torch.from_numpy(each).to(self.device) for each in encoded])
+        return networks
+
+
+def _kind_of(name: str) -> str:
+    """What ends the name of Transformers' class for the model."""
+    config = type(transformers.AutoConfig.from_pretrained(name, trust_remote_code=False))
+    known = (
+        kind
+        for kind in ("TDT", "RNNT")
+        if config in getattr(transformers, f"MODEL_FOR_{kind}_MAPPING", ())
+    )
+    return next(known, "CTC")
+
+
 class Network:
     def __init__(self, name: str, device: str, language: str | None) -> None:
         self.folder = folder_of(name)
         self._extractor = transformers.AutoFeatureExtractor.from_pretrained(
             name, trust_remote_code=False
         )
-        model, report = transformers.AutoModelForCTC.from_pretrained(
+        kind = _kind_of(name)
+        model, report = getattr(transformers, f"AutoModelFor{kind}").from_pretrained(
             name, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
         )
         # Transformers would fill them at random. That for masking is used only in training.
         if missing := [key for key in report["missing_keys"] if "masked_spec_embed" not in key]:
-            raise ValueError(f"it has not been trained for CTC: its weights lack {min(missing)}")
+            raise ValueError(f"it has not been trained for {kind}: its weights lack {min(missing)}")
         if language is not None and getattr(model.config, "adapter_attn_dim", None):
             model.load_adapter(language)
         self._model = model.to(device).eval()
+        self.transducer = None if kind == "CTC" else Transducer(model)
         self._count_frames = next(
             (getattr(model, it) for it in FRAME_COUNTERS if hasattr(model, it)), None
         )
@@ -69,10 +114,12 @@ class Network:
         if self._count_frames and "attention_mask" in inputs:
             frames = self._count_frames(inputs["attention_mask"].sum(-1)).tolist()
         with torch.inference_mode():
-            scores = (
-                self._model(**inputs.to(self._model.device)).logits.log_softmax(-1).cpu().numpy()
-            )
-        return [own[:count] for own, count in zip(scores, frames)]
+            inputs = inputs.to(self._model.device)
+            if self.transducer:
+                scores = self._model.get_audio_features(**inputs).pooler_output
+            else:
+                scores = self._model(**inputs).logits.log_softmax(-1)
+        return [own[:count] for own, count in zip(scores.cpu().numpy(), frames)]
 
     def read(self, path: Path, start: float) -> tuple[Iterator[NDArray[np.float32]], float | None]:
         return read_samples(path, start, self.sample_rate)

@@ -79,7 +79,9 @@ def _of_logits(
     rnnt_type: str,
 ) -> Arcs:
     integers = symbols, ranges, boundary, None, None
-    _, px, py, *_ = _joiner.scores(logits, *integers, blank, "softmax", rnnt_type, SCORES, 0.0, 0.0)
+    _, px, py, *_ = _joiner.scores(
+        logits, *integers, blank, "softmax", rnnt_type, SCORES, 0.0, 0.0, 0.0
+    )
     return _ending_at(boundary, rnnt_type, px), py
 
 

@@ -29,7 +29,7 @@ def rnnt_loss(
     reduction: str | None = "mean",
 ) -> Tensor:
     """The loss of any joiner's logits, [B, T, S + 1, C]."""
-    options = termination_symbol, "softmax", rnnt_type, reduction, delay_penalty, 0.0
+    options = termination_symbol, "softmax", rnnt_type, reduction, delay_penalty, 0.0, 0.0
     return _joiner.loss(logits, symbols, None, boundary, None, None, *options)[0]
 
 
@@ -49,7 +49,7 @@ def rnnt_loss_pruned(
     With `use_hat_loss` the blank has a sigmoid of its own, as in the hybrid autoregressive transducer.
     """
     normalization = "hat" if use_hat_loss else "softmax"
-    options = termination_symbol, normalization, rnnt_type, reduction, delay_penalty, 0.0
+    options = termination_symbol, normalization, rnnt_type, reduction, delay_penalty, 0.0, 0.0
     return _joiner.loss(logits, symbols, ranges, boundary, None, None, *options)[0]
 
 

@@ -50,7 +50,7 @@ def _fill(outputs: Tensors, px: Tensor, py: Tensor, boundary: Tensor | None, *ot
     targets, given = _grids.new_targets(py, sizes[0]), (boundary, None, None, None, None)
     grids, _ = _grids.checked(targets, sizes, given, 0, 1, -1, False)
     scores = px.to(real), py.to(real)
-    grids.recursion(real, scores, totals, (tokens, blanks) if len(tokens) else (None, None), False)
+    grids.recursion(real, scores, totals, (tokens, blanks) if len(tokens) else (None, None), 1.0)
 
 
 def _allocate_gradient(*arguments: Any) -> Tensors:

@@ -7,6 +7,7 @@ reduction `SCORES` there is no loss, and those values are the arcs' scores in pl
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, Optional
 
@@ -15,11 +16,13 @@ from torch import Tensor
 
 from .._native import BOUNDARY_WORDS, Transducer
 from ._operator import Tensors
-from ._tensors import upload
+from ._tensors import is_on_gpu, upload
 
 Arcs = tuple[Tensor, Tensor]
 # The boundary, or else the numbers of symbols and of frames, and then the symbols and the ranges.
 Integers = Sequence[Optional[Tensor]]
+# The durations, sigma, and their logits, gradient and workspace.
+Tdt = tuple[Sequence[int], float, tuple[Tensor, Tensor, Tensor]]
 
 SCORES = "scores of the arcs"
 _READ_IN_PLACE = torch.int32, torch.int64
@@ -99,24 +102,43 @@ def new_scores(outputs: Tensors, utterances: int, reduction: str) -> Arcs:
     )
 
 
-def write_loss(grids: Transducer, scores: Arcs, outputs: Tensors, reduction: str) -> None:
+def write_loss(
+    grids: Transducer,
+    scores: Arcs,
+    outputs: Tensors,
+    reduction: str,
+    fastemit: float = 0.0,
+    tdt: Tdt | None = None,
+) -> None:
     """Runs forward-backward, and writes the loss and any posteriors."""
     if reduction == SCORES:
         return
     loss, tokens, blanks, *_ = outputs
     losses = loss if reduction == "none" else loss.new_empty(len(scores[0]))
-    grids.recursion(
-        loss.dtype, scores, losses, (tokens, blanks) if len(tokens) else (None, None), True
-    )
+    posteriors = (tokens, blanks) if len(tokens) else (None, None)
+    grids.recursion(loss.dtype, scores, losses, posteriors, -1 - fastemit, tdt)
     if reduction != "none":
         (torch.sum if reduction == "sum" else torch.mean)(losses, 0, out=loss)
 
 
+def tdt(durations: Sequence[int], sigma: float, logits: Tensor, gradient: Tensor) -> Tdt:
+    """`logits` are those of the durations. Only a GPU needs a workspace."""
+    nodes = logits.shape[:-1].numel() * is_on_gpu(logits)
+    workspace = gradient.new_empty(2 * nodes * (1 + len(durations)))
+    return durations, sigma, (logits.to(gradient.dtype), gradient, workspace)
+
+
+def check_fastemit(fastemit: float) -> float:
+    if not 0 <= fastemit < math.inf:
+        raise ValueError(f"fastemit_lambda is {fastemit}, but must be a number from 0 up")
+    return float(fastemit)
+
+
 def of_arcs(
-    weights: Tensor, tokens: Tensor, blanks: Tensor, reduction: str
-) -> tuple[Arcs, Tensor | None, int, float]:
+    weights: Tensor, tokens: Tensor, blanks: Tensor, reduction: str, fastemit: float = 0.0
+) -> tuple[Arcs, Tensor | None, int, float, float]:
     """The gradient of the arcs' scores, from that of the loss and the posteriors, or as it is given."""
     if reduction == SCORES:
-        return (tokens, blanks), None, 0, 1.0
+        return (tokens, blanks), None, 0, 1.0, 0.0
     scale = -1 / max(len(tokens), 1) if reduction == "mean" else -1.0
-    return (tokens, blanks), weights, weights.dim(), scale
+    return (tokens, blanks), weights, weights.dim(), scale, fastemit

@@ -1,4 +1,4 @@
-"""Answering to the names of PyTorch's and torchaudio's speech losses."""
+"""Answering to the names of the speech losses of PyTorch, torchaudio and Transformers."""
 
 from __future__ import annotations
 
@@ -11,21 +11,24 @@ from typing import Any
 from ._align import forced_align
 from ._loss import ctc_loss
 from ._rnnt import rnnt_loss
+from ._tdt import tdt_loss, transformers_rnnt_loss
 
 _REPLACEMENTS: dict[str, dict[str, object]] = {
     "torch.nn.functional": {"ctc_loss": ctc_loss},
     "torchaudio.functional": {"rnnt_loss": rnnt_loss, "forced_align": forced_align},
+    "transformers.loss.loss_rnnt": {"rnnt_loss": transformers_rnnt_loss},
+    "transformers.loss.loss_tdt": {"tdt_loss": tdt_loss},
 }
 
 
 def install() -> None:
-    """Makes PyTorch's `ctc_loss`, and torchaudio's `rnnt_loss` and `forced_align`, run ours.
+    """Makes PyTorch's `ctc_loss`, torchaudio's `rnnt_loss` and `forced_align`, and Transformers' RNN-T and TDT losses run ours.
 
     That includes the modules `CTCLoss` and `RNNTLoss`, and code that has imported those names already.
     It holds for this process and its forks. TorchScript still compiles the originals.
     """
     for home, functions in _REPLACEMENTS.items():
-        # torchaudio may be missing, or built for another PyTorch.
+        # A package may be missing or old, or built for another PyTorch.
         with suppress(ImportError, OSError):
             module = import_module(home)
             for name, ours in functions.items():

@@ -17,11 +17,11 @@ _INPUTS = (
 )
 _OPTIONS = (
     "int blank, str normalization, str rnnt_type, str reduction, float delay_penalty, float clamp, "
-    "bool gradient"
+    "float fastemit, bool gradient"
 )
 
 
-def _allocate(
+def allocate(
     logits: Tensor,
     symbols: Tensor,
     ranges: Tensor | None,
@@ -55,7 +55,7 @@ def _allocate(
     return *outputs, logits.new_empty((n, t, width, 4), dtype=real)
 
 
-def _fill(
+def fill(
     outputs: Tensors,
     logits: Tensor,
     symbols: Tensor,
@@ -68,7 +68,10 @@ def _fill(
     rnnt_type: str,
     reduction: str,
     delay_penalty: float,
-    *others: Any,
+    clamp: float,
+    fastemit: float,
+    _: bool,
+    tdt: _grids.Tdt | None = None,
 ) -> None:
     (n, t, width, classes), (targets, summaries) = logits.shape, outputs[3:]
     sizes = (n, symbols.shape[1], t), rnnt_type, delay_penalty
@@ -78,9 +81,9 @@ def _fill(
     terms = width, classes, forbidden, reduction == _grids.SCORES
     grids, _ = _grids.checked(targets, sizes, given, *terms)
     scores = _grids.new_scores(outputs, n, reduction)
-    tensors = logits, summaries, None
-    grids.joiner(logits.dtype, (width, classes, blank % classes, normalization), tensors, scores)
-    _grids.write_loss(grids, scores, outputs, reduction)
+    joiner = width, classes, blank % classes, normalization
+    grids.joiner(logits.dtype, joiner, logits, summaries, scores=scores)
+    _grids.write_loss(grids, scores, outputs, reduction, fastemit, tdt)
 
 
 def _allocate_gradient(*arguments: Any) -> Tensors:
@@ -88,7 +91,7 @@ def _allocate_gradient(*arguments: Any) -> Tensors:
     return (logits.new_empty(logits.shape),)
 
 
-def _fill_gradient(
+def fill_gradient(
     outputs: Tensors,
     weights: Tensor,
     tokens: Tensor,
@@ -102,23 +105,23 @@ def _fill_gradient(
     reduction: str,
     delay_penalty: float,
     clamp: float,
+    fastemit: float,
     _: bool,
 ) -> None:
     n, t, width, classes = logits.shape
     grids = Transducer(targets, (n, tokens.shape[1], t), rnnt_type, delay_penalty)
-    tensors = logits, summaries, outputs[0]
     joiner = width, classes, blank % classes, normalization
-    of_arcs = _grids.of_arcs(weights, tokens, blanks, reduction)
-    grids.joiner(logits.dtype, joiner, tensors, (None, None), of_arcs, clamp)
+    of_arcs = _grids.of_arcs(weights, tokens, blanks, reduction, fastemit)
+    grids.joiner(
+        logits.dtype, joiner, logits, summaries, of_arcs=of_arcs, gradient=outputs[0], clamp=clamp
+    )
 
 
 _SAVED = (
     "Tensor weights, Tensor tokens, Tensor blanks, Tensor targets, Tensor summaries, Tensor logits"
 )
-_gradient = Operator("rnnt_gradient", f"{_SAVED}, {_OPTIONS}", _allocate_gradient, _fill_gradient)
+_gradient = Operator("rnnt_gradient", f"{_SAVED}, {_OPTIONS}", _allocate_gradient, fill_gradient)
 _SCHEMA = f"{_INPUTS}, {_OPTIONS}"
 # Forward keeps only the posteriors. Backward writes the scaled gradient in one pass.
-loss = Operator("rnnt_loss", _SCHEMA, _allocate, _fill, Gradient(_gradient, outputs=1, inputs=1))
-scores = Operator(
-    "rnnt_scores", _SCHEMA, _allocate, _fill, Gradient(_gradient, outputs=3, inputs=1)
-)
+loss = Operator("rnnt_loss", _SCHEMA, allocate, fill, Gradient(_gradient, outputs=1, inputs=1))
+scores = Operator("rnnt_scores", _SCHEMA, allocate, fill, Gradient(_gradient, outputs=3, inputs=1))

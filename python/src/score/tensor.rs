@@ -15,6 +15,14 @@ pub(crate) struct Dense {
     _owner: Py<PyAny>,
 }
 
+/// The rows along a tensor's last axis. They are copied only if they are not evenly spaced and dense.
+pub(crate) struct Strided {
+    pub(super) address: u64,
+    pub(super) rows: usize,
+    pub(super) stride: usize,
+    _owner: Py<PyAny>,
+}
+
 /// The device of a tensor, which is the CPU or a GPU, with PyTorch's current stream on it.
 #[derive(Clone, Copy)]
 pub(crate) struct Place(pub(super) Queue);
@@ -36,6 +44,32 @@ impl FromPyObject<'_, '_> for Dense {
         }
         let tensor = tensor.call_method0(intern!(py, "contiguous"))?;
         Ok(Self { address: address(&tensor)?, _owner: tensor.unbind() })
+    }
+}
+
+impl FromPyObject<'_, '_> for Strided {
+    type Error = PyErr;
+
+    fn extract(tensor: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        let py = tensor.py();
+        let shape: Vec<usize> = tensor.getattr(intern!(py, "shape"))?.extract()?;
+        let (&columns, outer) = shape.split_last().unwrap_or((&1, &[]));
+        let (rows, is) = (outer.iter().product(), |name| tensor.call_method0(name)?.is_truthy());
+        if !is(intern!(py, "is_contiguous"))? && !is(intern!(py, "is_neg"))? {
+            let matrix = tensor.call_method1(intern!(py, "reshape"), (rows, columns))?;
+            if let [stride, 1, _] = strides(&matrix)?
+                && stride >= columns
+            {
+                return Ok(Self {
+                    address: address(&matrix)?,
+                    rows,
+                    stride,
+                    _owner: matrix.unbind(),
+                });
+            }
+        }
+        let Dense { address, _owner } = tensor.extract()?;
+        Ok(Self { address, rows, stride: columns, _owner })
     }
 }
 

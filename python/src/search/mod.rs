@@ -7,4 +7,5 @@ pub(crate) mod options;
 mod scores;
 pub(crate) mod segments;
 pub(crate) mod stream;
+pub(crate) mod transducer;
 pub(crate) mod wfst;

@@ -1,6 +1,6 @@
 //! The decoder that queries an n-gram model.
 
-use ctcgraph::{DecodeError, LmOptions, LmVocabulary};
+use ctcgraph::{DecodeError, LmOptions, LmVocabulary, ModelKind, WordScorer};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -13,7 +13,7 @@ use crate::lexicon::tokenizer::Tokenizer;
 use crate::lm::NgramLm;
 use crate::work::{brief, work};
 
-type Arguments = (Py<Tokenizer>, Option<Py<NgramLm>>);
+pub(super) type Arguments = (Py<Tokenizer>, Option<Py<NgramLm>>);
 
 /// CTC prefix beam search with an n-gram model and an open vocabulary, for `decode`. It needs no
 /// graph. Threads can share it.
@@ -44,26 +44,10 @@ impl LmDecoder {
         let (py, tokenizer) = (tokenizer.py(), made::<Tokenizer>(tokenizer)?);
         let (lm, keywords) =
             (lm.map(made::<NgramLm>).transpose()?, options.unwrap_or_else(|| PyDict::new(py)));
-        copy_collections(&keywords)?;
-        let options = lm_options(LmOptions::default(), &keywords)?;
-        let (mut vocabulary, has_vocabulary) = (LmVocabulary::default(), words.is_some());
-        if let Some(unit) = lm_unit {
-            vocabulary = vocabulary.unit(choice("lm_unit", unit)?);
-            keywords.set_item("lm_unit", unit)?;
-        }
-        if let Some(words) = words.map(word_list).transpose()? {
-            keywords.set_item("words", &words)?;
-            vocabulary = vocabulary.words(words);
-        }
-        let (units, model) = (tokenizer.get().inner(py)?, lm.as_ref().map(|lm| &lm.get().inner));
-        let prepared = work(py, || match model {
-            Some(model) => ctcgraph::LmDecoder::with_vocabulary(units, model, &vocabulary),
-            None if has_vocabulary => Err(DecodeError::WordsWithoutModel.into()),
-            None => ctcgraph::LmDecoder::without_lm(units),
-        })?;
-        warn(py, prepared.warnings())?;
-        let inner = with_options(py, &prepared, options)?;
-        Ok(Self { inner, arguments: (tokenizer, lm), keywords: keywords.unbind() })
+        let arguments = (tokenizer, lm);
+        let inner =
+            ctcgraph::LmDecoder(scorer(ModelKind::Ctc, &arguments, words, lm_unit, &keywords)?);
+        Ok(Self { inner, arguments, keywords: keywords.unbind() })
     }
 
     /// The model, or None.
@@ -79,7 +63,7 @@ impl LmDecoder {
     }
 
     fn __repr__(&self) -> String {
-        let (alpha, beta) = self.inner.weights();
+        let (alpha, beta) = self.inner.0.weights();
         format!("<LmDecoder with alpha {alpha}, beta {beta}>")
     }
 
@@ -90,19 +74,53 @@ impl LmDecoder {
 
 impl LmDecoder {
     pub(crate) fn configured(&self, keywords: &Bound<'_, PyDict>) -> PyResult<ctcgraph::LmDecoder> {
-        match lm_options(self.inner.options().clone(), keywords)? {
-            options if options == *self.inner.options() => Ok(self.inner.clone()),
-            options => with_options(keywords.py(), &self.inner, options),
-        }
+        configured(&self.inner.0, keywords).map(ctcgraph::LmDecoder)
     }
 }
 
-fn with_options(
-    py: Python<'_>,
-    decoder: &ctcgraph::LmDecoder,
-    options: LmOptions,
-) -> PyResult<ctcgraph::LmDecoder> {
-    let decoder = brief(py, || decoder.with_options(options))?;
-    warn(py, decoder.warnings())?;
-    Ok(decoder)
+/// It leaves in `keywords` all that would make it again.
+pub(super) fn scorer(
+    kind: ModelKind,
+    (tokenizer, lm): &Arguments,
+    words: Option<&Bound<'_, PyAny>>,
+    lm_unit: Option<&str>,
+    keywords: &Bound<'_, PyDict>,
+) -> PyResult<WordScorer> {
+    let py = keywords.py();
+    copy_collections(keywords)?;
+    let options = lm_options(LmOptions::default(), keywords)?;
+    let (mut vocabulary, has_vocabulary) = (LmVocabulary::default(), words.is_some());
+    if let Some(unit) = lm_unit {
+        vocabulary = vocabulary.unit(choice("lm_unit", unit)?);
+        keywords.set_item("lm_unit", unit)?;
+    }
+    if let Some(words) = words.map(word_list).transpose()? {
+        keywords.set_item("words", &words)?;
+        vocabulary = vocabulary.words(words);
+    }
+    let (units, model) =
+        (tokenizer.get().inner(py)?, lm.as_ref().map(|lm| (&lm.get().inner, &vocabulary)));
+    let prepared = work(py, || match model {
+        None if has_vocabulary => Err(DecodeError::WordsWithoutModel.into()),
+        model => WordScorer::new(kind, units, model),
+    })?;
+    warn(py, prepared.warnings())?;
+    with_options(py, &prepared, options)
+}
+
+/// `scorer` with the keywords of one call.
+pub(super) fn configured(
+    scorer: &WordScorer,
+    keywords: &Bound<'_, PyDict>,
+) -> PyResult<WordScorer> {
+    match lm_options(scorer.options().clone(), keywords)? {
+        options if options == *scorer.options() => Ok(scorer.clone()),
+        options => with_options(keywords.py(), scorer, options),
+    }
+}
+
+fn with_options(py: Python<'_>, scorer: &WordScorer, options: LmOptions) -> PyResult<WordScorer> {
+    let scorer = brief(py, || scorer.with_options(options))?;
+    warn(py, scorer.warnings())?;
+    Ok(scorer)
 }

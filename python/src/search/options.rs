@@ -39,24 +39,29 @@ pub(crate) fn graph_options(keywords: &Bound<'_, PyDict>) -> PyResult<DecodeOpti
 }
 
 pub(crate) fn lm_options(defaults: LmOptions, keywords: &Bound<'_, PyDict>) -> PyResult<LmOptions> {
-    fold_keywords(defaults, keywords, "an LmDecoder", |options, name, value| {
-        Ok(Some(match name {
-            "alpha" => options.alpha(value.extract()?),
-            "beta" => options.beta(value.extract()?),
-            "unknown_score" => options.unknown_score(value.extract()?),
-            "closed_vocabulary" => options.closed_vocabulary(value.extract()?),
-            "hotwords" => options.hotwords(hotwords(value)?),
-            "hotword_weight" => options.hotword_weight(value.extract()?),
-            "context" => options.context(texts(value)?.iter().map(|word| &**word)),
-            "ends_sentence" => options.ends_sentence(value.extract()?),
-            "beam" => options.beam(value.extract()?),
-            "max_active" => options.max_active(whole(value)?),
-            "min_token_score" => options.min_token_score(value.extract()?),
-            "nbest" => options.nbest(whole(value)?),
-            "logits" => options.logits(value.extract::<bool>()?),
-            _ => return Ok(None),
-        }))
-    })
+    fold_keywords(
+        defaults,
+        keywords,
+        "an LmDecoder or a TransducerDecoder",
+        |options, name, value| {
+            Ok(Some(match name {
+                "alpha" => options.alpha(value.extract()?),
+                "beta" => options.beta(value.extract()?),
+                "unknown_score" => options.unknown_score(value.extract()?),
+                "closed_vocabulary" => options.closed_vocabulary(value.extract()?),
+                "hotwords" => options.hotwords(hotwords(value)?),
+                "hotword_weight" => options.hotword_weight(value.extract()?),
+                "context" => options.context(texts(value)?.iter().map(|word| &**word)),
+                "ends_sentence" => options.ends_sentence(value.extract()?),
+                "beam" => options.beam(value.extract()?),
+                "max_active" => options.max_active(whole(value)?),
+                "min_token_score" => options.min_token_score(value.extract()?),
+                "nbest" => options.nbest(whole(value)?),
+                "logits" => options.logits(value.extract::<bool>()?),
+                _ => return Ok(None),
+            }))
+        },
+    )
 }
 
 /// Replaces each collection with a copy, which pickles and which its owner cannot change.

@@ -16,7 +16,8 @@ use crate::pipeline::{
     DecodingGraph, Job, LatticeWriter, PipelineError, Recognizer, ResultFormat, ResultWriter,
 };
 use crate::{
-    DecodeOptions, Device, LmDecoder, LmOptions, Result, SearchWarning, Tokenizer, TokenizerOptions,
+    DecodeOptions, Device, LmOptions, ModelKind, Result, SearchWarning, Tokenizer,
+    TokenizerOptions, WordScorer,
 };
 
 /// Recognize speech, from audio or from a model's output: by beam search over a WFST or with an n-gram model, or greedily
@@ -25,6 +26,7 @@ use crate::{
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   ctcgraph decode --model facebook/wav2vec2-base-960h --audio talk.mp3 -o talk.srt
+  ctcgraph decode --model nvidia/parakeet-tdt-0.6b-v3 --audio clips --lm lm.arpa --hotwords names.txt
   ctcgraph decode --tokens wav2vec2-base-960h --lm lm.bin --emissions scores.npz
   ctcgraph decode --bpe bpe.model --lm lm.arpa --emissions dev --reference text --alpha 0.5,1 --beta 0,2
   ctcgraph decode --graph graph --emissions scores --reference text
@@ -249,12 +251,13 @@ impl Args {
         console: &Console,
     ) -> Result<()> {
         let mut out = job.file(&self.output)?;
-        let (decoder, mut table) =
-            (self.lm_decoder(&self.tokenizer(&listed)?, console)?, Sweep::default());
+        let scorer = self.scorer(&listed, &self.tokenizer(&listed)?, console)?;
+        let (transducer, mut table) = (listed.transducer(), Sweep::default());
         let matrices = &listed.score(&|_| true, console)?;
-        for options in self.lm.grid(&decoder) {
-            let decoder = decoder.with_options(options)?;
-            let ((alpha, beta), recognizer) = (decoder.weights(), Recognizer::from(decoder));
+        for options in self.lm.grid(&scorer) {
+            let scorer = scorer.with_options(options)?;
+            let (alpha, beta) = scorer.weights();
+            let recognizer = Recognizer::of_scorer(scorer, transducer.clone())?;
             scoring.start(&recognizer);
             console.progress(format_args!("alpha {alpha}, beta {beta}"), None, false);
             // Every pass would give the same warnings.
@@ -284,6 +287,7 @@ impl Args {
     /// Also gives the frame shift that the graph or the tokens know.
     fn recognizer(&self, listed: &Listed, console: &Console) -> Result<(Recognizer, Option<f64>)> {
         let (recognizer, frame_shift) = if let Some(path) = &self.graph {
+            listed.expect_ctc("--graph")?;
             let graph = DecodingGraph::read(path, self.words.as_deref())?;
             let options = self.lattices.options(
                 self.search.clone(),
@@ -294,10 +298,12 @@ impl Args {
         } else {
             let tokenizer = self.tokenizer(listed)?;
             let frame_shift = tokenizer.frame_shift();
-            match self.lm.needs_search() || self.search.pruning() != (None, None, None) {
-                true => (self.lm_decoder(&tokenizer, console)?.into(), frame_shift),
-                false => (tokenizer.into(), frame_shift),
-            }
+            let is_pruned = self.search.pruning() != (None, None, None);
+            let recognizer = match listed.transducer() {
+                None if !self.lm.needs_search() && !is_pruned => tokenizer.into(),
+                model => Recognizer::of_scorer(self.scorer(listed, &tokenizer, console)?, model)?,
+            };
+            (recognizer, frame_shift)
         };
         Ok((recognizer.logits(self.source.logits), frame_shift))
     }
@@ -308,13 +314,19 @@ impl Args {
         Ok(listed.units(units).compiler()?.tokenizer().clone())
     }
 
-    fn lm_decoder(&self, tokenizer: &Tokenizer, console: &Console) -> Result<LmDecoder> {
+    fn scorer(
+        &self,
+        listed: &Listed,
+        tokenizer: &Tokenizer,
+        console: &Console,
+    ) -> Result<WordScorer> {
         let (beam, max_active, nbest) = self.search.pruning();
         let options = LmOptions::default().logits(self.source.logits);
         let options = beam.into_iter().fold(options, LmOptions::beam);
         let options = max_active.into_iter().fold(options, LmOptions::max_active);
         let options = nbest.into_iter().fold(options, LmOptions::nbest);
-        self.lm.decoder(
+        self.lm.scorer(
+            listed.transducer().map_or(ModelKind::Ctc, |_| ModelKind::Transducer),
             tokenizer,
             self.words.as_deref(),
             self.options.text_encoding(),

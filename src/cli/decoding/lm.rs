@@ -9,8 +9,8 @@ use crate::cli::ngram_file::read_model;
 use crate::error::InFile;
 use crate::pipeline::PipelineError;
 use crate::{
-    Hotword, LmDecoder, LmOptions, LmUnit, LmVocabulary, Result, SearchWarning, SymbolTable,
-    Tokenizer,
+    Hotword, LmOptions, LmUnit, LmVocabulary, ModelKind, Result, SearchWarning, SymbolTable,
+    Tokenizer, WordScorer,
 };
 
 #[derive(clap::Args)]
@@ -80,9 +80,9 @@ impl LmArgs {
         self.alpha.len() > 1 || self.beta.len() > 1
     }
 
-    /// The options of `decoder` with each pair of the weights.
-    pub(super) fn grid(&self, decoder: &LmDecoder) -> Vec<LmOptions> {
-        let ((alpha, beta), options) = (decoder.weights(), decoder.options());
+    /// The options of `scorer` with each pair of the weights.
+    pub(super) fn grid(&self, scorer: &WordScorer) -> Vec<LmOptions> {
+        let ((alpha, beta), options) = (scorer.weights(), scorer.options());
         let or_default =
             |given: &[f32], default| if given.is_empty() { vec![default] } else { given.into() };
         let (alphas, betas) = (or_default(&self.alpha, alpha), or_default(&self.beta, beta));
@@ -91,21 +91,22 @@ impl LmArgs {
     }
 
     /// It has the first pair of weights.
-    pub(super) fn decoder(
+    pub(super) fn scorer(
         &self,
+        kind: ModelKind,
         tokenizer: &Tokenizer,
         words: Option<&Path>,
         encoding: &'static Encoding,
         options: LmOptions,
         console: &Console,
-    ) -> Result<LmDecoder> {
+    ) -> Result<WordScorer> {
         let hotwords = self.hotwords.as_ref().map(Hotword::read_list).transpose()?;
         let options = options
             .hotwords(hotwords.unwrap_or_default())
             .closed_vocabulary(self.closed_vocabulary);
         let options = self.hotword_weight.into_iter().fold(options, LmOptions::hotword_weight);
         let options = self.unknown_score.into_iter().fold(options, LmOptions::unknown_score);
-        let without_lm = LmDecoder::without_lm(tokenizer)?.with_options(options)?;
+        let without_lm = WordScorer::new(kind, tokenizer, None)?.with_options(options)?;
         let mut grid = self.grid(&without_lm);
         grid.iter().try_for_each(LmOptions::check)?;
         let Some(path) = &self.lm else {
@@ -120,19 +121,19 @@ impl LmArgs {
                 vocabulary.words(SymbolTable::read_words(words)?.iter().map(|(word, _)| word));
         }
         let lm = read_model(path, self.lm_encoding.unwrap_or(encoding), console)?;
-        let prepared = LmDecoder::with_vocabulary(tokenizer, &lm, &vocabulary)
+        let prepared = WordScorer::new(kind, tokenizer, Some((&lm, &vocabulary)))
             .in_file(words.unwrap_or(path))?;
         if prepared.warnings().contains(&SearchWarning::WordsUnused) {
             return Err(
                 PipelineError::NeedlessFlag { flag: "--words", needs: "a model of words" }.into()
             );
         }
-        let decoder = prepared.with_options(grid.swap_remove(0))?;
+        let scorer = prepared.with_options(grid.swap_remove(0))?;
         prepared
             .warnings()
             .iter()
-            .chain(decoder.warnings())
+            .chain(scorer.warnings())
             .for_each(|warning| console.warn(warning));
-        Ok(decoder)
+        Ok(scorer)
     }
 }

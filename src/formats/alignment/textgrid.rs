@@ -21,23 +21,28 @@ impl AlignmentView<'_> {
         }
         let tokens = self.alignment.tokens.iter();
         let tokens = tokens.map(|span| (span.start, span.end, self.token_name(span.token)));
-        textgrid([("words", words), ("tokens", tokens.collect())], frames, |at| self.time(at))
+        textgrid([("words", words), ("tokens", disjoint(tokens))], frames, |at| self.time(at))
     }
 }
 
-/// Each word with no frames is merged with its neighbour.
 pub(in crate::formats) fn word_intervals(spans: &[WordSpan]) -> Vec<Interval> {
-    let mut words: Vec<Interval> = Vec::new();
-    for span in spans {
-        match words.last_mut() {
-            Some((_, _, text)) if span.start == span.end => *text += &format!(" {}", span.word),
-            Some((start, end, text)) if start == end => {
-                (*start, *end, *text) = (span.start, span.end, format!("{text} {}", span.word));
+    disjoint(spans.iter().map(|span| (span.start, span.end, span.word.clone())))
+}
+
+/// Merges each interval that has no frames, or that shares one as a transducer's may, with its neighbour.
+fn disjoint(intervals: impl Iterator<Item = Interval>) -> Vec<Interval> {
+    let mut merged: Vec<Interval> = Vec::new();
+    for (start, end, text) in intervals {
+        match merged.last_mut() {
+            Some(last) if start == end => last.2 += &format!(" {text}"),
+            Some(last) if last.0 == last.1 => *last = (start, end, format!("{} {text}", last.2)),
+            Some(last) if start < last.1 => {
+                *last = (last.0, end.max(last.1), format!("{} {text}", last.2))
             }
-            _ => words.push((span.start, span.end, span.word.clone())),
+            _ => merged.push((start, end, text)),
         }
     }
-    words
+    merged
 }
 
 pub(in crate::formats) fn textgrid(

@@ -5,9 +5,9 @@ mod windows;
 
 use std::fmt;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
-use super::PipelineError;
+use super::{PipelineError, TransducerModel};
 use crate::corpus::{CorpusError, Matrix};
 use crate::threads::check_interrupt;
 use crate::{Error, Place, Result};
@@ -32,7 +32,12 @@ pub trait AcousticModel: Send + Sync {
     /// Whether a batch may have clips of different lengths. That is used only if it changes no scores.
     fn can_pad(&self) -> bool;
 
-    /// The log-probabilities of each clip, as frames by classes.
+    /// The rest of it, if it is a transducer.
+    fn transducer(&self) -> Option<Arc<dyn TransducerModel>> {
+        None
+    }
+
+    /// The log-probabilities of each clip, as frames by classes, or else the output of a transducer's encoder.
     ///
     /// # Errors
     /// Any error ends the job.
@@ -83,6 +88,10 @@ impl AudioScorer {
     /// The seconds from one frame to the next.
     pub fn frame_shift(&self) -> f64 {
         self.hop as f64 / f64::from(self.model.sample_rate())
+    }
+
+    pub(crate) fn transducer(&self) -> Option<Arc<dyn TransducerModel>> {
+        self.model.transducer()
     }
 
     /// The scores of an audio file.

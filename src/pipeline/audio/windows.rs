@@ -21,8 +21,8 @@ impl AudioScorer {
         let (step, window) =
             (frames(WINDOW_SECONDS - OVERLAP_SECONDS), frames(WINDOW_SECONDS) * self.hop);
         let per_batch = ((self.model.batch_seconds() / WINDOW_SECONDS) as usize).max(1);
-        let (whole, mut buffer, mut joined) =
-            (self.samples(WHOLE_SECONDS).max(window), Vec::new(), Joined::default());
+        let (whole, mut buffer) = (self.samples(WHOLE_SECONDS).max(window), Vec::new());
+        let mut joined = Joined { has_features: self.transducer().is_some(), ..Joined::default() };
         loop {
             let goes_on = match self.fill(
                 &mut buffer,
@@ -58,25 +58,32 @@ impl AudioScorer {
 struct Joined {
     scores: Vec<f32>,
     classes: usize,
+    /// Whether the frames are those of a transducer's encoder, and so have no best class.
+    has_features: bool,
     /// The frame at which the next window starts.
     next_start: usize,
 }
 
 impl Joined {
     /// Two windows may put a token a frame apart. So they are joined where both hold the same class for
-    /// two frames, and no token can be lost or doubled.
+    /// two frames, or where their features differ least, and no token can be lost or doubled.
     fn append(&mut self, window: &Matrix<f32>, step: usize) {
         let (classes, start) = (window.cols(), self.next_start);
         let overlap = (self.scores.len() / classes).saturating_sub(start).min(window.rows());
-        let best = |row: &[f32]| (0..classes).max_by(|&a, &b| row[a].total_cmp(&row[b]));
-        let both = |at: usize| {
-            [best(&self.scores[(start + at) * classes..][..classes]), best(window.row(at))]
+        let rows = |at: usize| [&self.scores[(start + at) * classes..][..classes], window.row(at)];
+        let best = |at| rows(at).map(|row| (0..classes).max_by(|&a, &b| row[a].total_cmp(&row[b])));
+        let is_calm = |&at: &usize| best(at) == best(at - 1) && best(at)[0] == best(at)[1];
+        let distance = |&at: &usize| -> f32 {
+            let pairs =
+                [rows(at - 1), rows(at)].into_iter().flat_map(|[old, new]| old.iter().zip(new));
+            pairs.map(|(old, new)| (old - new).powi(2)).sum()
         };
-        let is_calm = |&at: &usize| both(at) == both(at - 1) && both(at)[0] == both(at)[1];
-        let calm = ((overlap / 4).max(1)..overlap * 3 / 4)
-            .filter(is_calm)
-            .min_by_key(|at| at.abs_diff(overlap / 2));
-        let cut = calm.unwrap_or(overlap / 2);
+        let middle = (overlap / 4).max(1)..overlap * 3 / 4;
+        let cut = match self.has_features {
+            true => middle.min_by(|a, b| distance(a).total_cmp(&distance(b))),
+            false => middle.filter(is_calm).min_by_key(|at| at.abs_diff(overlap / 2)),
+        };
+        let cut = cut.unwrap_or(overlap / 2);
         self.scores.resize((start + cut) * classes, 0.0);
         self.scores.extend_from_slice(&window.data()[cut * classes..]);
         (self.classes, self.next_start) = (classes, start + step);

@@ -1,6 +1,7 @@
 //! From scores to text.
 
 use std::fmt;
+use std::sync::Arc;
 
 use ctcgraph_lexicon::is_unspaced_script;
 use foldhash::HashSet;
@@ -9,10 +10,11 @@ use rayon::prelude::*;
 use crate::corpus::{Matrices, MatrixEntry};
 use crate::metrics::is_unspaced;
 use crate::pipeline::hlg::DecodingGraph;
+use crate::pipeline::{PipelineError, Transducer, TransducerModel};
 use crate::search::{decode_with_lattices, transcribe};
 use crate::{
     DecodeOptions, Decoder, Emissions, Error, ErrorUnit, Excerpt, Float, Hypothesis, Lattice,
-    LmDecoder, Result, SearchWarning, TextStyle, Tokenizer,
+    LmDecoder, Result, SearchWarning, TextStyle, Tokenizer, WordScorer,
 };
 
 /// Enough that threads seldom wait for the longest utterance of a batch.
@@ -26,7 +28,12 @@ pub struct Recognizer(Method);
 enum Method {
     Graph(Box<Decoder>, DecodeOptions),
     Lm(LmDecoder),
-    Greedy { tokenizer: Box<Tokenizer>, logits: Option<bool> },
+    /// Its scores are the encoder's output.
+    Transducer(Transducer),
+    Greedy {
+        tokenizer: Box<Tokenizer>,
+        logits: Option<bool>,
+    },
 }
 
 impl fmt::Debug for Recognizer {
@@ -35,6 +42,7 @@ impl fmt::Debug for Recognizer {
         match &self.0 {
             Method::Graph(decoder, options) => recognizer.field(decoder).field(options),
             Method::Lm(decoder) => recognizer.field(decoder),
+            Method::Transducer(transducer) => recognizer.field(&transducer.decoder),
             Method::Greedy { .. } => recognizer.field(&"greedy"),
         }
         .finish()
@@ -65,6 +73,17 @@ impl Recognizer {
         Ok(Self(Method::Graph(decoder.into(), options)))
     }
 
+    /// Searches with `scorer`, which must be for the kind of model that this is.
+    pub(crate) fn of_scorer(
+        scorer: WordScorer,
+        transducer: Option<Arc<dyn TransducerModel>>,
+    ) -> Result<Self> {
+        Ok(Self(match transducer {
+            Some(model) => Method::Transducer(Transducer::new(model, scorer)?),
+            None => Method::Lm(LmDecoder(scorer)),
+        }))
+    }
+
     /// As [`DecodeOptions::logits`].
     #[must_use]
     #[doc(hidden)]
@@ -72,7 +91,8 @@ impl Recognizer {
         let logits = logits.into();
         match &mut self.0 {
             Method::Graph(_, options) => options.logits = logits,
-            Method::Lm(decoder) => decoder.set_logits(logits),
+            Method::Lm(decoder) => decoder.0.set_logits(logits),
+            Method::Transducer(_) => {}
             Method::Greedy { logits: flag, .. } => *flag = logits,
         }
         self
@@ -96,6 +116,7 @@ impl Recognizer {
                 return decode_with_lattices(decoder, emissions, options);
             }
             Method::Lm(decoder) => decoder.decode(emissions)?,
+            Method::Transducer(_) => return Err(PipelineError::NeedsCtc("decoding scores").into()),
             Method::Greedy { tokenizer, logits } => transcribe(tokenizer, emissions, *logits)?,
         };
         Ok(found.into_iter().map(|found| (found, None)).collect())
@@ -105,7 +126,8 @@ impl Recognizer {
     pub(crate) fn text_style(&self) -> Option<TextStyle> {
         match &self.0 {
             Method::Graph(decoder, _) => decoder.text_style(),
-            Method::Lm(decoder) => Some(decoder.tokenizer().text_style()),
+            Method::Lm(decoder) => Some(decoder.0.tokenizer().text_style()),
+            Method::Transducer(it) => Some(it.decoder.scorer().tokenizer().text_style()),
             Method::Greedy { tokenizer, .. } => Some(tokenizer.text_style()),
         }
     }
@@ -115,15 +137,17 @@ impl Recognizer {
         &self,
         references: impl IntoIterator<Item = &'a str>,
     ) -> ErrorUnit {
-        let tokenizer = match &self.0 {
-            Method::Lm(decoder)
-                if !(decoder.has_lexicon() && decoder.tokenizer().is_unspaced()) =>
-            {
-                decoder.tokenizer()
+        let (tokenizer, has_lexicon) = match &self.0 {
+            Method::Graph(..) => return ErrorUnit::suited_to(references),
+            Method::Lm(LmDecoder(scorer)) => (scorer.tokenizer(), scorer.has_lexicon()),
+            Method::Transducer(it) => {
+                (it.decoder.scorer().tokenizer(), it.decoder.scorer().has_lexicon())
             }
-            Method::Greedy { tokenizer, .. } => tokenizer,
-            _ => return ErrorUnit::suited_to(references),
+            Method::Greedy { tokenizer, .. } => (&**tokenizer, false),
         };
+        if has_lexicon && tokenizer.is_unspaced() {
+            return ErrorUnit::suited_to(references);
+        }
         let has_letters =
             tokenizer.table().tokens().filter(|(name, _)| name.chars().nth(1).is_none()).count();
         let spells = tokenizer.is_unspaced() && 2 * has_letters > tokenizer.table().num_classes();
@@ -162,6 +186,15 @@ impl Recognizer {
         mut warn: impl FnMut(&SearchWarning),
         mut take: impl FnMut(&MatrixEntry, &Hypothesis, Option<&Lattice>) -> Result<()>,
     ) -> Result<()> {
+        if let Method::Transducer(transducer) = &self.0 {
+            for batch in matrices.entries().chunks(UTTERANCES_PER_THREAD) {
+                let encoded = batch.iter().map(MatrixEntry::read).collect::<Result<Vec<_>>>()?;
+                let (mut network, frames) = transducer.start(&encoded)?;
+                let found = transducer.decoder.decode(&mut *network, &frames)?;
+                batch.iter().zip(&found).try_for_each(|(entry, found)| take(entry, found, None))?;
+            }
+            return Ok(());
+        }
         let recognize = |entry: &MatrixEntry| -> Result<_> {
             let scores = entry.read::<f32>()?;
             let at_entry = |error: Error| error.map_place(|_| entry.place());

@@ -8,11 +8,12 @@ use serde_json::json;
 
 use super::spoken::align_script;
 use crate::corpus::{Matrices, Matrix, MatrixEntry, Transcript};
+use crate::pipeline::transducer::{Transducer, align_texts};
 use crate::pipeline::{PipelineError, PipelineWarning, TargetBatch};
 use crate::text::Reader;
 use crate::{
     AlignOptions, Alignment, Emissions, Error, ErrorKind, FsaVec, GraphCompiler, LossOptions,
-    ModelOutput, Result, ScoreError, align, loss,
+    ModelOutput, Readings, Result, ScoreError, align, loss,
 };
 
 /// A group ends once its scores have this size.
@@ -25,6 +26,8 @@ pub(crate) struct Scorer<'a> {
     matrices: &'a Matrices,
     output: ModelOutput,
     reader: Option<&'a Reader<'a>>,
+    /// With it, the scores are its encoder's output.
+    transducer: Option<Transducer>,
     /// Whether the width of the scores has been checked, which is done once.
     has_checked: bool,
 }
@@ -48,6 +51,7 @@ pub(crate) struct ScoreGroup<'a> {
     transcripts: &'a [Transcript],
     reader: Option<&'a Reader<'a>>,
     output: &'a ModelOutput,
+    transducer: Option<&'a Transducer>,
     /// Of each utterance, without its padding. Scoring finds them.
     pub(super) frames: Vec<usize>,
     warnings: &'a mut dyn FnMut(PipelineWarning),
@@ -66,9 +70,10 @@ impl<'a> Scorer<'a> {
         matrices: &'a Matrices,
         logits: Option<bool>,
         reader: Option<&'a Reader<'a>>,
+        transducer: Option<Transducer>,
     ) -> Self {
         let output = ModelOutput::new(compiler.tokenizer()).logits(logits);
-        Self { compiler, matrices, output, reader, has_checked: false }
+        Self { compiler, matrices, output, reader, has_checked: transducer.is_some(), transducer }
     }
 
     /// Passes `batch` to `work` in groups that fit in memory, and calls `warn` for likely mistakes.
@@ -103,6 +108,7 @@ impl<'a> Scorer<'a> {
             let is_first = first.frames > 0 && !std::mem::replace(&mut self.has_checked, true);
             work(&mut ScoreGroup {
                 output: &self.output,
+                transducer: self.transducer.as_ref(),
                 compiler: self.compiler,
                 transcripts: &batch.transcripts[group.clone()],
                 reader: self.reader,
@@ -154,6 +160,32 @@ impl ScoreGroup<'_> {
     }
 
     pub(super) fn align(&mut self, options: AlignOptions) -> Result<Vec<Alignment>> {
+        let alignments = match self.transducer {
+            Some(transducer) => self.align_by_transducer(transducer),
+            None => self.align_by_ctc(options),
+        }?;
+        (0..alignments.len())
+            .for_each(|index| self.warn_unless_finite(index, alignments[index].score));
+        Ok(alignments)
+    }
+
+    fn align_by_transducer(&mut self, transducer: &Transducer) -> Result<Vec<Alignment>> {
+        let (readings, (mut network, frames)) =
+            (Readings::default(), transducer.start(&self.scores)?);
+        let own = Reader::new(self.compiler.tokenizer(), &readings);
+        let texts: Vec<_> = self.transcripts.iter().map(Transcript::text).collect();
+        self.frames = frames;
+        let found = align_texts(
+            &transducer.decoder,
+            &mut *network,
+            &self.frames,
+            &texts,
+            self.reader.unwrap_or(&own),
+        )?;
+        Ok(found.into_iter().map(|(alignment, _)| alignment).collect())
+    }
+
+    fn align_by_ctc(&mut self, options: AlignOptions) -> Result<Vec<Alignment>> {
         let mut alignments = self
             .score(|graphs, emissions, logits| align(graphs, emissions, options.logits(logits)))?;
         let (compiler, output) = (self.compiler, self.output);
@@ -170,8 +202,6 @@ impl ScoreGroup<'_> {
                 Ok(())
             })?;
         }
-        (0..alignments.len())
-            .for_each(|index| self.warn_unless_finite(index, alignments[index].score));
         Ok(alignments)
     }
 

@@ -134,9 +134,12 @@ pub struct ArcGradients {
     pub weights: u64,
     pub weight_stride: usize,
     pub scale: Constant,
+    /// FastEmit's λ. The gradient of each token arc grows by this share.
+    pub fastemit: Constant,
 }
 
 impl ArcGradients {
+    /// What multiplies the gradients of each utterance.
     pub(super) unsafe fn weights<F: Real>(&self, utterances: usize) -> Vec<f64> {
         let weight = |utterance: usize| match self.weights {
             0 => 1.0,

@@ -3,11 +3,11 @@
 use super::batch::{ArcGradients, Batch};
 use super::cpu::arcs::Gradients;
 use super::grids::Arcs;
-use super::joiners::Joiner;
+use super::joiners::{Joiner, Rows};
 use crate::Result;
 use crate::cuda::{DeviceRepr, Module, module};
 use crate::score::queue::{
-    Queue, input, kernel, output, thread_for_each, warp_for_each, with_types,
+    Queue, count, input, kernel, output, thread_for_each, warp_for_each, with_real, with_types,
 };
 use crate::score::score_type::{Constant, ScoreType};
 use crate::simd::float::Real;
@@ -22,8 +22,9 @@ static MODULE: Module = module!("score_transducer_joiner");
 pub struct JoinerJob {
     pub batch: Batch,
     pub joiner: Joiner,
+    pub rows: Rows,
     pub logits: u64,
-    /// Four reals for each row, which go from the way there to the way back.
+    /// Four reals for each row of the batch, which go from the way there to the way back.
     pub summaries: u64,
     /// Reals, which the way there writes.
     pub scores: Arcs<u64>,
@@ -37,68 +38,87 @@ pub struct JoinerJob {
 // SAFETY: it has the layout of the struct of its name in joiner.cu.
 unsafe impl DeviceRepr for JoinerJob {}
 
+#[allow(
+    clippy::missing_errors_doc,
+    reason = "each fails on a CUDA error, or on a size past a GPU's"
+)]
+#[allow(clippy::missing_safety_doc, reason = "the module `kernels` says it for all")]
+#[allow(clippy::undocumented_unsafe_blocks, reason = "as above")]
 impl JoinerJob {
-    /// Writes the scores and the summaries.
-    ///
-    /// # Safety
-    /// See [the module](crate::kernels).
-    ///
-    /// # Errors
-    /// Fails on a CUDA error, or if there are too many rows or nodes for a GPU.
+    /// Writes the summaries of the rows.
+    pub unsafe fn summarize(&self, queue: Queue, stored: ScoreType) -> Result<()> {
+        let Some(gpu) = queue.0 else {
+            return unsafe { with_types!(stored, self.summarize_on_cpu()) };
+        };
+        count(self.all_rows())?;
+        Ok(unsafe {
+            gpu.launch(kernel!(MODULE, "joiner_rows", stored), warp_for_each(self.rows.len)?, self)
+        }?)
+    }
+
+    /// Writes the scores, once every row inside a boundary has its summary.
     pub unsafe fn write_scores(&self, queue: Queue, stored: ScoreType) -> Result<()> {
-        // SAFETY: the caller guarantees what each of these needs.
-        unsafe {
-            let Some(gpu) = queue.0 else { return with_types!(stored, self.scores_on_cpu()) };
-            gpu.launch(kernel!(MODULE, "joiner_rows", stored), warp_for_each(self.rows())?, self)?;
-            let nodes = thread_for_each(self.batch.grids.nodes())?;
-            Ok(gpu.launch(kernel!(MODULE, "joiner_scores", stored.real()), nodes, self)?)
-        }
+        let Some(gpu) = queue.0 else { return unsafe { with_real!(stored, self.scores_on_cpu()) } };
+        let nodes = thread_for_each(self.batch.grids.nodes())?;
+        Ok(unsafe { gpu.launch(kernel!(MODULE, "joiner_scores", stored.real()), nodes, self) }?)
     }
 
-    /// Writes the whole gradient of the logits.
-    ///
-    /// # Safety
-    /// See [the module](crate::kernels).
-    ///
-    /// # Errors
-    /// As for [`write_scores`](Self::write_scores).
+    /// Writes the gradient of every class of the rows.
     pub unsafe fn write_gradient(&self, queue: Queue, stored: ScoreType) -> Result<()> {
-        // SAFETY: the caller guarantees what each of these needs.
-        unsafe {
-            let Some(gpu) = queue.0 else { return with_types!(stored, self.gradient_on_cpu()) };
-            let rows = warp_for_each(self.rows())?;
-            Ok(gpu.launch(kernel!(MODULE, "joiner_gradient", stored), rows, self)?)
-        }
+        let Some(gpu) = queue.0 else {
+            return unsafe { with_types!(stored, self.gradient_on_cpu()) };
+        };
+        Ok(unsafe {
+            gpu.launch(
+                kernel!(MODULE, "joiner_gradient", stored),
+                warp_for_each(self.rows.len)?,
+                self,
+            )
+        }?)
     }
 
-    fn rows(&self) -> usize {
+    fn all_rows(&self) -> usize {
         self.batch.grids.utterances * self.batch.grids.frames * self.joiner.width
     }
 
-    unsafe fn scores_on_cpu<F: Real, T: Stored<F>>(&self) -> Result<()> {
-        // SAFETY: as for `write_scores`.
+    /// The values from the first of the rows to the end of the last.
+    fn extent(&self, stride: usize) -> usize {
+        self.rows.len.checked_sub(1).map_or(0, |last| last * stride + self.joiner.classes)
+    }
+
+    unsafe fn on_cpu<'a, T>(&self) -> (Rows<&'a [i64]>, &'a [T]) {
+        let Rows { len, stride, gradient_stride, nodes } = self.rows;
+        let rows = Rows { len, stride, gradient_stride, nodes: unsafe { input(nodes, len) } };
+        (rows, unsafe { input(self.logits, self.extent(stride)) })
+    }
+
+    unsafe fn summarize_on_cpu<F: Real, T: Stored<F>>(&self) -> Result<()> {
         unsafe {
-            self.joiner.score::<F, T>(
-                self.batch.targets(),
-                input(self.logits, self.rows() * self.joiner.classes),
-                output(self.summaries, self.rows()),
-                self.batch.grids.outputs(self.scores),
-            )
+            let summaries = output(self.summaries, self.all_rows());
+            self.joiner.summarize::<F, T>(self.batch.targets(), self.on_cpu(), summaries)
         }
     }
 
+    unsafe fn scores_on_cpu<F: Real>(&self) -> Result<()> {
+        unsafe {
+            let (summaries, scores) =
+                (input(self.summaries, self.all_rows()), self.batch.grids.outputs(self.scores));
+            self.joiner.write_scores::<F>(self.batch.targets(), summaries, scores);
+        }
+        Ok(())
+    }
+
     unsafe fn gradient_on_cpu<F: Real, T: Stored<F>>(&self) -> Result<()> {
-        let (grids, len) = (self.batch.grids, self.rows() * self.joiner.classes);
-        // SAFETY: as for `write_gradient`.
+        let (grids, fastemit) = (self.batch.grids, self.of_arcs.fastemit.get());
         unsafe {
             let (arcs, weights) =
                 (grids.inputs(self.of_arcs.arcs), self.of_arcs.weights::<F>(grids.utterances));
             self.joiner.write_gradient::<F, T>(
-                input(self.logits, len),
-                input(self.summaries, self.rows()),
-                Gradients { targets: self.batch.targets(), arcs, weights: &weights },
+                self.on_cpu(),
+                input(self.summaries, self.all_rows()),
+                Gradients { targets: self.batch.targets(), arcs, weights: &weights, fastemit },
                 self.clamp.get(),
-                output(self.gradient, len),
+                output(self.gradient, self.extent(self.rows.gradient_stride)),
             )
         }
     }

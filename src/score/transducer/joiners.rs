@@ -30,6 +30,27 @@ pub struct Joiner {
     pub normalization: Normalization,
 }
 
+/// The rows of a tensor of logits, or of a part of one.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Rows<Nodes = u64> {
+    /// How many there are.
+    pub len: usize,
+    /// The distance from each to the next. It is at least the number of classes.
+    pub stride: usize,
+    /// The same in their gradient.
+    pub gradient_stride: usize,
+    /// Optional, in `i64`. The position of each among all rows of the batch.
+    pub nodes: Nodes,
+}
+
+impl Rows<&[i64]> {
+    #[inline]
+    pub(super) fn node(self, row: usize) -> usize {
+        self.nodes.get(row).map_or(row, |&node| node as usize)
+    }
+}
+
 /// The power of two. Sums of up to 2²⁷ classes do not overflow.
 pub(super) const BOOST: u32 = 50;
 

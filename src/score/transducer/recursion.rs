@@ -5,7 +5,7 @@ use super::cpu;
 use super::grids::Arcs;
 use crate::cuda::{DeviceRepr, Grid, Module, module};
 use crate::score::queue::{Queue, count, kernel, output, with_real};
-use crate::score::score_type::ScoreType;
+use crate::score::score_type::{Constant, ScoreType};
 use crate::score::trellis::cuda::utterance_threads;
 use crate::simd::float::Real;
 use crate::{Result, ScoreError};
@@ -23,8 +23,8 @@ pub struct RecursionJob {
     pub totals: u64,
     /// Optional. Every element is written.
     pub posteriors: Arcs<u64>,
-    /// With 1, the totals are negated, and so are losses.
-    pub negates: u64,
+    /// It multiplies the totals, so -1 makes them losses.
+    pub scale: Constant,
 }
 
 // SAFETY: it has the layout of the struct of its name in recursion.cu.
@@ -60,20 +60,26 @@ impl RecursionJob {
     }
 
     unsafe fn run_on_cpu<F: Real>(&self) -> Result<()> {
-        let grids = self.batch.grids;
         // SAFETY: as for `run`.
         unsafe {
-            let is_wanted = self.posteriors.tokens | self.posteriors.blanks != 0;
-            let posteriors = is_wanted.then(|| grids.outputs(self.posteriors));
-            let totals = cpu::recursion::run::<F>(
-                self.batch.targets(),
-                grids.inputs(self.scores),
-                posteriors,
-            )?;
-            for (out, total) in output(self.totals, grids.utterances).iter_mut().zip(totals) {
-                *out = F::of(if self.negates == 0 { total } else { 0.0 - total });
-            }
+            let (targets, scores) = (self.batch.targets(), self.batch.grids.inputs(self.scores));
+            self.write_totals::<F>(cpu::recursion::run::<F>(targets, scores, self.posteriors())?);
         }
         Ok(())
+    }
+
+    /// They must be on the host.
+    pub(super) unsafe fn posteriors<'a, F>(&self) -> Option<Arcs<&'a mut [F]>> {
+        let is_wanted = self.posteriors.tokens | self.posteriors.blanks != 0;
+        // SAFETY: the caller guarantees that.
+        is_wanted.then(|| unsafe { self.batch.grids.outputs(self.posteriors) })
+    }
+
+    /// They must be on the host.
+    pub(super) unsafe fn write_totals<F: Real>(&self, totals: Vec<f64>) {
+        // SAFETY: the caller guarantees that.
+        for (out, total) in unsafe { output(self.totals, totals.len()) }.iter_mut().zip(totals) {
+            *out = F::of(0.0 + self.scale.get() * total);
+        }
     }
 }

@@ -206,7 +206,7 @@ impl SimpleJob {
             work(
                 simple,
                 input(self.sums, self.pairs()),
-                Gradients { targets, arcs, weights: &weights },
+                Gradients { targets, arcs, weights: &weights, fastemit: 0.0 },
             )
         }
     }

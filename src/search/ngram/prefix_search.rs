@@ -4,25 +4,49 @@ use std::collections::hash_map::Entry;
 
 use foldhash::HashMap;
 
-use super::LmDecoder;
-use super::language::Language;
-use super::prefix::{Prefix, Step, log_add};
-use super::pruning::{Pruner, best_first};
+use crate::search::Hypothesis;
 use crate::search::frames::Frame;
-use crate::search::histories::Histories;
-use crate::search::traceback::{Backpointer, Traceback};
+use crate::search::histories::mix;
+use crate::search::scanner::best_above;
+use crate::search::scorer::{Candidate, Contender, Pruner, Step, Texts, WordScorer, log_add};
 use crate::{Float, Label};
 
 /// However few hypotheses may be active, this many tokens may be tried at a frame.
 const MIN_TOKEN_LIMIT: usize = 32;
 
+#[derive(Clone, Copy)]
+struct Prefix {
+    /// The log-probabilities of the alignments that end in a blank, and of those that end in the last token.
+    blank: f64,
+    non_blank: f64,
+    all: Candidate,
+}
+
+impl Prefix {
+    #[inline]
+    fn identity(&self) -> u64 {
+        mix(self.all.text.hash, self.all.last.step.token)
+    }
+}
+
+impl Contender for Prefix {
+    #[inline]
+    fn candidate(&mut self) -> &mut Candidate {
+        &mut self.all
+    }
+
+    #[inline]
+    fn acoustic_state(&self) -> u64 {
+        self.all.last.step.token.into()
+    }
+}
+
 pub(super) struct PrefixSearch {
     /// Never empty.
-    pub(super) active: Vec<Prefix>,
-    pub(super) traceback: Traceback<Step>,
-    pub(super) histories: Histories,
+    active: Vec<Prefix>,
+    texts: Texts,
     /// Whether the search reached a frame that no hypothesis could consume.
-    pub(super) has_no_path: bool,
+    is_stuck: bool,
     frames: usize,
     next: Vec<Prefix>,
     /// Scores below this do not enter `next`.
@@ -34,14 +58,12 @@ pub(super) struct PrefixSearch {
 }
 
 impl PrefixSearch {
-    pub(super) fn start(decoder: &LmDecoder) -> Self {
-        let mut histories = Histories::new();
-        let text = Language { decoder, histories: &mut histories }.empty_text();
+    pub(super) fn start(scorer: &WordScorer) -> Self {
+        let (texts, all) = Texts::start(scorer);
         Self {
-            active: vec![Prefix::empty(text)],
-            traceback: Traceback::new(),
-            histories,
-            has_no_path: false,
+            active: vec![Prefix { blank: 0.0, non_blank: f64::NEG_INFINITY, all }],
+            texts,
+            is_stuck: false,
             frames: 0,
             next: Vec::new(),
             cutoff: f64::NEG_INFINITY,
@@ -51,33 +73,41 @@ impl PrefixSearch {
         }
     }
 
-    pub(super) fn advance<F: Float>(&mut self, decoder: &LmDecoder, frame: &Frame<'_, F>) {
-        if self.has_no_path {
+    pub(super) fn partial(&self, scorer: &WordScorer) -> Hypothesis {
+        self.texts.partial(scorer, &self.candidates(), self.frames)
+    }
+
+    pub(super) fn finish(self, scorer: &WordScorer) -> Hypothesis {
+        let active = self.candidates();
+        self.texts.finish(scorer, &active, self.frames, self.is_stuck)
+    }
+
+    fn candidates(&self) -> Vec<Candidate> {
+        self.active.iter().map(|prefix| prefix.all).collect()
+    }
+
+    pub(super) fn advance<F: Float>(&mut self, scorer: &WordScorer, frame: &Frame<'_, F>) {
+        if self.is_stuck {
             return;
         }
         let Frame { scores, normalizer, best, .. } = *frame;
-        let (scores, frame) = (&scores[..decoder.alphabet().num_classes()], self.frames);
+        let (scores, frame) = (&scores[..scorer.num_classes()], self.frames);
         self.frames += 1;
-        let (options, blank) = (decoder.options(), decoder.alphabet().tokenizer.blank());
+        let (options, blank) = (scorer.options(), scorer.tokenizer().blank());
         let score_of = |class: Label| {
             scores.get(class as usize).map_or(f64::NEG_INFINITY, |score| score.wide() - normalizer)
         };
-        let best_total = self.keep_texts(frame, score_of, blank, options.beam);
+        let best_total = self.keep_texts(frame, score_of, blank, options.beam_width());
         // The best class goes first, as it most likely sets a tight cutoff for the others.
         self.tokens.clear();
         self.tokens.extend((best != blank).then(|| (score_of(best), best)));
-        self.add_tokens(decoder, frame);
+        self.add_tokens(scorer, frame);
 
-        let threshold = (self.cutoff - best_total).max(options.min_token_score.into()) + normalizer;
-        let others = (0..)
-            .zip(scores)
-            .filter(|&(class, score)| score.wide() > threshold && class != blank && class != best);
-        self.tokens.clear();
-        self.tokens.extend(others.map(|(class, _)| (score_of(class), class)));
-        self.tokens.sort_unstable_by(best_first);
-        self.tokens.truncate(options.max_active.max(MIN_TOKEN_LIMIT));
-        self.add_tokens(decoder, frame);
-        self.prune(decoder);
+        let threshold = (self.cutoff - best_total).max(options.min_token_score.into());
+        let limit = scorer.max_active().max(MIN_TOKEN_LIMIT);
+        best_above((scores, normalizer), threshold, [blank, best], limit, &mut self.tokens);
+        self.add_tokens(scorer, frame);
+        self.prune(scorer);
     }
 
     /// Starts `next` with the alignments that add no token: a blank, or the last token once more.
@@ -96,53 +126,51 @@ impl PrefixSearch {
         self.positions.clear();
         self.next.extend_from_slice(&self.active);
         for prefix in &mut self.next {
-            best_before = best_before.max(prefix.total());
-            let (repeat, step) = (score_of(prefix.last.step.token), &mut prefix.last.step);
-            (prefix.blank, prefix.non_blank) = (prefix.acoustic + blank, prefix.non_blank + repeat);
+            best_before = best_before.max(prefix.all.total());
+            let (repeat, step) = (score_of(prefix.all.last.step.token), &mut prefix.all.last.step);
+            (prefix.blank, prefix.non_blank) =
+                (prefix.all.acoustic + blank, prefix.non_blank + repeat);
             if prefix.non_blank > prefix.blank {
                 (step.end, step.peak) = (frame + 1, step.peak.max(repeat as f32));
             }
             // A lower bound, until `prune` sums the two.
-            prefix.acoustic = prefix.blank.max(prefix.non_blank);
-            best = best.max(prefix.assured_total());
+            prefix.all.acoustic = prefix.blank.max(prefix.non_blank);
+            best = best.max(prefix.all.assured_total());
         }
         self.cutoff = best - f64::from(beam);
         best_before
     }
 
     /// Extends each active hypothesis with those of `tokens` that can stay within the beam.
-    fn add_tokens(&mut self, decoder: &LmDecoder, frame: usize) {
+    fn add_tokens(&mut self, scorer: &WordScorer, frame: usize) {
         if self.tokens.is_empty() {
             return;
         }
-        let mut language = Language { decoder, histories: &mut self.histories };
-        let beam = f64::from(decoder.options().beam);
-        for source in &self.active {
-            let (estimate, mut before) = (source.text.estimate(), None);
+        let beam = f64::from(scorer.options().beam_width());
+        for Prefix { blank, all: source, .. } in &self.active {
+            let (estimate, mut recorded) = (source.text.estimate(), None);
             for &(score, token) in &self.tokens {
                 if source.acoustic + estimate + score <= self.cutoff {
                     break;
                 }
-                let acoustic = source.acoustic_before(token) + score;
+                // A token that equals the last is new only after a blank.
+                let acoustic =
+                    score + if token == source.last.step.token { *blank } else { source.acoustic };
                 if acoustic + estimate <= self.cutoff {
                     continue;
                 }
-                let unbiased = acoustic + estimate - f64::from(source.text.provisional_bonus);
-                let is_biased = source.needs_hotword || unbiased <= self.cutoff;
-                for &starts_word in language.boundary_choices(&source.text, token) {
-                    let Some(text) = language.extend(&source.text, token, starts_word) else {
-                        continue;
-                    };
-                    let needs_hotword = is_biased && text.hotwords == source.text.hotwords;
-                    let has_lost_hotword = needs_hotword && text.provisional_bonus == 0.0;
-                    if has_lost_hotword || acoustic + text.estimate() <= self.cutoff {
-                        continue;
-                    }
+                for &starts_word in self.texts.boundary_choices(scorer, source, token) {
                     let step = Step::new(token, starts_word, score, frame);
-                    let before = *before.get_or_insert_with(|| self.traceback.push(source.last));
-                    let new =
-                        Prefix::new(acoustic, text, Backpointer { step, before }, needs_hotword);
-                    self.cutoff = self.cutoff.max(new.assured_total() - beam);
+                    let extended = self.texts.extend(
+                        scorer,
+                        (source, &mut recorded),
+                        step,
+                        acoustic,
+                        self.cutoff,
+                    );
+                    let Some(all) = extended else { continue };
+                    self.cutoff = self.cutoff.max(all.assured_total() - beam);
+                    let new = Prefix { blank: f64::NEG_INFINITY, non_blank: acoustic, all };
                     merge(&mut self.next, &mut self.positions, new);
                 }
             }
@@ -150,21 +178,19 @@ impl PrefixSearch {
     }
 
     /// Makes the survivors of `next` active.
-    fn prune(&mut self, decoder: &LmDecoder) {
+    fn prune(&mut self, scorer: &WordScorer) {
         self.next
             .iter_mut()
-            .for_each(|prefix| prefix.acoustic = log_add(prefix.blank, prefix.non_blank));
+            .for_each(|prefix| prefix.all.acoustic = log_add(prefix.blank, prefix.non_blank));
         let has_grown = self.next.len() > self.active.len();
-        let survivors = self.pruner.select(&mut self.next, decoder.options(), has_grown);
-        self.has_no_path = survivors.len() == 0;
-        if self.has_no_path {
+        let survivors = self.pruner.select(&mut self.next, scorer, has_grown);
+        self.is_stuck = survivors.is_empty();
+        if self.is_stuck {
             return;
         }
         self.active.clear();
-        self.active.extend(survivors.map(|position| self.next[position]));
-        self.traceback.collect_garbage(self.active.iter_mut().map(|prefix| &mut prefix.last));
-        self.histories
-            .collect_garbage(self.active.iter_mut().map(|prefix| &mut prefix.text.history));
+        self.active.extend(survivors.iter().map(|&(_, position)| self.next[position as usize]));
+        self.texts.collect_garbage(self.active.iter_mut().map(Prefix::candidate));
     }
 }
 
@@ -180,11 +206,11 @@ fn merge(prefixes: &mut Vec<Prefix>, positions: &mut HashMap<u64, u32>, new: Pre
             prefixes.push(new);
         }
         Entry::Occupied(slot) => {
-            let prefix = &mut prefixes[*slot.get() as usize];
-            prefix.non_blank = log_add(prefix.non_blank, new.non_blank);
-            prefix.needs_hotword &= new.needs_hotword;
-            if new.acoustic > prefix.acoustic {
-                (prefix.acoustic, prefix.last) = (new.acoustic, new.last);
+            let Prefix { non_blank, all, .. } = &mut prefixes[*slot.get() as usize];
+            *non_blank = log_add(*non_blank, new.non_blank);
+            all.needs_hotword &= new.all.needs_hotword;
+            if new.all.acoustic > all.acoustic {
+                (all.acoustic, all.last) = (new.all.acoustic, new.all.last);
             }
         }
     }

@@ -22,10 +22,10 @@ impl LmDecoder {
         let decode_one = |utterance| {
             let LmStream { mut reader, mut search, .. } = self.stream();
             reader.read_all(emissions, utterance, |frame, _| {
-                search.advance(self, &frame);
+                search.advance(&self.0, &frame);
                 Ok(())
             })?;
-            Ok(search.finish(self))
+            Ok(search.finish(&self.0))
         };
         let utterances = (0..emissions.lengths().len()).into_par_iter().with_max_len(1);
         utterances.map(decode_one).collect::<Vec<_>>().into_iter().collect()
@@ -33,8 +33,8 @@ impl LmDecoder {
 
     /// Starts to decode one utterance whose frames come in chunks.
     pub fn stream(&self) -> LmStream {
-        let reader = FrameReader::new(&self.alphabet().classes, self.options().logits);
-        LmStream { search: PrefixSearch::start(self), decoder: self.clone(), reader }
+        let reader = FrameReader::new(self.0.classes(), self.options().logits);
+        LmStream { search: PrefixSearch::start(&self.0), decoder: self.clone(), reader }
     }
 }
 
@@ -62,7 +62,7 @@ impl LmStream {
     pub fn feed<F: Float>(&mut self, chunk: &Emissions<'_, F>) -> Result<()> {
         self.decoder.check(chunk.shape())?;
         self.reader.read_chunk(chunk, |frame, _| {
-            self.search.advance(&self.decoder, &frame);
+            self.search.advance(&self.decoder.0, &frame);
             Ok(())
         })
     }
@@ -82,11 +82,11 @@ impl LmStream {
 
     /// The best text so far. Its last word may be unfinished, and later frames may change any word.
     pub fn partial(&self) -> Hypothesis {
-        self.search.partial(&self.decoder)
+        self.search.partial(&self.decoder.0)
     }
 
     /// Ends the utterance.
     pub fn finish(self) -> Hypothesis {
-        self.search.finish(&self.decoder)
+        self.search.finish(&self.decoder.0)
     }
 }

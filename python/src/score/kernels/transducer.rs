@@ -1,32 +1,35 @@
 //! The steps that work on a batch of transducer grids.
 
 use ctcgraph::kernels::{
-    ArcGradients, Batch, CheckJob, Grids, IntegerTensor, Joiner, JoinerJob, Queue, RangesJob,
-    RecursionJob, RnntType, ScoreType, Side, SimpleJob, SimpleJoiner,
+    ArcGradients, Batch, CheckJob, Grids, HiddenJob, IntegerTensor, Joiner, JoinerJob, Layer,
+    Queue, RangesJob, RecursionJob, RnntType, Rows, ScoreType, Side, SimpleJob, SimpleJoiner,
+    TdtJob,
 };
 use ctcgraph::{ErrorKind, ScoreError};
 use pyo3::exceptions::PyIndexError;
+use pyo3::intern;
 use pyo3::prelude::*;
 
 use super::checked::{Claim, Kind};
 use super::run;
-use crate::convert::choice;
+use crate::convert::{choice, durations};
 use crate::error::OrRaise;
-use crate::score::tensor::{Dense, Place, Stored, addresses, arcs, integers};
+use crate::score::tensor::{Dense, Place, Stored, Strided, addresses, arcs, integers};
 use crate::work::brief;
 
 /// The boundary, or else the numbers of symbols and of frames, and then the symbols and the ranges.
 type Integers<'py> = [Option<Bound<'py, PyAny>>; 5];
-/// The gradients of the arcs, and their weights with a stride and a scale.
-type OfArcs = ([Dense; 2], Dense, usize, f64);
+/// The gradients of the arcs, and their weights with a stride and a scale, and FastEmit's λ.
+type OfArcs = ([Dense; 2], Dense, usize, f64, f64);
 
 fn gradients(of_arcs: Option<&OfArcs>) -> ArcGradients {
-    of_arcs.map_or_else(ArcGradients::default, |(pair, weights, weight_stride, scale)| {
+    of_arcs.map_or_else(ArcGradients::default, |(pair, weights, weight_stride, scale, fastemit)| {
         ArcGradients {
             arcs: arcs(pair),
             weights: weights.address,
             weight_stride: *weight_stride,
             scale: (*scale).into(),
+            fastemit: (*fastemit).into(),
         }
     })
 }
@@ -136,6 +139,8 @@ impl Transducer {
         if are_valid { self.claim(ranges).remember(0) } else { Ok(()) }
     }
 
+    /// `tdt` is the durations, sigma, and their logits, gradient and workspace.
+    #[pyo3(signature = (real, scores, totals, posteriors, scale, tdt = None))]
     fn recursion(
         &self,
         py: Python<'_>,
@@ -143,36 +148,38 @@ impl Transducer {
         scores: [Dense; 2],
         totals: Dense,
         posteriors: [Dense; 2],
-        negates: bool,
+        scale: f64,
+        tdt: Option<(Bound<'_, PyAny>, f64, [Dense; 3])>,
     ) -> PyResult<()> {
-        let (scores, posteriors) = (arcs(&scores), arcs(&posteriors));
-        let job = RecursionJob {
-            batch: self.batch,
-            scores,
-            totals: totals.address,
-            posteriors,
-            negates: negates.into(),
+        let (batch, scores, posteriors) = (self.batch, arcs(&scores), arcs(&posteriors));
+        let recursion =
+            RecursionJob { batch, scores, totals: totals.address, posteriors, scale: scale.into() };
+        let Some((frames, sigma, tensors)) = &tdt else {
+            return run(py, self.queue, || unsafe { recursion.run(self.queue, real.0) });
         };
+        let (durations, [logits, gradient, workspace]) = (durations(frames)?, addresses(tensors));
+        let job =
+            TdtJob { recursion, durations, sigma: (*sigma).into(), logits, gradient, workspace };
         run(py, self.queue, || unsafe { job.run(self.queue, real.0) })
     }
 
-    /// Writes `scores` or, given `of_arcs`, the gradient. `joiner` is the width, the classes, the blank
-    /// and the normalization, and `tensors` are the logits, the summaries and the gradient.
-    #[pyo3(signature = (stored, joiner, tensors, scores, of_arcs = None, clamp = 0.0))]
+    /// Summarizes the rows of `logits`, and writes any `scores`. Given `of_arcs`, it writes their
+    /// `gradient` instead. `joiner` is the width, the classes, the blank and the normalization.
+    #[pyo3(signature = (stored, joiner, logits, summaries, *, nodes = None, scores = None, of_arcs = None, gradient = None, clamp = 0.0))]
     fn joiner(
         &self,
         py: Python<'_>,
         stored: Stored,
         joiner: (usize, usize, usize, String),
-        tensors: [Dense; 3],
-        scores: [Dense; 2],
+        logits: Strided,
+        summaries: Dense,
+        nodes: Option<Dense>,
+        scores: Option<[Dense; 2]>,
         of_arcs: Option<OfArcs>,
+        gradient: Option<Strided>,
         clamp: f64,
     ) -> PyResult<()> {
-        let ((width, classes, blank, normalization), [logits, summaries, gradient]) =
-            (joiner, addresses(&tensors));
-        let step =
-            if of_arcs.is_some() { JoinerJob::write_gradient } else { JoinerJob::write_scores };
+        let ((width, classes, blank, normalization), gradient) = (joiner, gradient.as_ref());
         let job = JoinerJob {
             batch: self.batch,
             joiner: Joiner {
@@ -181,14 +188,61 @@ impl Transducer {
                 blank,
                 normalization: choice("normalization", &normalization)?,
             },
-            logits,
-            summaries,
-            scores: arcs(&scores),
+            rows: Rows {
+                len: logits.rows,
+                stride: logits.stride,
+                gradient_stride: gradient.map_or(classes, |it| it.stride),
+                nodes: nodes.as_ref().map_or(0, |it| it.address),
+            },
+            logits: logits.address,
+            summaries: summaries.address,
+            scores: scores.as_ref().map(arcs).unwrap_or_default(),
             of_arcs: gradients(of_arcs.as_ref()),
-            gradient,
+            gradient: gradient.map_or(0, |it| it.address),
             clamp: clamp.into(),
         };
-        run(py, self.queue, || unsafe { step(&job, self.queue, stored.0) })
+        let first =
+            if of_arcs.is_some() { JoinerJob::write_gradient } else { JoinerJob::summarize };
+        run(py, self.queue, || unsafe {
+            first(&job, self.queue, stored.0)?;
+            scores.iter().try_for_each(|_| job.write_scores(self.queue, stored.0))
+        })
+    }
+
+    /// Writes the `rows` of `nodes` or, on the way back, adds what their gradient gives. `layer` is the
+    /// activation and the dropout, and `inputs` the encoder's and the predictor's outputs and the seed.
+    /// `backward` is the ranks and the gradients of those outputs.
+    #[pyo3(signature = (layer, inputs, nodes, rows, backward = None))]
+    fn hidden(
+        &self,
+        layer: (String, f64),
+        inputs: [Dense; 3],
+        nodes: Dense,
+        rows: &Bound<'_, PyAny>,
+        backward: Option<[Dense; 3]>,
+    ) -> PyResult<()> {
+        let (py, hidden) = (rows.py(), rows.extract::<Dense>()?);
+        let Stored(stored) = rows.getattr(intern!(py, "dtype"))?.extract()?;
+        let [rows, units] = rows.getattr(intern!(py, "shape"))?.extract()?;
+        let ([encoder, predictor, seed], [ranks, gradients @ ..]) =
+            (addresses(&inputs), backward.as_ref().map_or([0; 3], addresses));
+        let job = HiddenJob {
+            layer: Layer::new(
+                self.batch.grids.sizes(),
+                units,
+                choice("activation", &layer.0)?,
+                layer.1,
+            ),
+            seed,
+            inputs: [encoder, predictor],
+            rows,
+            nodes: nodes.address,
+            hidden: hidden.address,
+            ranks,
+            gradients,
+        };
+        let step = if backward.is_some() { HiddenJob::add_gradients } else { HiddenJob::write };
+        run(py, self.queue, || unsafe { step(&job, self.queue, stored) })
     }
 
     /// Runs the step of that number, from 1. `joiner` is the classes, the blank and the two scales.

@@ -42,6 +42,7 @@ pub(crate) struct Gradients<'a, F> {
     pub(crate) arcs: Arcs<&'a [F]>,
     /// What multiplies those of each utterance.
     pub(crate) weights: &'a [f64],
+    pub(crate) fastemit: f64,
 }
 
 /// The same for one utterance.
@@ -50,6 +51,7 @@ pub(super) struct UtteranceGradients<'a, F> {
     arcs: Arcs<&'a [F]>,
     pub(super) boundary: &'a Boundary,
     pub(super) weight: f64,
+    fastemit: f64,
 }
 
 impl<'a, F: Real> Gradients<'a, F> {
@@ -61,6 +63,7 @@ impl<'a, F: Real> Gradients<'a, F> {
             arcs: grids.utterance(self.arcs, utterance),
             boundary: &self.targets.boundaries[utterance],
             weight: self.weights[utterance],
+            fastemit: self.fastemit,
         }
     }
 }
@@ -79,7 +82,7 @@ impl<F: Real> UtteranceGradients<'_, F> {
         };
         let entering = if grids.is_constrained == 0 { 0.0 } else { token(symbol.wrapping_sub(1)) };
         Arcs {
-            tokens: token(symbol),
+            tokens: token(symbol) * (1.0 + self.fastemit),
             blanks: arcs.blanks[grids.blank_arc(symbol, frame)].wide() + entering,
         }
     }

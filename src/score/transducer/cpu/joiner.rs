@@ -7,7 +7,7 @@ use super::arcs::{Gradients, write_arcs};
 use crate::Result;
 use crate::score::transducer::batch::Targets;
 use crate::score::transducer::grids::Arcs;
-use crate::score::transducer::joiners::{Joiner, Normalization};
+use crate::score::transducer::joiners::{Joiner, Normalization, Rows};
 use crate::simd::float::Real;
 use crate::simd::instruction_set::instruction_set;
 use crate::simd::softmax::FrameSummary;
@@ -60,25 +60,42 @@ impl Joiner {
         Node { utterance, symbol, frame, token, is_inside }
     }
 
-    /// Writes the score of every arc, and what the gradient needs of each row.
-    pub(in crate::score::transducer) fn score<F: Real, T: Stored<F>>(
+    /// Writes what the other steps need of each row.
+    pub(in crate::score::transducer) fn summarize<F: Real, T: Stored<F>>(
         self,
         targets: Targets<'_>,
-        logits: &[T],
+        (rows, logits): (Rows<&[i64]>, &[T]),
         summaries: &mut [RowSummary<F>],
-        scores: Arcs<&mut [F]>,
     ) -> Result<()> {
-        let (level, grids) = (instruction_set()?, targets.grids);
-        let rows = logits.par_chunks_exact(self.classes).zip(&mut *summaries).enumerate();
-        rows.with_min_len(self.rows_per_task()).for_each_init(
-            Vec::new,
-            |scratch, (row, (logits, summary))| {
-                check_interrupt_at(row);
-                if let Node { token, is_inside: true, .. } = self.node(targets, row) {
-                    *summary = summarize(level, self, T::widen(logits, scratch), token);
+        let level = instruction_set()?;
+        let summary = |scratch: &mut Vec<F>, (row, logits): (usize, &[T])| {
+            check_interrupt_at(row);
+            match self.node(targets, rows.node(row)) {
+                Node { token, is_inside: true, .. } => {
+                    summarize(level, self, T::widen(&logits[..self.classes], scratch), token)
                 }
-            },
-        );
+                _ => RowSummary::default(),
+            }
+        };
+        let each = logits.par_chunks(rows.stride).enumerate().with_min_len(self.rows_per_task());
+        let each = each.map_init(Vec::new, summary);
+        if rows.nodes.is_empty() {
+            each.zip(summaries).for_each(|(summary, out)| *out = summary);
+        } else {
+            let listed = rows.nodes.iter().zip(each.collect::<Vec<_>>());
+            listed.for_each(|(&node, summary)| summaries[node as usize] = summary);
+        }
+        Ok(())
+    }
+
+    /// Writes the score of every arc.
+    pub(in crate::score::transducer) fn write_scores<F: Real>(
+        self,
+        targets: Targets<'_>,
+        summaries: &[RowSummary<F>],
+        scores: Arcs<&mut [F]>,
+    ) {
+        let grids = targets.grids;
         write_arcs(targets, scores, |utterance, scores| {
             let boundary = &targets.boundaries[utterance];
             for frame in boundary.frames() {
@@ -93,25 +110,26 @@ impl Joiner {
                 }
             }
         });
-        Ok(())
     }
 
-    /// Writes the whole gradient of the logits, from that of the arcs' scores. It is clamped to
+    /// Writes the gradient of the rows, from that of the arcs' scores. It is clamped to
     /// ±`clamp` if that is above 0, and then multiplied by its utterance's weight.
     pub(in crate::score::transducer) fn write_gradient<F: Real, T: Stored<F>>(
         self,
-        logits: &[T],
+        (rows, logits): (Rows<&[i64]>, &[T]),
         summaries: &[RowSummary<F>],
         of_arcs: Gradients<'_, F>,
         clamp: f64,
         gradient: &mut [T],
     ) -> Result<()> {
         let level = instruction_set()?;
-        let rows =
-            logits.par_chunks_exact(self.classes).zip(gradient.par_chunks_exact_mut(self.classes));
+        let each =
+            logits.par_chunks(rows.stride).zip(gradient.par_chunks_mut(rows.gradient_stride));
         let write_row = |(wide_in, wide_out): &mut (Vec<F>, Vec<F>),
                          (row, (logits, out)): (usize, (&[T], &mut [T]))| {
             check_interrupt_at(row);
+            let (row, logits, out) =
+                (rows.node(row), &logits[..self.classes], &mut out[..self.classes]);
             let node = self.node(of_arcs.targets, row);
             let of_arcs = of_arcs.of(node.utterance);
             let (Arcs { tokens, blanks }, weight) =
@@ -140,7 +158,7 @@ impl Joiner {
                 }
             });
         };
-        rows.enumerate()
+        each.enumerate()
             .with_min_len(self.rows_per_task())
             .for_each_init(Default::default, write_row);
         Ok(())

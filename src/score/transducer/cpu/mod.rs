@@ -3,7 +3,9 @@
 
 pub(super) mod arcs;
 pub(super) mod check;
+pub(super) mod hidden;
 pub(super) mod joiner;
 pub(super) mod pruning;
 pub(super) mod recursion;
 pub(super) mod simple;
+pub(super) mod tdt;

@@ -64,6 +64,9 @@ struct Batch {
   }
 };
 
+// The position of this warp in its launch.
+__device__ inline u32 own_warp() { return blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP; }
+
 // The position of a thread in a launch that has one for each frame of some rows of each utterance.
 struct Cell {
   u32 utterance, row, frame;
@@ -103,7 +106,7 @@ struct ArcGradients {
   Arcs<const Real> arcs;
   const Real* weights;  // Optional.
   u64 weight_stride;
-  Constant scale;
+  Constant scale, fastemit;
 
   // What multiplies the gradients of an utterance.
   __device__ Real weight(u32 utterance) const {
@@ -118,6 +121,7 @@ struct ArcGradients {
     };
     if (!boundary.has_blank(symbol, frame)) return {0, boundary.fault ? not_a_number<Real>() : 0};
     const Real blank = arcs.blanks[batch.grids.blank_arc(utterance, symbol, frame)];
-    return {token(symbol), batch.grids.is_constrained ? blank + token(symbol - 1) : blank};
+    return {token(symbol) * (1 + fastemit.as<Real>()),
+            batch.grids.is_constrained ? blank + token(symbol - 1) : blank};
   }
 };

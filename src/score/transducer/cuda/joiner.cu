@@ -11,6 +11,11 @@ struct Joiner {
   Normalization normalization;
 };
 
+struct Rows {
+  u64 len, stride, gradient_stride;
+  const i64* nodes;  // Optional.
+};
+
 template <typename Real>
 struct alignas(16) RowSummary {
   Leaving<Real> scores;
@@ -23,6 +28,7 @@ struct JoinerJob {
 
   Batch batch;
   Joiner joiner;
+  Rows rows;
   const T* logits;
   RowSummary<Real>* summaries;
   Arcs<Real> scores;
@@ -31,14 +37,14 @@ struct JoinerJob {
   Constant clamp;
 };
 
-// This warp's row, and its node.
+// The node of a row.
 struct Node {
-  u32 row, utterance, symbol, frame;
+  u32 index, utterance, symbol, frame;
 
-  __device__ Node(const Batch& batch, u32 width) : row(blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP) {
+  __device__ Node(const Batch& batch, u32 width, const Rows& rows, u32 row) : index(rows.nodes ? rows.nodes[row] : row) {
     const u32 frames = batch.grids.frames;
-    utterance = row / width / frames, frame = row / width % frames;
-    symbol = utterance < batch.grids.utterances ? batch.starts(utterance)[frame] + row % width : 0;
+    utterance = index / width / frames, frame = index / width % frames;
+    symbol = batch.starts(utterance)[frame] + index % width;
   }
 
   // The class, or the blank if there is no token arc.
@@ -55,10 +61,11 @@ __device__ inline Real log_sigmoid(Real logit) {
 template <typename T, typename Real = typename Computed<T>::Real>
 __device__ __forceinline__ void summarize_row(const JoinerJob<T>& job) {
   const Joiner& joiner = job.joiner;
-  const Node node(job.batch, joiner.width);
-  if (node.utterance >= job.batch.grids.utterances) return;
+  const u32 row = own_warp();
+  if (row >= job.rows.len) return;
+  const Node node(job.batch, joiner.width, job.rows, row);
   if (!job.batch.boundaries[node.utterance].has_blank(node.symbol, node.frame)) return;
-  const T* const logits = job.logits + node.row * joiner.classes;
+  const T* const logits = job.logits + row * job.rows.stride;
   const bool is_hat = joiner.normalization == HAT;
   Summary<Real> summary = {0, 0, 0};
   if (joiner.normalization != NONE) {
@@ -69,7 +76,7 @@ __device__ __forceinline__ void summarize_row(const JoinerJob<T>& job) {
   const Real token = Real(logits[node.token(job.batch, joiner.blank)]) - summary.peak - summary.log_sum;
   const Leaving<Real> scores = is_hat ? Leaving<Real>{token + log_sigmoid(-blank), log_sigmoid(blank)}
                                       : Leaving<Real>{token, blank - summary.peak - summary.log_sum};
-  job.summaries[node.row] = {scores, summary.peak, summary.log_sum};
+  job.summaries[node.index] = {scores, summary.peak, summary.log_sum};
 }
 
 template <typename Real>
@@ -84,9 +91,10 @@ __device__ __forceinline__ void write_scores(const JoinerJob<Real>& job) {
 template <typename T, typename Real = typename Computed<T>::Real>
 __device__ __forceinline__ void write_gradient(const JoinerJob<T>& job) {
   const Joiner& joiner = job.joiner;
-  const Node node(job.batch, joiner.width);
-  if (node.utterance >= job.batch.grids.utterances) return;
-  T* const out = job.gradient + node.row * joiner.classes;
+  const u32 row = own_warp();
+  if (row >= job.rows.len) return;
+  const Node node(job.batch, joiner.width, job.rows, row);
+  T* const out = job.gradient + row * job.rows.gradient_stride;
   const auto store = [&](u32 first, auto pack) {
     *reinterpret_cast<decltype(pack)*>(out + first) = pack;
   };
@@ -100,7 +108,7 @@ __device__ __forceinline__ void write_gradient(const JoinerJob<T>& job) {
     });
   }
 
-  const FrameScores<T> logits = {job.logits + node.row * joiner.classes, 1};
+  const FrameScores<T> logits = {job.logits + row * job.rows.stride, 1};
   const u32 blank = joiner.blank, token = node.token(job.batch, blank);
   const u32 first_in_softmax = joiner.normalization == HAT;
   Real of_softmax = joiner.normalization == SOFTMAX ? -of_blank - of_arcs.token : 0;
@@ -109,7 +117,7 @@ __device__ __forceinline__ void write_gradient(const JoinerJob<T>& job) {
     of_blank = of_blank * exp(log_sigmoid(-logit)) - of_arcs.token * exp(log_sigmoid(logit));
     of_softmax = -of_arcs.token;
   }
-  const RowSummary<Real> summary = job.summaries[node.row];
+  const RowSummary<Real> summary = job.summaries[node.index];
   const Real scale = of_softmax * exp(-summary.log_sum), weight = job.of_arcs.weight(node.utterance);
   const Real clamp = job.clamp.template as<Real>(), limit = clamp > 0 ? clamp : infinity<Real>();
   for_each_pack(out, joiner.classes, [&](u32 first, auto pack) {

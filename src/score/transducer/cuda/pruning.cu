@@ -79,7 +79,7 @@ struct PickJob {
 // A warp for each picked row. A node that is out of range gives NaN.
 template <typename T, typename Real = typename Computed<T>::Real>
 __device__ __forceinline__ void pick_rows(const PickJob<T>& job) {
-  const u32 pick = blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP, utterance = pick / u32(job.picks);
+  const u32 pick = own_warp(), utterance = pick / u32(job.picks);
   if (utterance >= job.utterances) return;
   const u64 node = job.ranges[pick];
   const FrameScores<T> row = {job.rows + (utterance * job.nodes + min(node, job.nodes)) * job.width, 1};

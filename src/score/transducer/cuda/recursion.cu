@@ -4,40 +4,10 @@
 // A step takes one barrier. The forward pass leaves each arc's share of the node that it enters where
 // its posterior will be, so there is no workspace.
 
-#include "../../trellis/cuda/checkpointing.cuh"
-#include "grids.cuh"
+#include "recursion.cuh"
 
 // A thread walks along its rows of arcs, and asks for them this many frames early.
 constexpr int FRAMES_AHEAD = 16;
-
-template <typename Real>
-struct RecursionJob {
-  Batch batch;
-  Arcs<const Real> scores;
-  Real* totals;
-  Arcs<Real> posteriors;
-  u64 negates;
-};
-
-// Two to a power of at most 1. A negligible power, or NaN, gives a tiny number.
-__device__ inline float power_of_two(float power) { return approximate_exp2(fmaxf(power, -60)); }
-__device__ inline double power_of_two(double power) { return exp2(fmax(power, -500.0)); }
-
-// A mantissa that is always positive, and a whole exponent that is minus infinity for zero.
-template <typename Real>
-struct alignas(2 * sizeof(Real)) Probability {
-  Real mantissa, exponent;
-
-  __device__ static Probability zero() { return {1, -infinity<Real>()}; }
-
-  __device__ Probability times_exp(Real log) const {
-    constexpr double LOG2_E = 1.4426950408889634;
-    constexpr Real HIGH = Real(LOG2_E), LOW = Real(LOG2_E - double(HIGH));
-    const Real whole = rint(log * HIGH), fraction = fma(log, LOW, fma(log, HIGH, -whole));
-    // Only a log that is infinite, or too large to have a fraction, needs these bounds.
-    return {mantissa * power_of_two(fmin(fmax(fraction, Real(-1)), Real(1))), exponent + whole};
-  }
-};
 
 // The posteriors of the two arcs into a node.
 template <typename Real>
@@ -70,17 +40,6 @@ struct Window {
     return first_token + u64(u32(symbol - 1)) * token_stride + (frame - 1 + skew);
   }
 };
-
-template <typename Real>
-__device__ inline void fill_posteriors(const RecursionJob<Real>& job, Real value) {
-  const auto fill = [&](Real* array, u64 first, u64 end) {
-    for (u64 at = first + threadIdx.x; at < end; at += blockDim.x) array[at] = value;
-  };
-  const Grids& grids = job.batch.grids;
-  const u32 own = blockIdx.x;
-  fill(job.posteriors.tokens, grids.token_arc(own, 0, 0), grids.token_arc(own + 1, 0, 0));
-  fill(job.posteriors.blanks, grids.blank_arc(own, 0, 0), grids.blank_arc(own + 1, 0, 0));
-}
 
 // Gives every thread the log of the sum over all paths.
 template <typename Real>
@@ -124,15 +83,13 @@ __device__ inline Real forward(const RecursionJob<Real>& job, const Window& grid
     before = after, after = reused;
   }
   __syncthreads();
-  const Probability<Real> end = before[grid.symbols];
-  const Real total = fma(end.exponent, Real(0.6931471805599453), log(end.mantissa));
+  const Real total = before[grid.symbols].natural_log();
   return block_any(!is_valid) ? not_a_number<Real>() : total;
 }
 
 // Multiplies each arc's share by the posterior of the node that it enters.
 template <typename Real>
 __device__ inline void backward(const RecursionJob<Real>& job, const Window& grid) {
-  constexpr Real NEGLIGIBLE = Real(sizeof(Real) == sizeof(float) ? 1e-12 : 1e-140);
   Entering<Real>* later = static_cast<Entering<Real>*>(dynamic_shared_memory());
   Entering<Real>* own = later + grid.symbols + 1;
   for (int symbol = threadIdx.x; symbol <= grid.symbols; symbol += blockDim.x) {
@@ -145,8 +102,7 @@ __device__ inline void backward(const RecursionJob<Real>& job, const Window& gri
       const Real node = later[symbol].blank + (symbol < grid.symbols ? later[symbol + 1].token : 0);
       const auto finish = [&](Real* share) {
         if (frame > FRAMES_AHEAD) prefetch(share - FRAMES_AHEAD);
-        const Real posterior = node * *share;
-        return *share = posterior > NEGLIGIBLE ? posterior : 0;
+        return *share = unless_negligible(node * *share);
       };
       const bool is_node = frame >= 0 && frame <= grid.frames && symbol <= step;
       own[symbol] = {
@@ -162,10 +118,10 @@ template <typename Real>
 __device__ __forceinline__ void forward_backward(const RecursionJob<Real>& job) {
   const Boundary& boundary = job.batch.boundaries[blockIdx.x];
   const Window grid(job.batch.grids, boundary);
-  const bool wants_posteriors = job.posteriors.tokens || job.posteriors.blanks;
+  const bool wants_posteriors = job.wants_posteriors();
   if (wants_posteriors) fill_posteriors<Real>(job, 0);
   const Real total = boundary.fault ? not_a_number<Real>() : forward(job, grid, wants_posteriors);
-  if (threadIdx.x == 0) job.totals[blockIdx.x] = job.negates ? 0 - total : total;
+  job.write_total(total);
   if (!wants_posteriors) return;
   if (total > -infinity<Real>()) return backward(job, grid);
   fill_posteriors<Real>(job, total == total ? 0 : total);

@@ -96,8 +96,6 @@ struct SimpleJob {
 };
 
 __device__ inline u32 own_lane() { return threadIdx.x % WARP; }
-__device__ inline u32 own_warp() { return blockIdx.x * (blockDim.x / WARP) + threadIdx.x / WARP; }
-
 // Calls `visit` in all lanes with each index below `count` whose value is not 0, and that value.
 template <typename ValueAt, typename Visit>
 __device__ __forceinline__ void for_each_nonzero(u32 count, ValueAt value_at, Visit visit) {

@@ -1,21 +1,21 @@
 //! The search space: what a token does to a text and to its language score.
 
-use super::LmDecoder;
 use super::alphabet::{BOUNDARY, TokenLetter};
 use super::hotwords::HotPrefix;
 use super::lexicon::{LISTED_WORD_SCORE, Lexicon};
 use super::lm_words::LmWords;
 use super::prefix_tree::{Node, OUTSIDE, ROOT};
 use super::spelling_model::RecentLetters;
+use super::word_scorer::{ModelKind, WordScorer};
 use crate::lm::{UNKNOWN_WORD, WordId};
 use crate::search::histories::{Histories, History, mix};
 use crate::{Label, NgramLm};
 
 /// The language side of a hypothesis.
 #[derive(Clone, Copy)]
-pub(super) struct Text {
+pub(in crate::search) struct Text {
     /// Of all its letters and word boundaries, and with a model over tokens of those too.
-    pub(super) hash: u64,
+    pub(in crate::search) hash: u64,
     /// The weighted score of the words that have ended.
     pub(super) score: f64,
     /// An estimate of the weighted score of the word that has not.
@@ -63,7 +63,7 @@ impl PartialWord {
 impl Text {
     /// What pruning compares, apart from the acoustic score.
     #[inline]
-    pub(super) fn estimate(&self) -> f64 {
+    pub(in crate::search) fn estimate(&self) -> f64 {
         self.score + f64::from(self.look_ahead + self.provisional_bonus)
     }
 
@@ -87,15 +87,15 @@ impl Text {
 
 /// Scores the texts of one search.
 pub(super) struct Language<'a> {
-    pub(super) decoder: &'a LmDecoder,
+    pub(super) scorer: &'a WordScorer,
     pub(super) histories: &'a mut Histories,
 }
 
 impl Language<'_> {
     pub(super) fn empty_text(&mut self) -> Text {
         let mut history = History::default();
-        if let Some((lm, _)) = self.decoder.model() {
-            for word in &self.decoder.options().context {
+        if let Some((lm, _)) = self.scorer.model() {
+            for word in &self.scorer.options().context {
                 history = self.histories.advance(lm, history, lm.id(word)).1;
             }
         }
@@ -115,11 +115,11 @@ impl Language<'_> {
     /// Whether a word boundary that no token marks may, or must, come between `text` and `token`.
     #[inline]
     pub(super) fn boundary_choices(&self, text: &Text, token: Label) -> &'static [bool] {
-        let alphabet = self.decoder.alphabet();
+        let alphabet = self.scorer.alphabet();
         let is_unspaced = |first: &TokenLetter| {
-            first.written != BOUNDARY && (first.is_unspaced || text.word.ends_unspaced)
+            first.folded != BOUNDARY && (first.is_unspaced || text.word.ends_unspaced)
         };
-        let has_lexicon = self.decoder.has_lexicon();
+        let has_lexicon = self.scorer.has_lexicon();
         match alphabet.letters_of(token).first().is_some_and(is_unspaced) {
             true if has_lexicon && text.is_inside_word() => &[true, false],
             true if alphabet.tokenizer.is_unspaced() => &[true],
@@ -130,34 +130,39 @@ impl Language<'_> {
     /// `text` and `token`, unless that is forbidden. `starts_word` puts a boundary between them.
     #[inline]
     pub(super) fn extend(&mut self, text: &Text, token: Label, starts_word: bool) -> Option<Text> {
-        let (decoder, mut text) = (self.decoder, *text);
-        let letters = Some(decoder.alphabet().letters_of(token)).filter(|all| !all.is_empty())?;
+        let (scorer, mut text) = (self.scorer, *text);
+        let letters = Some(scorer.alphabet().letters_of(token)).filter(|all| !all.is_empty())?;
         if starts_word {
             self.end_word(&mut text)?;
             // It is another text than the one in which a token marks this boundary.
             text.hash = mix(text.hash, BOUNDARY);
         }
         for &letter in letters {
-            if let Some((lm, LmWords::Letters(ids))) = decoder.model()
-                && (letter.written != BOUNDARY || text.is_inside_word())
+            if let Some((lm, LmWords::Letters(ids))) = scorer.model()
+                && (letter.folded != BOUNDARY || text.is_inside_word())
             {
-                let id = ids.get(&letter.written).copied().unwrap_or(UNKNOWN_WORD);
-                self.add_unit(lm, &mut text, id, letter.written == BOUNDARY)?;
+                let is_space = letter.folded == BOUNDARY;
+                let id = ids.get(if is_space { &BOUNDARY } else { &letter.written });
+                self.add_unit(lm, &mut text, id.copied().unwrap_or(UNKNOWN_WORD), is_space)?;
             }
-            match letter.written {
-                BOUNDARY => self.end_word(&mut text)?,
-                _ => self.add_letter(&mut text, letter),
+            if letter.folded != BOUNDARY {
+                self.add_letter(&mut text, letter);
+                continue;
+            }
+            self.end_word(&mut text)?;
+            if letter.written != BOUNDARY {
+                text.hash = mix(text.hash, letter.written);
             }
         }
         text.word.tokens = text.word.tokens.saturating_add(text.is_inside_word().into());
         text.provisional_bonus =
-            decoder.hotwords().provisional_bonus(text.phrase, text.word.in_hotwords);
+            scorer.hotwords().provisional_bonus(text.phrase, text.word.in_hotwords);
         text.provisional_bonus +=
             if text.provisional_bonus > 0.0 { text.listing_gain } else { 0.0 };
-        match decoder.model() {
+        match scorer.model() {
             Some((_, LmWords::Words(lexicon))) => self.look_ahead(lexicon, &mut text)?,
             Some((lm, LmWords::Tokens(ids))) => {
-                let is_delimiter = matches!(letters, [only] if only.written == BOUNDARY);
+                let is_delimiter = scorer.alphabet().has_no_letter(token);
                 self.add_unit(lm, &mut text, ids[token as usize], is_delimiter)?;
                 if !is_delimiter || ids[token as usize] != UNKNOWN_WORD {
                     text.hash = mix(text.hash, token);
@@ -170,9 +175,10 @@ impl Language<'_> {
 
     /// `text` at the end of the utterance, unless its last word is forbidden.
     pub(super) fn finish(&mut self, text: &Text) -> Option<Text> {
-        let (options, mut text) = (self.decoder.options(), *text);
+        let (options, mut text) = (self.scorer.options(), *text);
         self.end_word(&mut text)?;
-        if let Some((lm, _)) = self.decoder.model().filter(|_| options.ends_sentence) {
+        let ends_sentence = options.ends_sentence && self.scorer.kind() == ModelKind::Ctc;
+        if let Some((lm, _)) = self.scorer.model().filter(|_| ends_sentence) {
             let (score, _) = self.histories.advance(lm, text.history, lm.id("</s>"));
             text.score += f64::from(self.alpha() * score);
         }
@@ -189,8 +195,8 @@ impl Language<'_> {
         word.has_unspaced_letter |= is_unspaced;
         word.ends_unspaced = is_unspaced;
         text.hash = mix(text.hash, written);
-        word.in_hotwords = self.decoder.hotwords().words.child(word.in_hotwords, folded);
-        let Some((_, LmWords::Words(lexicon))) = self.decoder.model() else {
+        word.in_hotwords = self.scorer.hotwords().words.child(word.in_hotwords, folded);
+        let Some((_, LmWords::Words(lexicon))) = self.scorer.model() else {
             word.in_lexicon = OUTSIDE;
             return;
         };
@@ -209,7 +215,7 @@ impl Language<'_> {
         if !text.is_inside_word() {
             return Some(());
         }
-        let (options, word) = (self.decoder.options(), &text.word);
+        let (options, word) = (self.scorer.options(), &text.word);
         let known = lexicon.tree.get(word.in_lexicon).map(|prefix| prefix.look_ahead);
         let unknown =
             self.may_be_unknown(word).then_some(options.unknown_score + word.spelling_score);
@@ -218,30 +224,44 @@ impl Language<'_> {
             .filter(|prefix| prefix.provisional > 0.0)
             .map(|_| LISTED_WORD_SCORE);
         let best = known.into_iter().chain(unknown).reduce(f32::max).or(hot)?;
-        text.look_ahead = self.weighted(best);
+        text.look_ahead = self.weighted(best, || options.unknown_score + word.spelling_score);
         text.provisional_bonus += hot.map_or(0.0, |hot| self.alpha() * (hot - best).max(0.0));
         Some(())
     }
 
     #[inline]
     fn may_be_unknown(&self, word: &PartialWord) -> bool {
-        !self.decoder.options().closed_vocabulary && !word.must_be_in_lexicon()
+        !self.scorer.options().closed_vocabulary && !word.must_be_in_lexicon()
     }
 
     #[inline]
     fn hot_prefix(&self, word: &PartialWord) -> Option<&HotPrefix> {
-        self.decoder.hotwords().words.get(word.in_hotwords).filter(|_| !word.must_be_in_lexicon())
+        self.scorer.hotwords().words.get(word.in_hotwords).filter(|_| !word.must_be_in_lexicon())
     }
 
+    /// `baseline` is what it would have if the model knew nothing of it. See [`ModelKind`].
     #[inline]
-    fn weighted(&self, log_probability: f32) -> f32 {
-        let (alpha, beta) = self.decoder.weights();
-        alpha * log_probability + beta
+    fn weighted(&self, log_probability: f32, baseline: impl FnOnce() -> f32) -> f32 {
+        let (alpha, beta) = self.scorer.weights();
+        match self.scorer.kind() {
+            ModelKind::Ctc => alpha * log_probability + beta,
+            ModelKind::Transducer => {
+                let baseline = baseline();
+                alpha * (log_probability.max(baseline) - baseline / 2.0) + beta
+            }
+        }
+    }
+
+    /// The log-probability of `word`, which ends here, as an unknown word.
+    #[inline]
+    fn as_unknown(&self, lexicon: &Lexicon, word: &PartialWord) -> f32 {
+        let end = lexicon.spelling_model.score(word.recent, BOUNDARY);
+        self.scorer.options().unknown_score + word.spelling_score + end
     }
 
     #[inline]
     fn alpha(&self) -> f32 {
-        self.decoder.weights().0
+        self.scorer.weights().0
     }
 
     #[inline]
@@ -249,9 +269,10 @@ impl Language<'_> {
         if !text.is_inside_word() {
             return Some(());
         }
-        if let Some((lm, LmWords::Words(lexicon))) = self.decoder.model() {
+        if let Some((lm, LmWords::Words(lexicon))) = self.scorer.model() {
             let (score, history) = self.score_word(lm, lexicon, text)?;
-            (text.score, text.history) = (text.score + f64::from(self.weighted(score)), history);
+            text.score += f64::from(self.weighted(score, || self.as_unknown(lexicon, &text.word)));
+            text.history = history;
         }
         self.end_hotword(text);
         (text.hash, text.word) = (mix(text.hash, BOUNDARY), PartialWord::EMPTY);
@@ -260,7 +281,7 @@ impl Language<'_> {
 
     #[inline]
     fn end_hotword(&self, text: &mut Text) {
-        let (phrase, weight) = self.decoder.hotwords().end_word(text.phrase, text.word.in_hotwords);
+        let (phrase, weight) = self.scorer.hotwords().end_word(text.phrase, text.word.in_hotwords);
         (text.phrase, text.word.in_hotwords) = (phrase, ROOT);
         text.score += f64::from(weight);
         if weight > 0.0 {
@@ -283,14 +304,10 @@ impl Language<'_> {
         if let Some(best) = known.max_by(|a, b| a.0.total_cmp(&b.0)) {
             return Some(best);
         }
-        let options = self.decoder.options();
         let listed = (!ids.is_empty()).then_some(LISTED_WORD_SCORE);
         let hot =
             self.hot_prefix(word).filter(|hot| hot.is_favoured_word).map(|_| LISTED_WORD_SCORE);
-        let spelled = self.may_be_unknown(word).then(|| {
-            let end = lexicon.spelling_model.score(word.recent, BOUNDARY);
-            options.unknown_score + word.spelling_score + end
-        });
+        let spelled = self.may_be_unknown(word).then(|| self.as_unknown(lexicon, word));
         let unigram = listed.into_iter().chain(spelled).reduce(f32::max).or(hot)?;
         text.listing_gain += hot.map_or(0.0, |hot| self.alpha() * (hot - unigram).max(0.0));
         Some(self.score_unknown(lm, text.history, unigram))
@@ -313,7 +330,8 @@ impl Language<'_> {
         id: WordId,
         is_space: bool,
     ) -> Option<()> {
-        let options = self.decoder.options();
+        let options = self.scorer.options();
+        let classes = self.scorer.num_classes() as f32;
         let (score, history) = match id {
             // A model of characters may have been trained on text without spaces.
             UNKNOWN_WORD if is_space => return Some(()),
@@ -321,12 +339,12 @@ impl Language<'_> {
                 return None;
             }
             UNKNOWN_WORD => {
-                let uniform = -(self.decoder.alphabet().num_classes() as f32).ln();
-                self.score_unknown(lm, text.history, options.unknown_score + uniform)
+                self.score_unknown(lm, text.history, options.unknown_score - classes.ln())
             }
             _ => self.histories.advance(lm, text.history, id),
         };
-        (text.score, text.history) = (text.score + f64::from(self.weighted(score)), history);
+        (text.score, text.history) =
+            (text.score + f64::from(self.weighted(score, || -classes.ln())), history);
         Some(())
     }
 }

@@ -1,6 +1,6 @@
 //! Tokens and words as strings of letters. Pieces can then spell a word in any way that they like.
 
-use ctcgraph_lexicon::{TokenPart, is_tag, is_unspaced_script};
+use ctcgraph_lexicon::{TokenPart, is_apostrophe, is_punctuation, is_tag, is_unspaced_script};
 use foldhash::HashSet;
 
 use crate::search::classes::Classes;
@@ -19,6 +19,7 @@ const FIRST_TAG: Letter = BOUNDARY + 1;
 #[derive(Clone, Copy)]
 pub(super) struct TokenLetter {
     pub(super) written: Letter,
+    /// Punctuation that does not count is a [`BOUNDARY`].
     pub(super) folded: Letter,
     /// Whether a word may start or end here with no token to mark it.
     pub(super) is_unspaced: bool,
@@ -29,6 +30,7 @@ pub(super) struct Alphabet {
     pub(super) classes: Classes,
     spellings: Ragged<TokenLetter>,
     letters: HashSet<Letter>,
+    ignores_marks: bool,
 }
 
 /// Whether no token marks word boundaries, or `letter` is in a script that is written without spaces.
@@ -36,20 +38,35 @@ fn is_unspaced(tokenizer: &Tokenizer, letter: Letter) -> bool {
     tokenizer.is_unspaced() || char::from_u32(letter).is_some_and(is_unspaced_script)
 }
 
+/// An apostrophe is a part of its word, and other punctuation ends it.
+fn without_mark(c: char) -> Letter {
+    match c {
+        _ if is_apostrophe(c) => '\''.into(),
+        _ if is_punctuation(c) => BOUNDARY,
+        _ => c.into(),
+    }
+}
+
 impl Alphabet {
     /// With `ignores_case`, a token in upper case spells the same words as one in lower case.
-    pub(super) fn new(tokenizer: &Tokenizer, ignores_case: bool) -> Result<Self> {
+    pub(super) fn new(
+        tokenizer: &Tokenizer,
+        ignores_case: bool,
+        ignores_marks: bool,
+    ) -> Result<Self> {
         let table = tokenizer.table();
         if table.num_classes() > MAX_CLASSES {
             return Err(DecodeError::TooManyClasses(table.num_classes()).into());
         }
         let has_lower_case =
             table.tokens().any(|(s, _)| !is_tag(s) && s.contains(char::is_lowercase));
-        let fold =
-            |written| match char::from_u32(written).filter(|_| ignores_case && has_lower_case) {
-                Some(c) => c.to_lowercase().next().unwrap_or(c).into(),
-                None => written,
-            };
+        let fold = |written| {
+            let Some(mut c) = char::from_u32(written) else { return written };
+            if ignores_case && has_lower_case {
+                c = c.to_lowercase().next().unwrap_or(c);
+            }
+            if ignores_marks { without_mark(c) } else { c.into() }
+        };
         let mut spellings = Ragged::default();
         for token in 0..table.num_classes() as Label {
             let mut letters = Vec::new();
@@ -75,6 +92,7 @@ impl Alphabet {
             classes: Classes::of(tokenizer),
             spellings,
             letters,
+            ignores_marks,
         })
     }
 
@@ -96,6 +114,19 @@ impl Alphabet {
         self.spellings.row(token)
     }
 
+    #[inline]
+    pub(super) fn has_no_letter(&self, token: Label) -> bool {
+        self.letters_of(token).iter().all(|letter| letter.folded == BOUNDARY)
+    }
+
+    #[inline]
+    pub(super) fn is_mark(&self, token: Label) -> bool {
+        let is_written = |letter: &TokenLetter| letter.written != BOUNDARY;
+        self.ignores_marks
+            && self.has_no_letter(token)
+            && self.letters_of(token).iter().any(is_written)
+    }
+
     /// The letters of `word`, or the first character that no token has. A character may be in the
     /// other case, or be spelled in bytes.
     pub(super) fn spell(&self, word: &str) -> Result<Vec<Letter>, char> {
@@ -104,6 +135,11 @@ impl Alphabet {
         }
         let mut letters = Vec::with_capacity(word.len());
         for c in self.tokenizer.normalize(word).chars() {
+            let folded = if self.ignores_marks { without_mark(c) } else { c.into() };
+            let Some(c) = char::from_u32(folded) else {
+                letters.extend(letters.last().map(|_| BOUNDARY));
+                continue;
+            };
             let mut utf8 = [0; 4];
             let bytes =
                 c.encode_utf8(&mut utf8).bytes().map(|byte| FIRST_BYTE + Letter::from(byte));
@@ -115,6 +151,7 @@ impl Alphabet {
                 return Err(c);
             }
         }
+        while letters.pop_if(|last| *last == BOUNDARY).is_some() {}
         Ok(letters)
     }
 

@@ -15,9 +15,9 @@ const MAX_WEIGHT: f32 = 1e6;
 const ALPHA_FOR_LETTERS: f32 = 0.6;
 const ALPHA_FOR_PIECES: f32 = 0.2;
 
-/// The options of an [`LmDecoder`](crate::LmDecoder). A text's score is its CTC log-probability,
-/// plus `alpha` times its log-probability in the model, `beta` for each word of the model, and the
-/// weights of its hotwords.
+/// The options of an [`LmDecoder`](crate::LmDecoder) or a [`TransducerDecoder`](crate::TransducerDecoder).
+/// A text's score is its acoustic log-probability, plus `alpha` times its score in the language model,
+/// `beta` for each word of that model, and the weights of its hotwords.
 #[derive(Clone, Debug, PartialEq)]
 #[must_use]
 pub struct LmOptions {
@@ -29,11 +29,11 @@ pub struct LmOptions {
     pub(super) hotword_weight: f32,
     pub(super) context: Vec<String>,
     pub(super) ends_sentence: bool,
-    pub(super) beam: f32,
-    pub(super) max_active: usize,
-    pub(super) min_token_score: f32,
+    beam: Option<f32>,
+    pub(super) max_active: Option<usize>,
+    pub(in crate::search) min_token_score: f32,
     pub(super) nbest: Option<usize>,
-    pub(super) logits: Option<bool>,
+    pub(in crate::search) logits: Option<bool>,
 }
 
 impl Default for LmOptions {
@@ -47,8 +47,8 @@ impl Default for LmOptions {
             hotword_weight: 8.0,
             context: vec!["<s>".into()],
             ends_sentence: true,
-            beam: 8.0,
-            max_active: 100,
+            beam: None,
+            max_active: None,
             min_token_score: f32::NEG_INFINITY,
             nbest: None,
             logits: None,
@@ -104,13 +104,14 @@ impl LmOptions {
     /// Prunes hypotheses whose score is this far below the best: 8 by default. Infinity also turns
     /// off recombination, so with no limit on the active hypotheses the search is exact.
     pub fn beam(self, beam: f32) -> Self {
-        Self { beam, ..self }
+        Self { beam: Some(beam), ..self }
     }
 
-    /// Histogram pruning, which keeps at most this many hypotheses: 100 by default. As many again may
-    /// be kept for hotwords and for an n-best list.
+    /// Histogram pruning, which keeps at most this many hypotheses: 100 by default, or 8 for a
+    /// transducer, whose search is greedy with 1. As many again may be kept for hotwords and for an
+    /// n-best list.
     pub fn max_active(self, max_active: usize) -> Self {
-        Self { max_active, ..self }
+        Self { max_active: Some(max_active), ..self }
     }
 
     /// Starts no token whose log-probability is below this, unless it is the best of its frame. By
@@ -131,6 +132,16 @@ impl LmOptions {
         Self { logits: logits.into(), ..self }
     }
 
+    #[inline]
+    pub(in crate::search) fn beam_width(&self) -> f32 {
+        self.beam.unwrap_or(8.0)
+    }
+
+    /// Whether any of them would mean nothing to a greedy search.
+    pub(super) fn asks_for_a_beam(&self) -> bool {
+        self.beam.is_some() || self.nbest.is_some() || !self.hotwords.is_empty()
+    }
+
     /// `alpha` and `beta`.
     pub(super) fn weights_for(&self, tokenizer: &Tokenizer) -> (f32, f32) {
         let has_pieces = *tokenizer.word_mark() != WordMark::None;
@@ -141,7 +152,7 @@ impl LmOptions {
     }
 
     pub(crate) fn check(&self) -> Result<(), DecodeError> {
-        check_pruning(self.beam, self.max_active)?;
+        check_pruning(self.beam_width(), self.max_active.unwrap_or(1))?;
         check_weight("alpha", self.alpha.unwrap_or(0.0))?;
         check_weight("beta", self.beta)?;
         check_weight("the score of an unknown word", self.unknown_score)?;

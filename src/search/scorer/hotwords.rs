@@ -3,9 +3,8 @@
 //! A phrase earns its weight when its last word ends. Until then, the part that has been spelled
 //! earns a provisional bonus, which keeps it in the beam and counts for nothing else.
 
-use super::LmOptions;
-use super::alphabet::{Alphabet, Letter};
-use super::options::Hotword;
+use super::alphabet::{Alphabet, BOUNDARY, Letter};
+use super::options::{Hotword, LmOptions};
 use super::prefix_tree::{KeyPrefix, Node, OUTSIDE, PrefixTree, ROOT};
 use crate::Result;
 use crate::search::{DecodeError, SearchWarning};
@@ -21,6 +20,8 @@ pub(super) struct Hotwords {
     pub(super) words: PrefixTree<HotPrefix>,
     phrases: PrefixTree<f32>,
     matches: Vec<PhraseMatch>,
+    /// Of all provisional ones.
+    pub(super) largest_bonus: f32,
 }
 
 #[derive(Clone)]
@@ -59,7 +60,7 @@ impl Hotwords {
                 }
             }
         }
-        Ok(Self::of_phrases(&phrases, MAX_PROVISIONAL_BEAMS * options.beam))
+        Ok(Self::of_phrases(&phrases, MAX_PROVISIONAL_BEAMS * options.beam_width()))
     }
 
     fn of_phrases(phrases: &[Phrase], max_provisional: f32) -> Self {
@@ -89,7 +90,8 @@ impl Hotwords {
             )
         });
         let edges: Vec<_> = phrases.edges().collect();
-        let mut hotwords = Self { words, phrases, matches };
+        let largest_bonus = bounded.iter().copied().fold(0.0, f32::max);
+        let mut hotwords = Self { words, phrases, matches, largest_bonus };
         // A fallback is nearer to the root, and so is complete before it is needed.
         for (node, (parent, word)) in (1..).zip(edges).filter(|&(_, (parent, _))| parent != ROOT) {
             let (fallback, shorter) =
@@ -128,7 +130,9 @@ fn spell(phrase: &str, alphabet: &Alphabet) -> Result<Vec<Vec<Letter>>, char> {
     for word in phrase.split_whitespace() {
         let are_joined =
             |&a: &Letter, &b: &Letter| !alphabet.is_unspaced(a) && !alphabet.is_unspaced(b);
-        words.extend(alphabet.spell(word)?.chunk_by(are_joined).map(Vec::from));
+        for part in alphabet.spell(word)?.split(|&letter| letter == BOUNDARY) {
+            words.extend(part.chunk_by(are_joined).map(Vec::from));
+        }
     }
     Ok(words)
 }

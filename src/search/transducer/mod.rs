@@ -1,0 +1,12 @@
+//! Greedy search, beam search and forced alignment for transducers, whose networks the caller runs.
+
+mod align;
+mod beam_search;
+mod decoder;
+mod network;
+mod pool;
+mod predictions;
+mod round;
+
+pub use decoder::{TransducerDecoder, TransducerStream};
+pub use network::{JoinerInput, Prediction, TransducerNetwork, TransducerSteps};

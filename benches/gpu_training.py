@@ -25,6 +25,7 @@ import ctcgraph
 import ctcgraph.k2
 import ctcgraph.torch
 from harness import Timer, duration, header, median_seconds, row, versus
+from joiner import JOINERS, JoinerStep
 from lang_graphs import LEXICONS, Recipe, random_texts, write_lang
 from transducer import PrunedStep
 
@@ -34,6 +35,8 @@ SWOOSH_SHAPE = 50_000, 768
 # Utterances, frames, and words in each.
 MMI_SHAPE = 32, 375, 30
 MMI_BEAM = 8.0
+# Utterances of 19 s: frames, symbols, the joiner's width, and classes.
+JOINER_SHAPE = 128, 238, 75, 640, 1024
 
 
 def waiting_timer(work: Callable[[], object], device: torch.device) -> Timer:
@@ -98,6 +101,26 @@ def time_swoosh(device: torch.device) -> None:
                 duration(ours),
                 f"**{ours / copy:.2f}**",
             )
+
+
+def time_joiner(device: torch.device) -> None:
+    """NeMo reports 4,226 utterances a second in 3.0 GiB for its fused loss, on an H100."""
+    header(
+        f"Joiner and RNN-T loss in bfloat16 on {device}",
+        "Time",
+        "Utterances a second",
+        "Peak memory",
+    )
+    for name, joiner in JOINERS.items():
+        small = JoinerStep((4, *JOINER_SHAPE[1:]), *joiner, device)
+        torch.testing.assert_close(small.fused(), small.plain(), rtol=1e-3, atol=1e-3)
+        work = torch.autocast(device.type, torch.bfloat16)(
+            JoinerStep(JOINER_SHAPE, *joiner, device).fused
+        )
+        torch.cuda.reset_peak_memory_stats(device)
+        (seconds,) = medians([work], device)
+        peak = torch.cuda.max_memory_allocated(device) / 2**30
+        row(name, duration(seconds), f"**{JOINER_SHAPE[0] / seconds:,.0f}**", f"{peak:.2f} GiB")
 
 
 class MmiStep:
@@ -175,4 +198,7 @@ def run_parts(description: str, parts: Mapping[str, Callable[[torch.device], Non
 
 
 if __name__ == "__main__":
-    run_parts(__doc__, {"pruned": time_pruned, "swoosh": time_swoosh, "mmi": time_mmi})
+    run_parts(
+        __doc__,
+        {"pruned": time_pruned, "swoosh": time_swoosh, "joiner": time_joiner, "mmi": time_mmi},
+    )

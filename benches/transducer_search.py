@@ -118,7 +118,7 @@ def main() -> None:
     (args.cache / "tdt").mkdir(parents=True, exist_ok=True)
     model, lm = Parakeet(args.cache / "tdt"), ctcgraph.NgramLm(args.data / "lm/kjv.arpa.gz")
     alone, with_lm = model.decoder(None), model.decoder(lm)
-    sets = {"Verses": list(verses(args.cache))[:84], "Prompts": list(prompts())[::2]}
+    sets = {"Verses": list(verses(args.cache))[:84], "Prompts": list(prompts())}
     for name, utterances in sets.items():
         inputs = list(map(model.encode, utterances)), [text for _, _, text in utterances]
         words = sum(len(text.split()) for text in inputs[1])

@@ -1,3 +1,3 @@
 scripts/develop --release
-k2_python -m pip install --quiet packaging
+k2_python -m pip install --quiet packaging kaldifst kaldilm
 PYTHONPATH=$PWD/python k2_python benches/zipformer.py "$@"

@@ -33,17 +33,27 @@ pub(crate) fn work<T: Send>(
     py: Python<'_>,
     job: impl FnOnce() -> ctcgraph::Result<T> + Send,
 ) -> PyResult<T> {
+    let (mut job, mut result) = (Some(job), None);
+    run(py, &mut || result = job.take().map(|job| job()))?;
+    result.expect("the job has run").map_err(|error| exception(py, &error))
+}
+
+/// It is not generic, so that the threads' code is compiled once and not for each job.
+fn run(py: Python<'_>, job: &mut (dyn FnMut() + Send)) -> PyResult<()> {
     let is_main = is_main_thread(py);
     let pool = pool(py, is_main);
     let outcome = py.detach(|| match pool {
         Some(pool) if is_main => run_polling_signals(&pool, job),
-        Some(pool) => Ok(pool.install(job)),
+        Some(pool) => {
+            pool.install(job);
+            Ok(())
+        }
         None => run_here(is_main, job),
     });
     match (RAISED.take(), outcome) {
         (_, Err(payload)) if !payload.is::<Interrupted>() => panic::resume_unwind(payload),
         (Some(raised), _) => Err(raised),
-        (None, Ok(result)) => result.map_err(|error| exception(py, &error)),
+        (None, Ok(())) => Ok(()),
         (None, Err(_)) => Err(PyRuntimeError::new_err("the call was interrupted")),
     }
 }
@@ -67,10 +77,7 @@ pub(crate) fn work_of_size<T: Send>(
     if size < 16_000 { brief(py, job) } else { work(py, job) }
 }
 
-fn run_polling_signals<T: Send>(
-    pool: &ThreadPool,
-    job: impl FnOnce() -> T + Send,
-) -> thread::Result<T> {
+fn run_polling_signals(pool: &ThreadPool, job: impl FnOnce() + Send) -> thread::Result<()> {
     let (sender, receiver) = mpsc::sync_channel(1);
     pool.in_place_scope(|scope| {
         scope.spawn(move |_| drop(sender.send(panic::catch_unwind(AssertUnwindSafe(job)))));
@@ -91,7 +98,7 @@ fn run_polling_signals<T: Send>(
     })
 }
 
-fn run_here<T>(is_main: bool, job: impl FnOnce() -> T) -> thread::Result<T> {
+fn run_here(is_main: bool, job: impl FnOnce()) -> thread::Result<()> {
     let check: StopCheck = || {
         let is_due = LAST_POLLED.get().elapsed() >= SIGNAL_INTERVAL;
         RAISED.with_borrow(Option::is_some) || (is_due && has_raised())

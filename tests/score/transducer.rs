@@ -96,20 +96,28 @@ fn a_transducer_batch_that_does_not_fit_is_an_error() {
 #[test]
 fn tdt_and_fastemit_equal_nemos() {
     let path = concat!(env!("CARGO_MANIFEST_DIR"), "/fixtures/nemo/losses.json");
-    let recorded: serde_json::Value = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+    let recorded: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
     let flat = |nested: &serde_json::Value| {
         let nested: Vec<Vec<Vec<Vec<f64>>>> = serde_json::from_value(nested.clone()).unwrap();
         nested.concat().concat().concat()
     };
     let (logits, shape) = (flat(&recorded["logits"]), [2, 4, 3, 7]);
     let targets = TokenIds::from_lists(&[&[1, 2][..], &[2]], 3).unwrap();
-    let (options, durations) = (RnntOptions::default().fastemit(0.1).clamp(0.3), Durations::new(&[0, 1, 2]).unwrap());
+    let (options, durations) =
+        (RnntOptions::default().fastemit(0.1).clamp(0.3), Durations::new(&[0, 1, 2]).unwrap());
     for (name, found) in [
         ("rnnt with FastEmit", rnnt_loss(&logits, shape, &targets, &[4, 3], options)),
-        ("tdt with FastEmit", tdt_loss(&logits, shape, &targets, &[4, 3], &durations, 0.05, options)),
+        (
+            "tdt with FastEmit",
+            tdt_loss(&logits, shape, &targets, &[4, 3], &durations, 0.05, options),
+        ),
     ] {
         let (found, losses) = (found.unwrap(), recorded[name]["loss"].as_array().unwrap());
-        let expected = losses.iter().map(|loss| loss.as_f64().unwrap()).chain(flat(&recorded[name]["gradient"]));
+        let expected = losses
+            .iter()
+            .map(|loss| loss.as_f64().unwrap())
+            .chain(flat(&recorded[name]["gradient"]));
         for (own, other) in found.values.iter().chain(&found.gradient.unwrap()).zip(expected) {
             assert!((own - other).abs() < 2e-5, "{name}: {own} for {other}");
         }

@@ -156,7 +156,7 @@ impl TransducerSearch {
 }
 
 fn refuse_ctc_options(options: &Bound<'_, PyDict>) -> PyResult<()> {
-    for name in ["logits", "ends_sentence", "min_token_score"] {
+    for name in ["logits", "min_token_score"] {
         if options.get_item(name)?.is_some_and(|value| !value.is_none()) {
             return Err(PyTypeError::new_err(format!(
                 "{name} is not an option of a TransducerDecoder"

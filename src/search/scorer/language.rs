@@ -177,8 +177,7 @@ impl Language<'_> {
     pub(super) fn finish(&mut self, text: &Text) -> Option<Text> {
         let (options, mut text) = (self.scorer.options(), *text);
         self.end_word(&mut text)?;
-        let ends_sentence = options.ends_sentence && self.scorer.kind() == ModelKind::Ctc;
-        if let Some((lm, _)) = self.scorer.model().filter(|_| ends_sentence) {
+        if let Some((lm, _)) = self.scorer.model().filter(|_| options.ends_sentence) {
             let (score, _) = self.histories.advance(lm, text.history, lm.id("</s>"));
             text.score += f64::from(self.alpha() * score);
         }

@@ -22,8 +22,8 @@ pub enum ModelKind {
     /// Each word costs its log-probability.
     Ctc,
     /// A transducer has learnt much of the language itself, and skips speech at little cost. So a word
-    /// gets back half of what its spelling would cost as an unknown word, and the end of the sentence
-    /// is free. Letter case and punctuation do not count.
+    /// gets back half of what its spelling would cost as an unknown word. Letter case and punctuation
+    /// do not count.
     Transducer,
 }
 

@@ -5,13 +5,12 @@
 
 use std::collections::BTreeMap;
 
-
 use super::network::Row;
 use super::pool::{Path, Pool};
 use super::predictions::Context;
 use super::round::Round;
 use crate::search::Hypothesis;
-use crate::search::scanner::{Ranked};
+use crate::search::scanner::Ranked;
 use crate::search::scorer::{Candidate, Contender, Pruner, Texts, WordScorer};
 
 pub(super) struct BeamSearch {

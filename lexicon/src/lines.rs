@@ -261,6 +261,21 @@ impl LineReader {
         Ok(self.peeked.then(|| self.current()))
     }
 
+    /// The next line if it is `wanted`. Otherwise it stays unread.
+    ///
+    /// # Errors
+    /// Fails as [`next_line`](Self::next_line) does.
+    #[doc(hidden)]
+    #[inline]
+    pub fn next_line_if(
+        &mut self,
+        wanted: impl FnOnce(Line<'_>) -> bool,
+    ) -> Result<Option<Line<'_>>> {
+        let found = self.peeked || self.advance()?;
+        self.peeked = found && !wanted(self.current());
+        Ok((found && !self.peeked).then(|| self.current()))
+    }
+
     /// Reads the remaining lines into one string, for a parser that needs them all at once. They
     /// are joined with LF, and blank lines are kept so that line numbers stay correct.
     ///
@@ -280,18 +295,17 @@ impl LineReader {
         Ok(text)
     }
 
+    #[inline]
     fn current(&self) -> Line<'_> {
-        Line {
-            // Joining files with `cat` leaves their byte order marks at the start of lines.
-            text: self.text[self.line.clone()].trim_start_matches('\u{feff}'),
-            number: self.number,
-            path: &self.input.path,
-        }
+        Line { text: &self.text[self.line.clone()], number: self.number, path: &self.input.path }
     }
 
     fn advance(&mut self) -> Result<bool> {
         while self.split_line()? {
-            if self.keeps_blank_lines || !self.current().text.trim_start().is_empty() {
+            // Joining files with `cat` leaves their byte order marks at the start of lines.
+            let text = self.text[self.line.clone()].trim_start_matches('\u{feff}');
+            self.line.start = self.line.end - text.len();
+            if self.keeps_blank_lines || !text.trim_start().is_empty() {
                 return Ok(true);
             }
         }

@@ -256,8 +256,9 @@ def test_a_long_text_costs_in_proportion_and_a_wrong_one_is_refused():
     assert [it.start for it in found.words] == [
         5 * at + own for at in range(250) for own in (0, 2, 3)
     ]
-    with pytest.raises(ValueError, match="too little of this long text"):
-        decoder.align(frames, None, ["zyx " * 750])
+    wrong, right = decoder.align([frames[0], frames[0][:5]], None, ["zyx " * 750, ""])
+    assert (wrong.score, wrong.words) == (-math.inf, [])
+    assert math.isfinite(right.score)
 
 
 def test_bad_networks_and_arguments_are_named():

@@ -10,22 +10,13 @@ use crate::{Arc, Fsa, Result, Side};
 /// # Errors
 /// If there is not enough memory.
 pub fn arc_sort(fsa: &Fsa, side: Side) -> Result<Mapped> {
-    arc_sort_by_key(fsa, |arc| sort_key(arc, side))
-}
-
-/// [`arc_sort`] by any key.
-///
-/// # Errors
-/// If there is not enough memory.
-#[doc(hidden)]
-pub fn arc_sort_by_key<K: Ord>(fsa: &Fsa, key: impl Fn(&Arc) -> K) -> Result<Mapped> {
     let unsorted = fsa.arcs();
     let (mut arcs, mut arc_map) = (reserve(unsorted.len())?, reserve(unsorted.len())?);
     arc_map.extend(0..unsorted.len() as ArcId);
     for state in fsa.states() {
         check_interrupt_at(state as usize);
         let own = &mut arc_map[fsa.arc_index(state) as usize..fsa.arc_index(state + 1) as usize];
-        own.sort_by_key(|&arc| key(&unsorted[arc as usize]));
+        own.sort_by_key(|&arc| sort_key(&unsorted[arc as usize], side));
     }
     arcs.extend(arc_map.iter().map(|&arc| unsorted[arc as usize]));
     let fsa = Fsa::from_valid_rows(fsa.rows_of(arcs), fsa.final_scores().to_vec());

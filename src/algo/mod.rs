@@ -51,7 +51,7 @@ mod top_sort;
 mod union;
 
 pub use arc_map::{ArcId, ArcPairs, ArcPaths, Mapped, NO_ARC};
-pub use arc_sort::{arc_sort, arc_sort_by_key};
+pub use arc_sort::arc_sort;
 pub use closure::closure;
 pub use compose::{Epsilons, compose, compose_pairs, intersect, intersect_pairs};
 pub use concatenate::concatenate;

@@ -59,9 +59,13 @@ impl Writer<'_> {
         self.states += 1;
     }
 
+    /// Stores limit the speed, so the arc is written as two words and not as four fields.
     #[inline(always)]
-    pub(crate) fn arc(&mut self, arc: Arc) {
-        self.slices.arcs[self.arcs].write(arc);
+    pub(crate) fn arc(&mut self, Arc { input, output, next, score }: Arc) {
+        let words = [[input, output], [next, score.to_bits()]].map(bytemuck::cast::<_, u64>);
+        let slot = self.slices.arcs[self.arcs].as_mut_ptr();
+        // SAFETY: an `Arc` is `repr(C)`, and has just these fields in this order.
+        unsafe { slot.cast::<[u64; 2]>().write_unaligned(words) };
         self.arcs += 1;
     }
 

@@ -55,11 +55,6 @@ impl Batch<'_> {
         map_each(self.acceptors()?, Ends::Arcs, operation)
     }
 
-    /// By label, with -1 last, and then by destination.
-    pub fn arc_sort(self) -> Result<WithMap> {
-        self.map(|fsa| algo::arc_sort_by_key(fsa, |arc| (arc.input.wrapping_add(1), arc.next)))
-    }
-
     pub fn closure(self) -> Result<WithMap> {
         map_each(self.acceptors()?, Ends::Scores, algo::closure)
     }

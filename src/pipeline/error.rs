@@ -60,11 +60,6 @@ pub enum PipelineError {
     NotFrames,
     #[error("{0} needs a CTC model, and this is a transducer, which has no scores for each frame")]
     NeedsCtc(&'static str),
-    #[error(
-        "too little of this long text is heard in its audio to align it; if it is only in part the \
-         transcript, run segment with a CTC model"
-    )]
-    TextIsNotSpoken,
     #[error("lists of weights need --reference, by which their results are compared")]
     SweepWithoutReference,
     #[error("two results would go to this one place; give each output its own")]

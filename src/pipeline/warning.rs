@@ -69,6 +69,12 @@ pub enum PipelineWarning {
         Excerpt(key)
     )]
     ZeroProbability { place: Place, key: String, frames: usize },
+    #[error(
+        "{place}: too little of the text of {} is heard to align it; if that is only in part its \
+         transcript, run segment with a CTC model",
+        Excerpt(key)
+    )]
+    TextIsNotHeard { place: Place, key: String },
     #[error("{place}: this is left out, since it has no {lacks}")]
     Unpaired { place: Place, lacks: &'static str },
 

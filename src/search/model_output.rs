@@ -1,5 +1,7 @@
 //! A model's output for the dynamic programs, which read a few classes of each frame in any order.
 
+use rayon::prelude::*;
+
 use super::classes::Classes;
 use super::frames::FrameReader;
 use crate::{Emissions, ErrorKind, Float, Label, Result, Tokenizer};
@@ -74,9 +76,10 @@ impl ModelOutput {
         let mut known = self.classes.clone();
         known.listed.take_if(|listed| *listed != rows);
         known.check_width(shape)?;
-        let surveys = (0..utterances)
-            .map(|it| self.survey(&known, emissions, it))
-            .collect::<Result<Vec<_>>>()?;
+        let survey = |utterance| self.survey(&known, emissions, utterance);
+        // Collected in full, so that the error is the first utterance's at any thread count.
+        let surveys: Vec<_> = (0..utterances).into_par_iter().map(survey).collect();
+        let surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
         let are_logits = surveys.iter().any(|survey| survey.are_logits);
         if !surveys.iter().any(|survey| survey.needs_copy) {
             let lengths: Vec<_> = surveys.iter().map(|survey| survey.frames).collect();
@@ -109,7 +112,8 @@ impl ModelOutput {
         let neighbour = blank.checked_sub(1).unwrap_or(1).min(classes - 1);
         let is_telling = |&frame: &usize| {
             let score = emissions.scores_at(utterance, frame);
-            frame % (frames / sample).max(1) == 0 || score(blank) == score(neighbour)
+            let may_be_padding = || self.logits != Some(false) && score(blank) == score(neighbour);
+            frame % (frames / sample).max(1) == 0 || may_be_padding()
         };
         let mut needs_copy = false;
         let positions = (0..frames).filter(is_telling);

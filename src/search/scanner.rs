@@ -28,11 +28,17 @@ pub(super) fn best_above<F: Float>(
     found: &mut Vec<Ranked>,
 ) {
     let least = threshold + normalizer;
-    let counts =
-        |&class: &Label| scores[class as usize].wide() > least && !left_out.contains(&class);
     found.clear();
-    let classes = at_least(scores, F::of(least)).map(|class| class as Label).filter(counts);
-    found.extend(classes.map(|class| (scores[class as usize].wide() - normalizer, class)));
+    for (first, run) in (0..).step_by(RUN).zip(scores.chunks(RUN)) {
+        if !any_reaches(run, F::of(least)) {
+            continue;
+        }
+        for (class, score) in (first..).zip(run) {
+            if score.wide() > least && !left_out.contains(&class) {
+                found.push((score.wide() - normalizer, class));
+            }
+        }
+    }
     if found.len() > limit {
         found.select_nth_unstable_by(limit, best_first);
         found.truncate(limit);
@@ -40,15 +46,17 @@ pub(super) fn best_above<F: Float>(
     found.sort_unstable_by(best_first);
 }
 
-/// The positions of the scores that reach `least`. It is quick if they are few.
-#[inline]
-fn at_least<F: Float>(scores: &[F], least: F) -> impl Iterator<Item = usize> {
-    let has_one = move |(_, run): &(usize, &[F])| {
-        run.iter().fold(false, |any, &score| any | (score >= least))
-    };
-    let runs = (0..).step_by(RUN).zip(scores.chunks(RUN)).filter(has_one);
-    runs.flat_map(move |(first, run)| (first..).zip(run).filter(move |(_, score)| **score >= least))
-        .map(|(at, _)| at)
+/// It has no early exit, so that it is vectorised.
+#[inline(always)]
+fn any_reaches<F: Float>(run: &[F], least: F) -> bool {
+    run.iter().fold(false, |any, &score| any | (score >= least))
+}
+
+#[inline(always)]
+fn first_to_reach<F: Float>(scores: &[F], least: F) -> Option<usize> {
+    let runs = scores.as_chunks::<RUN>().0.iter();
+    let skipped = RUN * runs.take_while(|run| !any_reaches(*run, least)).count();
+    scores[skipped..].iter().position(|&score| score >= least).map(|at| skipped + at)
 }
 
 #[derive(Clone, Copy)]
@@ -67,7 +75,7 @@ impl FrameScanner {
             true => FrameSummary::of_logits(simd, scores, scores.as_ptr_range().end),
             false => FrameSummary::of_scores(simd, scores),
         });
-        match at_least(scores, F::of(peak)).next() {
+        match first_to_reach(scores, F::of(peak)) {
             Some(best) => Some((best, if logits { peak + log_sum } else { 0.0 })),
             // Logits that are all -∞ have no softmax, and no path either.
             None => {

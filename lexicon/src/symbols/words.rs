@@ -10,6 +10,7 @@ use crate::{ErrorKind, LineReader, Result};
 /// icefall's non-speech and OOV words, which are not spelled out letter by letter.
 const NON_SPEECH: [&str; 3] = ["!SIL", "<SPOKEN_NOISE>", "<UNK>"];
 const AFTER_WORDS: [&str; 3] = ["#0", "<s>", "</s>"];
+const SHORT_BYTES: usize = 16;
 
 impl SymbolTable {
     /// Numbers words as icefall does: `<eps>`, the distinct words in code-point order, `#0`, `<s>`
@@ -106,7 +107,9 @@ fn number(first: &[&str], mut words: Vec<&str>) -> Result<SymbolTable> {
 #[derive(Clone, Debug, Default)]
 #[doc(hidden)]
 pub struct WordList {
-    words: HashSet<Box<str>>,
+    /// Padded with NUL, which no word has. They lie in the table itself, which saves a cache miss.
+    short_words: HashSet<[u8; SHORT_BYTES]>,
+    long_words: HashSet<Box<str>>,
     /// In order of first appearance.
     characters: indexmap::IndexSet<char, foldhash::fast::RandomState>,
 }
@@ -122,9 +125,12 @@ impl WordList {
             if word == "<eps>" || is_disambiguation(word) {
                 return Err(ErrorKind::Reserved { role: "a word", symbol: word.into() }.into());
             }
-            if !self.words.contains(word) {
+            let is_new = match word.len() {
+                ..=SHORT_BYTES => self.short_words.insert(padded(word)),
+                _ => !self.long_words.contains(word) && self.long_words.insert(word.into()),
+            };
+            if is_new {
                 self.characters.extend(word.chars());
-                self.words.insert(word.into());
             }
         }
         Ok(())
@@ -132,7 +138,7 @@ impl WordList {
 
     /// Whether there are no words.
     pub fn is_empty(&self) -> bool {
-        self.words.is_empty()
+        self.characters.is_empty()
     }
 
     /// The distinct characters of the words, in the order in which they first appeared.
@@ -148,9 +154,20 @@ impl WordList {
     /// Fails only if there are more words than [`MAX_ID`](crate::MAX_ID) allows.
     #[doc(hidden)]
     pub fn table(&self) -> Result<SymbolTable> {
-        let words = self.words.iter().map(|word| &**word);
+        let mut short = Vec::from_iter(self.short_words.iter().copied());
+        // Numbers sort faster than strings, and the sort of all words then finds this run.
+        short.sort_unstable_by_key(|&bytes| u128::from_be_bytes(bytes));
+        let short = short.iter().flat_map(|bytes| str::from_utf8(bytes));
+        let short = short.map(|word| word.trim_end_matches('\0'));
+        let words = short.chain(self.long_words.iter().map(|word| &**word));
         number(&NON_SPEECH, words.filter(|word| !is_special_word(word)).collect())
     }
+}
+
+fn padded(word: &str) -> [u8; SHORT_BYTES] {
+    let mut bytes = [0; SHORT_BYTES];
+    bytes[..word.len()].copy_from_slice(word.as_bytes());
+    bytes
 }
 
 /// Whether `symbol` is reserved in word tables.

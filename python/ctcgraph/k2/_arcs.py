@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 import ctcgraph
-from ctcgraph._native import K2Arcs, k2_splits
+from ctcgraph._native import K2Arcs, k2_same_rows, k2_splits
 from ctcgraph.torch._tensors import upload
 
 from ._ragged_shape import RaggedShape
@@ -156,7 +156,4 @@ class Arcs(metaclass=Partial):
 
 
 def same_rows(first: torch.Tensor, second: torch.Tensor) -> bool:
-    # PyTorch compares one element at a time, so wider ones are faster.
-    if all(rows.is_contiguous() and rows.storage_offset() % 2 == 0 for rows in (first, second)):
-        first, second = first.view(torch.int64), second.view(torch.int64)
-    return first.equal(second)
+    return k2_same_rows(flat_ints(first), flat_ints(second))

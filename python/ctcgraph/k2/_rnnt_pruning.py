@@ -12,7 +12,7 @@ from ctcgraph._native import Transducer, pick_rows
 from ctcgraph.errors import _warn
 from ctcgraph.torch import _grids
 from ctcgraph.torch._operator import Gradient, Operator, Tensors, runs_directly
-from ctcgraph.torch._tensors import REAL_TYPES, is_tracing, refuse_type, upload
+from ctcgraph.torch._tensors import REAL_TYPES, is_tracing, new_large, refuse_type, upload
 
 from ._rnnt_recursion import grids_of
 
@@ -122,7 +122,7 @@ def _allocate_picks(lm: Tensor, ranges: Tensor, _: bool) -> Tensors:
     if lm.shape[1] == 0:
         raise ValueError("lm must have at least one row for each utterance")
     _grids.check_integers(("ranges", ranges, [lm.shape[0], *ranges.shape[1:]]))
-    return (lm.new_empty((*ranges.shape, lm.shape[2])),)
+    return (new_large(lm, (*ranges.shape, lm.shape[2])),)
 
 
 def _fill_picks(outputs: Tensors, lm: Tensor, ranges: Tensor, _: bool) -> None:

@@ -152,7 +152,8 @@ class BeamSearchDecoderCTC:
         """The n-best list: text, LM state, words with their frames, acoustic score, total score."""
         options = beam_width, beam_prune_logp, token_min_logp, hotwords, hotword_weight
         [beams] = self._search([logits], *options, nbest=beam_width, start=lm_start_state)
-        return [(beam[0], self._state_after(beam[0], lm_start_state), *beam[1:]) for beam in beams]
+        states = self._states_after([beam[0] for beam in beams], lm_start_state)
+        return [(beam[0], state, *beam[1:]) for beam, state in zip(beams, states)]
 
     def decode_beams_batch(
         self,
@@ -210,9 +211,14 @@ class BeamSearchDecoderCTC:
             return np.asarray(np.log(np.maximum(array, MIN_TOKEN_CLIP_P, dtype=np.float64)))
         return array if array.dtype.kind == "f" else array.astype(np.float32)
 
-    def _state_after(self, text: str, start: LMState) -> LMState:
-        model = self._language_model
-        return model and model._state_after(text.rsplit(None, model.order)[-model.order :], start)
+    def _states_after(self, texts: list[str], start: LMState) -> list[LMState]:
+        """Most texts end alike, and share their state."""
+        if (model := self._language_model) is None:
+            return [None] * len(texts)
+        order = model.order
+        endings = [tuple(text.rsplit(None, order)[-order:]) for text in texts]
+        states = {ending: model._state_after(ending, start) for ending in set(endings)}
+        return [states[ending] for ending in endings]
 
     def save_to_dir(self, filepath: StrPath, *, overwrite: bool = False) -> None:
         """Writes `alphabet.json`, and the folder `language_model` if there is a model.

@@ -9,7 +9,7 @@ from torch import Tensor
 from .._native import Transducer
 from . import _grids
 from ._operator import Gradient, Operator, Tensors
-from ._tensors import REAL_TYPES, refuse_type
+from ._tensors import REAL_TYPES, new_large, refuse_type
 
 _INPUTS = (
     "Tensor logits, Tensor symbols, Tensor? ranges, Tensor? boundary, Tensor? symbol_counts, "
@@ -88,7 +88,7 @@ def fill(
 
 def _allocate_gradient(*arguments: Any) -> Tensors:
     logits = arguments[5]
-    return (logits.new_empty(logits.shape),)
+    return (new_large(logits, logits.shape),)
 
 
 def fill_gradient(

@@ -31,6 +31,7 @@ class Networks:
                 self._start()
         return frames
 
+    @torch.inference_mode(False)
     @torch.no_grad()
     def _start(self) -> None:
         """The batch axis of each part is the one that grows with the batch, as the second does in an LSTM."""
@@ -49,6 +50,8 @@ class Networks:
             self._axes.append(None if own is None else sizes.index((1, 2)))
         self._tables, self._capacity = parts, 1
 
+    # Tables that were made in inference mode could not be changed by a later chunk outside it.
+    @torch.inference_mode(False)
     @torch.no_grad()
     def predict(self, steps: NDArray[np.int64]) -> None:
         steps = steps.reshape(3, -1)
@@ -66,8 +69,11 @@ class Networks:
             ]
             self._capacity = len(rows)
         for table, axis, part in zip(self._tables, self._axes, tree_flatten(after)[0]):
-            if axis is not None:
-                table.index_copy_(axis, places, part)
+            if axis is None:
+                continue
+            if part.select(axis, 0).shape != table.select(axis, 0).shape:
+                raise ValueError("the predictor's state must have the same shape at each step")
+            table.index_copy_(axis, places, part)
 
     @torch.no_grad()
     def join(self, inputs: NDArray[np.int64]) -> NDArray[np.float32]:

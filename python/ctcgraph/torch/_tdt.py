@@ -11,7 +11,7 @@ from torch import Tensor
 from . import _grids, _joiner
 from ._operator import Gradient, Operator, Tensors
 from ._rnnt import rnnt_loss
-from ._tensors import REAL_TYPES, Lengths, as_tensor, refuse_type, upload
+from ._tensors import REAL_TYPES, Lengths, as_tensor, new_large, refuse_type, upload
 
 REDUCTIONS = "mean", "mean_batch", "mean_volume", "sum", "none"
 
@@ -129,7 +129,7 @@ def _fill(
 
 
 def _allocate_gradient(*arguments: Any) -> Tensors:
-    return tuple(each.new_empty(each.shape) for each in arguments[7:9] if each is not None)
+    return tuple(new_large(each, each.shape) for each in arguments[7:9] if each is not None)
 
 
 def _fill_gradient(

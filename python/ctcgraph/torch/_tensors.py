@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar, Union, cast
 
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.dlpack import from_dlpack
 
 from .. import _native
 from .._arrays import as_array, refuse_tracing
@@ -18,6 +20,8 @@ from ..scoring import AXES
 Lengths = Union[Tensor, Sequence[int], NDArray[Any]]
 
 _GPU_TYPES = torch.float16, torch.bfloat16, torch.float32, torch.float64
+# So many floats get fresh pages from the C library each time.
+_LARGE = 8 << 20
 # The type in which each is computed with.
 REAL_TYPES = {dtype: torch.promote_types(dtype, torch.float32) for dtype in _GPU_TYPES}
 # The type of an NVIDIA GPU's device. ROCm calls its devices cuda too.
@@ -90,6 +94,14 @@ def real_type(tensor: Tensor) -> torch.dtype:
 def new_bytes(scores: Tensor, count: int) -> Tensor:
     """A workspace from PyTorch's allocator, which can then reuse it and free it."""
     return scores.new_empty(count, dtype=torch.uint8)
+
+
+def new_large(like: Tensor, shape: Sequence[int]) -> Tensor:
+    """`like.new_empty(shape)`. On the CPU it reuses the last step's memory, which PyTorch would not."""
+    is_plain = type(like) in (Tensor, torch.nn.Parameter) and like.device.type == "cpu"
+    if is_plain and like.dtype == torch.float32 and math.prod(shape) >= _LARGE:
+        return from_dlpack(_native.spare_floats(math.prod(shape)).reshape(shape))
+    return like.new_empty(shape)
 
 
 def unchecked(values: Lengths | int, scores: Tensor) -> NDArray[Any] | Tensor:

@@ -195,17 +195,19 @@ impl TokenIds {
 /// Reading them takes longer than building their graphs, so this avoids reference counting.
 fn push_plain_ints(list: &Bound<'_, PyAny>, ids: &mut Vec<Label>) -> bool {
     let Ok(list) = list.cast_exact::<PyList>() else { return false };
-    ids.reserve(list.len());
-    (0..list.len()).all(|index| {
+    let (start, mut bits) = (ids.len(), 0);
+    ids.resize(start + list.len(), 0);
+    for (index, id) in (0..).zip(&mut ids[start..]) {
         // SAFETY: the index is in range and the item stays in the list, since the GIL is held and
         // neither call runs Python code. An overflow gives -1 and sets no exception.
         let value = unsafe {
-            let item = ffi::PyList_GetItem(list.as_ptr(), index.cast_signed());
+            let item = ffi::PyList_GetItem(list.as_ptr(), index);
             if ffi::PyLong_CheckExact(item) == 0 {
                 return false;
             }
             ffi::PyLong_AsLongAndOverflow(item, &mut 0)
         };
-        Label::try_from(value).map(|id| ids.push(id)).is_ok()
-    })
+        (*id, bits) = (value as Label, bits | value);
+    }
+    Label::try_from(bits).is_ok()
 }

@@ -1,51 +1,78 @@
 //! Keeping the memory of a freed gradient for the next step, as a caching allocator would.
 //!
 //! The operating system zeroes each fresh page before we fill it, which takes longer than the rest
-//! of the loss on a large vocabulary. Only the buffer that was freed last is kept.
+//! of the loss on a large vocabulary. Only the buffers that were freed last are kept.
 
 use std::any::Any;
+use std::collections::VecDeque;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use numpy::ndarray::ArrayViewMut1;
 use numpy::{Element, PyArray1};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 
-/// A larger buffer goes back to the system.
+/// Beyond these, the oldest buffers go back to the system.
 const MAX_BYTES: usize = 1 << 30;
+const MAX_BUFFERS: usize = 3;
 
 /// A `Vec` of either precision.
-type Memory = Box<dyn Any + Send + Sync>;
+struct Buffer {
+    numbers: Box<dyn Any + Send + Sync>,
+    bytes: usize,
+}
 
 /// Locking requires the GIL. A fork from Python holds the GIL too, so it never copies a held lock.
-fn spare(_gil: Python<'_>) -> MutexGuard<'static, Option<Memory>> {
-    static SPARE: Mutex<Option<Memory>> = Mutex::new(None);
-    SPARE.lock().unwrap_or_else(PoisonError::into_inner)
+fn spares(_gil: Python<'_>) -> MutexGuard<'static, VecDeque<Buffer>> {
+    static NEWEST_FIRST: Mutex<VecDeque<Buffer>> = Mutex::new(VecDeque::new());
+    NEWEST_FIRST.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// The kept buffer, if `len` numbers fill at least a quarter of it. Otherwise it is freed.
+/// A kept buffer of which `len` numbers fill at least a quarter. If there is none, the oldest is freed.
 pub(crate) fn take_spare<F: 'static>(py: Python<'_>, len: usize) -> Option<Vec<F>> {
-    let memory: Vec<F> = *spare(py).take()?.downcast().ok()?;
-    (memory.len() / 4..=memory.len()).contains(&len).then_some(memory)
+    let fits = |buffer: &Buffer| {
+        let numbers = buffer.numbers.downcast_ref::<Vec<F>>();
+        numbers.is_some_and(|numbers| (numbers.len() / 4..=numbers.len()).contains(&len))
+    };
+    let mut spares = spares(py);
+    let Some(position) = spares.iter().position(fits) else {
+        spares.pop_back();
+        return None;
+    };
+    spares.remove(position)?.numbers.downcast().ok().map(|numbers| *numbers)
 }
 
-/// Frees the memory of the last gradient, which is otherwise kept for the next one.
+/// An array with any contents, whose memory is kept as a gradient's is.
+#[pyfunction]
+pub(crate) fn spare_floats(py: Python<'_>, count: usize) -> PyResult<Bound<'_, PyAny>> {
+    let fresh = || ctcgraph::kernels::try_zeroed::<f32>(count);
+    let numbers = take_spare(py, count).or_else(fresh).ok_or_else(|| {
+        PyMemoryError::new_err(format!("there is not enough memory for {count} numbers"))
+    })?;
+    lend(py, numbers, count)
+}
+
+/// Frees the memory of the last gradients, which is otherwise kept for the next ones.
 #[pyfunction]
 pub(crate) fn empty_cache(py: Python<'_>) {
-    spare(py).take();
+    spares(py).clear();
 }
 
 /// The base object of a gradient's array. It outlives every view and tensor of that array.
 #[pyclass(module = "ctcgraph._native", frozen)]
-struct GradientMemory {
-    memory: Option<Memory>,
-    bytes: usize,
-}
+struct GradientMemory(Option<Buffer>);
 
 impl Drop for GradientMemory {
     fn drop(&mut self) {
-        if self.bytes <= MAX_BYTES {
-            Python::try_attach(|py| *spare(py) = self.memory.take());
-        }
+        let Some(buffer) = self.0.take().filter(|buffer| buffer.bytes <= MAX_BYTES) else { return };
+        Python::try_attach(|py| {
+            let mut spares = spares(py);
+            spares.push_front(buffer);
+            spares.truncate(MAX_BUFFERS);
+            while spares.iter().map(|buffer| buffer.bytes).sum::<usize>() > MAX_BYTES {
+                spares.pop_back();
+            }
+        });
     }
 }
 
@@ -56,7 +83,7 @@ pub(crate) fn lend<F: Element + 'static>(
     len: usize,
 ) -> PyResult<Bound<'_, PyAny>> {
     let (numbers, bytes) = (&raw mut memory[..len], size_of_val(&*memory));
-    let owner = Bound::new(py, GradientMemory { memory: Some(Box::new(memory)), bytes })?;
+    let owner = Bound::new(py, GradientMemory(Some(Buffer { numbers: Box::new(memory), bytes })))?;
     // SAFETY: the numbers stay in place when their `Vec` moves. `owner` leaves them alone until it
     // is dropped, and the array keeps it alive.
     let array = unsafe {

@@ -1,8 +1,9 @@
 //! The results of the searches as Python objects.
 
-use std::collections::hash_map::{Entry, HashMap};
+use std::collections::hash_map::Entry;
 
 use ctcgraph::{DecodedWord, Decoder, Hypothesis};
+use foldhash::HashMap;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
@@ -59,7 +60,7 @@ impl Found {
 /// For each text: itself, its words with their frames, its acoustic score and its total score.
 pub(crate) fn beams<'py>(py: Python<'py>, found: &Hypothesis) -> PyResult<Vec<Bound<'py, PyAny>>> {
     // The texts have most of their words in common, and share the objects.
-    let mut made = HashMap::new();
+    let mut made = HashMap::default();
     let mut beams = Vec::new();
     for beam in if found.nbest.is_empty() { std::slice::from_ref(found) } else { &found.nbest } {
         let mut words = Vec::with_capacity(beam.words.len());

@@ -156,6 +156,9 @@ impl TransducerSearch {
 }
 
 fn refuse_ctc_options(options: &Bound<'_, PyDict>) -> PyResult<()> {
+    if options.contains("max_symbols")? {
+        return Err(PyTypeError::new_err("max_symbols is set when a TransducerDecoder is made"));
+    }
     for name in ["logits", "min_token_score"] {
         if options.get_item(name)?.is_some_and(|value| !value.is_none()) {
             return Err(PyTypeError::new_err(format!(

@@ -18,15 +18,17 @@ pub(super) fn compile(targets: &TokenIds, topology: Topology) -> Result<Arrays, 
 #[inline(always)]
 fn with_skips(target: &[Label], blank: Label, rule: TopologyRule, out: &mut Writer<'_>) {
     let mut state = 0;
-    for (position, &token) in target.iter().enumerate() {
-        let next = target.get(position + 1);
+    for &[token, next] in target.array_windows() {
         write_blank_state(token, blank, state, out);
-        out.state(if next.is_some() { NOT_FINAL } else { 0.0 });
-        out.arc(Arc::new(blank, EPSILON, state + 2));
-        out.arc(Arc::new(token, EPSILON, state + 1));
-        if let Some(&next) = next.filter(|&&next| rule.may_skip_blank(token, next)) {
+        write_token_state(token, blank, state + 1, NOT_FINAL, out);
+        if rule.may_skip_blank(token, next) {
             out.arc(Arc::new(next, next, state + 3));
         }
+        state += 2;
+    }
+    if let Some(&token) = target.last() {
+        write_blank_state(token, blank, state, out);
+        write_token_state(token, blank, state + 1, 0.0, out);
         state += 2;
     }
     write_last_state(blank, state, out);
@@ -59,6 +61,14 @@ fn write_blank_state(token: Label, blank: Label, state: StateId, out: &mut Write
     out.state(NOT_FINAL);
     out.arc(Arc::new(blank, EPSILON, state));
     out.arc(Arc::new(token, token, state + 1));
+}
+
+/// The state of `token`, without its skip arc.
+#[inline(always)]
+fn write_token_state(token: Label, blank: Label, state: StateId, end: f32, out: &mut Writer<'_>) {
+    out.state(end);
+    out.arc(Arc::new(blank, EPSILON, state + 1));
+    out.arc(Arc::new(token, EPSILON, state));
 }
 
 /// The blank state after the last token.

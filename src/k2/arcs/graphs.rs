@@ -1,7 +1,5 @@
 //! Between k2's arcs and our graphs.
 
-use std::ops::Range;
-
 use super::{FINAL, NO_FRAME, Row, score_of};
 use crate::formats::FormatError;
 use crate::fsa::{Size, reserve};
@@ -57,27 +55,62 @@ impl Batch<'_> {
     /// # Errors
     /// If the splits do not fit the rows, or a row names no state or has a label out of range.
     pub fn to_fsas(&self, labels: impl Fn(usize, i32) -> (Label, Label)) -> Result<Vec<Fsa>> {
-        let to_fsa = |states: Range<usize>| {
-            let splits = self.arc_splits.get(states.start..=states.end).ok_or_else(damaged)?;
-            let (first, end) = (splits[0] as usize, splits[states.len()] as usize);
+        let to_fsa = |splits: &[i32]| {
+            let states = splits.len() - 1;
+            let (first, end) = (splits[0] as usize, splits[states] as usize);
             let rows = self.rows.get(first..end).ok_or_else(damaged)?;
             let mut arcs = reserve(rows.len())?;
             for (position, row) in (first..).zip(rows) {
-                let (input, output) = labels(position, label_of(row, position, states.len())?);
+                let (input, output) = labels(position, label_of(row, position, states)?);
                 arcs.push(Arc { input, output, next: row[1] as StateId, score: score_of(row) });
             }
             let starts = splits.iter().map(|start| start.wrapping_sub(splits[0]).cast_unsigned());
-            let mut final_scores = vec![NOT_FINAL; states.len()];
+            let mut final_scores = vec![NOT_FINAL; states];
             if let [_, .., last] = &mut final_scores[..] {
                 *last = 0.0;
             }
             Ok(Fsa::from_valid_rows(Ragged::from_parts(starts.collect(), arcs)?, final_scores))
         };
-        let states = |ends: &[i32]| match ends[0] {
-            start if (0..=ends[1]).contains(&start) => Ok(start as usize..ends[1] as usize),
-            _ => Err(damaged()),
-        };
-        self.state_splits.windows(2).map(|ends| to_fsa(states(ends)?)).collect()
+        self.graphs().map(|splits| to_fsa(splits?)).collect()
+    }
+
+    /// Sorts each state's rows by label, with -1 last, and then by destination. Gives the old position of
+    /// each. It works on the rows themselves, since converting them would take longer than the sort.
+    ///
+    /// # Errors
+    /// As for [`to_fsas`](Self::to_fsas).
+    pub fn arc_sort(&self) -> Result<(Table, Vec<i32>)> {
+        let mut table = Table::with_capacity(self.arc_splits.len(), self.rows.len())?;
+        let (mut arc_map, mut keys) = (reserve(self.rows.len())?, Vec::new());
+        for splits in self.graphs() {
+            let splits = splits?;
+            for (source, &[first, end]) in (0..).zip(splits.array_windows()) {
+                crate::threads::check_interrupt_at(source as usize);
+                let rows = self.rows.get(first as usize..end as usize).ok_or_else(damaged)?;
+                keys.clear();
+                for (position, row) in (first..).zip(rows) {
+                    let label = label_of(row, position as usize, splits.len() - 1)?;
+                    keys.push((encode_label(label).wrapping_add(1), row[1], position, row[3]));
+                }
+                keys.sort_unstable();
+                let label = |key: u32| decode_label(key.wrapping_sub(1));
+                table.rows.extend(
+                    keys.iter().map(|&(key, next, _, score)| [source, next, label(key), score]),
+                );
+                arc_map.extend(keys.iter().map(|&(_, _, position, _)| position));
+                table.arc_splits.push(table.rows.len() as i32);
+            }
+            table.end_graph();
+        }
+        Ok((table, arc_map))
+    }
+
+    /// The arc splits of each graph.
+    fn graphs(&self) -> impl Iterator<Item = Result<&[i32], FormatError>> {
+        self.state_splits.array_windows().map(|&[first, end]| {
+            let splits = self.arc_splits.get(first as usize..=end as usize);
+            splits.filter(|splits| !splits.is_empty()).ok_or_else(damaged)
+        })
     }
 
     /// Acceptors of frames, without the last state. 0 is the blank, and the scores of the rows that
@@ -166,16 +199,24 @@ impl Table {
             Size::new(fsa.num_states() + 1, fsa.num_arcs() + finals)
         };
         let (states, arcs) = fsas.iter().map(size).sum::<Size>().check()?;
-        let mut table =
-            Self { state_splits: vec![0], arc_splits: reserve(states + 1)?, rows: reserve(arcs)? };
-        table.arc_splits.push(0);
+        let mut table = Self::with_capacity(states, arcs)?;
         for (graph, fsa) in fsas.iter().enumerate() {
             if fsa.num_states() > 0 {
                 table.push_graph(fsa, ends, |arc| label(graph, arc));
             }
-            table.state_splits.push(table.arc_splits.len() as i32 - 1);
+            table.end_graph();
         }
         Ok(table)
+    }
+
+    fn with_capacity(states: usize, arcs: usize) -> Result<Self> {
+        let mut arc_splits = reserve(states + 1)?;
+        arc_splits.push(0);
+        Ok(Self { state_splits: vec![0], arc_splits, rows: reserve(arcs)? })
+    }
+
+    fn end_graph(&mut self) {
+        self.state_splits.push(self.arc_splits.len() as i32 - 1);
     }
 
     /// For graphs that read a class on each arc, so that 0 is the blank.

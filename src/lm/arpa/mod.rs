@@ -1,5 +1,6 @@
 //! Backoff n-gram language models in ARPA format.
 
+mod batch;
 pub(super) mod htk;
 mod model;
 mod reader;

@@ -1,17 +1,13 @@
 //! The syntax of an ARPA file.
 
-use std::f64::consts::LN_10;
-
 use ctcgraph_lexicon::{Line, LineReader};
 use encoding_rs::Encoding;
 
+use super::batch::Batch;
 use super::htk;
-use crate::lm::fields::fields;
-use crate::lm::sink::{Ngram, NgramSink};
+use crate::lm::sink::NgramSink;
 use crate::lm::{GrammarError, LmWarning};
 use crate::{Error, Input, Place, Result};
-
-const LINES_PER_REPORT: u64 = 1 << 16;
 
 pub(in crate::lm) struct Reader {
     lines: LineReader,
@@ -46,21 +42,20 @@ impl Reader {
         mut progress: impl FnMut(f64),
     ) -> Result<Option<LmWarning>> {
         let total: f64 = self.counts.iter().map(|&count| count as f64).sum();
-        let (mut done, mut positive) = (0_u64, None);
+        let (path, mut done, mut positive) = (self.lines.input().path().clone(), 0, None);
         for (order, announced) in (1..).zip(self.counts.clone()) {
-            let found = self.section(order, announced, |line| {
-                done += 1;
-                if done.is_multiple_of(LINES_PER_REPORT) {
+            let found = self.section(order, announced, order > max_order, |batch| {
+                done += batch.lines;
+                if batch.is_full() {
                     progress((done as f64 / total).min(1.0));
                 }
-                if order > max_order {
-                    return Ok(());
-                }
-                let ngram = Ngram::parse(line.text, order).ok_or_else(|| bad_ngram(line, order))?;
-                if ngram.score > 0.0 {
-                    positive.get_or_insert_with(|| (line.place(), 0)).1 += 1;
-                }
-                sink.push(&ngram, || line.place())
+                batch.ngrams().try_for_each(|(line, ngram)| {
+                    let place = || Place::Line(path.clone(), line);
+                    if ngram.score > 0.0 {
+                        positive.get_or_insert_with(|| (place(), 0)).1 += 1;
+                    }
+                    sink.push(&ngram, place).map_err(|error| (line, error))
+                })
             })?;
             sink.end_section()?;
             if found != announced {
@@ -126,33 +121,59 @@ impl Reader {
         Ok(counts)
     }
 
-    /// Hands each n-gram line of one order to `take`, and counts them.
+    /// Hands the n-grams of one order to `take`, while another thread parses the next batch, and counts
+    /// them. An error of `take` comes with its line.
     fn section(
         &mut self,
         order: usize,
         announced: u64,
-        mut take: impl FnMut(Line<'_>) -> Result<()>,
+        is_skipped: bool,
+        mut take: impl FnMut(&Batch) -> Result<(), (u64, Error)>,
     ) -> Result<u64> {
         let heading = format!("\\{order}-grams:");
         if announced == 0 && self.peek()?.text.trim() != heading {
             return Ok(0);
         }
         self.expect(&heading)?;
-        let mut found = 0;
-        while let Some(line) = self.lines.peek_line()?.filter(|&line| !is_heading(line)) {
-            self.last_line = line.number;
-            let taken = take(line);
-            self.lines.next_line()?;
-            if let Err(error) = taken {
-                // A malformed last line most likely means that the file is truncated.
-                return Err(match self.lines.peek_line() {
-                    Ok(None) => self.peek().err().unwrap_or(error),
-                    _ => error,
-                });
+        let [mut batch, mut next] = [(); 2].map(|()| Batch::new(order, is_skipped));
+        let (mut parsed, mut found) = (self.parse(&mut batch), 0);
+        loop {
+            let has_more = parsed.is_ok() && batch.is_full();
+            let taken = match has_more {
+                true => rayon::in_place_scope(|scope| {
+                    scope.spawn(|_| parsed = self.parse(&mut next));
+                    take(&batch)
+                }),
+                false => take(&batch),
+            };
+            taken.map_err(|(line, error)| self.unless_truncated(line, error))?;
+            found += batch.lines;
+            if !has_more {
+                return parsed.map(|()| found);
             }
-            found += 1;
+            std::mem::swap(&mut batch, &mut next);
         }
-        Ok(found)
+    }
+
+    /// Refills `batch`, up to the next heading.
+    fn parse(&mut self, batch: &mut Batch) -> Result<()> {
+        batch.clear();
+        while !batch.is_full()
+            && let Some(line) = self.lines.next_line_if(|line| !is_heading(line))?
+        {
+            self.last_line = line.number;
+            if batch.push(line).is_none() {
+                let error = bad_ngram(line, batch.order());
+                return Err(self.unless_truncated(self.last_line, error));
+            }
+        }
+        Ok(())
+    }
+
+    /// A malformed last line most likely means that the file is truncated.
+    fn unless_truncated(&mut self, line: u64, error: Error) -> Error {
+        let is_last = line == self.last_line && matches!(self.lines.peek_line(), Ok(None));
+        if is_last { self.peek().err().unwrap_or(error) } else { error }
     }
 }
 
@@ -166,21 +187,4 @@ fn unexpected(line: Line<'_>, expected: String) -> Error {
 
 fn bad_ngram(line: Line<'_>, order: usize) -> Error {
     unexpected(line, format!("a log probability, a {order}-gram and an optional backoff weight"))
-}
-
-impl<'a> Ngram<'a> {
-    fn parse(text: &'a str, order: usize) -> Option<Self> {
-        let mut fields = fields(text);
-        let (score, word) = (fields.next()?, fields.nth(order - 1)?);
-        let offset = |field: &str| field.as_ptr().addr() - text.as_ptr().addr();
-        let history = &text[offset(score) + score.len()..offset(word)];
-        let backoff = fields.next().map_or(Some(0.0), natural_log)?;
-        let ngram = Self { order, score: natural_log(score)?, history, word, backoff };
-        fields.next().is_none().then_some(ngram)
-    }
-}
-
-fn natural_log(log10: &str) -> Option<f32> {
-    let score = (fast_float2::parse::<f64, _>(log10).ok()? * LN_10) as f32;
-    (score < f32::INFINITY).then_some(score)
 }

@@ -7,6 +7,7 @@ use encoding_rs::Encoding;
 use super::words::Words;
 use super::{Model, Ngrams, Vocabulary};
 use crate::lm::arpa::{Reader, htk};
+use crate::lm::fields::fields;
 use crate::lm::probing::{Probing, Table, extended_key};
 use crate::lm::sink::{Ngram, NgramSink};
 use crate::lm::store::{MISSING_UNKNOWN_LOG10, UNKNOWN_WORD, Weights, WordId};
@@ -43,6 +44,8 @@ struct Builder {
     capacity: usize,
     /// The words of the last n-gram, oldest first.
     ids: Vec<WordId>,
+    /// The text of that n-gram's history, which the next one mostly shares. It is empty if that failed.
+    history: String,
     pending: Vec<PendingNgram>,
     lists_every_history: bool,
     dropped: Vec<Dropped>,
@@ -50,7 +53,8 @@ struct Builder {
 
 struct PendingNgram {
     key: u64,
-    history_key: u64,
+    /// Unless the last n-gram had that history too.
+    history_key: Option<u64>,
     weights: Weights,
 }
 
@@ -72,6 +76,7 @@ impl Builder {
             len: 0,
             capacity: 0,
             ids: Vec::new(),
+            history: String::new(),
             pending: Vec::new(),
             lists_every_history: true,
             dropped: Vec::new(),
@@ -98,12 +103,18 @@ impl Builder {
         Ok(())
     }
 
-    /// Sets `ids`, unless a word is not in the vocabulary.
-    fn look_up(&mut self, ngram: &Ngram<'_>) -> Option<()> {
-        for (id, word) in self.ids.iter_mut().zip(ngram.words()) {
+    /// Sets `ids`, unless a word is not in the vocabulary. Says whether the history is a new one.
+    fn look_up(&mut self, ngram: &Ngram<'_>) -> Option<bool> {
+        self.ids[ngram.order - 1] = Self::id(&self.words, ngram.word)?;
+        if ngram.history == self.history {
+            return Some(false);
+        }
+        self.history.clear();
+        for (id, word) in self.ids.iter_mut().zip(fields(ngram.history)) {
             *id = Self::id(&self.words, word)?;
         }
-        Some(())
+        self.history.push_str(ngram.history);
+        Some(true)
     }
 
     fn insert_pending(&mut self) {
@@ -121,7 +132,8 @@ impl Builder {
                 true => self.len += 1,
                 false => Dropped::count(&mut self.dropped, DropCause::Repeated, || None),
             }
-            self.lists_every_history &= shorter.last().is_none_or(|t| t.get(history_key).is_some());
+            let history = shorter.last().zip(history_key);
+            self.lists_every_history &= history.is_none_or(|(table, key)| table.get(key).is_some());
         }
     }
 
@@ -167,13 +179,14 @@ impl NgramSink for Builder {
         if ngram.order == 1 {
             return self.push_unigram(ngram.word, weights);
         }
-        if self.look_up(ngram).is_none() {
+        let Some(is_new_history) = self.look_up(ngram) else {
             let first = || Some((ngram.text(), place()));
             Dropped::count(&mut self.dropped, DropCause::NoUnigram, first);
             return Ok(());
-        }
-        let (key, history_key) = (key_of(&self.ids), key_of(&self.ids[..ngram.order - 1]));
-        for (table, key) in self.tables.iter().rev().zip([key, history_key]) {
+        };
+        let key = key_of(&self.ids);
+        let history_key = is_new_history.then(|| key_of(&self.ids[..ngram.order - 1]));
+        for (table, key) in self.tables.iter().rev().zip([key].into_iter().chain(history_key)) {
             table.prefetch(key);
         }
         self.pending.push(PendingNgram { key, history_key, weights });

@@ -251,6 +251,9 @@ impl ScoreGroup<'_> {
             return self.warn(PipelineWarning::NonFiniteScores { place, key });
         }
         let frames = self.frames[index];
+        if self.transducer.is_some() && frames > 0 {
+            return self.warn(PipelineWarning::TextIsNotHeard { place, key });
+        }
         self.warn(match self.graphs.get(index).ok().and_then(|graph| graph.min_frames()) {
             Some(needed) if needed > frames => {
                 PipelineWarning::TooFewFrames { place, key, frames, needed }

@@ -7,7 +7,6 @@
 use std::ops::Range;
 
 use crate::metrics::{Edit, edits};
-use crate::pipeline::PipelineError;
 use crate::search::as_written;
 use crate::text::{Reader, Script};
 use crate::{
@@ -22,10 +21,11 @@ const MARGIN_FRAMES: usize = 8;
 const MAX_NODES: usize = 1 << 18;
 const MAX_NODES_PER_FRAME: usize = 256;
 
-/// As [`align_text`](crate::pipeline::align_text), for a batch of utterances with so many `frames`.
+/// As [`align_text`](crate::pipeline::align_text), for a batch of utterances with so many `frames`. A long
+/// text that has too little in common with its speech gets no path.
 ///
 /// # Errors
-/// Fails as [`TransducerDecoder::align`] does, or if a long text has too little in common with its speech.
+/// Fails as [`TransducerDecoder::align`] does.
 pub fn align_text_by_transducer(
     decoder: &TransducerDecoder,
     network: &mut dyn TransducerNetwork,
@@ -67,7 +67,7 @@ pub(crate) fn align_texts(
         let windows = heard.windows(&ids, frames);
         if windows.iter().map(Range::len).sum::<usize>() > MAX_NODES + MAX_NODES_PER_FRAME * frames
         {
-            return Err(PipelineError::TextIsNotSpoken.into());
+            return Ok((Alignment { score: f64::NEG_INFINITY, ..Alignment::default() }, unknowns));
         }
         let mut alignment =
             decoder

@@ -5,6 +5,7 @@
 
 use std::collections::BTreeMap;
 
+use super::greedy_words::GreedyWords;
 use super::network::Row;
 use super::pool::{Path, Pool};
 use super::predictions::Context;
@@ -21,6 +22,7 @@ pub(super) struct BeamSearch {
     /// The rounds that have been at that frame.
     rounds: usize,
     waiting: BTreeMap<usize, Pool>,
+    greedy_words: GreedyWords,
     pruner: Pruner,
     tokens: Vec<Ranked>,
 }
@@ -28,9 +30,19 @@ pub(super) struct BeamSearch {
 impl BeamSearch {
     pub(super) fn start(scorer: &WordScorer) -> Self {
         let ((texts, candidate), mut pool) = (Texts::start(scorer), Pool::default());
-        pool.add(Path { candidate, context: Context::default() }, true);
+        let is_greedy = scorer.max_active() > 1 && scorer.options().beam_width().is_finite();
+        pool.add(Path { candidate, context: Context::default(), is_greedy }, true);
         let (waiting, pruner) = ([(0, pool)].into(), Pruner::default());
-        Self { texts, active: Vec::new(), frame: 0, rounds: 0, waiting, pruner, tokens: Vec::new() }
+        Self {
+            texts,
+            active: Vec::new(),
+            frame: 0,
+            rounds: 0,
+            waiting,
+            greedy_words: GreedyWords::default(),
+            pruner,
+            tokens: Vec::new(),
+        }
     }
 
     /// Starts the next round, if that is before the frame `end`. Gives its frame and its hypotheses.
@@ -44,12 +56,22 @@ impl BeamSearch {
                 self.waiting.first_entry().filter(|it| *it.key() < end)?.remove_entry();
             let rounds = if frame == self.frame { self.rounds } else { 0 };
             let cutoff = self.cutoff_from_ahead(scorer, (rounds > 0).then_some(frame + 1));
-            paths.retain(|path| path.candidate.total() > cutoff);
+            let greedy = paths.iter().find(|path| path.is_greedy).copied();
+            paths.retain(|path| {
+                path.candidate.total() > cutoff && !self.greedy_words.are_skipped_by(path)
+            });
             let survivors = self.pruner.select(&mut paths, scorer, true);
-            if !survivors.is_empty() {
+            if !survivors.is_empty() || greedy.is_some() {
                 (self.frame, self.rounds) = (frame, rounds + 1);
                 self.active.clear();
                 self.active.extend(survivors.iter().map(|&(_, position)| paths[position as usize]));
+                if let Some(mut greedy) = greedy {
+                    greedy.candidate.needs_hotword = false;
+                    match self.active.iter_mut().find(|path| path.is_greedy) {
+                        Some(survivor) => *survivor = greedy,
+                        None => self.active.push(greedy),
+                    }
+                }
                 return Some((frame, self.active.iter().map(|path| path.context)));
             }
         }
@@ -83,6 +105,7 @@ impl BeamSearch {
             scorer,
             texts: &mut self.texts,
             waiting: &mut self.waiting,
+            greedy_words: &mut self.greedy_words,
             tokens: &mut self.tokens,
             frame: self.frame,
             must_advance: self.rounds >= max_symbols,
@@ -113,6 +136,7 @@ impl BeamSearch {
         self.waiting
             .values()
             .flat_map(|pool| &pool.paths)
+            .filter(|path| !self.greedy_words.are_skipped_by(path))
             .chain(last_round)
             .map(|path| path.candidate)
             .collect()

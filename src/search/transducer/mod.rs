@@ -3,6 +3,7 @@
 mod align;
 mod beam_search;
 mod decoder;
+mod greedy_words;
 mod network;
 mod pool;
 mod predictions;

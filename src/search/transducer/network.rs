@@ -120,15 +120,15 @@ impl Row<'_> {
     /// `slack`. RNN-T's only one is 0.
     #[inline]
     pub(super) fn durations(&self, slack: f64) -> impl Iterator<Item = (usize, f64)> {
-        let (best, least) = (self.of_durations.0, self.best_duration_score() - slack);
+        let (best, least) = (self.of_durations.0, self.best_duration().1 - slack);
         let all = (0..self.frames.len().max(1)).map(|at| (at, self.duration(at)));
         all.filter(move |&(at, (_, score))| at == best || score > least)
             .map(|(_, duration)| duration)
     }
 
     #[inline]
-    pub(super) fn best_duration_score(&self) -> f64 {
-        self.duration(self.of_durations.0).1
+    pub(super) fn best_duration(&self) -> (usize, f64) {
+        self.duration(self.of_durations.0)
     }
 
     #[inline]

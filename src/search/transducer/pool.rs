@@ -12,6 +12,8 @@ use crate::search::scorer::{Candidate, Contender};
 pub(super) struct Path {
     pub(super) candidate: Candidate,
     pub(super) context: Context,
+    /// Whether it has always taken the likeliest class and duration. A beam search never prunes that path.
+    pub(super) is_greedy: bool,
 }
 
 impl Contender for Path {
@@ -47,8 +49,10 @@ impl Pool {
             }
             Entry::Occupied(slot) => {
                 let path = &mut self.paths[*slot.get()];
-                if new.candidate.acoustic > path.candidate.acoustic {
-                    path.context = new.context;
+                if (new.is_greedy, new.candidate.acoustic)
+                    > (path.is_greedy, path.candidate.acoustic)
+                {
+                    (path.context, path.is_greedy) = (new.context, new.is_greedy);
                 }
                 path.candidate.absorb(&new.candidate);
             }

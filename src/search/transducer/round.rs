@@ -6,11 +6,12 @@
 
 use std::collections::BTreeMap;
 
+use super::greedy_words::GreedyWords;
 use super::network::Row;
 use super::pool::{Path, Pool};
-use crate::Label;
 use crate::search::scanner::{Ranked, best_above};
 use crate::search::scorer::{Candidate, Step, Texts, WordScorer};
+use crate::{EPSILON, Label};
 
 /// However few hypotheses may be active, each may try this many tokens.
 const MIN_TOKEN_LIMIT: usize = 48;
@@ -22,6 +23,7 @@ pub(super) struct Round<'a> {
     pub(super) texts: &'a mut Texts,
     /// By frame.
     pub(super) waiting: &'a mut BTreeMap<usize, Pool>,
+    pub(super) greedy_words: &'a mut GreedyWords,
     /// A scratch buffer.
     pub(super) tokens: &'a mut Vec<Ranked>,
     pub(super) frame: usize,
@@ -51,6 +53,14 @@ impl Round<'_> {
         if self.is_exact() { f64::INFINITY } else { DOUBT }
     }
 
+    /// Whether the model hears silence after `source`, and not just the gap between two tokens.
+    fn is_silence(&self, source: &Path, row: &Row<'_>) -> bool {
+        let last = &source.candidate.last.step;
+        let gap: usize = std::env::var("K").ok().and_then(|k| k.parse().ok()).unwrap_or(4);
+        let has_paused = last.token == EPSILON || self.frame >= last.end + gap;
+        has_paused && row.best == self.scorer.tokenizer().blank() && !self.is_exact()
+    }
+
     fn expand_one(&mut self, source: &Path, row: &Row<'_>) {
         let (scorer, blank, mut recorded) = (self.scorer, self.scorer.tokenizer().blank(), None);
         let may_pause = self.is_exact() || row.best == blank || scorer.is_mark(row.best);
@@ -60,11 +70,12 @@ impl Round<'_> {
         if may_pause {
             self.add_blank(source, row);
         }
+        if self.is_silence(source, row) {
+            return;
+        }
 
-        let affordable = self.cutoff
-            - source.candidate.total()
-            - row.best_duration_score()
-            - scorer.hotword_reach();
+        let affordable =
+            self.cutoff - source.candidate.total() - row.best_duration().1 - scorer.hotword_reach();
         let plausible =
             if may_pause { row.score(row.best) - self.doubt() } else { f64::NEG_INFINITY };
         let (limit, mut tokens) =
@@ -85,12 +96,11 @@ impl Round<'_> {
     }
 
     fn add_blank(&mut self, source: &Path, row: &Row<'_>) {
-        let acoustic = source.candidate.acoustic + row.score(self.scorer.tokenizer().blank());
-        self.add(
-            Path { candidate: Candidate { acoustic, ..source.candidate }, ..*source },
-            row,
-            false,
-        );
+        let blank = self.scorer.tokenizer().blank();
+        let acoustic = source.candidate.acoustic + row.score(blank);
+        let candidate = Candidate { acoustic, ..source.candidate };
+        let is_greedy = source.is_greedy && row.best == blank;
+        self.add(Path { candidate, is_greedy, ..*source }, row, false);
     }
 
     fn add_token(
@@ -101,33 +111,45 @@ impl Round<'_> {
         token: Label,
     ) {
         let (score, before) = (row.score(token), &source.candidate);
+        let mut is_greedy = source.is_greedy && token == row.best;
+        if is_greedy && !self.scorer.is_pause(before, token) {
+            self.greedy_words.push(self.frame);
+        }
         for &starts_word in self.texts.boundary_choices(self.scorer, before, token) {
             let (step, acoustic) =
                 (Step::new(token, starts_word, score, self.frame), before.acoustic + score);
+            let cutoff = if is_greedy { f64::NEG_INFINITY } else { self.cutoff };
             if let Some(candidate) =
-                self.texts.extend(self.scorer, (before, recorded), step, acoustic, self.cutoff)
+                self.texts.extend(self.scorer, (before, recorded), step, acoustic, cutoff)
             {
-                self.add(Path { candidate, context: source.context.then(token) }, row, true);
+                let (context, is_greedy) =
+                    (source.context.then(token), std::mem::take(&mut is_greedy));
+                self.add(Path { candidate, context, is_greedy }, row, true);
             }
+        }
+        // A closed vocabulary has ended the greedy path.
+        if is_greedy {
+            *self.greedy_words = GreedyWords::default();
         }
     }
 
     /// Sends `path` on by each duration that it may take. A greedy search keeps only the best of all.
     fn add(&mut self, mut path: Path, row: &Row<'_>, is_token: bool) {
-        let (acoustic, is_exact, is_greedy) =
-            (path.candidate.acoustic, self.is_exact(), self.scorer.max_active() == 1);
-        let slack = if !is_greedy && (is_token || is_exact) { self.doubt() } else { 0.0 };
+        let (acoustic, was_greedy) = (path.candidate.acoustic, path.is_greedy);
+        let (is_exact, keeps_one) = (self.is_exact(), self.scorer.max_active() == 1);
+        let slack = if !keeps_one && (is_token || is_exact) { self.doubt() } else { 0.0 };
         let beam = f64::from(self.scorer.options().beam_width());
         for (frames, score) in row.durations(slack) {
             path.candidate.acoustic = acoustic + score;
-            if path.candidate.total() <= self.cutoff {
+            path.is_greedy = was_greedy && frames == row.best_duration().0;
+            if path.candidate.total() <= self.cutoff && !path.is_greedy {
                 continue;
             }
             if is_token {
                 path.candidate.last.step.end = self.frame + frames.max(1);
             }
             self.cutoff = self.cutoff.max(path.candidate.assured_total() - beam);
-            if is_greedy {
+            if keeps_one {
                 self.waiting.clear();
                 self.cutoff = path.candidate.total();
             }

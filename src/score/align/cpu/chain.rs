@@ -8,7 +8,7 @@ use std::ops::Range;
 use fearless_simd::prelude::*;
 use fearless_simd::{Level, dispatch, f64x8};
 
-use super::Search;
+use super::{Rows, Search};
 use crate::score::align::path::Visit;
 use crate::score::trellis::batch::Chain;
 
@@ -91,40 +91,52 @@ impl<'a> ChainSearch<'a> {
         simd: S,
         row: &mut [f64],
         frames: Range<usize>,
-        scores: &[f64],
+        rows: &mut dyn Rows,
     ) {
         let (blanks, tokens) = row.split_at_mut(self.groups * GROUP);
         let loop_score = if self.chain.loops { 0.0 } else { f64::NEG_INFINITY };
-        for (index, scores) in scores.chunks_exact(self.columns).enumerate() {
+        for index in 0..frames.len() {
             crate::threads::check_interrupt();
-            let band = self.band(frames.start + index, frames.end);
+            let (scores, band) = (rows.next(), self.band(frames.start + index, frames.end));
             if band.is_empty() {
                 continue;
             }
             let slots = band.start * GROUP..self.tokens.min(band.end * GROUP);
             gather(&mut self.emitted[slots.clone()], scores, &self.chain.token_columns[slots]);
-            let ends = [0, self.tokens].map(|slot| {
+            let end = |slot: usize| {
                 (slot, blanks[slot].max(tokens[slot]) + scores[self.blank_column(slot, scores)])
-            });
+            };
+            let open_ends = self.open_ends.then(|| [end(0), end(self.tokens)]);
             let blank_score = scores[self.chain.blank_column as usize];
             let backpointers = &mut self.backpointers[index * self.groups..][..self.groups];
+            // Cut to one length, which spares the loop most bounds checks.
+            let slots = band.start * GROUP..band.end * GROUP;
+            let groups = blanks[slots.clone()]
+                .as_chunks_mut::<GROUP>()
+                .0
+                .iter_mut()
+                .zip(self.skip_scores[slots.clone()].as_chunks::<GROUP>().0)
+                .zip(self.emitted[slots.clone()].as_chunks::<GROUP>().0)
+                .zip(&mut backpointers[band]);
+            let tokens = &mut tokens[slots.start..=slots.end];
             // Downward, so that each token is read before it is overwritten.
-            for group in band.rev() {
-                let at = group * GROUP;
-                let blank = f64x8::from_slice(simd, &blanks[at..][..GROUP]);
-                let before = f64x8::from_slice(simd, &tokens[at..][..GROUP]);
-                let staying = f64x8::from_slice(simd, &tokens[at + 1..][..GROUP]) + loop_score;
-                let skip_score = f64x8::from_slice(simd, &self.skip_scores[at..][..GROUP]);
-                let emitted = f64x8::from_slice(simd, &self.emitted[at..][..GROUP]);
-                let entering = blank.max(before + skip_score);
-                backpointers[group] = Backpointers {
+            for (group, (((blanks, skip_scores), emitted), backpointers)) in
+                groups.enumerate().rev()
+            {
+                let tokens = &mut tokens[group * GROUP..][..=GROUP];
+                let blank = f64x8::from_slice(simd, blanks);
+                let before = f64x8::from_slice(simd, &tokens[..GROUP]);
+                let staying = f64x8::from_slice(simd, &tokens[1..]) + loop_score;
+                let entering = blank.max(before + f64x8::from_slice(simd, skip_scores));
+                *backpointers = Backpointers {
                     from_token: before.simd_gt(blank).to_bitmask() as u8,
                     entered: entering.simd_gt(staying).to_bitmask() as u8,
                 };
-                (blank.max(before) + blank_score).store_slice(&mut blanks[at..][..GROUP]);
-                (entering.max(staying) + emitted).store_slice(&mut tokens[at + 1..][..GROUP]);
+                (blank.max(before) + blank_score).store_slice(blanks);
+                (entering.max(staying) + f64x8::from_slice(simd, emitted))
+                    .store_slice(&mut tokens[1..]);
             }
-            if self.open_ends {
+            if let Some(ends) = open_ends {
                 ends.into_iter().for_each(|(slot, score)| blanks[slot] = score);
             }
         }
@@ -148,7 +160,7 @@ impl Search for ChainSearch<'_> {
         self.groups * size_of::<Backpointers>()
     }
 
-    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &[f64]) -> Vec<f64> {
+    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &mut dyn Rows) -> Vec<f64> {
         let mut row = start.to_vec();
         self.backpointers.resize(frames.len() * self.groups, Backpointers::default());
         dispatch!(self.level, simd => self.forward_frames(simd, &mut row, frames, scores));

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use fearless_simd::{Level, dispatch};
 
-use super::Search;
 use super::slices::{Slices, Window};
+use super::{Rows, Search};
 use crate::score::align::incoming::{Entry, Incoming};
 use crate::score::align::path::Visit;
 use crate::score::trellis::workspace::Workspace;
@@ -31,35 +31,50 @@ impl<'a> GeneralSearch<'a> {
         Self { level, incoming, slices, window, columns, workspace: Workspace::take(), state: 0 }
     }
 
-    /// Takes a step for each row of `scores`. `initial` is the initial score of the start state.
-    fn steps(&mut self, start: &[f64], initial: f64, scores: &[f64]) -> Vec<f64> {
-        let (window, steps) = (self.window, scores.len() / self.columns);
+    /// Takes so many `steps`. `initial` is the initial score of the start state.
+    fn steps(
+        &mut self,
+        start: &[f64],
+        initial: f64,
+        steps: usize,
+        scores: &mut dyn Rows,
+    ) -> Vec<f64> {
+        let window = self.window;
         let values = self.workspace.numbers(window.len_for(steps));
         values[window.previous()].copy_from_slice(start);
         dispatch!(self.level, simd => {
-            for (index, scores) in scores.chunks_exact(self.columns).enumerate() {
+            for index in 0..steps {
                 crate::threads::check_interrupt();
                 let values = &mut values[index * window.stride()..];
                 values[window.initial()] = initial;
-                self.slices.step(simd, values, scores);
+                self.slices.step(simd, values, scores.next());
             }
         });
         values[steps * window.stride()..][window.previous()].to_vec()
     }
 }
 
+/// The scores of the step before the first frame.
+struct Zeros(Vec<f64>);
+
+impl Rows for Zeros {
+    fn next(&mut self) -> &[f64] {
+        &self.0
+    }
+}
+
 impl Search for GeneralSearch<'_> {
     fn start(&mut self) -> Vec<f64> {
         let no_paths = vec![f64::NEG_INFINITY; self.incoming.arcs.len()];
-        self.steps(&no_paths, 0.0, &vec![0.0; self.columns])
+        self.steps(&no_paths, 0.0, 1, &mut Zeros(vec![0.0; self.columns]))
     }
 
     fn record_bytes(&self) -> usize {
         self.window.stride() * size_of::<f64>()
     }
 
-    fn forward(&mut self, start: &[f64], _frames: Range<usize>, scores: &[f64]) -> Vec<f64> {
-        self.steps(start, f64::NEG_INFINITY, scores)
+    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &mut dyn Rows) -> Vec<f64> {
+        self.steps(start, f64::NEG_INFINITY, frames.len(), scores)
     }
 
     fn finish(&mut self, last: &[f64]) -> f64 {

@@ -22,6 +22,13 @@ use crate::{Fsa, FsaVec, Result};
 use chain::ChainSearch;
 use general::GeneralSearch;
 
+/// Gives the scores of one frame after another, so that a step of the recursion hides the cache misses
+/// of later ones.
+pub(super) trait Rows {
+    /// The score of each column, and then a 0.
+    fn next(&mut self) -> &[f64];
+}
+
 /// The recursion of one kind of graph. `scores` has a row of the columns and a 0 for each frame.
 pub(super) trait Search {
     /// The row before the first frame.
@@ -31,7 +38,7 @@ pub(super) trait Search {
     fn record_bytes(&self) -> usize;
 
     /// Runs the recursion over `frames` from `start`, and records them for the backtrace.
-    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &[f64]) -> Vec<f64>;
+    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &mut dyn Rows) -> Vec<f64>;
 
     /// Picks the end of the path from the row after the last frame, and gives its score.
     fn finish(&mut self, last: &[f64]) -> f64;
@@ -61,7 +68,8 @@ pub(super) fn run<F: Float>(
         let record_bytes = search.record_bytes() + width * size_of::<f64>();
         let segment_len = segment_len(frames.len(), size_of_val(&*row), record_bytes);
         let visits = vec![Visit::default(); frames.len()];
-        let mut kernel = Kernel { level, search, frames, scores: Vec::new(), total: 0.0, visits };
+        let reader = Reader { level, frames, scores: Vec::new(), frame: 0, is_valid: true };
+        let mut kernel = Kernel { search, reader, total: 0.0, visits };
         run_checkpointed(&mut kernel, row, emissions.lengths()[utterance], segment_len);
 
         let index = batch.graph_of(utterance);
@@ -70,54 +78,66 @@ pub(super) fn run<F: Float>(
     })
 }
 
-struct Kernel<'a, F> {
+struct Reader<'a, F> {
     level: Level,
-    search: &'a mut dyn Search,
     frames: Frames<'a, F>,
+    /// The rows of the segment so far.
     scores: Vec<f64>,
-    /// NaN once a score has been invalid.
-    total: f64,
-    visits: Vec<Visit>,
+    /// The next to be read.
+    frame: usize,
+    is_valid: bool,
 }
 
-impl<F: Float> Kernel<'_, F> {
+impl<F: Float> Reader<'_, F> {
     #[inline(always)]
-    fn read_scores<S: Simd>(&mut self, simd: S, frames: Range<usize>) {
-        let (columns, mut valid) = (self.frames.columns, true);
-        let width = columns.len() + 1;
-        self.scores.resize(frames.len() * width, 0.0);
-        for (frame, row) in frames.clone().zip(self.scores.chunks_exact_mut(width)) {
-            valid &= self.frames.read(simd, frame, row);
-        }
-        if !self.scores.iter().fold(valid, |valid, &score| valid & (score < f64::INFINITY)) {
-            self.total = f64::NAN;
-        }
+    fn read<S: Simd>(&mut self, simd: S, start: usize) {
+        let (columns, row) = (self.frames.columns, &mut self.scores[start..]);
+        let is_valid = self.frames.read(simd, self.frame, row);
+        self.is_valid &= row.iter().fold(is_valid, |all, &score| all & (score < f64::INFINITY));
         // Without summaries there are neither logits nor a wildcard.
-        if self.frames.summaries.is_empty() {
-            return;
-        }
-        for (frame, row) in frames.zip(self.scores.chunks_exact_mut(width)) {
-            row.iter_mut().for_each(|score| *score = self.frames.normalize(frame, *score));
+        if !self.frames.summaries.is_empty() {
+            row.iter_mut().for_each(|score| *score = self.frames.normalize(self.frame, *score));
             row[columns.classes().len()] -= WILDCARD_PENALTY;
             row[columns.len()] = 0.0;
         }
     }
 }
 
+impl<F: Float> Rows for Reader<'_, F> {
+    fn next(&mut self) -> &[f64] {
+        let start = self.scores.len();
+        self.scores.resize(start + self.frames.columns.len() + 1, 0.0);
+        dispatch!(self.level, simd => self.read(simd, start));
+        self.frame += 1;
+        &self.scores[start..]
+    }
+}
+
+struct Kernel<'a, F> {
+    search: &'a mut dyn Search,
+    reader: Reader<'a, F>,
+    /// NaN if a score is invalid.
+    total: f64,
+    visits: Vec<Visit>,
+}
+
 impl<F: Float> Recursion for Kernel<'_, F> {
     type Row = Vec<f64>;
 
     fn forward(&mut self, start: &Self::Row, frames: Range<usize>) -> Self::Row {
-        dispatch!(self.level, simd => self.read_scores(simd, frames.clone()));
-        self.search.forward(start, frames, &self.scores)
+        let reader = &mut self.reader;
+        reader.frame = frames.start;
+        reader.scores.clear();
+        reader.scores.reserve(frames.len() * (reader.frames.columns.len() + 1));
+        self.search.forward(start, frames, reader)
     }
 
     fn terminate(&mut self, last: &Self::Row) -> bool {
-        self.total += self.search.finish(last);
+        self.total = if self.reader.is_valid { self.search.finish(last) } else { f64::NAN };
         self.total.is_finite()
     }
 
     fn backward(&mut self, frames: Range<usize>) {
-        self.search.backtrace(&self.scores, &mut self.visits[frames]);
+        self.search.backtrace(&self.reader.scores, &mut self.visits[frames]);
     }
 }

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import random
-import re
 import runpy
 import sys
 import tempfile
@@ -30,18 +29,6 @@ UNKNOWN_CHARACTERS = [chr(code) for code in range(0x4E00 + len(CHARACTERS), 0xA0
 Compile = Callable[[list[str]], Any]
 
 
-def like_icefall(tokens: Path) -> Compile:
-    """The steps of icefall's character compiler, on k2's own symbol table."""
-    table = k2.SymbolTable.from_file(str(tokens))
-    unknown = table["<unk>"]
-    blanks = re.compile("[ \t]")
-
-    def lookup(text: str) -> list[int]:
-        return [table[c] if c in table else unknown for c in blanks.sub("", text)]  # noqa: SIM401
-
-    return lambda texts: k2.ctc_graph([lookup(text) for text in texts])
-
-
 def from_icefall(checkout: Path, tokens: Path) -> Compile:
     """icefall's own class, without the rest of the package and its many dependencies."""
     lexicon = types.ModuleType("icefall.lexicon")
@@ -65,6 +52,7 @@ def random_texts(count: int, unknown: float = 0.0) -> list[str]:
 def text_batches() -> Iterator[tuple[str, list[str]]]:
     yield "128 texts", random_texts(128)
     yield "200 texts, 4% of characters unknown", random_texts(200, unknown=0.04)
+    yield "50,000 texts", random_texts(50_000)
     yield "120,000 texts", random_texts(120_000)
 
 
@@ -81,7 +69,7 @@ def compare_graphs(name: str, peer: Callable[[], Any], ours: Callable[[], ctcgra
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--icefall", type=Path, help="a checkout whose compiler is to be the peer")
+    parser.add_argument("icefall", type=Path, help="its checkout")
     icefall = parser.parse_known_args()[0].icefall
     random.seed(0)
     header("Lists of ids to graphs", "`k2.ctc_graph`", "`ctc_graphs`")
@@ -96,7 +84,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         tokens = Path(folder) / "tokens.txt"
         ctcgraph.SymbolTable(["<blk>", "<sos/eos>", "<unk>", *CHARACTERS]).write(tokens)
-        peer = from_icefall(icefall, tokens) if icefall else like_icefall(tokens)
+        peer = from_icefall(icefall, tokens)
         tokenizer = ctcgraph.Tokenizer(tokens)
 
     def ours(texts: list[str]) -> ctcgraph.FsaVec:

@@ -1,2 +1,3 @@
 scripts/develop --release
-PYTHONPATH=$PWD/python k2_python benches/graphs.py "$@"
+icefall=$(checkout icefall)
+PYTHONPATH=$PWD/python k2_python benches/graphs.py "$icefall" "$@"

@@ -70,11 +70,8 @@ def best_paths(graph: k2.Fsa) -> tuple[list[int], Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--icefall", type=Path, help="a checkout, whose scripts are run")
+    parser.add_argument("icefall", type=Path, help="its checkout")
     args, _ = parser.parse_known_args()
-    if args.icefall is None:
-        print("\nicefall's scripts are skipped: name a checkout with --icefall")
-        return
     ctcgraph.icefall.save_lexicon_graphs(args.folder / "data/lang")
     header(
         "Script",

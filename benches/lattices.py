@@ -61,8 +61,8 @@ class Side:
         self.segments = torch.tensor([[at, 0, len(clip)] for at, clip in enumerate(clips)]).int()
         self.lattice = self.generate()
 
-    def generate(self) -> Any:
-        lattice = self.decode.get_lattice(self.log_probs, self.hlg, self.segments, *BEAMS)
+    def generate(self, count: int | None = None) -> Any:
+        lattice = self.decode.get_lattice(self.log_probs, self.hlg, self.segments[:count], *BEAMS)
         assert len(lattice.lm_scores) > 0  # Reading it makes ours build the lattice.
         return lattice
 
@@ -113,11 +113,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
-    parser.add_argument("--icefall", type=Path, help="a checkout, whose decode.py is run")
+    parser.add_argument("icefall", type=Path, help="its checkout")
     args, _ = parser.parse_known_args()
-    if args.icefall is None:
-        print("\nThe comparison with k2 is skipped: name a checkout of icefall with --icefall")
-        return
     warnings.filterwarnings("ignore", "dropped")  # The lexicon has no <unk>.
     torch.set_num_threads(1)
     ctcgraph.set_num_threads(1)
@@ -157,6 +154,7 @@ def main() -> None:
     time = partial(compare, turns=TURNS)
     header("Call", "k2", "ctcgraph")
     time("`get_lattice`, with its arcs read", theirs.generate, ours.generate)
+    time("The same, for one utterance", partial(theirs.generate, 1), partial(ours.generate, 1))
     time("`rescore_with_n_best_list`", theirs.rescore_nbest, ours.rescore_nbest)
     time("`rescore_with_whole_lattice`", theirs.rescore_whole, ours.rescore_whole)
     time("`ctcgraph.lattices`, beside `get_lattice`", theirs.generate, generate)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import gzip
-import shutil
 import statistics
 import subprocess
 import sys
@@ -46,10 +45,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     parser.add_argument("--turns", type=int, default=3)
-    parser.add_argument("--build-binary", default=shutil.which("build_binary"), help="KenLM's")
+    parser.add_argument("build_binary", help="KenLM's program")
     args = parser.parse_args()
-    if args.build_binary is None:
-        print("Binaries are skipped: name KenLM's build_binary with --build-binary")
 
     header("Model", "KenLM", "`NgramLm`", "Peak memory")
     with tempfile.TemporaryDirectory() as folder:
@@ -58,7 +55,7 @@ def main() -> None:
         write_trigram_model(Path(folder), 200_000, 20_000_000)
         for name, arpa in (("570,792", small), ("20,000,000", Path(folder) / "model.arpa")):
             compare(f"{name} n-grams, ARPA", arpa, args.turns)
-            for kind in ("probing", "trie") if args.build_binary else ():
+            for kind in "probing", "trie":
                 subprocess.run(
                     [args.build_binary, kind, arpa, binary], check=True, capture_output=True
                 )

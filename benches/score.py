@@ -62,6 +62,7 @@ def batches(varied: bool) -> Iterator[Batch]:
         yield noise(name, shape)
         if varied:
             yield noise(f"{name}, lengths from half to full", shape, spread=True)
+    yield noise("1,024 pieces", (32, 40, 250, 1024), spread=varied)
     if varied:
         yield speech()
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -26,7 +26,7 @@ JOINER_WIDTH = 512
 TURNS = 3
 
 
-def layer_of(name: str, checkout: Path | None) -> Any:
+def layer_of(name: str, checkout: Path) -> Any:
     """`current` is the checkout's rnnt_loss.py, which runs on the installed k2's recursion."""
     if name == "ours":
         return ctcgraph.k2
@@ -43,8 +43,10 @@ def layer_of(name: str, checkout: Path | None) -> Any:
 class PrunedStep:
     """The four calls of icefall's training step. Fixed tensors stand for the joiner between them."""
 
-    def __init__(self, device: torch.device | str = "cpu") -> None:
-        n, t, u, v = PRUNED_SHAPE
+    def __init__(
+        self, device: torch.device | str = "cpu", shape: Sequence[int] = PRUNED_SHAPE
+    ) -> None:
+        n, t, u, v = shape
         torch.manual_seed(0)
         shapes = (
             (n, u + 1, v),
@@ -79,8 +81,8 @@ def peak_memory(name: str) -> float:
     return float(subprocess.check_output([sys.executable, *sys.argv, "--memory-of", name]))
 
 
-def time_pruned(checkout: Path | None) -> None:
-    step, names = PrunedStep(), ["ours", "k2", *["current"] * bool(checkout)]
+def time_pruned(checkout: Path, shape: Sequence[int]) -> None:
+    step, names = PrunedStep(shape=shape), ["ours", "k2", "current"]
     works = [partial(step, layer_of(name, checkout)) for name in names]
     ours = works[0]()
     for work in works[1:]:
@@ -97,8 +99,6 @@ def time_pruned(checkout: Path | None) -> None:
         ):
             share = f"{own_memory:.0f} MB of {memory:.0f}, **{own_memory / memory:.2f}**"
             row(title, str(threads), duration(peer), versus(peer, own), share)
-    if not checkout:
-        print("k2's current source is skipped: name a checkout of k2 with --k2")
 
 
 def time_full(device: torch.device, make_timer: Callable[[Callable[[], object]], Timer]) -> None:
@@ -123,12 +123,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("loss", choices=["pruned", "full"])
     parser.add_argument("--k2", type=Path, help="a checkout of k2, whose rnnt_loss.py is run too")
+    parser.add_argument("--shape", type=int, nargs=4, default=PRUNED_SHAPE, help="N, T, U and V")
     parser.add_argument("--memory-of", help=argparse.SUPPRESS)
     args, _ = parser.parse_known_args()
     if args.memory_of:
-        print(with_peak_memory(partial(PrunedStep(), layer_of(args.memory_of, args.k2)))[1])
+        print(
+            with_peak_memory(
+                partial(PrunedStep(shape=args.shape), layer_of(args.memory_of, args.k2))
+            )[1]
+        )
     elif args.loss == "pruned":
-        time_pruned(args.k2)
+        time_pruned(args.k2, args.shape)
     else:
         time_full(torch.device("cpu"), timer)
 

@@ -27,6 +27,7 @@ MODEL = "nvidia/parakeet-tdt-0.6b-v3"
 BATCH = 32
 # So many utterances of each set are also decoded by Transformers.
 COMPARED = 8
+SILENCES = Path("/usr/share/asterisk/sounds/en/silence")
 # A name is rare if the Bible has it fewer times.
 RARE = 100
 
@@ -147,6 +148,9 @@ def main() -> None:
             print(
                 f"Greedy search misses {before} of those names, and with hotwords {after} are missed."
             )
+    silences = [model.encode((f"silence-{n}", SILENCES / f"{n}.wav", "")) for n in range(1, 6)]
+    greedy, fused = ([it.text for it in each.decode(silences)] for each in (alone, with_lm))
+    print(f"\nOn silence, greedy search gives {greedy}, and with the LM {fused}.")
 
 
 if __name__ == "__main__":

@@ -149,10 +149,8 @@ def time_search(model: Any, voices: torch.Tensor, folder: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--icefall", type=Path, help="a checkout of icefall")
+    parser.add_argument("icefall", type=Path, help="its checkout")
     checkout = parser.parse_known_args()[0].icefall
-    if not checkout:
-        return print("The Zipformer is skipped: name a checkout of icefall with --icefall")
     warnings.simplefilter("ignore")
     sys.modules["icefall"] = package = ModuleType("icefall")
     package.__path__ = [str(checkout / "icefall")]

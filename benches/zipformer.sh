@@ -1,3 +1,4 @@
 scripts/develop --release
+icefall=$(checkout icefall)
 k2_python -m pip install --quiet packaging kaldifst kaldilm
-PYTHONPATH=$PWD/python k2_python benches/zipformer.py "$@"
+PYTHONPATH=$PWD/python k2_python benches/zipformer.py "$icefall" "$@"

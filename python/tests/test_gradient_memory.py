@@ -29,6 +29,25 @@ def test_a_freed_gradient_serves_a_smaller_one():
     assert np.array_equal(second, expected)
 
 
+def test_a_large_transducer_gradient_reuses_memory_and_is_written_whole():
+    import torch
+
+    from ctcgraph.torch import rnnt_loss
+
+    logits = torch.randn(2, 64, 2, 1 << 15, requires_grad=True)
+
+    def step():
+        loss = rnnt_loss(logits, torch.tensor([[3], [4]]), [5, 2], [1, 0], blank=0)
+        return torch.autograd.grad(loss, logits)[0]
+
+    first = step()
+    expected, address = first.clone(), first.data_ptr()
+    first.fill_(torch.nan)
+    del first
+    second = step()
+    assert second.data_ptr() == address and torch.equal(second, expected)
+
+
 def test_a_view_keeps_its_gradient():
     view = gradient()[1, :5]
     view[:] = 7

@@ -230,6 +230,37 @@ def test_a_model_of_another_domain_loses_no_speech_and_adds_none(lm, escape):
     assert decoder.decode(frames, alpha=2.0, beta=-5.0)[0].text == "zyx wqq"
 
 
+def test_a_beam_search_starts_no_word_in_silence(lm):
+    doubt = {"<blk>": 0.6, "▁The": 0.4}
+    for script, text in ([doubt] * 3, ""), (["▁cat", *["<blk>"] * 9, doubt], "cat"):
+        decoder, frames = scripted(script, lm)
+        assert decoder.decode(frames, beta=9.0)[0].text == text
+
+
+def test_one_token_that_the_model_prefers_does_not_end_the_utterance(lm):
+    """After "cat" this network hears nothing more, which is the cheapest text for the language model."""
+    script = [{"▁Kat": 0.6, "▁cat": 0.4}, *["▁zyx", "▁twenty"] * 4]
+    hearing, frames = scripted(script)
+    predictor, joiner, _ = hearing._networks
+
+    def deafened(frames, last):
+        blank = torch.eye(len(WORDS))[0].clamp(1e-7).log()
+        return torch.where(last == WORDS.index("▁cat"), blank, joiner(frames, last))
+
+    decoder = TransducerDecoder(tokenizer_of(WORDS), predictor, deafened, lm, alpha=2.0)
+    # A hypothesis may skip three of the greedy path's tokens, and no more.
+    assert len(decoder.decode(frames)[0].words) >= len(script) - 3
+
+
+def test_a_stream_may_leave_inference_mode():
+    decoder, frames = Random(None).decoder(beam=5.0), torch.randn(9, 6)
+    stream = decoder.stream()
+    with torch.inference_mode():
+        stream.feed(frames[:4])
+    stream.feed(frames[4:])
+    assert stream.finish().ids == decoder.decode([frames])[0].ids
+
+
 def test_a_closed_vocabulary_writes_no_other_word(lm):
     decoder, frames = scripted(["▁The", "▁zyx", "<blk>"], lm, closed_vocabulary=True)
     found = decoder.decode(frames)[0]
@@ -250,7 +281,7 @@ def test_a_text_in_any_style_gets_the_times_of_its_own_words(text):
     assert found.score == pytest.approx(math.log(0.6), abs=1e-3)
 
 
-def test_a_long_text_costs_in_proportion_and_a_wrong_one_is_refused():
+def test_a_long_text_costs_in_proportion_and_a_wrong_one_has_no_path():
     decoder, frames = scripted(["▁the", "<blk>", "▁cat", "▁sat", "<blk>"] * 250)
     found = decoder.align(frames, None, ["the cat sat " * 250])[0]
     assert [it.start for it in found.words] == [

@@ -1,17 +1,21 @@
 //! Splitting a line into words.
 
 /// Only spaces and tabs separate fields, since words from web text may contain any other character.
+#[inline]
 pub(crate) fn fields(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        text = &text[text.bytes().position(|byte| !is_gap(byte))?..];
-        let field;
-        (field, text) = text.split_at(field_len(text.as_bytes()));
-        Some(field)
-    })
+    std::iter::from_fn(
+        #[inline(always)]
+        move || {
+            text = &text[text.bytes().position(|byte| !is_gap(byte))?..];
+            let field;
+            (field, text) = text.split_at(field_len(text.as_bytes()));
+            Some(field)
+        },
+    )
 }
 
 /// Looks at eight bytes at a time, since a loop over bytes mispredicts its end for every field.
-#[inline]
+#[inline(always)]
 fn field_len(bytes: &[u8]) -> usize {
     const ONES: u64 = u64::MAX / 0xff;
     let (chunks, rest) = bytes.as_chunks();

@@ -13,11 +13,18 @@ const STATES_PER_PIECE: usize = 1 << 12;
 pub(crate) struct EpsilonArcs {
     positions: Vec<u32>,
     starts: Vec<u32>,
+    /// A bit for each state that has any. Unlike `starts`, these stay in the cache.
+    sources: Vec<u64>,
 }
 
 impl EpsilonArcs {
     pub(super) fn is_empty(&self) -> bool {
         self.positions.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn leave(&self, state: StateId) -> bool {
+        self.sources[state as usize / 64] >> (state % 64) & 1 == 1
     }
 
     #[inline]
@@ -54,7 +61,15 @@ pub(crate) fn scan_arcs(graph: &Fsa, markers: [Label; 2]) -> (EpsilonArcs, Label
         all.writes_a_marker |= labels.writes_a_marker;
     }
     starts[graph.num_states()] = positions.len() as u32;
-    (EpsilonArcs { positions, starts }, all)
+    let bits = |(firsts, ends): (&[u32], &[u32])| {
+        firsts
+            .iter()
+            .zip(ends)
+            .rev()
+            .fold(0, |bits, (first, end)| bits << 1 | u64::from(first < end))
+    };
+    let sources = starts.par_chunks(64).zip(starts[1..].par_chunks(64)).map(bits).collect();
+    (EpsilonArcs { positions, starts, sources }, all)
 }
 
 /// The arcs are scanned in one flat loop, since a loop for each state would mispredict its exit

@@ -75,7 +75,7 @@ pub(super) fn label(line: &str) -> Option<usize> {
 
 /// The label of each line of `text`, and a heading in capitals that has run into its first sentence.
 pub(super) fn labels(text: &str) -> impl Iterator<Item = Range<usize>> {
-    let start = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+    let start = |line: &str| super::offset(line, text);
     let capitals =
         text.find(char::is_lowercase).and_then(|at| text[..at].strip_suffix(char::is_uppercase));
     let heading = capitals

@@ -21,3 +21,8 @@ pub use readings::Readings;
 pub use sample::WordSample;
 pub(crate) use script::{Reader, Script};
 pub(crate) use sentences::{TERMINATORS, sentences};
+
+/// Where `part`, which is a slice of `text`, starts in it.
+fn offset(part: &str, text: &str) -> usize {
+    part.as_ptr().addr() - text.as_ptr().addr()
+}

@@ -65,7 +65,7 @@ pub(crate) fn passages(text: &str, split: Split) -> Vec<&str> {
         Some(width) => 4 * at.reach() > 3 * width || at.is_before_small_letter(),
         None => split == Split::Sentences,
     };
-    let offset = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+    let offset = |line: &str| super::offset(line, text);
     let span =
         |run: &[&str]| &text[offset(run[0])..offset(run[run.len() - 1]) + run[run.len() - 1].len()];
     let runs = lines.chunk_by(|&before, &after| wraps(Break { before, after }));

@@ -86,7 +86,7 @@ impl Prose {
         }
         let (mut line, mut counted) = (1, 0);
         for sentence in segments(text, split) {
-            let start = sentence.as_ptr().addr() - text.as_ptr().addr();
+            let start = super::offset(sentence, text);
             line +=
                 text[std::mem::replace(&mut counted, start)..start].matches('\n').count() as u64;
             prose.origin.1.push(line);

@@ -7,6 +7,7 @@ use ctcgraph_lexicon::{is_unspaced_script, straight_quotes};
 use indexmap::IndexSet;
 
 use super::markup::{asides, is_ornament, labels, notes, tags, without};
+use super::offset;
 use super::{Readings, abbreviations, numbers};
 use crate::Tokenizer;
 
@@ -184,10 +185,6 @@ fn script<'t>(
         words.map(|(written, readings)| ScriptWord { written, readings, chosen: 0 }).collect();
     let is_plain = words.iter().all(|word| word.readings == [word.written]);
     Script { text, words: if is_plain { Vec::new() } else { words } }
-}
-
-fn offset(part: &str, text: &str) -> usize {
-    part.as_ptr().addr() - text.as_ptr().addr()
 }
 
 /// A script without spaces has none around its markup either, so its words are cut there.

@@ -83,7 +83,8 @@ def forced_align(
     ids, counts = on_host(targets, target_lengths)
     graphs = ctc_graphs(token_ids(ids, counts, blank))
     alignments = align(graphs, log_probs, input_lengths)
-    paths, is_padding = np.full(log_probs.shape[:2], blank), np.ones(log_probs.shape[:2], np.uint8)
+    paths, values = np.full(log_probs.shape[:2], blank), np.zeros(log_probs.shape[:2])
+    is_padding = np.ones(log_probs.shape[:2], np.uint8)
     for row, alignment in enumerate(alignments):
         if not math.isfinite(alignment.score):
             cause = "has scores that are not finite"
@@ -91,10 +92,14 @@ def forced_align(
                 cause = f"has too few frames, and needs {needed}, or {cause}"
             raise ScoreError(f"utterance {row} cannot be aligned with its target: it {cause}")
         path = alignment.path
-        paths[row, : len(path)] = path
-        is_padding[row, : len(path)] = 0
-    classes, padding = (from_dlpack(each).to(log_probs.device) for each in (paths, is_padding))
-    scores = log_probs.gather(2, classes[..., None])[..., 0].masked_fill(padding.bool(), 0)
+        own = row, slice(len(path))
+        paths[own], values[own], is_padding[own] = path, alignment.frame_scores, 0
+    classes = from_dlpack(paths).to(log_probs.device)
+    if log_probs.requires_grad:
+        padding = from_dlpack(is_padding).to(log_probs.device).bool()
+        scores = log_probs.gather(2, classes[..., None])[..., 0].masked_fill(padding, 0)
+    else:
+        scores = from_dlpack(values).to(log_probs.dtype).to(log_probs.device)
     return classes.to(targets.dtype), scores
 
 

@@ -27,12 +27,12 @@ class TransducerDecoder:
 
     `predictor(tokens, state)` gets a token for each of B rows, and returns its output and its new state. At
     the start, the tokens are the blank and the state is None. A state is a tensor or a tuple of them, with the
-    rows along any axis. `joiner(encoded, predicted)` gets B frames and B of those outputs, and returns the
+    rows along any axis and the same shape at each step. `joiner(encoded, predicted)` gets B frames and B of those outputs, and returns the
     logits, [B, V], with those of any durations last. Each is called once for a step of the whole batch.
 
     The search is greedy unless it has an `lm`, `hotwords`, `nbest`, a `beam` or a `max_active`, which is then 8 by
     default. After `max_symbols` tokens at a frame it goes on to the next. The other arguments are as for
-    `ctcgraph.LmDecoder`, but `lm` sees no letter case or punctuation, and cannot make the search skip speech.
+    `ctcgraph.LmDecoder`, but `lm` sees no letter case or punctuation, and does not decide where speech pauses.
     """
 
     def __init__(

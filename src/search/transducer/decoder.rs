@@ -17,7 +17,8 @@ use crate::{NgramLm, Result, Tokenizer};
 /// hotwords. It calls the predictor and the joiner once for each step of a whole batch.
 ///
 /// The language model sees words without their letter case and punctuation. It chooses among words, but
-/// the acoustic model alone decides where there are none, so a model of another domain loses no speech.
+/// the acoustic model alone decides where there are none, and a hypothesis that skips what the greedy path
+/// hears is dropped.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct TransducerDecoder {

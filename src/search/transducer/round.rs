@@ -17,6 +17,8 @@ use crate::{EPSILON, Label};
 const MIN_TOKEN_LIMIT: usize = 48;
 /// A token may replace a pause, and a token's duration the best one, if its log-probability is within this.
 const DOUBT: f64 = 2.0;
+/// After so many frames with no token, none may replace a blank.
+const SILENT_FRAMES: usize = 3;
 
 pub(super) struct Round<'a> {
     pub(super) scorer: &'a WordScorer,
@@ -56,8 +58,7 @@ impl Round<'_> {
     /// Whether the model hears silence after `source`, and not just the gap between two tokens.
     fn is_silence(&self, source: &Path, row: &Row<'_>) -> bool {
         let last = &source.candidate.last.step;
-        let gap: usize = std::env::var("K").ok().and_then(|k| k.parse().ok()).unwrap_or(4);
-        let has_paused = last.token == EPSILON || self.frame >= last.end + gap;
+        let has_paused = last.token == EPSILON || self.frame >= last.end + SILENT_FRAMES;
         has_paused && row.best == self.scorer.tokenizer().blank() && !self.is_exact()
     }
 

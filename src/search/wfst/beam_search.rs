@@ -193,10 +193,19 @@ impl Search {
     /// Passes the new tokens along ε arcs, while they stay above `cutoff`.
     fn follow_epsilon_arcs(&mut self, cutoff: f64) -> Result<(), DecodeError> {
         let (arcs, epsilon_arcs) = (self.decoder.graph().arcs(), self.decoder.epsilon_arcs());
-        let has_epsilon = |token: &Token| !epsilon_arcs.of(token.state).is_empty();
-        let sources =
-            (0..).zip(self.active.as_slice()).filter(|(_, t)| (t.score > cutoff) & has_epsilon(t));
-        self.queue.extend(sources.map(|(position, token)| (position, token.score)));
+        let tokens = self.active.as_slice();
+        for (first, tokens) in (0..).step_by(64).zip(tokens.chunks(64)) {
+            // A mask, since a branch for each token would often be mispredicted.
+            let is_source =
+                |token: &Token| (token.score > cutoff) & epsilon_arcs.leave(token.state);
+            let mut sources =
+                tokens.iter().rev().fold(0, |bits, it| bits << 1 | u64::from(is_source(it)));
+            while sources != 0 {
+                let at = sources.trailing_zeros();
+                self.queue.push_back((first + at, tokens[at as usize].score));
+                sources &= sources - 1;
+            }
+        }
         while let Some((position, queued_score)) = self.queue.pop_front() {
             let token = self.active.as_slice()[position as usize];
             if token.score != queued_score {
@@ -214,7 +223,7 @@ impl Search {
                 let next = Token { score, backpointer, state: arc.next, epsilon_depth };
                 if score > cutoff
                     && let Some(position) = self.active.relax(next)
-                    && has_epsilon(&next)
+                    && epsilon_arcs.leave(next.state)
                 {
                     self.queue.push_back((position, score));
                 }
@@ -242,7 +251,8 @@ impl Search {
         // The ε arcs are walked once more, since relaxation may take one several times.
         let epsilon_arcs = self.decoder.epsilon_arcs();
         let is_not_start = |&to: &u32| tokens[to as usize].backpointer.step != NO_ARC;
-        for (from, token) in (0..).zip(tokens).take_while(|_| !epsilon_arcs.is_empty()) {
+        let all = (0..).zip(tokens).take_while(|_| !epsilon_arcs.is_empty());
+        for (from, token) in all.filter(|(_, token)| epsilon_arcs.leave(token.state)) {
             for &position in epsilon_arcs.of(token.state) {
                 let arc = self.decoder.graph().arcs()[position as usize];
                 let score = token.score + f64::from(arc.score);

@@ -31,7 +31,6 @@ class Networks:
                 self._start()
         return frames
 
-    @torch.inference_mode(False)
     @torch.no_grad()
     def _start(self) -> None:
         """The batch axis of each part is the one that grows with the batch, as the second does in an LSTM."""
@@ -50,8 +49,6 @@ class Networks:
             self._axes.append(None if own is None else sizes.index((1, 2)))
         self._tables, self._capacity = parts, 1
 
-    # Tables that were made in inference mode could not be changed by a later chunk outside it.
-    @torch.inference_mode(False)
     @torch.no_grad()
     def predict(self, steps: NDArray[np.int64]) -> None:
         steps = steps.reshape(3, -1)
@@ -64,9 +61,12 @@ class Networks:
         needed = int(steps[2].max()) + 1
         if needed > self._capacity:
             rows = torch.from_numpy(np.arange(2 * needed) % self._capacity).to(places.device)
-            self._tables = [
-                table if axis is None else table.index_select(axis, rows) for table, axis in tables
-            ]
+            # A later chunk outside inference mode could not write to tables that were made in it.
+            with torch.inference_mode(False), torch.no_grad():
+                self._tables = [
+                    table if axis is None else table.index_select(axis, rows)
+                    for table, axis in tables
+                ]
             self._capacity = len(rows)
         for table, axis, part in zip(self._tables, self._axes, tree_flatten(after)[0]):
             if axis is None:

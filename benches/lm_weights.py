@@ -13,7 +13,7 @@ from transformers import AutoModelForCTC, AutoProcessor
 
 import ctcgraph
 from harness import header, row
-from speech import Utterance, prompts, samples_of, verses
+from spoken_sets import Utterance, prompts, samples_of, verses
 
 ROOT = Path(__file__).parents[1]
 MODELS = {"w2v": "facebook/wav2vec2-base-960h", "parakeet": "nvidia/parakeet-ctc-0.6b"}

@@ -20,7 +20,7 @@ import ctcgraph
 from ctcgraph.audio._network import Transducer
 from ctcgraph.torch import TransducerDecoder
 from harness import duration, header, row
-from speech import Utterance, bible, plain, prompts, samples_of, verses
+from spoken_sets import Utterance, bible, plain, prompts, samples_of, verses
 
 ROOT = Path(__file__).parents[1]
 MODEL = "nvidia/parakeet-tdt-0.6b-v3"

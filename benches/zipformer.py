@@ -164,7 +164,7 @@ def main() -> None:
 
     theirs, *_ = train(k2)
     ctcgraph.torch.install()
-    ours, *trained = train(ctcgraph.k2)
+    ours, model, voices = train(ctcgraph.k2)
     differences = (ours / theirs - 1).abs().amax(0)
     header(
         "Loss for each frame", "k2, first and last step", "ctcgraph", "Largest relative difference"
@@ -175,7 +175,7 @@ def main() -> None:
     if differences.max() > TOLERANCE:
         sys.exit("our losses do not follow k2's")
     with tempfile.TemporaryDirectory() as folder:
-        time_search(*trained, Path(folder))
+        time_search(model, voices, Path(folder))
 
 
 if __name__ == "__main__":

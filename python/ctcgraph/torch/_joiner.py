@@ -79,7 +79,7 @@ def fill(
     # Lengths come with torchaudio's interface. k2 lets a target hold the blank.
     forbidden = -1 if symbol_counts is None else blank % classes
     terms = width, classes, forbidden, reduction == _grids.SCORES
-    grids, _ = _grids.checked(targets, sizes, given, *terms)
+    grids = _grids.checked(targets, sizes, given, *terms)[0]
     scores = _grids.new_scores(outputs, n, reduction)
     joiner = width, classes, blank % classes, normalization
     grids.joiner(logits.dtype, joiner, logits, summaries, scores=scores)

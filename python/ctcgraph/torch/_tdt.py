@@ -94,8 +94,8 @@ def _allocate(
     *options: Any,
 ) -> Tensors:
     logits, duration_logits = _split(logits, duration_logits, durations)
-    integers = targets, None, None, symbol_counts, frame_counts
-    losses, tokens, *others = _joiner.allocate(logits, *integers, *_as_rnnt(blank, *options))
+    inputs = logits, targets, None, None, symbol_counts, frame_counts, *_as_rnnt(blank, *options)
+    losses, tokens, *others = _joiner.allocate(*inputs)
     shape = [*logits.shape[:3], len(durations)]
     if duration_logits.dtype not in REAL_TYPES:
         refuse_type("duration_logits", duration_logits)
@@ -122,9 +122,9 @@ def _fill(
 ) -> None:
     losses, lengths, of_durations, *others = outputs
     logits, duration_logits = _split(logits, duration_logits, durations)
-    integers = targets, None, None, symbol_counts, frame_counts
+    inputs = logits, targets, None, None, symbol_counts, frame_counts, *_as_rnnt(blank, *options)
     tdt = _grids.tdt(durations, sigma, duration_logits, of_durations)
-    _joiner.fill((losses, *others), logits, *integers, *_as_rnnt(blank, *options), tdt)
+    _joiner.fill((losses, *others), *inputs, tdt)
     lengths.copy_(upload(symbol_counts, lengths.device))
 
 
@@ -150,7 +150,8 @@ def _fill_gradient(
 ) -> None:
     of_tokens, out = _split(outputs[0], None if duration_logits is None else outputs[1], durations)
     saved = tokens, blanks, targets, summaries, _split(logits, duration_logits, durations)[0]
-    _joiner.fill_gradient((of_tokens,), weights, *saved, *_as_rnnt(blank, *options))
+    inputs = weights, *saved, *_as_rnnt(blank, *options)
+    _joiner.fill_gradient((of_tokens,), *inputs)
     out.copy_(of_durations * weights[:, None, None, None])
 
 

@@ -55,6 +55,13 @@ impl Candidate {
         self.total() - f64::from(self.text.provisional_bonus)
     }
 
+    /// Whether `token` would neither write a letter nor end a word after it.
+    #[inline]
+    pub(in crate::search) fn pauses_with(&self, scorer: &WordScorer, token: Label) -> bool {
+        scorer.is_mark(token)
+            || !self.text.is_inside_word() && scorer.alphabet().has_no_letter(token)
+    }
+
     /// Adds the alignments of `other`, and takes all else from the likelier of the two.
     #[inline]
     pub(in crate::search) fn absorb(&mut self, other: &Self) {

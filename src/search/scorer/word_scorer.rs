@@ -4,7 +4,6 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::alphabet::Alphabet;
-use super::candidate::Candidate;
 use super::hotwords::Hotwords;
 use super::lm_words::{LmVocabulary, LmWords};
 use super::options::LmOptions;
@@ -175,13 +174,6 @@ impl WordScorer {
     #[inline]
     pub(in crate::search) fn is_mark(&self, token: Label) -> bool {
         self.alphabet().is_mark(token)
-    }
-
-    /// Whether `token` would neither write a letter nor end a word after `candidate`.
-    #[inline]
-    pub(in crate::search) fn is_pause(&self, candidate: &Candidate, token: Label) -> bool {
-        self.is_mark(token)
-            || !candidate.text.is_inside_word() && self.alphabet().has_no_letter(token)
     }
 
     /// The most that one token can add to a provisional bonus.

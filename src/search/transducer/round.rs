@@ -89,7 +89,7 @@ impl Round<'_> {
             &mut tokens,
         );
         for &(_, token) in &tokens {
-            if may_pause || !scorer.is_pause(&source.candidate, token) {
+            if may_pause || !source.candidate.pauses_with(scorer, token) {
                 self.add_token(source, &mut recorded, row, token);
             }
         }
@@ -113,7 +113,7 @@ impl Round<'_> {
     ) {
         let (score, before) = (row.score(token), &source.candidate);
         let mut is_greedy = source.is_greedy && token == row.best;
-        if is_greedy && !self.scorer.is_pause(before, token) {
+        if is_greedy && !before.pauses_with(self.scorer, token) {
             self.greedy_words.push(self.frame);
         }
         for &starts_word in self.texts.boundary_choices(self.scorer, before, token) {

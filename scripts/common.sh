@@ -81,3 +81,11 @@ k2_python() {
     fi
     LD_LIBRARY_PATH=$env/lib "$env/bin/python" "$@"
 }
+
+# Builds the Python module once for all that this script starts. Otherwise each would wait for cargo.
+develop_once() {
+    torch_env &
+    scripts/develop
+    wait $!
+    export CTCGRAPH_IS_DEVELOPED=1
+}

@@ -229,5 +229,6 @@ def test_the_operators_keep_pytorchs_rules(device):
         "sum",
         0.0,
         0.0,
+        0.01,
         True,
     )

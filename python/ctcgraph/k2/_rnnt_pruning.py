@@ -98,7 +98,8 @@ class _Pruning(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, am: Tensor, lm: Tensor, ranges: Tensor) -> tuple[Tensor, Tensor]:
         repeated = am[:, :, None].expand(-1, -1, ranges.shape[2], -1)
-        (picked,) = _picks.run(lm, ranges, False)
+        (picked,) = outputs = _allocate_picks(lm, ranges, False)
+        _fill_picks(outputs, lm, ranges, False)
         ctx.save_for_backward(lm, ranges)
         ctx.set_materialize_grads(False)
         return repeated, picked

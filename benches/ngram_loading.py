@@ -46,7 +46,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared/data")
     parser.add_argument("--turns", type=int, default=3)
     parser.add_argument("build_binary", help="KenLM's program")
-    args = parser.parse_args()
+    args, _ = parser.parse_known_args()
 
     header("Model", "KenLM", "`NgramLm`", "Peak memory")
     with tempfile.TemporaryDirectory() as folder:

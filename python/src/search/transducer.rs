@@ -22,7 +22,7 @@ use crate::graph::ids;
 use crate::score::alignment::Alignment;
 use crate::work::brief;
 
-/// A `Network` of `ctcgraph.torch._transducer`.
+/// A `Networks` of `ctcgraph.torch._networks`.
 pub(crate) struct Network {
     object: Py<PyAny>,
     logits: Vec<f32>,
@@ -90,7 +90,7 @@ impl TransducerSearch {
         lm_unit: Option<&str>,
         options: &Bound<'_, PyDict>,
     ) -> PyResult<Self> {
-        refuse_ctc_options(options)?;
+        refuse_other_options(options)?;
         let arguments = (made(tokenizer)?, lm.map(made).transpose()?);
         let scorer = scorer(ModelKind::Transducer, &arguments, words, lm_unit, options)?;
         let search = Self { scorer, steps: steps(durations, max_symbols)? };
@@ -149,13 +149,14 @@ impl TransducerSearch {
 
 impl TransducerSearch {
     fn decoder(&self, options: &Bound<'_, PyDict>) -> PyResult<TransducerDecoder> {
-        refuse_ctc_options(options)?;
+        refuse_other_options(options)?;
         TransducerDecoder::of_scorer(configured(&self.scorer, options)?, self.steps)
             .or_raise(options.py())
     }
 }
 
-fn refuse_ctc_options(options: &Bound<'_, PyDict>) -> PyResult<()> {
+/// Refuses the options that only the CTC search, or only the constructor, takes.
+fn refuse_other_options(options: &Bound<'_, PyDict>) -> PyResult<()> {
     if options.contains("max_symbols")? {
         return Err(PyTypeError::new_err("max_symbols is set when a TransducerDecoder is made"));
     }

@@ -18,7 +18,6 @@ from ctcgraph import k2
 from harness import duration, header, row, versus
 
 SCRIPTS = {"compile_hlg.py": "HLG", "compile_lg.py": "LG"}
-TURNS = 3
 
 # Runs a script without the rest of icefall's package, which has many dependencies.
 RUN_SCRIPT = """
@@ -45,13 +44,13 @@ class Run(NamedTuple):
     peak_mb: float
 
 
-def run_script(side: str, checkout: Path, script: str, folder: Path) -> Run:
+def run_script(side: str, checkout: Path, script: str, folder: Path, lm: str) -> Run:
     """Starts from no cached graph, and moves the result to `SIDE.pt`."""
-    for cached in ("data/lm/bigram.pt", "data/lang/Linv.pt"):
+    for cached in (f"data/lm/{lm}.pt", "data/lang/Linv.pt"):
         (folder / cached).unlink(missing_ok=True)
     path = checkout / "egs/librispeech/ASR/local" / script
     command = [sys.executable, "-c", RUN_SCRIPT, side, str(checkout), str(path)]
-    command += ["--lang-dir", "data/lang", "--lm", "bigram"]
+    command += ["--lang-dir", "data/lang", "--lm", lm]
     start = time.perf_counter()
     printed = subprocess.run(command, cwd=folder, check=True, capture_output=True).stdout
     figures = Run(time.perf_counter() - start, *json.loads(printed))
@@ -71,6 +70,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("icefall", type=Path, help="its checkout")
+    parser.add_argument("--lm", choices=["bigram", "trigram"], default="bigram")
+    parser.add_argument("--turns", type=int, default=3)
     args, _ = parser.parse_known_args()
     ctcgraph.icefall.save_lexicon_graphs(args.folder / "data/lang")
     header(
@@ -84,8 +85,8 @@ def main() -> None:
     for script in SCRIPTS:
         sides = "k2", "ours"
         turns = [
-            [run_script(s, args.icefall.resolve(), script, args.folder) for s in sides]
-            for _ in range(TURNS)
+            [run_script(s, args.icefall.resolve(), script, args.folder, args.lm) for s in sides]
+            for _ in range(args.turns)
         ]
         theirs, ours = (Run(*map(statistics.median, zip(*runs))) for runs in zip(*turns))
         graphs = [k2.load(args.folder / f"{side}.pt") for side in sides]

@@ -42,7 +42,8 @@ mod graph;
 pub mod k2;
 mod lang;
 mod lm;
-mod memory;
+#[doc(hidden)]
+pub mod memory;
 mod metrics;
 pub mod pipeline;
 mod score;

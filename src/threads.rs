@@ -9,6 +9,7 @@ use std::thread;
 pub use ctcgraph_lexicon::interrupt::{
     Interrupted, StopCheck, check_interrupt, check_interrupt_at, set_stop_check,
 };
+use rayon::prelude::*;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 /// The stack size of a main thread, since a pool runs work on its behalf.
@@ -53,4 +54,11 @@ pub fn confine_to_caller() {
         // permanently.
         std::mem::forget(ThreadPoolBuilder::new().num_threads(1).use_current_thread().build());
     }
+}
+
+/// Collects in full, so that the error is the first item's at any thread count.
+pub(crate) fn in_order<T: Send, E: Send>(
+    results: impl ParallelIterator<Item = Result<T, E>>,
+) -> Result<Vec<T>, E> {
+    results.collect::<Vec<_>>().into_iter().collect()
 }

@@ -258,6 +258,7 @@ fn widen(range: &Range<u32>) -> Range<usize> {
 impl Index<usize> for TokenIds {
     type Output = [Label];
 
+    #[inline]
     fn index(&self, index: usize) -> &[Label] {
         &self.0.ids[self.0.starts[index].id..self.0.starts[index + 1].id]
     }

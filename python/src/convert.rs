@@ -1,5 +1,7 @@
 //! Conversions of common arguments and of returned arrays.
 
+use std::path::PathBuf;
+
 use clap::ValueEnum;
 use ctcgraph::{Device, Encoding, Label};
 use numpy::ndarray::{ArrayView1, ShapeBuilder};
@@ -7,11 +9,10 @@ use numpy::prelude::*;
 use numpy::{Element, PyArray1, PyUntypedArray};
 use pyo3::exceptions::{PyIndexError, PyOverflowError, PyTypeError, PyValueError};
 use pyo3::prelude::*;
-
 use pyo3::pybacked::PyBackedStr;
-use pyo3::types::{PyMapping, PyString};
+use pyo3::types::{PyDict, PyList, PyMapping, PyString};
 
-use crate::error::OrRaise;
+use crate::error::{OrRaise, none_on};
 
 const ARRAYS: &str = "ctcgraph._arrays";
 
@@ -80,14 +81,31 @@ pub(crate) fn positions(indices: &Bound<'_, PyAny>, len: usize) -> PyResult<Vec<
     integers("indices", indices)?.into_iter().map(|index| position(index, len)).collect()
 }
 
+/// `None` for anything but a string or a path.
+pub(crate) fn as_path(value: &Bound<'_, PyAny>) -> PyResult<Option<PathBuf>> {
+    none_on::<PyTypeError, _>(value.py(), value.extract())
+}
+
+/// A cast to `PyMapping` would lose what a signal handler raises meanwhile.
+pub(crate) fn is_mapping(value: &Bound<'_, PyAny>) -> PyResult<bool> {
+    Ok(!value.is_instance_of::<PyList>()
+        && value.is_instance(&value.py().get_type::<PyMapping>())?)
+}
+
+/// A copy of a mapping, or `None` for anything else.
+pub(crate) fn as_dict<'py>(value: &Bound<'py, PyAny>) -> PyResult<Option<Bound<'py, PyDict>>> {
+    let copy = || Ok(value.py().get_type::<PyDict>().call1((value,))?.cast_into()?);
+    is_mapping(value)?.then(copy).transpose()
+}
+
 pub(crate) fn texts(texts: &Bound<'_, PyAny>) -> PyResult<Vec<PyBackedStr>> {
     if texts.is_instance_of::<PyString>() {
         return Err(PyTypeError::new_err("a batch of texts is needed; put one text in a list"));
     }
-    if texts.cast::<PyMapping>().is_ok() {
+    if is_mapping(texts)? {
         return Err(PyTypeError::new_err("a batch of texts is needed; of a dict, pass .values()"));
     }
-    let mut strings = Vec::with_capacity(texts.len().unwrap_or(0));
+    let mut strings = Vec::with_capacity(texts.cast::<PyList>().map_or(0, PyListMethods::len));
     for text in texts.try_iter()? {
         strings.push(text?.extract()?);
     }

@@ -16,6 +16,17 @@ pub(crate) fn raised(exception: PyErr) -> Error {
     io::Error::other(exception).into()
 }
 
+/// Catches only the class `E`. Any Python code may also raise for a signal handler, as on Ctrl-C.
+pub(crate) fn none_on<E: pyo3::PyTypeInfo, T>(
+    py: Python<'_>,
+    result: PyResult<T>,
+) -> PyResult<Option<T>> {
+    match result {
+        Err(error) if error.is_instance_of::<E>(py) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
 pub(crate) fn exception(py: Python<'_>, error: &Error) -> PyErr {
     if let ErrorKind::Io(cause) = error.kind()
         && let Some(raised) = cause.get_ref().and_then(|it| it.downcast_ref::<PyErr>())

@@ -26,6 +26,9 @@ mod work;
 
 use pyo3::prelude::*;
 
+#[global_allocator]
+static ALLOCATOR: ctcgraph::memory::HugePages = ctcgraph::memory::HugePages;
+
 // Lists are read in ways that rely on the GIL.
 #[pymodule(gil_used = true)]
 mod _native {
@@ -44,9 +47,9 @@ mod _native {
         files::{write_bytes, write_directories},
         fsa::{batch::FsaVec, single::Fsa},
         graph::{GraphCompiler, Vocabulary, ctc_graphs, ctc_topo},
-        k2::arcs::{K2Arcs, k2_same_rows},
+        k2::arcs::{K2Arcs, k2_digest},
         k2::distances::Distances,
-        k2::row_splits::RowSplits,
+        k2::row_splits::{RowSplits, k2_take_rows},
         k2::search::K2Searcher,
         k2::text::{k2_parse, k2_picture, k2_splits, k2_text},
         k2::transducer::{RnntStream, RnntStreams},
@@ -71,6 +74,12 @@ mod _native {
     #[pyfunction]
     fn run_command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
         py.detach(|| ctcgraph::cli::run_with(arguments, &crate::audio::Transformers))
+    }
+
+    /// Lets SIGINT and SIGTERM end the process, in place of Python's handler.
+    #[pyfunction]
+    fn exit_on_signals() {
+        ctcgraph::cli::exit_on_signals();
     }
 
     /// The names of the usable devices: `cpu`, then any GPUs.

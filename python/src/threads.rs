@@ -64,49 +64,51 @@ pub(crate) fn set_num_threads(
 /// Unless `set_num_threads` or `RAYON_NUM_THREADS` says otherwise, it is the number of cores,
 /// capped by `torch.get_num_threads()` or `OMP_NUM_THREADS`. A worker of a `DataLoader` has one.
 #[pyfunction]
-pub(crate) fn get_num_threads(py: Python<'_>) -> usize {
+pub(crate) fn get_num_threads(py: Python<'_>) -> PyResult<usize> {
     let is_worker = || {
-        let info =
-            call_if_imported(intern!(py, "torch.utils.data"), intern!(py, "get_worker_info"));
-        info.is_some_and(|info| !info.is_none())
+        call_if_imported(intern!(py, "torch.utils.data"), intern!(py, "get_worker_info"))
+            .map(|info| info.is_some_and(|info| !info.is_none()))
     };
-    let of_torch =
-        || call_if_imported(intern!(py, "torch"), intern!(py, "get_num_threads"))?.extract().ok();
     let chosen = state(py).chosen;
-    match chosen {
+    Ok(match chosen {
         Some((count, process)) if process == process::id() => count,
-        _ if is_worker() => 1,
+        _ if is_worker()? => 1,
         Some((count, _)) => count,
-        None => threads::default_count(of_torch()),
-    }
+        None => {
+            let of_torch = call_if_imported(intern!(py, "torch"), intern!(py, "get_num_threads"))?;
+            threads::default_count(of_torch.and_then(|count| count.extract().ok()))
+        }
+    })
 }
 
 /// A module that is still being imported may lack the function.
 fn call_if_imported<'py>(
     module: &Bound<'py, PyString>,
     function: &Bound<'py, PyString>,
-) -> Option<Bound<'py, PyAny>> {
+) -> PyResult<Option<Bound<'py, PyAny>>> {
     static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
-    let modules = MODULES.import(module.py(), "sys", "modules").ok()?;
-    modules.get_item(module).ok()??.call_method0(function).ok()
+    let modules = MODULES.import(module.py(), "sys", "modules")?;
+    let Some(module) = modules.get_item(module)? else { return Ok(None) };
+    module.getattr_opt(function)?.map(|function| function.call0()).transpose()
 }
 
 /// Only the main thread gets signals.
-pub(crate) fn is_main_thread(py: Python<'_>) -> bool {
+pub(crate) fn is_main_thread(py: Python<'_>) -> PyResult<bool> {
     let call = |name| call_if_imported(intern!(py, "threading"), name);
-    let main =
-        call(intern!(py, "main_thread")).and_then(|main| main.getattr(intern!(py, "ident")).ok());
-    main.zip(call(intern!(py, "get_ident"))).is_none_or(|(main, own)| main.eq(own).unwrap_or(false))
+    match call(intern!(py, "main_thread"))?.zip(call(intern!(py, "get_ident"))?) {
+        Some((main, own)) => main.getattr(intern!(py, "ident"))?.eq(own),
+        None => Ok(true),
+    }
 }
 
 /// Returns `None` if the work should run on the calling thread.
-pub(crate) fn pool(py: Python<'_>, is_main: bool) -> Option<Arc<ThreadPool>> {
-    let (process, count) = (process::id(), get_num_threads(py));
+pub(crate) fn pool(py: Python<'_>, is_main: bool) -> PyResult<Option<Arc<ThreadPool>>> {
+    let (process, count) = (process::id(), get_num_threads(py)?);
     let pool = &mut state(py).pools[usize::from(is_main)];
     if pool.as_ref().is_none_or(|pool| (pool.process, pool.count) != (process, count)) {
         let check: StopCheck = || IS_STOPPING.load(Ordering::Relaxed);
         let threads = threads::pool(count, is_main.then_some(check)).map(Arc::new);
         *pool = Some(Pool { process, count, threads });
     }
-    pool.as_ref()?.threads.clone()
+    Ok(pool.as_ref().and_then(|pool| pool.threads.clone()))
 }

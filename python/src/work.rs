@@ -40,8 +40,8 @@ pub(crate) fn work<T: Send>(
 
 /// It is not generic, so that the threads' code is compiled once and not for each job.
 fn run(py: Python<'_>, job: &mut (dyn FnMut() + Send)) -> PyResult<()> {
-    let is_main = is_main_thread(py);
-    let pool = pool(py, is_main);
+    let is_main = is_main_thread(py)?;
+    let pool = pool(py, is_main)?;
     let outcome = py.detach(|| match pool {
         Some(pool) if is_main => run_polling_signals(&pool, job),
         Some(pool) => {

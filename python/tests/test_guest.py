@@ -1,5 +1,6 @@
 """Signals, threads and exceptions, in somebody else's process."""
 
+import itertools
 import os
 import pickle
 import signal
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 import zipfile
+from collections import UserDict, UserList
 
 import numpy as np
 import pytest
@@ -75,12 +77,52 @@ def test_only_a_handler_that_raises_stops_work_and_only_the_main_threads():
         other.start()
         with pytest.raises(TimeoutError):
             signal.setitimer(signal.ITIMER_REAL, 0.01)
-            while True:
+            for _ in range(1000):
                 ctcgraph.align(graphs, scores)
     finally:
         signal.signal(signal.SIGALRM, earlier)
     other.join()
     assert found == [expected] * 2
+
+
+def interrupt_call(number):
+    """A trace function that does at the start of that Python call what a signal handler may."""
+    calls = itertools.count()
+
+    def trace(*_):
+        if next(calls) == number:
+            trace.has_raised = True
+            raise KeyboardInterrupt
+
+    trace.has_raised = False
+    return trace
+
+
+def test_ctrl_c_is_not_lost_in_the_python_code_that_the_native_module_runs(fixtures):
+    table, scores = fixtures / "speech/tokens.txt", np.zeros((1, 3, 32), "f4")
+    tokenizer, graphs = ctcgraph.Tokenizer(table), ctcgraph.ctc_graphs([[1]])
+    decoder = ctcgraph.LmDecoder(tokenizer)
+    for call in (
+        lambda: ctcgraph.align(graphs, scores),
+        lambda: ctcgraph.Tokenizer(table),
+        lambda: ctcgraph.SymbolTable(UserDict(a=0)),
+        lambda: tokenizer.encode(UserList(["HE"])),
+        lambda: ctcgraph.decode(decoder, scores, hotwords=UserDict(HE=1.0)),
+    ):
+        call()
+        for number in itertools.count():
+            trace, earlier, is_stopped = interrupt_call(number), sys.gettrace(), False
+            try:
+                sys.settrace(trace)
+                call()
+            except KeyboardInterrupt:
+                is_stopped = True
+            finally:
+                sys.settrace(earlier)
+            assert is_stopped == trace.has_raised
+            if not is_stopped:
+                break
+        assert number > 2
 
 
 COUNT_THREADS = """

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import pickle
+import signal
 import subprocess
 import sys
 
@@ -88,3 +89,28 @@ def test_the_command(fixtures):
     command = [sys.executable, "-m", "ctcgraph", "ids", "--tokens", fixtures / "speech/tokens.txt"]
     assert subprocess.check_output([*command, "-"], input="a HE\n", text=True) == "a 11 5\n"
     assert subprocess.call(command) == 2
+
+
+def test_the_command_ends_itself_on_a_signal(fixtures):
+    command = [sys.executable, "-m", "ctcgraph", "ids", "--tokens", fixtures / "speech/tokens.txt"]
+    with subprocess.Popen(
+        [*command, "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+    ) as child:
+        # More than a pipe holds, so the command is under way.
+        child.stdin.write(b"".join(b"u%d HE\n" % number for number in range(20_000)))
+        child.stdin.flush()
+        child.send_signal(signal.SIGTERM)
+        assert child.wait(timeout=120) == 130
+
+
+def test_a_child_can_be_terminated_after_a_command_has_run_in_its_parent():
+    run_python("""
+import multiprocessing, signal, time
+from ctcgraph._native import run_command
+assert run_command(["ctcgraph", "devices"]) == 0
+child = multiprocessing.get_context("fork").Process(target=time.sleep, args=[30])
+child.start()
+child.terminate()
+child.join()
+assert child.exitcode == -signal.SIGTERM
+""")

@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::{ArcId, ArcPairs, Mapped, NO_ARC};
+use crate::threads::in_order;
 use crate::{Fsa, FsaError, Ragged, Result};
 
 /// The start of each list and then their total, and the positions in all lists.
@@ -20,7 +21,7 @@ pub fn for_each<T: Send>(
     fsas: &[Fsa],
     operation: impl Fn(&Fsa) -> Result<T> + Sync,
 ) -> Result<Vec<T>> {
-    fsas.par_iter().map(&operation).collect::<Vec<_>>().into_iter().collect()
+    in_order(fsas.par_iter().map(&operation))
 }
 
 pub fn unzip<M>(results: Vec<Mapped<M>>) -> (Vec<Fsa>, Vec<M>) {

@@ -134,10 +134,18 @@ fn job_of(matches: &clap::ArgMatches) -> Job {
 
 /// Runs the `ctcgraph` command and gives its exit status. The first argument is the program's name.
 pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
+    exit_on_signals();
     run_with(args, &model::NoHub)
 }
 
-/// The same, where `hub` supplies the networks of `--model`.
+/// From now on, SIGINT and SIGTERM discard the unfinished outputs and end the process. It is only for a
+/// process that is the command: a child that is forked later cannot be ended by those signals.
+pub fn exit_on_signals() {
+    // It fails if it has been called before.
+    let _ = ctrlc::set_handler(|| OutputDir::exit_discarding_all(INTERRUPTED));
+}
+
+/// As [`run`], where `hub` supplies the networks of `--model`. It leaves the signals alone.
 pub fn run_with(
     args: impl IntoIterator<Item = impl Into<OsString> + Clone>,
     hub: &dyn ModelHub,
@@ -156,8 +164,6 @@ pub fn run_with(
             return usage.exit_code() as u8;
         }
     };
-    // If the calling program already has a handler, it stays in charge of interrupts.
-    let _ = ctrlc::set_handler(|| OutputDir::exit_discarding_all(INTERRUPTED));
     let console = Console::new();
     threads::start_global_pool();
     let result = command.run(&job, &console, hub).and_then(|()| job.commit());

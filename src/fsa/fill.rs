@@ -5,7 +5,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 
 use super::arrays::check_len;
-use super::{Arc, Arrays, FsaError, reserve};
+use super::{Arc, Arrays, FsaError, NOT_FINAL, reserve};
 use crate::threads::check_interrupt;
 
 /// Waking a thread costs about as much as writing a tenth of this many arcs.
@@ -67,6 +67,25 @@ impl Writer<'_> {
         // SAFETY: an `Arc` is `repr(C)`, and has just these fields in this order.
         unsafe { slot.cast::<[u64; 2]>().write_unaligned(words) };
         self.arcs += 1;
+    }
+
+    /// Starts states that are not final, each so many arcs after the next one that is written.
+    #[inline(always)]
+    pub(crate) fn inner_states<const N: usize>(&mut self, offsets: [u32; N]) {
+        let starts = offsets.map(|offset| self.first_arc + self.arcs as u32 + offset);
+        self.slices.arc_starts[self.states..][..N].write_copy_of_slice(&starts);
+        self.slices.final_scores[self.states..][..N].write_copy_of_slice(&[NOT_FINAL; N]);
+        self.states += N;
+    }
+
+    /// Writes the first `count` of these arcs, which are given as the bits of their fields. The
+    /// graph must have room for all.
+    #[inline(always)]
+    pub(crate) fn arc_bits<const N: usize>(&mut self, arcs: [[u32; 4]; N], count: usize) {
+        let slots = self.slices.arcs[self.arcs..][..N].as_mut_ptr();
+        // SAFETY: an `Arc` is `repr(C)`, with four fields of 32 bits for which any bits are valid.
+        unsafe { slots.cast::<[[u32; 4]; N]>().write(arcs) };
+        self.arcs += count.min(N);
     }
 
     pub(crate) fn arcs(&mut self, arcs: &[Arc]) {

@@ -6,11 +6,16 @@ use std::ops::{Index, Range};
 
 use foldhash::fast::RandomState;
 use indexmap::IndexMap;
+use rayon::prelude::*;
 
 use super::arrays::check_len;
 use super::{FsaError, reserve};
 use crate::Result;
+use crate::memory::zeroed;
 use crate::threads::check_interrupt_at;
+
+/// Fewer rows are not worth sharing between threads.
+const ROWS_PER_TASK: usize = 1 << 16;
 
 /// Rows of different lengths, whose values are stored in one array: the compressed sparse row
 /// layout.
@@ -160,29 +165,6 @@ impl<T> Ragged<T> {
         Ok(())
     }
 
-    /// The positions of the values in each of `rows`. An index past the last row gives an empty row.
-    ///
-    /// # Errors
-    /// If there would be too many rows or values.
-    #[doc(hidden)]
-    pub fn positions_of(&self, rows: &[u32]) -> Result<Ragged<u32>> {
-        let range = |&row: &u32| match self.starts.get(row as usize..) {
-            Some(&[start, end, ..]) => start..end,
-            _ => 0..0,
-        };
-        let (mut starts, mut total) = (reserve(rows.len() + 1)?, 0);
-        starts.push(0);
-        starts.extend(rows.iter().map(|row| {
-            total += range(row).len() as u64;
-            total as u32
-        }));
-        let mut values = reserve(check_len("values", total)?)?;
-        // In a decoding graph most rows are empty, and their starts need not be read again.
-        let filled = rows.iter().zip(starts.windows(2)).filter(|(_, ends)| ends[0] < ends[1]);
-        filled.for_each(|(row, _)| values.extend(range(row)));
-        Ok(Ragged { starts, values })
-    }
-
     /// The positions of each row's values, in the order that `compare` gives them. Ties keep their
     /// order.
     #[doc(hidden)]
@@ -224,6 +206,53 @@ impl<T> Ragged<T> {
             found.entry(&self[row]).or_insert((row as u32, 0)).1 += 1;
         }
         found.into_values().collect()
+    }
+}
+
+impl Ragged<u32> {
+    /// The positions of the values in each of `rows`, among rows with these `starts`. An index past
+    /// the last row gives an empty row. The other starts are not read, since a lattice takes few of
+    /// its graph's.
+    ///
+    /// # Errors
+    /// If one of those rows ends before it starts or after the last, or there would be too many
+    /// rows or values.
+    #[doc(hidden)]
+    pub fn positions_of(starts: &[u32], rows: &[u32]) -> Result<Self> {
+        let range = |&row: &u32| match starts.get(row as usize..) {
+            Some(&[start, end, ..]) => start..end,
+            _ => 0..0,
+        };
+        let len = check_len("values", starts.last().map_or(0, |&len| len.into()))?;
+        let count = |(rows, lengths): (&[u32], &mut [u32])| {
+            let mut is_valid = true;
+            for (Range { start, end }, length) in rows.iter().map(range).zip(lengths) {
+                is_valid &= (start <= end) & (end as usize <= len);
+                *length = end.wrapping_sub(start);
+            }
+            is_valid
+        };
+        let mut taken = zeroed(check_len("rows", rows.len() as u64)? + 1);
+        let is_valid = match rows.len() {
+            ..=ROWS_PER_TASK => count((rows, &mut taken[1..])),
+            _ => rows
+                .par_chunks(ROWS_PER_TASK)
+                .zip(taken[1..].par_chunks_mut(ROWS_PER_TASK))
+                .all(count),
+        };
+        if !is_valid {
+            return Err(FsaError::BadRowStarts { values: len }.into());
+        }
+        let mut total = 0;
+        for end in &mut taken {
+            total += u64::from(*end);
+            *end = total as u32;
+        }
+        let mut values = reserve(check_len("values", total)?)?;
+        // In a decoding graph most rows are empty, and their starts need not be read again.
+        let filled = rows.iter().zip(taken.windows(2)).filter(|(_, ends)| ends[0] < ends[1]);
+        filled.for_each(|(row, _)| values.extend(range(row)));
+        Ok(Self { starts: taken, values })
     }
 }
 

@@ -85,7 +85,9 @@ impl Batch<'_> {
         let (fsas, mut expanded, mut elements) = (self.acceptors()?, Vec::new(), Vec::new());
         for (fsa, first) in fsas.iter().zip(first_arcs(&fsas)) {
             let rows: Vec<u32> = (first..).take(fsa.num_arcs()).collect();
-            expanded.push(algo::expand_outputs(fsa, &links.positions_of(&rows)?)?.fsa);
+            expanded.push(
+                algo::expand_outputs(fsa, &Ragged::positions_of(links.starts(), &rows)?)?.fsa,
+            );
         }
         let table = Table::new(&expanded, Ends::Arcs, |_, arc| {
             elements.extend(arc.map(|(_, arc)| arc.output.cast_signed()));

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::arcs::{Batch, Ends, FINAL, ScoredGraph, Table};
 use super::topology_lattice::{TopologyLattice, topology_lattice};
 use crate::algo::{self, ArcId, Direction, Mapped, Semiring};
+use crate::threads::in_order;
 use crate::{
     Arc, DecodeOptions, Decoder, EPSILON, Emissions, Float, Fsa, NOT_FINAL, Ragged, Result,
     SearchWarning, Side, StateId,
@@ -83,10 +84,11 @@ impl Searcher {
             let reads_all = part.frames.last() == Some(&(emissions.lengths()[utterance] as i32));
             Ok(if reads_all { Part { warnings, ..part } } else { Part::default() })
         };
-        let parts: Vec<_> = utterances.par_iter().enumerate().with_max_len(1).map(search).collect();
+        let parts: Result<_> =
+            in_order(utterances.par_iter().enumerate().with_max_len(1).map(search));
         let (mut fsas, mut steps, mut frames, mut warnings) =
             (Vec::new(), Ragged::default(), Vec::new(), Vec::new());
-        for part in parts.into_iter().collect::<Result<Vec<_>>>()? {
+        for part in parts? {
             fsas.push(part.fsa);
             part.steps.iter().try_for_each(|rows| steps.push(rows.iter().copied()))?;
             frames.extend(part.frames);

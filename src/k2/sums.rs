@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::arcs::Batch;
 use crate::algo::batch::first_arcs;
 use crate::algo::{self, Direction, Semiring};
+use crate::threads::in_order;
 use crate::{EPSILON, Emissions, Float, Fsa, FsaVec, Result};
 
 /// The forward or backward scores in each graph of a batch.
@@ -37,7 +38,7 @@ impl Distances {
     pub fn gradient(&self, weights: &[f64]) -> Result<Vec<f64>> {
         let weights = split(weights, self.0.iter().map(|graph| graph.values().len()));
         let each = self.0.par_iter().zip(weights).map(|(graph, own)| graph.gradient(own));
-        Ok(each.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?.concat())
+        Ok(in_order::<_, crate::Error>(each)?.concat())
     }
 }
 

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::GrammarError;
 use crate::text::{Split, passages, sentences, unwrapped, without_tags_but};
-use crate::threads::check_interrupt;
+use crate::threads::{check_interrupt, in_order};
 use crate::{Error, Label, Place, Result, Tokenizer, Vocabulary, WILDCARD};
 
 /// A thread takes about this much text at a time.
@@ -158,7 +158,7 @@ impl Blocks {
         }
         let prepare = |block| self.how.prepare(block).map(|(text, lacking)| read(&text, lacking));
         let blocks = std::mem::take(&mut self.full).into_par_iter().with_max_len(1);
-        blocks.map(prepare).collect::<Vec<_>>().into_iter().collect()
+        in_order(blocks.map(prepare))
     }
 }
 

@@ -23,10 +23,3 @@ pub use super::transducer::recursion::RecursionJob;
 pub use super::transducer::simple::{Side, SimpleJob};
 pub use super::transducer::tdt::TdtJob;
 pub use crate::cuda::waits;
-
-/// Zeros on huge pages, which are not touched until they are written. `None` if memory runs out.
-pub fn try_zeroed<T: bytemuck::Zeroable>(len: usize) -> Option<Vec<T>> {
-    let mut vector = bytemuck::try_zeroed_vec(len).ok()?;
-    crate::memory::ask_for_huge_pages(&mut vector);
-    Some(vector)
-}

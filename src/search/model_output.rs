@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::classes::Classes;
 use super::frames::FrameReader;
+use crate::threads::in_order;
 use crate::{Emissions, ErrorKind, Float, Label, Result, Tokenizer};
 
 /// So many frames show what kind of scores an utterance has. With a table, more are needed to show
@@ -71,15 +72,16 @@ impl ModelOutput {
         emissions: &Emissions<'_, F>,
         work: impl FnOnce(&Emissions<'_, F>, bool) -> Result<T>,
     ) -> Result<T> {
+        if self.logits == Some(false) && self.classes.listed.is_none() {
+            return work(emissions, false);
+        }
         let shape @ [utterances, rows, classes] = emissions.shape();
         // Unless they may be transposed, the scores need only have the classes that the graphs read.
         let mut known = self.classes.clone();
         known.listed.take_if(|listed| *listed != rows);
         known.check_width(shape)?;
         let survey = |utterance| self.survey(&known, emissions, utterance);
-        // Collected in full, so that the error is the first utterance's at any thread count.
-        let surveys: Vec<_> = (0..utterances).into_par_iter().map(survey).collect();
-        let surveys = surveys.into_iter().collect::<Result<Vec<_>>>()?;
+        let surveys = in_order((0..utterances).into_par_iter().map(survey))?;
         let are_logits = surveys.iter().any(|survey| survey.are_logits);
         if !surveys.iter().any(|survey| survey.needs_copy) {
             let lengths: Vec<_> = surveys.iter().map(|survey| survey.frames).collect();

@@ -1,5 +1,7 @@
 //! SIMD gathers at indices that are known in advance.
 
+use std::ops::Range;
+
 use fearless_simd::prelude::*;
 
 use super::float::Real;
@@ -26,6 +28,21 @@ impl Indices {
     #[inline]
     pub(crate) fn as_slice(&self) -> &[u32] {
         &self.values
+    }
+
+    /// The entries of `table` at each run of `N` indices within `range`.
+    #[inline(always)]
+    pub(crate) fn runs<F: Copy, const N: usize>(
+        &self,
+        table: &[F],
+        range: Range<usize>,
+    ) -> impl DoubleEndedIterator<Item = [F; N]> + ExactSizeIterator {
+        let table = &table[..self.bound];
+        self.values[range].as_chunks::<N>().0.iter().map(
+            #[inline(always)]
+            // SAFETY: every index is below `bound`, which is the table's length.
+            |indices| indices.map(|index| unsafe { *table.get_unchecked(index as usize) }),
+        )
     }
 
     /// The entries of `table` at the indices from `at` on.

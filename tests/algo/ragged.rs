@@ -6,9 +6,12 @@ fn rows_are_indexed_sorted_and_compared() {
     assert_eq!(Vec::from_iter(rows.iter()), [&[5, 9, 9][..], &[], &[5, 9, 9], &[1]]);
     assert_eq!(rows.row_ids(), [0, 0, 0, 2, 2, 2, 3]);
     assert_eq!(
-        rows.positions_of(&[3, u32::MAX, 0]).unwrap().into_parts(),
+        Ragged::positions_of(rows.starts(), &[3, u32::MAX, 0]).unwrap().into_parts(),
         (vec![0, 1, 1, 4], vec![6, 0, 1, 2])
     );
+    for (starts, row) in [([0, 3, 2], 1), ([0, 3, 2], 0)] {
+        assert!(Ragged::positions_of(&starts, &[row]).is_err());
+    }
     assert_eq!(rows.argsort_by(|a, b| b.cmp(a)), [1, 2, 0, 4, 5, 3, 6]);
     assert_eq!(rows.argmax(&2), [Some(2), None, Some(5), None]);
     assert_eq!(rows.distinct_rows(0..4), [(0, 2), (1, 1), (3, 1)]);

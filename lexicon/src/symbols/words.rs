@@ -110,6 +110,8 @@ pub struct WordList {
     /// Padded with NUL, which no word has. They lie in the table itself, which saves a cache miss.
     short_words: HashSet<[u8; SHORT_BYTES]>,
     long_words: HashSet<Box<str>>,
+    /// Those of the last text.
+    keys: Vec<[u8; SHORT_BYTES]>,
     /// In order of first appearance.
     characters: indexmap::IndexSet<char, foldhash::fast::RandomState>,
 }
@@ -121,7 +123,11 @@ impl WordList {
     /// Fails on `<eps>` or a disambiguation symbol such as `#0`.
     #[doc(hidden)]
     pub fn add(&mut self, text: &str) -> Result<()> {
-        for word in text.split(is_separator).filter(|word| !word.is_empty()) {
+        let words = text.split(is_separator).filter(|word| !word.is_empty());
+        if self.has_short_words(words.clone()) {
+            return Ok(());
+        }
+        for word in words {
             if word == "<eps>" || is_disambiguation(word) {
                 return Err(ErrorKind::Reserved { role: "a word", symbol: word.into() }.into());
             }
@@ -134,6 +140,18 @@ impl WordList {
             }
         }
         Ok(())
+    }
+
+    /// Most texts have no new word. Looked up in one run, their words wait for memory together.
+    fn has_short_words<'a>(&mut self, words: impl Iterator<Item = &'a str>) -> bool {
+        self.keys.clear();
+        for word in words {
+            if word.len() > SHORT_BYTES {
+                return false;
+            }
+            self.keys.push(padded(word));
+        }
+        self.keys.iter().all(|key| self.short_words.contains(key))
     }
 
     /// Whether there are no words.

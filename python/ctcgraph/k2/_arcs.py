@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 
 import ctcgraph
-from ctcgraph._native import K2Arcs, k2_same_rows, k2_splits
+from ctcgraph._native import K2Arcs, k2_digest, k2_splits
 from ctcgraph.torch._tensors import upload
 
 from ._ragged_shape import RaggedShape
@@ -74,6 +74,10 @@ class Arcs(metaclass=Partial):
     def is_trimmed(self) -> bool:
         """Whether every state is known to lie on a path."""
         return self._trimmed_version == self.rows._version
+
+    def digest(self) -> int:
+        """It notices the edits through `.data` and `.numpy()` that a tensor's version misses."""
+        return k2_digest(flat_ints(self.rows))
 
     def native(self) -> K2Arcs:
         """A view for the native module, of a copy if the arcs are on a GPU."""
@@ -153,7 +157,3 @@ class Arcs(metaclass=Partial):
 
     def __getattr__(self, name: str) -> NoReturn:
         not_offered(f"Fsa.arcs.{name}")
-
-
-def same_rows(first: torch.Tensor, second: torch.Tensor) -> bool:
-    return k2_same_rows(flat_ints(first), flat_ints(second))

@@ -9,7 +9,7 @@ import torch
 
 import ctcgraph.torch
 
-from ._arcs import Arcs, same_rows
+from ._arcs import Arcs
 from ._dense import Batch, DenseFsaVec
 from ._forward_backward import expected_count_term
 from ._fsa import Fsa
@@ -47,8 +47,8 @@ class Lattice(Fsa):
     _operands: tuple[Fsa, DenseFsaVec, Search, Numbering | None]
     _graph_edits: tuple[int, int]
     _is_grad_enabled: bool
-    # The arcs as they were built, unless the labels or the scores have been assigned since.
-    _built_rows: torch.Tensor | None
+    # Of the arcs as they were built, unless the labels or the scores have been assigned since.
+    _built_digest: int | None
 
     def __init__(
         self, graph: Fsa, dense: DenseFsaVec, search: Search, numbering: Numbering | None = None
@@ -57,7 +57,7 @@ class Lattice(Fsa):
         if count not in (1, dense.dim0()):
             raise ValueError(f"there are {count} graphs for {dense.dim0()} segments")
         self._reset(None, None, dict(graph.named_non_tensor_attr()), dense.device)
-        vars(self).update(_operands=(graph, dense, search, numbering), _built_rows=None)
+        vars(self).update(_operands=(graph, dense, search, numbering), _built_digest=None)
         vars(self).update(
             _graph_edits=_count_edits(graph), _is_grad_enabled=torch.is_grad_enabled()
         )
@@ -69,8 +69,8 @@ class Lattice(Fsa):
             with torch.set_grad_enabled(self._is_grad_enabled):
                 batch = dense._batch()
                 built = self._to_fsa(lattices(graph._on_host(), batch, search), batch)
-            rows = built.arcs.rows.clone()
-            vars(self).update(vars(built), _built_rows=rows)
+            digest = built.arcs.digest()
+            vars(self).update(vars(built), _built_digest=digest)
         return super().arcs
 
     @property
@@ -126,9 +126,9 @@ class Lattice(Fsa):
         """Whether the arcs have been built, and no longer follow from the operands."""
         if self._arcs is None:
             return False
-        (graph, dense, *_), built = self._operands, self._built_rows
+        graph, dense, *_ = self._operands
         is_stale = _count_edits(graph) != self._graph_edits or dense._is_changed()
-        return is_stale or built is None or not same_rows(built, self.arcs.rows)
+        return is_stale or self._built_digest != self.arcs.digest()
 
     def _has_gradient(self) -> bool:
         graph, dense, *_ = self._operands
@@ -152,7 +152,7 @@ class Lattice(Fsa):
         _ = self.arcs
         super().__setattr__(name, value)
         if name in ("labels", "scores"):
-            vars(self).update(_built_rows=None)
+            vars(self).update(_built_digest=None)
 
     def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
         if self._arcs is None:

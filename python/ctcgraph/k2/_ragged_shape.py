@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from ctcgraph._arrays import refuse_tracing
-from ctcgraph._native import RowSplits
+from ctcgraph._native import RowSplits, k2_take_rows
 from ctcgraph.torch._tensors import upload
 
 from ._tensors import Device, Partial, flat_ints, not_offered, splits_of, to_torch, torch_device
@@ -160,7 +160,8 @@ class RaggedShape(metaclass=Partial):
             span = f"from {positions.min()} to {positions.max()}"
             raise IndexError(f"the indexes go {span}, but there are {self.dim0} rows")
         for axis in range(1, self.num_axes):
-            splits, positions = self._native(axis).take(positions.view(np.uint32))
+            starts = flat_ints(self._on_host(axis)).view(np.uint32)
+            splits, positions = k2_take_rows(starts, positions.view(np.uint32))
             taken.append(to_torch(splits))
         return self._with(*taken), to_torch(positions)
 

@@ -51,6 +51,7 @@ class RnntDecodingStream:
                 raise ValueError("a transducer's graph cannot have arcs that take no frame")
             return RnntStream(fsa.arcs.native())
 
+        fsa._watch_for_edits()
         self.stream = fsa._derive("transducer", start).copy()
 
 

@@ -17,7 +17,7 @@ import ctcgraph
 from ctcgraph._pickles import Versioned
 
 from ._aliases import is_aliased, is_referenced
-from ._arcs import FINAL, Arcs, same_rows
+from ._arcs import FINAL, Arcs
 from ._attributes import Attributes, is_per_arc, map_per_arc, moved
 from ._ragged_tensor import RaggedTensor, adopt
 from ._sources import GRAPHS, Copies, CtcTopology, Source
@@ -46,9 +46,8 @@ class Store(Versioned, metaclass=Partial):
     # Otherwise a view of the arcs' scores. It is kept, since a change in place may give it a gradient.
     _scores_view: torch.Tensor | None
     _derived: dict[Hashable, Any]
-    # The arcs that the source and the derived values stand for. A tensor's version would miss edits
-    # through `.data` and `.numpy()`.
-    _original_rows: torch.Tensor | None
+    # Of the arcs that the source and the derived values stand for.
+    _digest: int | None
     # The changes that the version of a tensor may miss, such as a replaced attribute.
     _replacements: int = 0
     _is_watched: bool = False
@@ -66,8 +65,8 @@ class Store(Versioned, metaclass=Partial):
         self._set_source(source)
 
     def _set_source(self, source: Source | None) -> None:
-        original = None if source is None or self._arcs is None else self._arcs.rows.clone()
-        vars(self).update(_source=source, _derived={}, _original_rows=original)
+        digest = None if source is None or self._arcs is None else self._arcs.digest()
+        vars(self).update(_source=source, _derived={}, _digest=digest)
 
     @classmethod
     def _new(
@@ -121,9 +120,9 @@ class Store(Versioned, metaclass=Partial):
 
     def _copy_to_twin(self) -> None:
         old, twin = self._twin, self._new(None, self.arcs.to(CPU), moved(self._attributes, CPU))
-        if old is not None and old._arcs is not None and same_rows(old.arcs.rows, twin.arcs.rows):
+        if old is not None and old._arcs is not None and old.arcs.digest() == twin.arcs.digest():
             vars(twin).update(
-                {name: vars(old)[name] for name in ("_source", "_derived", "_original_rows")}
+                {name: vars(old)[name] for name in ("_source", "_derived", "_digest")}
             )
         elif old is not None:
             self._note_replacement()
@@ -217,7 +216,7 @@ class Store(Versioned, metaclass=Partial):
         return is_pending or name in graph._attributes
 
     def _notice_edits(self) -> None:
-        if self._original_rows is not None and not same_rows(self._original_rows, self.arcs.rows):
+        if self._digest is not None and self._digest != self.arcs.digest():
             self._set_source(None)
             self._note_replacement()
 
@@ -234,12 +233,14 @@ class Store(Versioned, metaclass=Partial):
     def _watch_for_edits(self) -> None:
         vars(self).update(_is_watched=True)
         self._notice_edits()
-        if self._original_rows is None and self._arcs is not None:
-            vars(self).update(_original_rows=self.arcs.rows.clone())
+        if self._digest is None and self._arcs is not None:
+            vars(self).update(_digest=self.arcs.digest())
 
     def _derive(self, key: Hashable, make: Callable[[], T]) -> T:
-        """The result of `make`, which is kept until a label or a score changes."""
-        self._watch_for_edits()
+        """The result of `make`, which is kept until a label or a score changes.
+
+        The caller has just called `_watch_for_edits`, which reads all arcs.
+        """
         if key not in self._derived:
             made = make()
             self._derived[key] = made
@@ -255,9 +256,9 @@ class Store(Versioned, metaclass=Partial):
         """The batch of `Copies` of this one graph, which is on the CPU and has no gradient."""
         source = self._source if self._arcs is None else None
         if not isinstance(source, Copies) or source.indexes.device.type != "cpu":
-            shape = self.arcs.batch
+            own = self.arcs
             self._watch_for_edits()
-            arcs = Arcs(shape, cast(torch.Tensor, self._original_rows), single=False)
+            arcs = self._derive("copy", lambda: Arcs(own.batch, own.rows.clone(), single=False))
             attributes = map_per_arc(_per_arc(self._attributes), lambda value: value.clone())
             source = Copies(arcs, attributes, self._derived, indexes)
         others = {k: v for k, v in self._attributes.items() if not is_per_arc(v)}

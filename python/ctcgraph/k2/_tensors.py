@@ -47,8 +47,10 @@ def splits_of(sizes: torch.Tensor) -> torch.Tensor:
 
 
 def copy_of(tensor: torch.Tensor) -> torch.Tensor:
-    """NumPy asks for huge pages, so it copies a decoding graph several times as fast as PyTorch."""
-    return to_torch(to_numpy(tensor).copy()) if tensor.device.type == "cpu" else tensor.clone()
+    """NumPy asks for huge pages, in which a decoding graph is copied several times as fast."""
+    if tensor.device.type != "cpu":
+        return tensor.clone()
+    return to_torch(np.empty_like(to_numpy(tensor), order="C")).copy_(tensor.detach())
 
 
 def as_ints(tensor: torch.Tensor) -> torch.Tensor:

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.dlpack import from_dlpack
@@ -83,23 +84,23 @@ def forced_align(
     ids, counts = on_host(targets, target_lengths)
     graphs = ctc_graphs(token_ids(ids, counts, blank))
     alignments = align(graphs, log_probs, input_lengths)
-    paths, values = np.full(log_probs.shape[:2], blank), np.zeros(log_probs.shape[:2])
-    is_padding = np.ones(log_probs.shape[:2], np.uint8)
     for row, alignment in enumerate(alignments):
         if not math.isfinite(alignment.score):
             cause = "has scores that are not finite"
             if (needed := alignment.needed_frames) is not None:
                 cause = f"has too few frames, and needs {needed}, or {cause}"
             raise ScoreError(f"utterance {row} cannot be aligned with its target: it {cause}")
-        path = alignment.path
-        own = row, slice(len(path))
-        paths[own], values[own], is_padding[own] = path, alignment.frame_scores, 0
-    classes = from_dlpack(paths).to(log_probs.device)
+    count, frames, _ = log_probs.shape
+    paths, values = Alignment._padded(alignments, frames, blank)
+    classes = from_dlpack(paths).view(count, frames).to(log_probs.device)
     if log_probs.requires_grad:
-        padding = from_dlpack(is_padding).to(log_probs.device).bool()
-        scores = log_probs.gather(2, classes[..., None])[..., 0].masked_fill(padding, 0)
+        lengths = classes.new_tensor([len(alignment.path) for alignment in alignments])
+        is_padding = torch.arange(frames, device=classes.device) >= lengths[:, None]
+        scores = log_probs.gather(2, classes[..., None])[..., 0].masked_fill(is_padding, 0)
     else:
-        scores = from_dlpack(values).to(log_probs.dtype).to(log_probs.device)
+        # NumPy narrows them several times as fast as PyTorch.
+        narrowed = values.astype(np.float32) if log_probs.dtype == torch.float32 else values
+        scores = from_dlpack(narrowed).view(count, frames).to(log_probs.dtype).to(log_probs.device)
     return classes.to(targets.dtype), scores
 
 

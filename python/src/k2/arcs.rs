@@ -253,8 +253,7 @@ pub(super) fn arrays(py: Python<'_>, table: Table) -> Arrays<'_> {
     (array(table.state_splits), array(table.arc_splits), array(table.rows.into_flattened()))
 }
 
-/// Whether two graphs have the same flat rows. PyTorch compares one element at a time.
 #[pyfunction]
-pub(crate) fn k2_same_rows(first: Ints<'_>, second: Ints<'_>) -> PyResult<bool> {
-    Ok(first.readonly().as_slice()? == second.readonly().as_slice()?)
+pub(crate) fn k2_digest(rows: PyReadonlyArray1<'_, i32>) -> PyResult<u64> {
+    Ok(ctcgraph::k2::arcs::digest(rows.as_slice()?))
 }

@@ -17,6 +17,18 @@ pub(super) fn ragged<T>(splits: &Ints<'_>, values: Vec<T>) -> PyResult<Ragged<T>
     Ragged::from_parts(starts, values).or_raise(splits.py())
 }
 
+/// The splits of these rows, of which -1 is empty, and the positions of their elements.
+#[pyfunction]
+pub(crate) fn k2_take_rows<'py>(
+    splits: PyReadonlyArray1<'py, u32>,
+    rows: PyReadonlyArray1<'py, u32>,
+) -> PyResult<(Ints<'py>, Ints<'py>)> {
+    let (py, splits, rows) = (rows.py(), splits.as_slice()?, rows.as_slice()?);
+    let (splits, positions) =
+        work_of_size(py, rows.len(), || Ragged::positions_of(splits, rows))?.into_parts();
+    Ok((PyArray1::from_vec(py, signed(splits)), PyArray1::from_vec(py, signed(positions))))
+}
+
 /// The start of each row, and then the number of elements.
 #[pyclass(module = "ctcgraph._native", frozen)]
 pub(crate) struct RowSplits(pub(super) Ragged<()>);
@@ -32,14 +44,6 @@ impl RowSplits {
     /// The row of each element.
     fn row_ids<'py>(&self, py: Python<'py>) -> Ints<'py> {
         PyArray1::from_vec(py, signed(self.0.row_ids()))
-    }
-
-    /// The splits of these rows, of which -1 is empty, and the positions of their elements.
-    fn take<'py>(&self, rows: PyReadonlyArray1<'py, u32>) -> PyResult<(Ints<'py>, Ints<'py>)> {
-        let (py, rows) = (rows.py(), rows.as_slice()?);
-        let (splits, positions) =
-            work_of_size(py, rows.len(), || self.0.positions_of(rows))?.into_parts();
-        Ok((PyArray1::from_vec(py, signed(splits)), PyArray1::from_vec(py, signed(positions))))
     }
 
     /// For each row, the position of the last of its largest values, or -1 if all are below `floor`.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use ctcgraph::{LexiconOptions, WordProblems};
 use pyo3::prelude::*;
 
-use crate::convert::{self, choice};
+use crate::convert::{self, as_path, choice};
 use crate::error::warn;
 use crate::files::write_file;
 use crate::pickle::{Reduced, made_from};
@@ -27,7 +27,7 @@ pub(crate) fn warn_of(py: Python<'_>, problems: &WordProblems) -> PyResult<()> {
 impl Lexicon {
     #[new]
     pub(crate) fn new(entries: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if let Ok(path) = entries.extract() {
+        if let Some(path) = as_path(entries)? {
             return Self::read(entries.py(), path, None, None, Vec::new(), false);
         }
         let entry = |entry: PyResult<Bound<'_, PyAny>>| -> PyResult<(String, Vec<String>, f64)> {

@@ -6,9 +6,9 @@ use ctcgraph::{Label, ModelUnits, TokenizerOptions};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::{PyKeyError, PyTypeError};
 use pyo3::prelude::*;
-use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyList, PyMapping, PyString};
+use pyo3::types::{IntoPyDict, PyDict, PyIterator, PyList, PyString};
 
-use crate::convert::{texts, whole};
+use crate::convert::{as_dict, as_path, texts, whole};
 use crate::error::OrRaise;
 use crate::files::write_file;
 use crate::pickle::{Reduced, made_from};
@@ -43,15 +43,15 @@ pub(crate) fn model_units(
     source: &Bound<'_, PyAny>,
     options: &TokenizerOptions,
 ) -> PyResult<ModelUnits> {
-    match source.extract::<PathBuf>() {
-        Ok(path) => work(source.py(), || Ok(ModelUnits::read(path, options)?)),
-        Err(_) if options.named_language().is_some() => {
+    match as_path(source)? {
+        Some(path) => work(source.py(), || Ok(ModelUnits::read(path, options)?)),
+        None if options.named_language().is_some() => {
             Err(PyTypeError::new_err("language needs a path to read the table from"))
         }
-        Err(_) if source.is_instance_of::<PyList>() => {
+        None if source.is_instance_of::<PyList>() => {
             ModelUnits::of_labels(texts(source)?.iter().map(|label| &**label)).or_raise(source.py())
         }
-        Err(_) => Ok(table(source)?.into()),
+        None => Ok(table(source)?.into()),
     }
 }
 
@@ -59,12 +59,12 @@ pub(crate) fn model_units(
 impl SymbolTable {
     #[new]
     fn new(py: Python<'_>, symbols: &Bound<'_, PyAny>) -> PyResult<Self> {
-        if let Ok(path) = symbols.extract() {
+        if let Some(path) = as_path(symbols)? {
             return Self::read(py, path, None);
         }
-        let pairs: Vec<(String, Label)> = match symbols.cast::<PyMapping>() {
-            Ok(ids) => whole(ids.items()?.as_any())?,
-            Err(_) => texts(symbols)?.iter().map(ToString::to_string).zip(0..).collect(),
+        let pairs: Vec<(String, Label)> = match as_dict(symbols)? {
+            Some(ids) => whole(ids.items().as_any())?,
+            None => texts(symbols)?.iter().map(ToString::to_string).zip(0..).collect(),
         };
         work(py, || Ok(Self { inner: ctcgraph::SymbolTable::from_pairs(pairs)? }))
     }
@@ -150,7 +150,7 @@ impl SymbolTable {
 
 /// Words, or the path of their list or table.
 pub(crate) fn word_list(words: &Bound<'_, PyAny>) -> PyResult<Vec<String>> {
-    let Ok(path) = words.extract::<PathBuf>() else {
+    let Some(path) = as_path(words)? else {
         return Ok(texts(words)?.iter().map(ToString::to_string).collect());
     };
     let table = work(words.py(), || Ok(ctcgraph::SymbolTable::read_words(path)?))?;

@@ -2,7 +2,7 @@
 
 use ctcgraph::WordSpan;
 use ctcgraph::formats::AlignmentView;
-use numpy::PyReadonlyArray2;
+use numpy::{PyArray1, PyReadonlyArray2};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use serde::{Deserialize, Serialize};
@@ -141,6 +141,25 @@ impl Alignment {
     fn frame_scores<'py>(this: &Bound<'py, Self>) -> Array<'py, f64> {
         // SAFETY: the class is frozen.
         unsafe { view(this, &this.get().inner.frame_scores, 0) }
+    }
+
+    /// The paths and the frame scores of a batch, flat, each padded to `frames` with `blank` and 0.
+    #[staticmethod]
+    fn _padded<'py>(
+        py: Python<'py>,
+        batch: Vec<PyRef<'py, Self>>,
+        frames: usize,
+        blank: i64,
+    ) -> (Array<'py, i64>, Array<'py, f64>) {
+        let mut paths = Vec::with_capacity(batch.len() * frames);
+        let mut scores = Vec::with_capacity(paths.capacity());
+        for (rows, alignment) in (1..).zip(&batch) {
+            paths.extend(alignment.inner.path.iter().map(|&label| i64::from(label.cast_signed())));
+            paths.resize(rows * frames, blank);
+            scores.extend(&alignment.inner.frame_scores);
+            scores.resize(rows * frames, 0.0);
+        }
+        (PyArray1::from_vec(py, paths), PyArray1::from_vec(py, scores))
     }
 
     /// A `TokenSpan` for each token.

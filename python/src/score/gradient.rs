@@ -45,7 +45,7 @@ pub(crate) fn take_spare<F: 'static>(py: Python<'_>, len: usize) -> Option<Vec<F
 /// An array with any contents, whose memory is kept as a gradient's is.
 #[pyfunction]
 pub(crate) fn spare_floats(py: Python<'_>, count: usize) -> PyResult<Bound<'_, PyAny>> {
-    let fresh = || ctcgraph::kernels::try_zeroed::<f32>(count);
+    let fresh = || ctcgraph::memory::try_zeroed::<f32>(count);
     let numbers = take_spare(py, count).or_else(fresh).ok_or_else(|| {
         PyMemoryError::new_err(format!("there is not enough memory for {count} numbers"))
     })?;

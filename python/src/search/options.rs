@@ -1,13 +1,12 @@
 //! The keywords of `decode` and `stream`. None means the decoder's own value.
 
-use std::path::PathBuf;
-
 use ctcgraph::{DecodeOptions, Hotword, LmOptions};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyMapping, PyString};
+use pyo3::types::{PyDict, PyString};
 
-use crate::convert::{texts, whole};
+use crate::convert::{as_dict, as_path, texts, whole};
+use crate::error::none_on;
 use crate::lm::model;
 use crate::work::work;
 
@@ -68,9 +67,11 @@ pub(crate) fn lm_options(defaults: LmOptions, keywords: &Bound<'_, PyDict>) -> P
 pub(crate) fn copy_collections(keywords: &Bound<'_, PyDict>) -> PyResult<()> {
     let py = keywords.py();
     for (name, value) in keywords.copy()? {
-        if value.cast::<PyMapping>().is_ok() {
-            keywords.set_item(name, py.get_type::<PyDict>().call1((value,))?)?;
-        } else if let (false, Ok(items)) = (value.is_instance_of::<PyString>(), value.try_iter()) {
+        if let Some(copy) = as_dict(&value)? {
+            keywords.set_item(name, copy)?;
+        } else if !value.is_instance_of::<PyString>()
+            && let Some(items) = none_on::<PyTypeError, _>(py, value.try_iter())?
+        {
             keywords.set_item(name, items.collect::<PyResult<Vec<_>>>()?)?;
         }
     }
@@ -110,12 +111,12 @@ fn hotwords(value: &Bound<'_, PyAny>) -> PyResult<Vec<Hotword>> {
         return Err(PyTypeError::new_err(
             "give a list or a dict of phrases, or a pathlib.Path, not one string",
         ));
-    } else if let Ok(path) = value.extract::<PathBuf>() {
+    } else if let Some(path) = as_path(value)? {
         return work(value.py(), || Hotword::read_list(path));
     }
-    let Ok(weights) = value.cast::<PyMapping>() else {
+    let Some(weights) = as_dict(value)? else {
         return Ok(texts(value)?.iter().map(|phrase| Hotword::new(&**phrase)).collect());
     };
-    let weighted: Vec<(String, f32)> = weights.items()?.extract()?;
+    let weighted: Vec<(String, f32)> = weights.items().extract()?;
     Ok(weighted.into_iter().map(|(phrase, weight)| Hotword::new(phrase).weight(weight)).collect())
 }

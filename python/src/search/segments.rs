@@ -8,10 +8,10 @@ use ctcgraph::pipeline::{Job, SegmentFormat, SegmentWriter};
 use ctcgraph::{Cue, DecodedWord, Hypothesis, Prose, Readings, Segment, Segmentation, WordSpan};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyMapping, PyString};
+use pyo3::types::PyString;
 use std::num::NonZeroUsize;
 
-use crate::convert::{self, choice, texts, whole};
+use crate::convert::{self, as_dict, as_path, choice, texts, whole};
 use crate::score::alignment::{RESULTS, word_spans};
 use crate::work::work;
 
@@ -139,7 +139,7 @@ pub(crate) fn prose(text: &Bound<'_, PyAny>, split: Option<&str>) -> PyResult<Pr
     if let Ok(text) = text.cast::<PyString>() {
         let text = text.to_cow()?;
         work(py, || Prose::new(&text, how))
-    } else if let Ok(path) = text.extract::<PathBuf>() {
+    } else if let Some(path) = as_path(text)? {
         let encoding = convert::encoding("utf-8")?;
         work(py, || Prose::read(path, encoding, how))
     } else if split.is_some() {
@@ -152,13 +152,16 @@ pub(crate) fn prose(text: &Bound<'_, PyAny>, split: Option<&str>) -> PyResult<Pr
 /// The path of a list, or a dict from each word to one reading or to several.
 pub(crate) fn readings(given: Option<&Bound<'_, PyAny>>) -> PyResult<Readings> {
     let Some(given) = given else { return Ok(Readings::default()) };
-    if let Ok(path) = given.extract::<PathBuf>() {
+    if let Some(path) = as_path(given)? {
         let encoding = convert::encoding("utf-8")?;
         return work(given.py(), || Readings::read(path, encoding));
     }
+    let Some(given) = as_dict(given)? else {
+        return Err(PyTypeError::new_err("readings are a dict, or the path of a list"));
+    };
     let mut pairs = Vec::new();
-    for item in given.cast::<PyMapping>()?.items()? {
-        let (written, spoken): (String, Bound<'_, PyAny>) = item.extract()?;
+    for (written, spoken) in given {
+        let written: String = written.extract()?;
         let all = spoken.extract().map(|one: String| vec![one]).or_else(|_| spoken.extract())?;
         pairs.extend(all.into_iter().map(|spoken| (written.clone(), spoken)));
     }

@@ -8,7 +8,7 @@ use ctcgraph::{
     TransducerSteps, TransducerStream, WordScorer,
 };
 use numpy::{PyArray1, PyReadonlyArray1};
-use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::exceptions::{PyException, PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -17,7 +17,7 @@ use super::hypothesis::Found;
 use super::ngram::{configured, scorer};
 use super::segments::readings;
 use crate::convert::{durations, made, texts, whole};
-use crate::error::{OrRaise, raised, warn};
+use crate::error::{OrRaise, none_on, raised, warn};
 use crate::graph::ids;
 use crate::score::alignment::Alignment;
 use crate::work::brief;
@@ -127,7 +127,8 @@ impl TransducerSearch {
             self.decoder(&PyDict::new(py))?,
             ctcgraph::GraphCompiler::new(self.scorer.tokenizer().clone()),
         );
-        let found = if targets.get_item(0).is_ok_and(|first| first.is_instance_of::<PyString>()) {
+        let first = none_on::<PyException, _>(py, targets.get_item(0))?;
+        let found = if first.is_some_and(|first| first.is_instance_of::<PyString>()) {
             let (owned, readings) = (texts(targets)?, readings(own_readings)?);
             let texts: Vec<&str> = owned.iter().map(|text| &**text).collect();
             let found = brief(py, || {

@@ -10,11 +10,11 @@ use ctcgraph::pipeline::{HlgRecipe, Job};
 use ctcgraph::{HlgOptions, TextError, WordList};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyMapping};
+use pyo3::types::PyDict;
 
 use super::options::graph_options;
 use super::stream::Stream;
-use crate::convert::{choice, texts, whole};
+use crate::convert::{as_path, choice, is_mapping, texts, whole};
 use crate::error::warn;
 use crate::fsa::single::Fsa;
 use crate::graph::compiler;
@@ -153,9 +153,9 @@ pub(crate) fn hlg(
 }
 
 fn with_words(recipe: HlgRecipe, words: &Bound<'_, PyAny>) -> PyResult<HlgRecipe> {
-    if let Ok(path) = words.extract::<PathBuf>() {
+    if let Some(path) = as_path(words)? {
         return Ok(recipe.words(path));
-    } else if words.is_instance_of::<SymbolTable>() || words.cast::<PyMapping>().is_ok() {
+    } else if words.is_instance_of::<SymbolTable>() || is_mapping(words)? {
         return Ok(recipe.word_table(table(words)?));
     }
     let (py, words) = (words.py(), texts(words)?);

@@ -7,6 +7,7 @@ use rayon::prelude::*;
 
 use super::connect::trim_dead_ends;
 use super::{ArcPairs, Mapped, NO_ARC};
+use crate::threads::in_order;
 use crate::{Arc, EPSILON, Fsa, FsaError, NOT_FINAL, Ragged, Result, Side};
 use matcher::{Keyed, Matcher, for_each_match};
 use pairs::{Pair, PairTable};
@@ -102,8 +103,7 @@ fn products(
         (None, _) => Err(FsaError::NoSuchGraph { index: left, len: lefts.len() }.into()),
         (_, None) => Err(FsaError::NoSuchGraph { index: right, len: rights.len() }.into()),
     };
-    // Collected in full, so that the error is the first pair's at any thread count.
-    pairs.par_iter().map(of_pair).collect::<Vec<_>>().into_iter().collect()
+    in_order(pairs.par_iter().map(of_pair))
 }
 
 /// `is_inner` is [`Matcher::inner_states`] of `left`.

@@ -1,3 +1,6 @@
+use fearless_simd::prelude::*;
+use fearless_simd::{Level, dispatch, u32x4};
+
 use super::size;
 use crate::fsa::{Arrays, TopologyRule, Writer, build};
 use crate::{Arc, EPSILON, FsaError, Label, NOT_FINAL, StateId, TokenIds, Topology};
@@ -7,31 +10,45 @@ pub(super) fn compile(targets: &TokenIds, topology: Topology) -> Result<Arrays, 
     let blank = targets.blank();
     // One closure for each layout, so that each gets a loop of its own with no test inside.
     match topology.rule() {
-        rule if rule.has_skip_arcs() => {
-            build(sizes, |i, out| with_skips(&targets[i], blank, rule, out))
-        }
+        rule if rule.has_skip_arcs() => build(
+            sizes,
+            |i, out| dispatch!(Level::baseline(), simd => with_skips(simd, &targets[i], blank, rule, out)),
+        ),
         rule if rule.tokens_loop => build(sizes, |i, out| with_epsilons(&targets[i], blank, out)),
         _ => build(sizes, |i, out| without_loops(&targets[i], blank, out)),
     }
 }
 
+/// Stores limit the speed, so each arc is made in one vector.
 #[inline(always)]
-fn with_skips(target: &[Label], blank: Label, rule: TopologyRule, out: &mut Writer<'_>) {
-    let mut state = 0;
+fn with_skips<S: Simd>(
+    simd: S,
+    target: &[Label],
+    blank: Label,
+    rule: TopologyRule,
+    out: &mut Writer<'_>,
+) {
+    let (Some(&first), Some(&last)) = (target.first(), target.last()) else {
+        return write_last_state(blank, 0, out);
+    };
+    let arc = |input, output, next| u32x4::simd_from(simd, [input, output, next, 0]);
+    let labels = |token| u32x4::splat(simd, token) & arc(!0, !0, 0);
+    let (mut to_blank, mut token_state) = (arc(blank, EPSILON, 0), arc(0, 0, 1));
+    let mut to_token = labels(first) | token_state;
     for &[token, next] in target.array_windows() {
-        write_blank_state(token, blank, state, out);
-        write_token_state(token, blank, state + 1, NOT_FINAL, out);
-        if rule.may_skip_blank(token, next) {
-            out.arc(Arc::new(next, next, state + 3));
-        }
-        state += 2;
+        token_state += arc(0, 0, 2);
+        let (to_next_blank, to_next) = (to_blank + arc(0, 0, 2), labels(next) | token_state);
+        let arcs = [to_blank, to_token, to_next_blank, to_token | arc(0, EPSILON, 0), to_next];
+        out.inner_states([0, 2]);
+        out.arc_bits(arcs.map(Into::into), 4 + usize::from(rule.may_skip_blank(token, next)));
+        (to_blank, to_token) = (to_next_blank, to_next);
     }
-    if let Some(&token) = target.last() {
-        write_blank_state(token, blank, state, out);
-        write_token_state(token, blank, state + 1, 0.0, out);
-        state += 2;
-    }
-    write_last_state(blank, state, out);
+    let state = 2 * target.len() as StateId - 1;
+    write_blank_state(last, blank, state - 1, out);
+    out.state(0.0);
+    out.arc(Arc::new(blank, EPSILON, state + 1));
+    out.arc(Arc::new(last, EPSILON, state));
+    write_last_state(blank, state + 1, out);
 }
 
 #[inline(always)]
@@ -61,14 +78,6 @@ fn write_blank_state(token: Label, blank: Label, state: StateId, out: &mut Write
     out.state(NOT_FINAL);
     out.arc(Arc::new(blank, EPSILON, state));
     out.arc(Arc::new(token, token, state + 1));
-}
-
-/// The state of `token`, without its skip arc.
-#[inline(always)]
-fn write_token_state(token: Label, blank: Label, state: StateId, end: f32, out: &mut Writer<'_>) {
-    out.state(end);
-    out.arc(Arc::new(blank, EPSILON, state + 1));
-    out.arc(Arc::new(token, EPSILON, state));
 }
 
 /// The blank state after the last token.

@@ -74,39 +74,8 @@ impl Batch<'_> {
         self.graphs().map(|splits| to_fsa(splits?)).collect()
     }
 
-    /// Sorts each state's rows by label, with -1 last, and then by destination. Gives the old position of
-    /// each. It works on the rows themselves, since converting them would take longer than the sort.
-    ///
-    /// # Errors
-    /// As for [`to_fsas`](Self::to_fsas).
-    pub fn arc_sort(&self) -> Result<(Table, Vec<i32>)> {
-        let mut table = Table::with_capacity(self.arc_splits.len(), self.rows.len())?;
-        let (mut arc_map, mut keys) = (reserve(self.rows.len())?, Vec::new());
-        for splits in self.graphs() {
-            let splits = splits?;
-            for (source, &[first, end]) in (0..).zip(splits.array_windows()) {
-                crate::threads::check_interrupt_at(source as usize);
-                let rows = self.rows.get(first as usize..end as usize).ok_or_else(damaged)?;
-                keys.clear();
-                for (position, row) in (first..).zip(rows) {
-                    let label = label_of(row, position as usize, splits.len() - 1)?;
-                    keys.push((encode_label(label).wrapping_add(1), row[1], position, row[3]));
-                }
-                keys.sort_unstable();
-                let label = |key: u32| decode_label(key.wrapping_sub(1));
-                table.rows.extend(
-                    keys.iter().map(|&(key, next, _, score)| [source, next, label(key), score]),
-                );
-                arc_map.extend(keys.iter().map(|&(_, _, position, _)| position));
-                table.arc_splits.push(table.rows.len() as i32);
-            }
-            table.end_graph();
-        }
-        Ok((table, arc_map))
-    }
-
     /// The arc splits of each graph.
-    fn graphs(&self) -> impl Iterator<Item = Result<&[i32], FormatError>> {
+    pub(super) fn graphs(&self) -> impl Iterator<Item = Result<&[i32], FormatError>> {
         self.state_splits.array_windows().map(|&[first, end]| {
             let splits = self.arc_splits.get(first as usize..=end as usize);
             splits.filter(|splits| !splits.is_empty()).ok_or_else(damaged)
@@ -147,7 +116,11 @@ impl Batch<'_> {
 
 /// As in k2, an arc into the last state has the label -1 whatever was assigned to it.
 #[inline]
-fn label_of(&[source, next, label, _]: &Row, position: usize, states: usize) -> Result<i32> {
+pub(super) fn label_of(
+    &[source, next, label, _]: &Row,
+    position: usize,
+    states: usize,
+) -> Result<i32> {
     let problem = match (next as usize, label) {
         (next, _) if next >= states => "enters no state of the graph",
         (next, _) if next + 1 == states => return Ok(FINAL),
@@ -159,7 +132,7 @@ fn label_of(&[source, next, label, _]: &Row, position: usize, states: usize) -> 
     Err(FormatError::K2Arcs(message).into())
 }
 
-fn damaged() -> FormatError {
+pub(super) fn damaged() -> FormatError {
     FormatError::K2Arcs("the row splits of this graph do not match its arcs".into())
 }
 
@@ -199,24 +172,16 @@ impl Table {
             Size::new(fsa.num_states() + 1, fsa.num_arcs() + finals)
         };
         let (states, arcs) = fsas.iter().map(size).sum::<Size>().check()?;
-        let mut table = Self::with_capacity(states, arcs)?;
+        let mut table =
+            Self { state_splits: vec![0], arc_splits: reserve(states + 1)?, rows: reserve(arcs)? };
+        table.arc_splits.push(0);
         for (graph, fsa) in fsas.iter().enumerate() {
             if fsa.num_states() > 0 {
                 table.push_graph(fsa, ends, |arc| label(graph, arc));
             }
-            table.end_graph();
+            table.state_splits.push(table.arc_splits.len() as i32 - 1);
         }
         Ok(table)
-    }
-
-    fn with_capacity(states: usize, arcs: usize) -> Result<Self> {
-        let mut arc_splits = reserve(states + 1)?;
-        arc_splits.push(0);
-        Ok(Self { state_splits: vec![0], arc_splits, rows: reserve(arcs)? })
-    }
-
-    fn end_graph(&mut self) {
-        self.state_splits.push(self.arc_splits.len() as i32 - 1);
     }
 
     /// For graphs that read a class on each arc, so that 0 is the blank.

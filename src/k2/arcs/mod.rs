@@ -5,8 +5,13 @@
 
 mod graphs;
 mod levenshtein;
+mod sort;
 mod splits;
 mod text;
+
+use std::hash::BuildHasher;
+
+use foldhash::quality::FixedState;
 
 pub use graphs::{Batch, Ends, ScoredGraph, Table, decode_label, encode_label};
 pub use levenshtein::edit_transducer;
@@ -20,6 +25,11 @@ pub const NO_FRAME: i32 = -2;
 
 /// The source, the destination, the label and the bits of the score.
 pub type Row = [i32; 4];
+
+/// A hash of flat rows, by which an edit is noticed without a copy of them.
+pub fn digest(rows: &[i32]) -> u64 {
+    FixedState::default().hash_one(rows)
+}
 
 fn score_of(row: &Row) -> f32 {
     f32::from_bits(row[3].cast_unsigned())

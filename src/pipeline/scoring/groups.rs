@@ -11,6 +11,7 @@ use crate::corpus::{Matrices, Matrix, MatrixEntry, Transcript};
 use crate::pipeline::transducer::{Transducer, align_texts};
 use crate::pipeline::{PipelineError, PipelineWarning, TargetBatch};
 use crate::text::Reader;
+use crate::threads::in_order;
 use crate::{
     AlignOptions, Alignment, Emissions, Error, ErrorKind, FsaVec, GraphCompiler, LossOptions,
     ModelOutput, Readings, Result, ScoreError, align, loss,
@@ -92,7 +93,7 @@ impl<'a> Scorer<'a> {
         let entries: Option<Vec<_>> = batch.positions.iter().map(entry).collect();
         let entries = entries.filter(|entries| entries.len() == batch.keys.len());
         let entries = entries.ok_or(ScoreError::OtherScores)?;
-        let shapes = in_order(&entries, MatrixEntry::shape)?;
+        let shapes = in_order(entries.par_iter().map(|entry| entry.shape()))?;
         let mut start = 0;
         while let Some(first) = shapes.get(start) {
             let mut bytes = 0;
@@ -103,7 +104,7 @@ impl<'a> Scorer<'a> {
             });
             let group = start..start + fits.count();
             let targets = batch.ids.select(&group.clone().collect::<Vec<_>>())?;
-            let scores = in_order(&entries[group.clone()], MatrixEntry::read)?;
+            let scores = in_order(entries[group.clone()].par_iter().map(|entry| entry.read()))?;
             let (columns, classes) = (first.dim, self.compiler.tokens().num_classes());
             let is_first = first.frames > 0 && !std::mem::replace(&mut self.has_checked, true);
             work(&mut ScoreGroup {
@@ -130,14 +131,6 @@ impl<'a> Scorer<'a> {
         }
         Ok(())
     }
-}
-
-/// Reads in parallel. If several entries fail, returns the error of the first.
-fn in_order<T: Send>(
-    entries: &[&MatrixEntry],
-    read: fn(&MatrixEntry) -> Result<T>,
-) -> Result<Vec<T>> {
-    entries.par_iter().map(|entry| read(entry)).collect::<Vec<_>>().into_iter().collect()
 }
 
 impl ScoreGroup<'_> {

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 use super::{Emissions, Float, Layout, LossOptions, ScoreError, loss};
 use crate::algo::{Semiring, epsilon_order};
 use crate::score::trellis::checkpointing::{Recursion, run_checkpointed, segment_len};
-use crate::threads::check_interrupt;
+use crate::threads::{check_interrupt, in_order};
 use crate::{Arc, EPSILON, Fsa, FsaVec, Result, StateId, WILDCARD};
 
 const NO_PATH: f64 = f64::NEG_INFINITY;
@@ -62,7 +62,7 @@ pub fn arc_counts<F: Float>(
     };
     // Collected in full, so that the error is the first utterance's at any thread count.
     let utterances = (0..emissions.lengths().len()).into_par_iter().with_max_len(1);
-    utterances.map(of_utterance).collect::<Vec<_>>().into_iter().collect()
+    in_order(utterances.map(of_utterance))
 }
 
 /// Forward-backward in the log semiring, arc by arc.

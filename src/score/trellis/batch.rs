@@ -6,6 +6,7 @@ use super::emissions::Shape;
 use crate::algo::epsilon_order;
 use crate::score::error::ScoreError;
 use crate::simd::vector::padded;
+use crate::threads::in_order;
 use crate::{EPSILON, Fsa, FsaVec, Label, Result, TokenIds, Topology, WILDCARD};
 
 /// The distinct labels that a graph reads, in order, so that the wildcard comes last. Scores and
@@ -224,8 +225,3 @@ pub(in crate::score) trait Planner<G>:
 }
 
 impl<G, P: Fn(&Fsa, &Columns) -> Result<G, u32> + Sync> Planner<G> for P {}
-
-/// Collects in full, so that the error is the first utterance's at any thread count.
-fn in_order<T: Send>(results: impl IndexedParallelIterator<Item = Result<T>>) -> Result<Vec<T>> {
-    results.collect::<Vec<_>>().into_iter().collect()
-}

@@ -7,6 +7,7 @@ use super::prefix_search::PrefixSearch;
 use crate::search::Hypothesis;
 use crate::search::frames::FrameReader;
 use crate::search::warning::SearchWarning;
+use crate::threads::in_order;
 use crate::{Emissions, Float, Result};
 
 use rayon::prelude::*;
@@ -28,7 +29,7 @@ impl LmDecoder {
             Ok(search.finish(&self.0))
         };
         let utterances = (0..emissions.lengths().len()).into_par_iter().with_max_len(1);
-        utterances.map(decode_one).collect::<Vec<_>>().into_iter().collect()
+        in_order(utterances.map(decode_one))
     }
 
     /// Starts to decode one utterance whose frames come in chunks.

@@ -13,6 +13,7 @@ use rayon::prelude::*;
 use super::decoder::Decoder;
 use super::hypothesis::Hypothesis;
 use super::lattice::Lattice;
+use crate::threads::in_order;
 use crate::{Emissions, Float, Result};
 
 impl Decoder {
@@ -81,7 +82,7 @@ fn search_each<F: Float, T: Send>(
     decoder.check_width(shape)?;
     let search = |utterance| finish(decoder.search(emissions, utterance, options)?);
     let utterances = (0..utterances).into_par_iter().with_max_len(1);
-    utterances.map(search).collect::<Vec<_>>().into_iter().collect()
+    in_order(utterances.map(search))
 }
 
 /// As [`decode`], and keeps each lattice that the options ask for.

@@ -11,6 +11,7 @@ use fearless_simd::{Level, dispatch, f64x8};
 use super::{Rows, Search};
 use crate::score::align::path::Visit;
 use crate::score::trellis::batch::Chain;
+use crate::simd::gather::Indices;
 
 /// The slots whose backpointers share a byte.
 const GROUP: usize = 8;
@@ -35,8 +36,7 @@ pub(super) struct ChainSearch<'a> {
     open_ends: bool,
     /// Minus infinity for each slot that cannot skip, else 0.
     skip_scores: Vec<f64>,
-    /// The tokens' scores at one frame.
-    emitted: Vec<f64>,
+    token_columns: Indices,
     backpointers: Vec<Backpointers>,
     /// The current state of the backtrace, once it has begun: twice the slot, plus 1 for its token.
     place: Option<usize>,
@@ -63,7 +63,8 @@ impl<'a> ChainSearch<'a> {
             frames,
             open_ends,
             skip_scores,
-            emitted: vec![f64::NEG_INFINITY; groups * GROUP],
+            // The last slot's token is not on any path, so it may read any column.
+            token_columns: Indices::new([&chain.token_columns[..], &[0]].concat()),
             backpointers: Vec::new(),
             place: None,
         }
@@ -101,8 +102,6 @@ impl<'a> ChainSearch<'a> {
             if band.is_empty() {
                 continue;
             }
-            let slots = band.start * GROUP..self.tokens.min(band.end * GROUP);
-            gather(&mut self.emitted[slots.clone()], scores, &self.chain.token_columns[slots]);
             let end = |slot: usize| {
                 (slot, blanks[slot].max(tokens[slot]) + scores[self.blank_column(slot, scores)])
             };
@@ -116,7 +115,7 @@ impl<'a> ChainSearch<'a> {
                 .0
                 .iter_mut()
                 .zip(self.skip_scores[slots.clone()].as_chunks::<GROUP>().0)
-                .zip(self.emitted[slots.clone()].as_chunks::<GROUP>().0)
+                .zip(self.token_columns.runs::<f64, GROUP>(scores, slots.clone()))
                 .zip(&mut backpointers[band]);
             let tokens = &mut tokens[slots.start..=slots.end];
             // Downward, so that each token is read before it is overwritten.
@@ -133,7 +132,7 @@ impl<'a> ChainSearch<'a> {
                     entered: entering.simd_gt(staying).to_bitmask() as u8,
                 };
                 (blank.max(before) + blank_score).store_slice(blanks);
-                (entering.max(staying) + f64x8::from_slice(simd, emitted))
+                (entering.max(staying) + f64x8::simd_from(simd, emitted))
                     .store_slice(&mut tokens[1..]);
             }
             if let Some(ends) = open_ends {
@@ -141,12 +140,6 @@ impl<'a> ChainSearch<'a> {
             }
         }
     }
-}
-
-/// Not inlined, to prevent vectorisation: scalar loads are faster than SIMD gather instructions.
-#[inline(never)]
-fn gather(out: &mut [f64], scores: &[f64], columns: &[u32]) {
-    out.iter_mut().zip(columns).for_each(|(out, &column)| *out = scores[column as usize]);
 }
 
 impl Search for ChainSearch<'_> {

@@ -212,6 +212,16 @@ impl<'a, F: Float> Emissions<'a, F> {
         frame.wrapping_add(class.wrapping_mul(self.class_stride))
     }
 
+    #[inline]
+    pub(in crate::score) fn has_contiguous_frames(&self) -> bool {
+        self.class_stride == 1
+    }
+
+    #[inline]
+    pub(in crate::score) fn contiguous_frame(&self, utterance: usize, frame: usize) -> &'a [F] {
+        &self.utterances[utterance][frame * self.frame_stride..][..self.shape.classes]
+    }
+
     /// The scores of a frame, copied to `scratch` if they are not contiguous.
     #[inline]
     pub(crate) fn frame<'b>(
@@ -220,8 +230,8 @@ impl<'a, F: Float> Emissions<'a, F> {
         frame: usize,
         scratch: &'b mut Vec<F>,
     ) -> &'b [F] {
-        if self.class_stride == 1 {
-            return &self.utterances[utterance][frame * self.frame_stride..][..self.shape.classes];
+        if self.has_contiguous_frames() {
+            return self.contiguous_frame(utterance, frame);
         }
         scratch.clear();
         scratch.extend((0..self.shape.classes).map(self.scores_at(utterance, frame)));

@@ -61,6 +61,28 @@ impl<'a, F: Float> Frames<'a, F> {
         !summary.peak.is_nan()
     }
 
+    /// Whether each frame is one slice of log-probabilities, and has a score for each column.
+    pub(in crate::score) fn are_plain(&self) -> bool {
+        self.emissions.has_contiguous_frames() && !self.logits && !self.columns.has_wildcard()
+    }
+
+    #[inline]
+    pub(in crate::score) fn plain(&self, frame: usize) -> &'a [F] {
+        self.emissions.contiguous_frame(self.utterance, frame)
+    }
+
+    /// Whether no column of a plain frame has NaN or plus infinity. It prefetches those of a later one.
+    #[inline]
+    pub(in crate::score) fn check_plain(&self, frame: usize) -> bool {
+        let (scores, infinity) = (self.plain(frame), F::of(f64::INFINITY));
+        let later = self.emissions.address(self.utterance, frame + PREFETCH_FRAMES, 0);
+        let columns = self.columns.labels().iter().map(|&class| class as usize);
+        columns.fold(true, |all, class| {
+            prefetch(later.wrapping_add(class));
+            all & (scores[class] < infinity)
+        })
+    }
+
     /// Not inlined, to prevent vectorisation: scalar loads are faster than SIMD gather
     /// instructions.
     #[inline(never)]

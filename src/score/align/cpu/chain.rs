@@ -11,6 +11,7 @@ use fearless_simd::{Level, dispatch, f64x8};
 use super::{Rows, Search};
 use crate::score::align::path::Visit;
 use crate::score::trellis::batch::Chain;
+use crate::simd::float::Real;
 use crate::simd::gather::Indices;
 
 /// The slots whose backpointers share a byte.
@@ -30,13 +31,13 @@ pub(super) struct ChainSearch<'a> {
     chain: &'a Chain,
     tokens: usize,
     groups: usize,
-    /// The length of a row of scores.
-    columns: usize,
+    /// The place of each column in a row of scores.
+    places: &'a [u32],
     frames: usize,
     open_ends: bool,
     /// Minus infinity for each slot that cannot skip, else 0.
     skip_scores: Vec<f64>,
-    token_columns: Indices,
+    token_places: Indices,
     backpointers: Vec<Backpointers>,
     /// The current state of the backtrace, once it has begun: twice the slot, plus 1 for its token.
     place: Option<usize>,
@@ -46,7 +47,7 @@ impl<'a> ChainSearch<'a> {
     pub(super) fn new(
         level: Level,
         chain: &'a Chain,
-        columns: usize,
+        places: &'a [u32],
         frames: usize,
         open_ends: bool,
     ) -> Self {
@@ -54,27 +55,40 @@ impl<'a> ChainSearch<'a> {
         let score = |&skips: &bool| if skips { 0.0 } else { f64::NEG_INFINITY };
         let mut skip_scores: Vec<f64> = chain.skips.iter().map(score).collect();
         skip_scores.resize(groups * GROUP, 0.0);
+        let place = |&column: &u32| places[column as usize];
+        let mut token_places: Vec<u32> = chain.token_columns.iter().map(place).collect();
+        // The slots past the last token are on no path, so they may read any column.
+        token_places.resize(groups * GROUP, place(&chain.blank_column));
         Self {
             level,
             chain,
             tokens: chain.token_columns.len(),
             groups,
-            columns,
+            places,
             frames,
             open_ends,
             skip_scores,
-            // The last slot's token is not on any path, so it may read any column.
-            token_columns: Indices::new([&chain.token_columns[..], &[0]].concat()),
+            token_places: Indices::new(token_places),
             backpointers: Vec::new(),
             place: None,
         }
     }
 
     /// The column that the blank of `slot` reads. At an open end, the wildcard may take its place.
-    fn blank_column(&self, slot: usize, scores: &[f64]) -> usize {
-        let (blank, wildcard) = (self.chain.blank_column as usize, self.columns - 2);
+    #[inline]
+    fn blank_column<G: Real>(&self, slot: usize, scores: &[G]) -> usize {
+        let (blank, wildcard) = (self.chain.blank_column as usize, self.places.len() - 1);
         let is_open = self.open_ends && (slot == 0 || slot == self.tokens);
-        if is_open && scores[wildcard] > scores[blank] { wildcard } else { blank }
+        if is_open && self.score(scores, wildcard) > self.score(scores, blank) {
+            wildcard
+        } else {
+            blank
+        }
+    }
+
+    #[inline]
+    fn score<G: Real>(&self, scores: &[G], column: usize) -> f64 {
+        scores[self.places[column] as usize].wide()
     }
 
     /// The groups that can matter after `frame`, since a path moves at most one slot in a frame.
@@ -87,12 +101,12 @@ impl<'a> ChainSearch<'a> {
     }
 
     #[inline(always)]
-    fn forward_frames<S: Simd>(
+    fn forward_frames<S: Simd, G: Real>(
         &mut self,
         simd: S,
         row: &mut [f64],
         frames: Range<usize>,
-        rows: &mut dyn Rows,
+        rows: &mut dyn Rows<G>,
     ) {
         let (blanks, tokens) = row.split_at_mut(self.groups * GROUP);
         let loop_score = if self.chain.loops { 0.0 } else { f64::NEG_INFINITY };
@@ -103,10 +117,14 @@ impl<'a> ChainSearch<'a> {
                 continue;
             }
             let end = |slot: usize| {
-                (slot, blanks[slot].max(tokens[slot]) + scores[self.blank_column(slot, scores)])
+                (
+                    slot,
+                    blanks[slot].max(tokens[slot])
+                        + self.score(scores, self.blank_column(slot, scores)),
+                )
             };
             let open_ends = self.open_ends.then(|| [end(0), end(self.tokens)]);
-            let blank_score = scores[self.chain.blank_column as usize];
+            let blank_score = self.score(scores, self.chain.blank_column as usize);
             let backpointers = &mut self.backpointers[index * self.groups..][..self.groups];
             // Cut to one length, which spares the loop most bounds checks.
             let slots = band.start * GROUP..band.end * GROUP;
@@ -115,7 +133,7 @@ impl<'a> ChainSearch<'a> {
                 .0
                 .iter_mut()
                 .zip(self.skip_scores[slots.clone()].as_chunks::<GROUP>().0)
-                .zip(self.token_columns.runs::<f64, GROUP>(scores, slots.clone()))
+                .zip(self.token_places.runs::<G, GROUP>(scores, slots.clone()))
                 .zip(&mut backpointers[band]);
             let tokens = &mut tokens[slots.start..=slots.end];
             // Downward, so that each token is read before it is overwritten.
@@ -132,7 +150,7 @@ impl<'a> ChainSearch<'a> {
                     entered: entering.simd_gt(staying).to_bitmask() as u8,
                 };
                 (blank.max(before) + blank_score).store_slice(blanks);
-                (entering.max(staying) + f64x8::simd_from(simd, emitted))
+                (entering.max(staying) + f64x8::simd_from(simd, emitted.map(G::wide)))
                     .store_slice(&mut tokens[1..]);
             }
             if let Some(ends) = open_ends {
@@ -142,7 +160,7 @@ impl<'a> ChainSearch<'a> {
     }
 }
 
-impl Search for ChainSearch<'_> {
+impl<G: Real> Search<G> for ChainSearch<'_> {
     fn start(&mut self) -> Vec<f64> {
         let mut row = vec![f64::NEG_INFINITY; 2 * self.groups * GROUP + 1];
         row[0] = 0.0;
@@ -153,10 +171,10 @@ impl Search for ChainSearch<'_> {
         self.groups * size_of::<Backpointers>()
     }
 
-    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &mut dyn Rows) -> Vec<f64> {
+    fn forward(&mut self, start: &[f64], frames: Range<usize>, rows: &mut dyn Rows<G>) -> Vec<f64> {
         let mut row = start.to_vec();
         self.backpointers.resize(frames.len() * self.groups, Backpointers::default());
-        dispatch!(self.level, simd => self.forward_frames(simd, &mut row, frames, scores));
+        dispatch!(self.level, simd => self.forward_frames(simd, &mut row, frames, rows));
         row
     }
 
@@ -166,16 +184,20 @@ impl Search for ChainSearch<'_> {
         blank.max(token)
     }
 
-    fn backtrace(&mut self, scores: &[f64], visits: &mut [Visit]) {
+    fn backtrace(&mut self, rows: &dyn Rows<G>, visits: &mut [Visit]) {
         let mut place = self.place.unwrap_or_default();
         for (index, visit) in visits.iter_mut().enumerate().rev() {
-            let scores = &scores[index * self.columns..][..self.columns];
+            let scores = rows.earlier(index);
             let (slot, is_token) = (place / 2, place % 2 == 1);
             let column = match is_token {
                 true => self.chain.token_columns[slot] as usize,
                 false => self.blank_column(slot, scores),
             };
-            *visit = Visit { score: scores[column], column: column as u32, place: place as u32 };
+            *visit = Visit {
+                score: self.score(scores, column),
+                column: column as u32,
+                place: place as u32,
+            };
 
             let backpointers = self.backpointers[index * self.groups + slot / GROUP];
             let is_set = |bits: u8| bits >> (slot % GROUP) & 1 == 1;

@@ -31,15 +31,15 @@ impl<'a> GeneralSearch<'a> {
         Self { level, incoming, slices, window, columns, workspace: Workspace::take(), state: 0 }
     }
 
-    /// Takes so many `steps`. `initial` is the initial score of the start state.
+    /// Takes so many `steps`. `initial` is the initial score of the start state. With no `rows`, each score is 0.
     fn steps(
         &mut self,
         start: &[f64],
         initial: f64,
         steps: usize,
-        scores: &mut dyn Rows,
+        mut rows: Option<&mut dyn Rows<f64>>,
     ) -> Vec<f64> {
-        let window = self.window;
+        let (window, zeros) = (self.window, vec![0.0; self.columns]);
         let values = self.workspace.numbers(window.len_for(steps));
         values[window.previous()].copy_from_slice(start);
         dispatch!(self.level, simd => {
@@ -47,34 +47,30 @@ impl<'a> GeneralSearch<'a> {
                 crate::threads::check_interrupt();
                 let values = &mut values[index * window.stride()..];
                 values[window.initial()] = initial;
-                self.slices.step(simd, values, scores.next());
+                self.slices.step(simd, values, rows.as_mut().map_or(&zeros, |rows| rows.next()));
             }
         });
         values[steps * window.stride()..][window.previous()].to_vec()
     }
 }
 
-/// The scores of the step before the first frame.
-struct Zeros(Vec<f64>);
-
-impl Rows for Zeros {
-    fn next(&mut self) -> &[f64] {
-        &self.0
-    }
-}
-
-impl Search for GeneralSearch<'_> {
+impl Search<f64> for GeneralSearch<'_> {
     fn start(&mut self) -> Vec<f64> {
         let no_paths = vec![f64::NEG_INFINITY; self.incoming.arcs.len()];
-        self.steps(&no_paths, 0.0, 1, &mut Zeros(vec![0.0; self.columns]))
+        self.steps(&no_paths, 0.0, 1, None)
     }
 
     fn record_bytes(&self) -> usize {
         self.window.stride() * size_of::<f64>()
     }
 
-    fn forward(&mut self, start: &[f64], frames: Range<usize>, scores: &mut dyn Rows) -> Vec<f64> {
-        self.steps(start, f64::NEG_INFINITY, frames.len(), scores)
+    fn forward(
+        &mut self,
+        start: &[f64],
+        frames: Range<usize>,
+        rows: &mut dyn Rows<f64>,
+    ) -> Vec<f64> {
+        self.steps(start, f64::NEG_INFINITY, frames.len(), Some(rows))
     }
 
     fn finish(&mut self, last: &[f64]) -> f64 {
@@ -88,12 +84,11 @@ impl Search for GeneralSearch<'_> {
         best
     }
 
-    fn backtrace(&mut self, scores: &[f64], visits: &mut [Visit]) {
+    fn backtrace(&mut self, rows: &dyn Rows<f64>, visits: &mut [Visit]) {
         let (window, arcs) = (self.window, &self.incoming.arcs);
         let values = self.workspace.numbers(window.len_for(visits.len()));
         for (index, visit) in visits.iter_mut().enumerate().rev() {
-            let (values, scores) =
-                (&values[index * window.stride()..], &scores[index * self.columns..]);
+            let (values, scores) = (&values[index * window.stride()..], rows.earlier(index));
             // Any ε arcs, and then the arc that read the frame.
             while self.state < arcs.len() {
                 let best = values[window.current().start + self.state];

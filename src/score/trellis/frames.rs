@@ -75,7 +75,8 @@ impl<'a, F: Float> Frames<'a, F> {
     #[inline]
     pub(in crate::score) fn check_plain(&self, frame: usize) -> bool {
         let (scores, infinity) = (self.plain(frame), F::of(f64::INFINITY));
-        let later = self.emissions.address(self.utterance, frame + PREFETCH_FRAMES, 0);
+        // Such a frame takes half the time of another.
+        let later = self.emissions.address(self.utterance, frame + 2 * PREFETCH_FRAMES, 0);
         let columns = self.columns.labels().iter().map(|&class| class as usize);
         columns.fold(true, |all, class| {
             prefetch(later.wrapping_add(class));

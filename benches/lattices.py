@@ -119,7 +119,7 @@ def main() -> None:
     torch.set_num_threads(1)
     ctcgraph.set_num_threads(1)
     ctcgraph.icefall.save_lexicon_graphs(args.folder / "data/lang")
-    run_script("ours", args.icefall.resolve(), "compile_hlg.py", args.folder)
+    run_script("ours", args.icefall.resolve(), "compile_hlg.py", args.folder, "bigram")
     clips = read_clips(args.data)
     reordered = in_lang_order(clips, args.data, args.folder)
     theirs, ours = (

@@ -18,7 +18,7 @@ use super::vector::{Vector, at_least, load, shift_up, splat, store};
 
 /// Adding this to a small integer leaves that integer, plus the exponent bias, in the lowest bits.
 #[inline(always)]
-pub(crate) fn biased_magic<F: Real>() -> f64 {
+fn biased_magic<F: Real>() -> f64 {
     (1_u64 << F::FRACTION_BITS) as f64 + f64::from(F::EXPONENT_BIAS)
 }
 
@@ -32,7 +32,7 @@ fn power_of_two<S: Simd, F: Real>(power: Vector<S, F>) -> Vector<S, F> {
 
 /// e to the power of a number within ±ln(2)/2.
 #[inline(always)]
-pub(crate) fn exp_near_zero<S: Simd, F: Real>(power: Vector<S, F>) -> Vector<S, F> {
+fn exp_near_zero<S: Simd, F: Real>(power: Vector<S, F>) -> Vector<S, F> {
     let mut sum = splat::<S, F>(power.token(), INVERSE_FACTORIALS[F::EXP_DEGREE]);
     for degree in (0..F::EXP_DEGREE).rev() {
         sum = sum.mul_add(power, F::of(INVERSE_FACTORIALS[degree]));

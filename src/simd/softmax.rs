@@ -5,7 +5,7 @@ use std::f64::consts::{LN_2, LOG2_E, SQRT_2};
 use fearless_simd::prelude::*;
 
 use super::float::Real;
-use super::scaled::{Scaled, biased_magic, exp_near_zero};
+use super::scaled::Scaled;
 use super::vector::{MAX_LANES, Vector, lanes, load, splat};
 use crate::memory::prefetch;
 
@@ -210,16 +210,19 @@ pub(crate) fn exp<S: Simd, F: Real>(logs: Vector<S, F>) -> Vector<S, F> {
     boosted_exp::<S, F>(logs, 0)
 }
 
+/// Its relative error grows with the log, and is about what the rounding of that log causes.
 #[inline(always)]
 fn boosted_exp<S: Simd, F: Real>(logs: Vector<S, F>, boost: u32) -> Vector<S, F> {
     let floor = splat::<S, F>(logs.token(), (F::NEGLIGIBLE_EXPONENT - f64::from(boost)) / LOG2_E);
     let (counts, logs) = (logs.simd_gt(floor), logs.max(floor));
-    // The sum rounds to a whole number, and its lowest bits are those of the result's exponent.
-    let magic = F::of(biased_magic::<F>() + f64::from(boost));
-    let biased = logs.mul_add(F::of(LOG2_E), magic);
-    let exponent = biased - magic;
-    let rest = exponent.mul_add(F::of(-F::LN_2_PARTS.0), logs);
-    let rest = exponent.mul_add(F::of(-F::LN_2_PARTS.1), rest);
-    let power = Vector::<S, F>::from_bits(biased.to_bits() << F::FRACTION_BITS);
-    counts.select(exp_near_zero::<S, F>(rest) * power, splat::<S, F>(logs.token(), 0.0))
+    // The sum rounds to a whole number, which its lowest bits hold in two's complement.
+    let magic = F::of((3_u64 << (F::FRACTION_BITS - 1)) as f64 + f64::from(boost));
+    let rounded = logs.mul_add(F::of(LOG2_E), magic);
+    let rest = logs.mul_add(F::of(LOG2_E), -(rounded - magic));
+    let mut power = splat::<S, F>(logs.token(), F::EXP2_POLYNOMIAL[0]);
+    for &coefficient in &F::EXP2_POLYNOMIAL[1..] {
+        power = power.mul_add(rest, F::of(coefficient));
+    }
+    let bits = power.to_bits() + (rounded.to_bits() << F::FRACTION_BITS);
+    counts.select(Vector::<S, F>::from_bits(bits), splat::<S, F>(logs.token(), 0.0))
 }

@@ -293,3 +293,16 @@ def test_a_graph_is_drawn_with_its_symbols_and_title(tmp_path):
     assert 'label="x < y"' in picture.source and fsa.draw(None)._repr_svg_().startswith("<svg")
     with pytest.raises(ValueError, match=r"\.svg"):
         fsa.draw(tmp_path / "a.png")
+
+
+def test_a_graph_that_threads_share_is_sorted_with_its_ragged_labels():
+    random, arcs, states = torch.Generator().manual_seed(0), 150_000, 20_000
+    sources, nexts, labels = torch.randint(states, (3, arcs), generator=random)
+    rows = torch.stack([sources.sort().values, nexts, labels % 5, torch.arange(arcs)], 1).tolist()
+    rows.append([states - 1, states, -1, 0])
+    outputs = [[arc] * (arc % 3) for arc in range(len(rows))]
+    fsa = k2.arc_sort(k2.Fsa(torch.tensor(rows).int(), k2.RaggedTensor(outputs)))
+    key = [(source, label % 2**32, next) for source, next, label, _ in rows]
+    order = sorted(range(len(rows)), key=key.__getitem__)
+    assert fsa.arcs.values().tolist() == [rows[arc] for arc in order]
+    assert fsa.aux_labels.tolist() == [outputs[arc] for arc in order]

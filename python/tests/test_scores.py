@@ -1,5 +1,6 @@
 """Loss, alignment and decoding over NumPy."""
 
+import itertools
 import json
 import sys
 import threading
@@ -165,3 +166,12 @@ def test_a_graph_from_a_language_model_decodes_speech(speech, wav2vec2, tmp_path
     assert (decoder.graph.inputs[best.arcs] != ctcgraph.EPSILON).sum() == speech.lengths[1]
     with pytest.raises(TypeError, match="excludes"):
         ctcgraph.hlg(wav2vec2, arpa=arpa, grammar=arpa)
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_an_alignment_is_nan_just_if_a_class_of_its_graph_is(order):
+    graphs = ctc_graphs([[1, 2] * 10 + [3]], blank=4)
+    for label, frame in itertools.product(range(5), [0, 24]):
+        scores = np.zeros((1, 25, 5), "f4", order)
+        scores[0, frame, label] = np.nan
+        assert np.isnan(ctcgraph.align(graphs, scores, logits=False)[0].score) == (label != 0)

@@ -76,7 +76,7 @@ mod _native {
         py.detach(|| ctcgraph::cli::run_with(arguments, &crate::audio::Transformers))
     }
 
-    /// Lets SIGINT and SIGTERM end the process, in place of Python's handler.
+    /// Lets signals end the process, in place of Python's handler.
     #[pyfunction]
     fn exit_on_signals() {
         ctcgraph::cli::exit_on_signals();

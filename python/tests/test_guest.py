@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import zipfile
 from collections import UserDict, UserList
 
@@ -74,6 +75,8 @@ def test_only_a_handler_that_raises_stops_work_and_only_the_main_threads():
     try:
         signal.setitimer(signal.ITIMER_REAL, 0.01)
         align()
+        while not calls:
+            time.sleep(0.01)
         other.start()
         with pytest.raises(TimeoutError):
             signal.setitimer(signal.ITIMER_REAL, 0.01)
@@ -101,7 +104,7 @@ def interrupt_call(number):
 def test_ctrl_c_is_not_lost_in_the_python_code_that_the_native_module_runs(fixtures):
     table, scores = fixtures / "speech/tokens.txt", np.zeros((1, 3, 32), "f4")
     tokenizer, graphs = ctcgraph.Tokenizer(table), ctcgraph.ctc_graphs([[1]])
-    decoder = ctcgraph.LmDecoder(tokenizer)
+    decoder = ctcgraph.LmDecoder(tokenizer, None)
     for call in (
         lambda: ctcgraph.align(graphs, scores),
         lambda: ctcgraph.Tokenizer(table),

@@ -306,3 +306,14 @@ def test_a_graph_that_threads_share_is_sorted_with_its_ragged_labels():
     order = sorted(range(len(rows)), key=key.__getitem__)
     assert fsa.arcs.values().tolist() == [rows[arc] for arc in order]
     assert fsa.aux_labels.tolist() == [outputs[arc] for arc in order]
+
+
+def test_an_edit_of_a_lattice_that_serves_as_a_graph_is_noticed():
+    dense = k2.DenseFsaVec(torch.zeros(1, 3, 3), torch.tensor([[0, 0, 3]]))
+    graph = k2.intersect_dense(k2.ctc_graph([[1]]), dense, 100)
+    first = k2.intersect_dense(graph, dense, 100)
+    total = first.get_tot_scores(True, True).item()
+    assert total == pytest.approx(math.log(6)) and first.num_arcs > 0
+    graph.scores -= 1
+    second = k2.intersect_dense(graph, dense, 100)
+    assert second.get_tot_scores(True, True).item() == pytest.approx(total - 4)

@@ -1,5 +1,6 @@
 """Pickles, forks, data loaders and the command."""
 
+import contextlib
 import multiprocessing
 import pickle
 import signal
@@ -91,16 +92,20 @@ def test_the_command(fixtures):
     assert subprocess.call(command) == 2
 
 
-def test_the_command_ends_itself_on_a_signal(fixtures):
+@pytest.mark.parametrize(
+    ("starter", "sent", "status"), [([], "SIGTERM", 130), (["nohup"], "SIGHUP", 0)]
+)
+def test_the_command_ends_on_a_signal_unless_nohup_hides_it(fixtures, starter, sent, status):
     command = [sys.executable, "-m", "ctcgraph", "ids", "--tokens", fixtures / "speech/tokens.txt"]
-    with subprocess.Popen(
-        [*command, "-"], stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
-    ) as child:
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.DEVNULL}
+    with subprocess.Popen([*starter, *command, "-"], **pipes) as child:
         # More than a pipe holds, so the command is under way.
         child.stdin.write(b"".join(b"u%d HE\n" % number for number in range(20_000)))
         child.stdin.flush()
-        child.send_signal(signal.SIGTERM)
-        assert child.wait(timeout=120) == 130
+        child.send_signal(signal.Signals[sent])
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            child.wait(timeout=120 if status else 1)
+    assert child.returncode == status
 
 
 def test_a_child_can_be_terminated_after_a_command_has_run_in_its_parent():

@@ -138,11 +138,21 @@ pub fn run(args: impl IntoIterator<Item = impl Into<OsString> + Clone>) -> u8 {
     run_with(args, &model::NoHub)
 }
 
-/// From now on, SIGINT and SIGTERM discard the unfinished outputs and end the process. It is only for a
-/// process that is the command: a child that is forked later cannot be ended by those signals.
+/// From now on, SIGINT, SIGTERM and SIGHUP discard the unfinished outputs and end the process, though
+/// `nohup` is respected. It is only for a process that is the command: a child that is forked later
+/// cannot be ended by those signals.
 pub fn exit_on_signals() {
+    // SAFETY: only SIG_IGN is ever set here, which runs no code.
+    #[cfg(unix)]
+    let ignore_hangups = || unsafe { libc::signal(libc::SIGHUP, libc::SIG_IGN) };
+    #[cfg(unix)]
+    let is_under_nohup = ignore_hangups() == libc::SIG_IGN;
     // It fails if it has been called before.
     let _ = ctrlc::set_handler(|| OutputDir::exit_discarding_all(INTERRUPTED));
+    #[cfg(unix)]
+    if is_under_nohup {
+        ignore_hangups();
+    }
 }
 
 /// As [`run`], where `hub` supplies the networks of `--model`. It leaves the signals alone.

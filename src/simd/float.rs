@@ -24,7 +24,7 @@ pub(crate) mod sealed {
         const NEGLIGIBLE_POSTERIOR: f64;
         /// The degree of Taylor's series that gives `exp` to the last bit on ±ln(2)/2.
         const EXP_DEGREE: usize;
-        /// The coefficients, highest first, that give `exp2` within two units of the last place on ±1/2.
+        /// The coefficients, highest first, that give `exp2` to about two units in the last place on ±1/2.
         const EXP2_POLYNOMIAL: &[f64];
         /// ln(2) as a sum. The first term has few significant bits, so that its multiples are
         /// exact.

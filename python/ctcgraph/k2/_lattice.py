@@ -130,6 +130,10 @@ class Lattice(Fsa):
         is_stale = _count_edits(graph) != self._graph_edits or dense._is_changed()
         return is_stale or self._built_digest != self.arcs.digest()
 
+    def _watch_for_edits(self) -> None:
+        _ = self.arcs  # It has no source that could stand for them.
+        super()._watch_for_edits()
+
     def _has_gradient(self) -> bool:
         graph, dense, *_ = self._operands
         if self._arcs is not None:

@@ -76,7 +76,7 @@ def forced_align(
     they are the blank and 0. The log-probabilities have a gradient. An utterance with no path is an error, as it is in torchaudio; `align`
     returns an empty alignment for it instead.
     """
-    if targets.dim() != 2 or targets.shape[:1] != log_probs.shape[:1]:
+    if (log_probs.dim(), targets.dim()) != (3, 2) or targets.shape[:1] != log_probs.shape[:1]:
         shapes = f"{list(log_probs.shape)} and {list(targets.shape)}"
         raise ValueError(f"log_probs and targets must be [N, T, V] and [N, S], not {shapes}")
     if target_lengths is None:

@@ -19,7 +19,7 @@ pub(super) fn compile(targets: &TokenIds, topology: Topology) -> Result<Arrays, 
     }
 }
 
-/// Stores limit the speed, so each arc is made in one vector.
+/// Stores limit the speed, so each arc is made in one vector. ε has all bits set, so `|` puts it in.
 #[inline(always)]
 fn with_skips<S: Simd>(
     simd: S,

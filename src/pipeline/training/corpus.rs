@@ -125,7 +125,6 @@ impl Corpus {
     ///
     /// # Errors
     /// Fails unless `rank < world_size`.
-    #[doc(hidden)]
     pub fn epoch(&self, epoch: u64, rank: usize, world_size: usize) -> Result<Epoch> {
         expect_among("rank", rank, world_size)?;
         Ok(Epoch { corpus: self.shared.clone(), plan: self.plan(epoch, world_size).into(), rank })

@@ -14,7 +14,6 @@ use crate::pipeline::PipelineError;
 /// One rank's batches of an epoch, each made on demand. It keeps no thread, so it can be used in a
 /// forked process. Clones share the data.
 #[derive(Clone)]
-#[doc(hidden)]
 pub struct Epoch {
     pub(super) corpus: Arc<Shared>,
     pub(super) plan: Arc<Plan>,

@@ -1,7 +1,7 @@
 //! Fallible allocation of the arrays of a batch.
 
 use super::FsaError;
-use crate::memory::ask_for_huge_pages;
+use crate::memory::{ask_for_huge_pages, try_zeroed};
 
 /// An empty vector with capacity for `len` elements. Running out of memory is an error, not an
 /// abort.
@@ -11,4 +11,9 @@ pub(crate) fn reserve<T>(len: usize) -> Result<Vec<T>, FsaError> {
     vector.try_reserve_exact(len).map_err(|_| FsaError::OutOfMemory { bytes })?;
     ask_for_huge_pages(vector.spare_capacity_mut());
     Ok(vector)
+}
+
+/// As [`reserve`], for `len` zeros that several threads will overwrite.
+pub(crate) fn zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>, FsaError> {
+    try_zeroed(len).ok_or(FsaError::OutOfMemory { bytes: len.saturating_mul(size_of::<T>()) })
 }

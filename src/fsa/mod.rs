@@ -26,7 +26,7 @@ pub use error::FsaError;
 pub(crate) use expansion::Expansion;
 pub(crate) use fill::{Size, Writer, build};
 pub(crate) use gpu_plans::{DoubleWeight, GpuTerm, GraphPlan};
-pub(crate) use memory::reserve;
+pub(crate) use memory::{reserve, zeros};
 pub use ragged::Ragged;
 pub use single::Fsa;
 pub use token_graph::Part;

@@ -9,9 +9,8 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::arrays::check_len;
-use super::{FsaError, reserve};
+use super::{FsaError, reserve, zeros};
 use crate::Result;
-use crate::memory::zeroed;
 use crate::threads::check_interrupt_at;
 
 /// Fewer rows are not worth sharing between threads.
@@ -232,7 +231,7 @@ impl Ragged<u32> {
             }
             is_valid
         };
-        let mut taken = zeroed(check_len("rows", rows.len() as u64)? + 1);
+        let mut taken = zeros(check_len("rows", rows.len() as u64)? + 1)?;
         let is_valid = match rows.len() {
             ..=ROWS_PER_TASK => count((rows, &mut taken[1..])),
             _ => rows

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::Row;
 use super::graphs::{Batch, Table, damaged, decode_label, encode_label, label_of};
 use crate::Result;
-use crate::memory::zeroed;
+use crate::fsa::zeros;
 use crate::threads::check_interrupt;
 
 /// Fewer rows are not worth sharing between threads.
@@ -22,7 +22,7 @@ impl Batch<'_> {
         if ends != Some((0, self.rows.len() as i32)) || !self.arc_splits.is_sorted() {
             return Err(damaged().into());
         }
-        let (mut rows, mut arc_map) = (zeroed(self.rows.len()), zeroed(self.rows.len()));
+        let (mut rows, mut arc_map) = (zeros(self.rows.len())?, zeros(self.rows.len())?);
         for splits in self.graphs() {
             let splits = splits?;
             let (states, own) = (splits.len() - 1, rows_between(splits));

@@ -10,6 +10,7 @@ use super::{
     Arc, Arrays, DeviceArrays, Fsa, FsaError, NOT_FINAL, Part, Size, Topology, WordChains, build,
 };
 use crate::cuda::Gpu;
+use crate::threads::in_order;
 use crate::{Device, Label, Result, TokenIds};
 
 /// A batch of WFSTs in a few flat arrays, on the CPU or on a GPU.
@@ -258,9 +259,8 @@ impl FsaVec {
     /// Returns the error of the first graph for which `operation` fails. Also fails if the result
     /// is too large for one batch, or a copy to or from the GPU fails.
     pub fn try_map(&self, operation: impl Fn(&Fsa) -> Result<Fsa> + Sync) -> Result<Self> {
-        // Collected in full, so that the error is the first graph's at any thread count.
-        let results: Vec<Result<Fsa>> = self.to_fsas()?.par_iter().map(&operation).collect();
-        Self::from_fsas(&results.into_iter().collect::<Result<Vec<_>>>()?)?.to(self.device())
+        let results = in_order(self.to_fsas()?.par_iter().map(&operation))?;
+        Self::from_fsas(&results)?.to(self.device())
     }
 }
 

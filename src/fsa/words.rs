@@ -6,6 +6,7 @@ use rayon::prelude::*;
 
 use super::token_graph::Part;
 use super::{Arrays, Expansion, TokenGraph, Topology};
+use crate::threads::in_order;
 use crate::{Label, Result, TokenIds};
 
 /// A batch of fewer words is done in a millisecond or two, and waking threads only delays it.
@@ -32,10 +33,8 @@ impl WordChains {
     ) -> Result<(Self, Arrays)> {
         let expand = |index| Ok(Expansion::new(spell(index)?.into(), topology, blank));
         let least = if targets.flat().len() < MIN_WORDS_FOR_THREADS { usize::MAX } else { 1 };
-        // Collected in full, so that the error is the first target's at any thread count.
-        let results: Vec<Result<_>> =
-            (0..targets.len()).into_par_iter().with_min_len(least).map(expand).collect();
-        let expansions = results.into_iter().collect::<Result<Vec<_>>>()?;
+        let indices = (0..targets.len()).into_par_iter().with_min_len(least);
+        let expansions = in_order::<_, crate::Error>(indices.map(expand))?;
         let arrays = Expansion::build(&expansions)?;
         let spelled = expansions.into_iter().map(Expansion::into_graph).collect();
         Ok((Self { topology, blank, targets: targets.clone(), spelled }, arrays))

@@ -109,11 +109,11 @@ pub fn intersect_topology<F: Float>(
     options: &DecodeOptions,
 ) -> Result<Intersection> {
     let build = |&utterance: &usize| topology_lattice(emissions, utterance, classes, options);
-    let lattices: Vec<_> = utterances.par_iter().with_max_len(1).map(build).collect();
+    let lattices = in_order(utterances.par_iter().with_max_len(1).map(build))?;
     let (mut fsas, mut outputs, mut frames, mut warnings) =
         (Vec::new(), Ragged::default(), Vec::new(), Vec::new());
     for lattice in lattices {
-        let TopologyLattice { fsa, frames: of_states, warning } = lattice?;
+        let TopologyLattice { fsa, frames: of_states, warning } = lattice;
         for state in fsa.states() {
             let written = fsa.arcs_from(state).iter().map(|arc| arc.output.cast_signed().max(0));
             for output in written.chain((fsa.final_score(state) != NOT_FINAL).then_some(FINAL)) {

@@ -72,6 +72,7 @@ impl ModelOutput {
         emissions: &Emissions<'_, F>,
         work: impl FnOnce(&Emissions<'_, F>, bool) -> Result<T>,
     ) -> Result<T> {
+        // Scores that are taken as they are can only be checked against a table.
         if self.logits == Some(false) && self.classes.listed.is_none() {
             return work(emissions, false);
         }

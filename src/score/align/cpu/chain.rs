@@ -31,13 +31,13 @@ pub(super) struct ChainSearch<'a> {
     chain: &'a Chain,
     tokens: usize,
     groups: usize,
-    /// The place of each column in a row of scores.
-    places: &'a [u32],
+    /// The position of each column in a row of scores.
+    positions: &'a [u32],
     frames: usize,
     open_ends: bool,
     /// Minus infinity for each slot that cannot skip, else 0.
     skip_scores: Vec<f64>,
-    token_places: Indices,
+    token_positions: Indices,
     backpointers: Vec<Backpointers>,
     /// The current state of the backtrace, once it has begun: twice the slot, plus 1 for its token.
     place: Option<usize>,
@@ -47,7 +47,7 @@ impl<'a> ChainSearch<'a> {
     pub(super) fn new(
         level: Level,
         chain: &'a Chain,
-        places: &'a [u32],
+        positions: &'a [u32],
         frames: usize,
         open_ends: bool,
     ) -> Self {
@@ -55,20 +55,20 @@ impl<'a> ChainSearch<'a> {
         let score = |&skips: &bool| if skips { 0.0 } else { f64::NEG_INFINITY };
         let mut skip_scores: Vec<f64> = chain.skips.iter().map(score).collect();
         skip_scores.resize(groups * GROUP, 0.0);
-        let place = |&column: &u32| places[column as usize];
-        let mut token_places: Vec<u32> = chain.token_columns.iter().map(place).collect();
+        let position = |&column: &u32| positions[column as usize];
+        let mut token_positions: Vec<u32> = chain.token_columns.iter().map(position).collect();
         // The slots past the last token are on no path, so they may read any column.
-        token_places.resize(groups * GROUP, place(&chain.blank_column));
+        token_positions.resize(groups * GROUP, position(&chain.blank_column));
         Self {
             level,
             chain,
             tokens: chain.token_columns.len(),
             groups,
-            places,
+            positions,
             frames,
             open_ends,
             skip_scores,
-            token_places: Indices::new(token_places),
+            token_positions: Indices::new(token_positions),
             backpointers: Vec::new(),
             place: None,
         }
@@ -77,7 +77,7 @@ impl<'a> ChainSearch<'a> {
     /// The column that the blank of `slot` reads. At an open end, the wildcard may take its place.
     #[inline]
     fn blank_column<G: Real>(&self, slot: usize, scores: &[G]) -> usize {
-        let (blank, wildcard) = (self.chain.blank_column as usize, self.places.len() - 1);
+        let (blank, wildcard) = (self.chain.blank_column as usize, self.positions.len() - 1);
         let is_open = self.open_ends && (slot == 0 || slot == self.tokens);
         if is_open && self.score(scores, wildcard) > self.score(scores, blank) {
             wildcard
@@ -88,7 +88,7 @@ impl<'a> ChainSearch<'a> {
 
     #[inline]
     fn score<G: Real>(&self, scores: &[G], column: usize) -> f64 {
-        scores[self.places[column] as usize].wide()
+        scores[self.positions[column] as usize].wide()
     }
 
     /// The groups that can matter after `frame`, since a path moves at most one slot in a frame.
@@ -133,7 +133,7 @@ impl<'a> ChainSearch<'a> {
                 .0
                 .iter_mut()
                 .zip(self.skip_scores[slots.clone()].as_chunks::<GROUP>().0)
-                .zip(self.token_places.runs::<G, GROUP>(scores, slots.clone()))
+                .zip(self.token_positions.runs::<G, GROUP>(scores, slots.clone()))
                 .zip(&mut backpointers[band]);
             let tokens = &mut tokens[slots.start..=slots.end];
             // Downward, so that each token is read before it is overwritten.

@@ -56,8 +56,9 @@ pub(super) fn run<F: Float>(
                 best_path(search, &mut InPlace::new(frames), len)
             }
             Kind::Chain(chain) => {
-                let places = Vec::from_iter(0..columns.len() as u32);
-                let search = &mut ChainSearch::new(level, chain, &places, len, options.open_ends);
+                let positions = Vec::from_iter(0..columns.len() as u32);
+                let search =
+                    &mut ChainSearch::new(level, chain, &positions, len, options.open_ends);
                 best_path(search, &mut Gathered::new(level, frames), len)
             }
             Kind::General(incoming) => {
